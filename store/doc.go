@@ -1,0 +1,42 @@
+// Package store keeps a node's data folder. It knows bytes, not their meaning.
+//
+// # The folder
+//
+//	node.db           the user's data: published skills, tokens, remembered peers
+//	cache.db          what peers published; safe to delete
+//	cache.db.damaged  the last cache that was set aside; safe to delete
+//	identity.key      the node's Ed25519 key in PKCS#8 PEM, then a line "Peer id: …"
+//	token             the owner token, on one line
+//	lock              empty; locked while a Store is open
+//
+// Each file is written under another name and moved into place whole, so an
+// empty one is always damage. Damage to the user's data is refused and the file
+// is left as it is. A damaged cache is replaced.
+//
+// # Format 1
+//
+// Both databases are bbolt files. In each, the key "format" of the bucket
+// "meta" holds the format's number in decimal. Other integers are big-endian. A
+// sealed value is the CRC-32C of its key followed by its payload, in 4 bytes,
+// and then the payload.
+//
+// In node.db every value is sealed, and a bucket's sequence number is its count
+// of records:
+//
+//	skills  id    lease end as Unix seconds (8 bytes, signed) and nanoseconds
+//	              (4 bytes), then the document; the start of year 1 is no lease
+//	tokens  name  JSON: hash (base64), publish, prefix, created_at (RFC 3339)
+//	peers   id    JSON: addrs, seen_at (RFC 3339)
+//
+// In cache.db, P is the length of a publisher's id in one byte, then the id,
+// and H is the SHA-256 of a page or descriptor:
+//
+//	publishers   P    sealed: its head, or nothing if it has only descriptors
+//	pages        P H  the page
+//	descriptors  P H  the descriptor
+//	sizes        P H  sealed: the descriptor's length (4 bytes), so that
+//	                  loading the cache reads no descriptor
+//
+// A backup is a tar of identity.key and token, where the folder has them, and
+// lastly node.db. Each has the PAX comment "sha256:" and its digest in hex.
+package store

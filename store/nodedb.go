@@ -1,0 +1,190 @@
+package store
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	bolt "go.etcd.io/bbolt"
+	bolterrors "go.etcd.io/bbolt/errors"
+)
+
+const (
+	skillsBucket = "skills"
+	tokensBucket = "tokens"
+	peersBucket  = "peers"
+)
+
+func nodeBuckets() []string { return []string{skillsBucket, tokensBucket, peersBucket} }
+
+func openOrCreateNodeDB(path string) (*database, error) {
+	if missing(path) {
+		if err := createDatabase(path, nodeBuckets()); err != nil {
+			return nil, err
+		}
+	}
+	return openNodeDB(path)
+}
+
+// openNodeDB reads every record, so that damage stops a node before it writes anything.
+func openNodeDB(path string) (*database, error) {
+	db, err := openDatabase(path, nodeBuckets(), "")
+	if err != nil {
+		return nil, err
+	}
+	err = db.view(func(tx *bolt.Tx) error {
+		return errors.Join(
+			scan(tx, skillsBucket, decodeSkill, func(Skill) {}),
+			scan(tx, tokensBucket, decodeToken, func(Token) {}),
+			scan(tx, peersBucket, decodePeer, func(Peer) {}),
+		)
+	})
+	if err != nil {
+		return nil, errors.Join(err, db.close())
+	}
+	return db, nil
+}
+
+// nodeError says what to do about a failure of node.db.
+func nodeError(path string, err error) error {
+	switch {
+	case isDamage(err):
+		return fmt.Errorf("%s is %w: %w; restore a backup, or move the file away to start without the skills and tokens in it", path, ErrDamaged, err)
+	case errors.Is(err, ErrNewerFormat):
+		return fmt.Errorf("%s was %w; upgrade skillnode", path, err)
+	case errors.Is(err, bolterrors.ErrTimeout):
+		return fmt.Errorf("%s is %w; stop that node, or give this one a folder of its own", path, ErrInUse)
+	}
+	return fileError(path, err)
+}
+
+// Skills returns the published skills in order of id. All stored times come back in UTC.
+func (s *Store) Skills() ([]Skill, error) { return list(s, skillsBucket, decodeSkill) }
+
+// PutSkills adds or replaces skills in one durable transaction. Of two with one id, the last stays.
+func (s *Store) PutSkills(skills ...Skill) error {
+	records := make(map[string][]byte, len(skills))
+	for _, skill := range skills {
+		records[skill.ID] = encodeSkill(skill)
+	}
+	return s.write(skillsBucket, func(b *bolt.Bucket) error { return putRecords(b, records) })
+}
+
+// DeleteSkills removes skills in one durable transaction. An unknown id is no error.
+func (s *Store) DeleteSkills(ids ...string) error {
+	return s.write(skillsBucket, func(b *bolt.Bucket) error { return deleteRecords(b, ids) })
+}
+
+// Tokens returns the issued tokens in order of name.
+func (s *Store) Tokens() ([]Token, error) { return list(s, tokensBucket, decodeToken) }
+
+// PutToken durably adds a token, or replaces the one of that name.
+func (s *Store) PutToken(token Token) error {
+	payload, err := encodeToken(token)
+	if err != nil {
+		return fmt.Errorf("token %q: %w", token.Name, err)
+	}
+	return s.write(tokensBucket, func(b *bolt.Bucket) error { return putRecords(b, map[string][]byte{token.Name: payload}) })
+}
+
+// DeleteToken durably removes a token. An unknown name is no error.
+func (s *Store) DeleteToken(name string) error {
+	return s.write(tokensBucket, func(b *bolt.Bucket) error { return deleteRecords(b, []string{name}) })
+}
+
+// Peers returns the remembered peers in order of id.
+func (s *Store) Peers() ([]Peer, error) { return list(s, peersBucket, decodePeer) }
+
+// SetPeers replaces the remembered peers. They are kept with the user's data,
+// so that deleting the cache does not strand a node whose first peer is gone.
+func (s *Store) SetPeers(peers []Peer) error {
+	records := make(map[string][]byte, len(peers))
+	for _, peer := range peers {
+		payload, err := encodePeer(peer)
+		if err != nil {
+			return fmt.Errorf("peer %q: %w", peer.ID, err)
+		}
+		records[peer.ID] = payload
+	}
+	return s.write(peersBucket, func(b *bolt.Bucket) error {
+		var old []string
+		for id := range withPrefix(b, nil) {
+			old = append(old, string(id))
+		}
+		if err := deleteRecords(b, old); err != nil {
+			return err
+		}
+		return putRecords(b, records)
+	})
+}
+
+func (s *Store) write(bucket string, change func(*bolt.Bucket) error) error {
+	return nodeError(s.node.file.Name(), s.node.update(func(tx *bolt.Tx) error { return change(tx.Bucket([]byte(bucket))) }))
+}
+
+func list[T any](s *Store, bucket string, decode func(string, []byte) (T, error)) ([]T, error) {
+	var all []T
+	err := s.node.view(func(tx *bolt.Tx) error {
+		return scan(tx, bucket, decode, func(record T) { all = append(all, record) })
+	})
+	if err != nil {
+		return nil, nodeError(s.node.file.Name(), err)
+	}
+	return all, nil
+}
+
+// scan visits a bucket's records, and checks that they are all there and can be found by key.
+func scan[T any](tx *bolt.Tx, bucket string, decode func(string, []byte) (T, error), visit func(T)) error {
+	b := tx.Bucket([]byte(bucket))
+	var count uint64
+	for key, value := range withPrefix(b, nil) {
+		payload, err := unseal(key, value)
+		if err != nil {
+			return err
+		}
+		record, err := decode(string(key), payload)
+		if err != nil {
+			return damagef("%.80q in its %s: %v", key, bucket, err)
+		}
+		if !bytes.Equal(b.Get(key), value) {
+			return damagef("its %s are out of order", bucket)
+		}
+		visit(record)
+		count++
+	}
+	if count != b.Sequence() {
+		return damagef("it holds %d of its %d %s", count, b.Sequence(), bucket)
+	}
+	return nil
+}
+
+// putRecords inserts in key order: bbolt splits pages only when it commits, so
+// any other order takes quadratic time.
+func putRecords(b *bolt.Bucket, payloads map[string][]byte) error {
+	count := b.Sequence()
+	for _, name := range slices.Sorted(maps.Keys(payloads)) {
+		key := []byte(name)
+		if b.Get(key) == nil {
+			count++
+		}
+		if err := b.Put(key, seal(key, payloads[name])); err != nil {
+			return err
+		}
+	}
+	return b.SetSequence(count)
+}
+
+func deleteRecords(b *bolt.Bucket, names []string) error {
+	count := b.Sequence()
+	for _, name := range names {
+		if b.Get([]byte(name)) != nil {
+			count--
+		}
+		if err := b.Delete([]byte(name)); err != nil {
+			return err
+		}
+	}
+	return b.SetSequence(count)
+}

@@ -1,0 +1,105 @@
+package store
+
+import (
+	"bytes"
+	"encoding/binary"
+	"hash/crc32"
+	"slices"
+	"time"
+
+	"github.com/go-json-experiment/json"
+)
+
+// Skill is a document that the owner published.
+type Skill struct {
+	ID       string
+	Document []byte
+	LeaseEnd time.Time // zero: none
+}
+
+// Token is a credential that the owner issued. Only its hash is kept.
+type Token struct {
+	Name      string
+	Hash      [32]byte
+	Publish   bool
+	Prefix    string
+	CreatedAt time.Time
+}
+
+// Peer is a node to try after a restart.
+type Peer struct {
+	ID     string
+	Addrs  []string
+	SeenAt time.Time
+}
+
+// The stored forms are apart from the types above so that those may change.
+type (
+	storedToken struct {
+		Hash      [32]byte  `json:"hash"`
+		Publish   bool      `json:"publish"`
+		Prefix    string    `json:"prefix"`
+		CreatedAt time.Time `json:"created_at"`
+	}
+	storedPeer struct {
+		Addrs  []string  `json:"addrs,omitempty"`
+		SeenAt time.Time `json:"seen_at"`
+	}
+)
+
+const leaseSize = 12
+
+func encodeSkill(s Skill) []byte {
+	b := make([]byte, 0, leaseSize+len(s.Document))
+	b = binary.BigEndian.AppendUint64(b, uint64(s.LeaseEnd.Unix()))
+	b = binary.BigEndian.AppendUint32(b, uint32(s.LeaseEnd.Nanosecond()))
+	return append(b, s.Document...)
+}
+
+func decodeSkill(id string, b []byte) (Skill, error) {
+	if len(b) < leaseSize || binary.BigEndian.Uint32(b[8:]) >= uint32(time.Second) {
+		return Skill{}, damage("its lease is unreadable")
+	}
+	end := time.Unix(int64(binary.BigEndian.Uint64(b)), int64(binary.BigEndian.Uint32(b[8:])))
+	return Skill{ID: id, Document: bytes.Clone(b[leaseSize:]), LeaseEnd: end.UTC()}, nil
+}
+
+func encodeToken(t Token) ([]byte, error) {
+	return json.Marshal(storedToken{t.Hash, t.Publish, t.Prefix, t.CreatedAt.UTC()})
+}
+
+func decodeToken(name string, b []byte) (Token, error) {
+	var t storedToken
+	err := json.Unmarshal(b, &t)
+	return Token{name, t.Hash, t.Publish, t.Prefix, t.CreatedAt}, err
+}
+
+func encodePeer(p Peer) ([]byte, error) {
+	return json.Marshal(storedPeer{p.Addrs, p.SeenAt.UTC()})
+}
+
+func decodePeer(id string, b []byte) (Peer, error) {
+	var p storedPeer
+	err := json.Unmarshal(b, &p)
+	return Peer{id, p.Addrs, p.SeenAt}, err
+}
+
+// seal prefixes a checksum, since bbolt has none for keys and values.
+func seal(key, payload []byte) []byte {
+	return slices.Concat(checksum(key, payload), payload)
+}
+
+// unseal returns the payload, which is part of value.
+func unseal(key, value []byte) ([]byte, error) {
+	if len(value) < crc32.Size || !bytes.Equal(value[:crc32.Size], checksum(key, value[crc32.Size:])) {
+		return nil, damage("a record fails its checksum")
+	}
+	return value[crc32.Size:], nil
+}
+
+func checksum(key, payload []byte) []byte {
+	sum := crc32.New(crc32.MakeTable(crc32.Castagnoli))
+	sum.Write(key)
+	sum.Write(payload)
+	return sum.Sum(nil)
+}
