@@ -1,0 +1,126 @@
+package catalog
+
+import (
+	"errors"
+	"iter"
+	"strings"
+)
+
+// Find answers a query. Without text the order is by id and then publisher, and paging neither
+// repeats nor skips a skill that stays listed meanwhile. With text the order is by rank.
+func (c *Catalog) Find(q Query) (Result, error) {
+	if err := q.check(); err != nil {
+		return Result{}, err
+	}
+	if strings.TrimSpace(q.Text) != "" {
+		return Result{}, errors.ErrUnsupported
+	}
+	from, err := parseListCursor(q.Cursor)
+	if err != nil {
+		return Result{}, err
+	}
+
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+
+	sel := c.selection(viewOf(q.Private), q.filter())
+	result := Result{Total: sel.total()}
+	size := result.Total
+	if q.Limit > 0 {
+		size = min(size, q.Limit)
+	}
+	result.Skills = make([]Skill, 0, size)
+	for s := range sel.from(from) {
+		if len(result.Skills) == size {
+			result.NextCursor = listCursor(result.Skills[size-1])
+			break
+		}
+		result.Skills = append(result.Skills, s)
+	}
+	return result, nil
+}
+
+// Get returns one publisher's skill.
+func (c *Catalog) Get(publisher, id string, private bool) (Skill, bool) {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+
+	if owner := c.publishers[publisher]; owner != nil {
+		if s := c.lookup(owner, id).skillIn(viewOf(private)); s.Record != nil {
+			return s, true
+		}
+	}
+	return Skill{}, false
+}
+
+// selection is the skills that pass a filter, and the cheapest way to reach them.
+type selection struct {
+	catalog *Catalog
+	view    scope
+	filter  filter
+	named   []*facet // those that the filter names, its type aside
+	source  *facet   // the smallest that holds every match
+}
+
+func (c *Catalog) selection(view scope, f filter) selection {
+	sel := selection{catalog: c, view: view, filter: f, source: &c.all}
+	if f.kind != "" {
+		sel.source = &c.types[typeIndex(f.kind)]
+	}
+	if f.verified {
+		sel.narrow(&c.verified)
+	}
+	if f.tag != "" {
+		sel.narrow(c.tags[f.tag])
+	}
+	if owner := c.publishers[f.publisher]; owner != nil && f.publisher != "" {
+		sel.narrow(&owner.facet)
+	} else if f.publisher != "" {
+		sel.narrow(nil)
+	}
+	return sel
+}
+
+// narrow notes that every match lies in f. A nil facet is one that nothing belongs to.
+func (sel *selection) narrow(f *facet) {
+	if f == nil {
+		f = &facet{}
+	}
+	sel.named = append(sel.named, f)
+	if f.count(sel.view, "") < sel.source.count(sel.view, "") {
+		sel.source = f
+	}
+}
+
+// total counts the matches, by walking them only where no facet has counted them already.
+func (sel *selection) total() int {
+	switch {
+	case sel.filter.id == "" && len(sel.named) == 0:
+		return sel.catalog.all.count(sel.view, sel.filter.kind)
+	case sel.filter.id == "" && len(sel.named) == 1:
+		return sel.named[0].count(sel.view, sel.filter.kind)
+	}
+	total := 0
+	for range sel.from(position("", "")) {
+		total++
+	}
+	return total
+}
+
+// from yields the matches in order, starting at a position.
+func (sel *selection) from(start *slot) iter.Seq[Skill] {
+	id := sel.filter.id
+	if start.id < id {
+		start = position(id, "")
+	}
+	return func(yield func(Skill) bool) {
+		for s := range sel.catalog.slots(sel.source, start) {
+			if id != "" && s.id != id {
+				return
+			}
+			if found := s.skillIn(sel.view); sel.filter.accepts(found) && !yield(found) {
+				return
+			}
+		}
+	}
+}

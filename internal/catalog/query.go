@@ -1,0 +1,67 @@
+package catalog
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/skillnode/skillnode/skill"
+)
+
+// MaxText is the length in bytes of the longest search text.
+const MaxText = 1 << 10
+
+// ErrBadQuery is wrapped by every error of Find. The rest of the message says what is wrong.
+var ErrBadQuery = errors.New("bad query")
+
+// Query selects skills. A skill must pass every filter that is set.
+type Query struct {
+	Type      skill.Type
+	ID        string
+	Text      string // words to search for; orders the result by rank
+	Tag       string // in any case
+	Publisher string
+	Verified  bool   // only publishers with a verified origin
+	Private   bool   // private skills too
+	Limit     int    // 0 is no limit
+	Cursor    string // the NextCursor of the page before
+}
+
+// Result is one page of an answer.
+type Result struct {
+	Skills     []Skill
+	Total      int    // of all pages
+	NextCursor string // empty on the last page
+}
+
+func (q *Query) check() error {
+	switch {
+	case q.Type != "" && typeIndex(q.Type) < 0:
+		return fmt.Errorf("%w: unknown type %.64q; use one of %q", ErrBadQuery, q.Type, skill.Types())
+	case q.Limit < 0:
+		return fmt.Errorf("%w: limit %d is negative; leave it out to list everything", ErrBadQuery, q.Limit)
+	case len(q.Text) > MaxText:
+		return fmt.Errorf("%w: search text of %d bytes is over the limit of 1 KiB", ErrBadQuery, len(q.Text))
+	}
+	return nil
+}
+
+// filter is the part of a query that one skill passes or fails by itself.
+type filter struct {
+	kind               skill.Type
+	id, tag, publisher string
+	verified           bool
+}
+
+func (q *Query) filter() filter {
+	return filter{kind: q.Type, id: q.ID, tag: tagKey(q.Tag), publisher: q.Publisher, verified: q.Verified}
+}
+
+func (f *filter) accepts(s Skill) bool {
+	return s.Record != nil &&
+		(f.publisher == "" || s.Publisher.ID == f.publisher) &&
+		(!f.verified || s.Publisher.VerifiedOrigin != "") &&
+		(f.kind == "" || s.CapabilityType == f.kind) &&
+		(f.id == "" || s.ID == f.id) &&
+		(f.tag == "" || slices.ContainsFunc(s.Tags, func(tag string) bool { return tagKey(tag) == f.tag }))
+}

@@ -1,0 +1,141 @@
+package catalog
+
+import (
+	"slices"
+
+	"github.com/skillnode/skillnode/internal/tree"
+)
+
+// Update changes one publisher's skills in one step. A record's Access picks its layer: removed
+// drops ids from theirs, then added inserts or replaces. A record that replaces an equal one
+// takes its place silently. With both lists empty, Update only renews the publisher.
+// Records must be valid. A publisher that is left with no skills is forgotten.
+//
+// p.VerifiedOrigin is ignored; see SetVerifiedOrigin. All of p is ignored if the lists hold only
+// private records and the publisher has public ones, since new times would give the change away.
+func (c *Catalog) Update(p Publisher, removed, added []*tree.Record) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+
+	p.VerifiedOrigin = ""
+	owner := c.publishers[p.ID]
+	switch {
+	case owner == nil:
+		owner = &publisher{facet: c.newFacet(), info: &p}
+		c.publishers[p.ID] = owner
+	case onlyPrivate(removed, added) && owner.count(publicScope, "") > 0:
+		p = *owner.info
+	case p.URL == owner.info.URL:
+		p.VerifiedOrigin = owner.info.VerifiedOrigin
+	}
+
+	b := batch{catalog: c, owner: owner}
+	for _, r := range removed {
+		b.edit(r.ID).next[layerOf(r)] = nil
+	}
+	for _, r := range added {
+		b.edit(r.ID).next[layerOf(r)] = r
+	}
+	b.commit(&p)
+}
+
+// SetVerifiedOrigin records the origin that a listed publisher has proved, or clears it, given "".
+// It holds until the publisher's URL changes or the publisher is forgotten.
+func (c *Catalog) SetVerifiedOrigin(publisherID, origin string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+
+	if owner := c.publishers[publisherID]; owner != nil {
+		info := *owner.info
+		info.VerifiedOrigin = origin
+		b := batch{catalog: c, owner: owner}
+		b.commit(&info)
+	}
+}
+
+func onlyPrivate(removed, added []*tree.Record) bool {
+	public := func(r *tree.Record) bool { return layerOf(r) == publicScope }
+	return len(removed)+len(added) > 0 && !slices.ContainsFunc(removed, public) && !slices.ContainsFunc(added, public)
+}
+
+// batch gathers the net change to each of one publisher's slots, so that a skill which is both
+// removed and added, or moves between layers, changes once.
+type batch struct {
+	catalog *Catalog
+	owner   *publisher
+	edits   []edit
+	byID    map[string]int // index in edits
+}
+
+type edit struct {
+	slot *slot
+	next layers
+}
+
+// edit returns the pending change to an id. The pointer is good until the next call.
+func (b *batch) edit(id string) *edit {
+	i, ok := b.byID[id]
+	if !ok {
+		if b.byID == nil {
+			b.byID = map[string]int{}
+		}
+		s := b.catalog.lookup(b.owner, id)
+		i, b.byID[id] = len(b.edits), len(b.edits)
+		b.edits = append(b.edits, edit{s, s.layers})
+	}
+	return &b.edits[i]
+}
+
+// commit applies the edits and gives the publisher its new details.
+func (b *batch) commit(info *Publisher) {
+	c, owner, old := b.catalog, b.owner, b.owner.info
+	restyled := !sameDetails(old, info)
+	if restyled { // every one of its skills now reads differently
+		for s := range c.slots(&owner.facet, position("", "")) {
+			b.edit(s.id)
+		}
+	}
+
+	var changed [scopes]bool
+	for _, e := range b.edits {
+		if restyled || !e.slot.equal(e.next) {
+			for view := range scopes {
+				before, after := Skill{e.slot.seenIn(view), old}, Skill{e.next.seenIn(view), info}
+				if !sameSkill(before, after) {
+					changed[view] = true
+					c.notify(view, before, after)
+				}
+			}
+			owner.info = old
+			c.unlist(e.slot)
+			owner.info = info
+			e.slot.set(e.next)
+			c.list(e.slot)
+		} else {
+			e.slot.set(e.next)
+		}
+	}
+	owner.info = info
+
+	renewed := !old.RenewedAt.Equal(info.RenewedAt) || !old.ExpiresAt.Equal(info.ExpiresAt)
+	for view := range scopes {
+		if changed[view] {
+			c.revisions[view].content.Add(1)
+		}
+		if changed[view] || renewed && owner.count(view, "") > 0 {
+			c.revisions[view].withRenewals.Add(1)
+		}
+	}
+	if owner.empty() {
+		delete(c.publishers, info.ID)
+	}
+}
+
+// sameDetails reports whether two states of a publisher differ by no more than a renewal.
+func sameDetails(a, b *Publisher) bool {
+	return a.Name == b.Name && a.URL == b.URL && a.VerifiedOrigin == b.VerifiedOrigin
+}
+
+func sameSkill(a, b Skill) bool {
+	return sameRecord(a.Record, b.Record) && (a.Record == nil || sameDetails(a.Publisher, b.Publisher))
+}
