@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // A stranger's document must not buy a report much larger than a screen.
@@ -26,7 +28,8 @@ func (f Fault) String() string {
 	if f.Path == "" {
 		return f.Message
 	}
-	return strings.Trim(strconv.Quote(f.Path), `"`) + ": " + f.Message
+	quoted := strconv.Quote(f.Path)
+	return quoted[1:len(quoted)-1] + ": " + f.Message
 }
 
 // ValidationError lists what is wrong with a document.
@@ -34,6 +37,18 @@ type ValidationError struct {
 	Faults []Fault
 
 	cause error
+}
+
+// invalid bounds a report, and says so where it leaves faults out.
+func invalid(cause error, faults ...Fault) *ValidationError {
+	if len(faults) > maxFaults {
+		faults = append(faults[:maxFaults:maxFaults], Fault{
+			Message:  fmt.Sprintf("checking stopped after %d faults; fix these and check again", maxFaults),
+			Expected: "no faults",
+			Actual:   "more faults",
+		})
+	}
+	return &ValidationError{Faults: faults, cause: cause}
 }
 
 // Error spells out the first few faults and counts the rest.
@@ -58,4 +73,13 @@ func clip(s string) string {
 		return s
 	}
 	return fmt.Sprintf("%.*s…", maxValueRunes, s)
+}
+
+// pointer spells a place for a Fault, with overlong member names clipped.
+func pointer(at jsontext.Pointer) string {
+	var clipped jsontext.Pointer
+	for name := range at.Tokens() {
+		clipped = clipped.AppendToken(clip(name))
+	}
+	return string(clipped)
 }

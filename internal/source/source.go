@@ -2,7 +2,11 @@
 // folder, through the API or from a mirrored index.
 package source
 
-import "github.com/skillnode/skillnode/skill"
+import (
+	"slices"
+
+	"github.com/skillnode/skillnode/skill"
+)
 
 // Skill is one skill as its owner supplied it. It keeps no parsed descriptor,
 // so that a node can hold tens of thousands. Once shared, it is never changed.
@@ -20,4 +24,26 @@ type Skill struct {
 	// Path is the slash-separated path, under the skills folder, of the
 	// descriptor's file or of a link's index file. It is empty for other sources.
 	Path string
+}
+
+// Skills returns the skills of a parsed document: one for a descriptor, and a
+// link for each entry of an index.
+func Skills(doc skill.Document) []*Skill {
+	var skills []*Skill
+	switch doc := doc.(type) {
+	case *skill.Descriptor:
+		skills = append(skills, &Skill{
+			Entry:      doc.Entry(),
+			Tags:       slices.Clone(doc.Tags),
+			Edition:    doc.Protocol.Edition(),
+			Provider:   doc.Provider,
+			Signed:     doc.Proof != nil,
+			Descriptor: doc.JSON(),
+		})
+	case *skill.Index:
+		for _, entry := range doc.Skills {
+			skills = append(skills, &Skill{Entry: entry, Edition: doc.Protocol.Edition(), Provider: doc.Provider})
+		}
+	}
+	return skills
 }
