@@ -58,6 +58,9 @@ func (s *Store) Backup(w io.Writer) error {
 func (s *Store) copyNodeDB(to *os.File) error {
 	err := s.node.view(func(tx *bolt.Tx) error {
 		_, err := tx.WriteTo(to)
+		if errors.Is(err, io.EOF) {
+			return damage("it was cut short while in use")
+		}
 		return err
 	})
 	if err != nil {

@@ -32,6 +32,8 @@ type database struct {
 	open    sync.RWMutex // held for reading by every transaction
 	closed  bool
 	wedged  atomic.Bool // bbolt panicked while holding its own locks
+
+	latest atomic.Int64 // the id of the last transaction that committed
 }
 
 // createDatabase puts a new file with the given buckets at path.
@@ -96,7 +98,11 @@ func openDatabase(path string, buckets []string, unchecked string) (*database, e
 		return nil, err
 	}
 	db.bolt.AllocSize = 0 // grow by what is needed, not by 16 MiB
-	if err := db.view(func(tx *bolt.Tx) error { return checkFormat(tx, buckets) }); err != nil {
+	err = db.view(func(tx *bolt.Tx) error {
+		db.latest.Store(int64(tx.ID()))
+		return checkFormat(tx, buckets)
+	})
+	if err != nil {
 		return nil, errors.Join(err, db.close())
 	}
 	return db, nil
@@ -132,7 +138,12 @@ func (db *database) update(write func(*bolt.Tx) error) error {
 		if err := write(tx); err != nil {
 			return err
 		}
-		return tx.Commit()
+		id := tx.ID()
+		if err := tx.Commit(); err != nil {
+			return err
+		}
+		db.latest.Store(int64(id))
+		return nil
 	})
 }
 
@@ -146,6 +157,10 @@ func (db *database) transact(writable bool, work func(*bolt.Tx) error) error {
 	if db.wedged.Load() || !hasMetaPage(db.file, db.pageSize) {
 		return damage("it was overwritten or cut short while in use")
 	}
+	oldest := db.latest.Load()
+	if writable {
+		oldest++
+	}
 	var tx *bolt.Tx
 	if err := contain(func() (err error) { tx, err = db.bolt.Begin(writable); return err }); err != nil {
 		if isDamage(err) {
@@ -155,6 +170,9 @@ func (db *database) transact(writable bool, work func(*bolt.Tx) error) error {
 	}
 	return contain(func() error {
 		defer func() { _ = tx.Rollback() }() // fails only after a commit
+		if int64(tx.ID()) < oldest {
+			return damage("its last write was undone while in use")
+		}
 		return work(tx)
 	})
 }
