@@ -1,0 +1,116 @@
+package folder
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// A listing names what is in a skills folder. Paths are slash-separated and
+// under the folder, which itself is ".".
+type listing struct {
+	root       fs.FileInfo
+	files      []string
+	dirs       map[string]dir // by path on disk, with links resolved
+	unreadable []string
+	err        error // why the first of the unreadable ones is
+}
+
+type dir struct {
+	path string
+	info fs.FileInfo
+}
+
+func list(root string) *listing {
+	l := &listing{dirs: map[string]dir{}}
+	onDisk, err := filepath.EvalSymlinks(root)
+	if err == nil {
+		err = l.add(".", onDisk)
+	}
+	if err != nil {
+		l.fail(".", err)
+	}
+	l.root = l.dirs[onDisk].info
+	return l
+}
+
+func (l *listing) add(at, onDisk string) error {
+	if _, seen := l.dirs[onDisk]; seen {
+		return nil // a loop of links
+	}
+	info, err := os.Stat(onDisk)
+	if err != nil {
+		return err
+	}
+	if !info.IsDir() {
+		return fmt.Errorf("%s is not a folder; name the folder that holds the descriptors", onDisk)
+	}
+	l.dirs[onDisk] = dir{at, info}
+	entries, err := os.ReadDir(onDisk)
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		if isPassedOver(entry.Name()) {
+			continue
+		}
+		child := path.Join(at, entry.Name())
+		if sub, ok := subfolder(onDisk, entry); ok {
+			// One that has vanished since it was named is simply gone.
+			if err := l.add(child, sub); err != nil && !errors.Is(err, fs.ErrNotExist) {
+				l.fail(child, err)
+			}
+		} else if isSkillFile(entry.Name()) {
+			l.files = append(l.files, child)
+		}
+	}
+	return nil
+}
+
+// subfolder returns where entry is on disk, if it is a folder to read. Of links
+// to folders it follows only those of a Kubernetes volume, which lead into
+// ..data; any other could publish a whole tree by accident.
+func subfolder(parent string, entry fs.DirEntry) (string, bool) {
+	if entry.IsDir() {
+		return filepath.Join(parent, entry.Name()), true
+	}
+	if entry.Type()&fs.ModeSymlink == 0 {
+		return "", false
+	}
+	link := filepath.Join(parent, entry.Name())
+	if target, _ := os.Readlink(link); !strings.HasPrefix(filepath.ToSlash(target), "..data/") {
+		return "", false
+	}
+	if info, err := os.Stat(link); err != nil || !info.IsDir() {
+		return "", false
+	}
+	onDisk, err := filepath.EvalSymlinks(link)
+	return onDisk, err == nil
+}
+
+func (l *listing) fail(at string, err error) {
+	l.unreadable = append(l.unreadable, at)
+	if l.err == nil {
+		l.err = fmt.Errorf("cannot read the skills folder: %w", err)
+	}
+}
+
+// hides reports whether a file is in a folder that could not be read.
+func (l *listing) hides(file string) bool {
+	return slices.ContainsFunc(l.unreadable, func(at string) bool {
+		return at == "." || strings.HasPrefix(file, at+"/")
+	})
+}
+
+// isPassedOver is true of hidden names, and of the folder that only root can
+// read at the top of a mounted volume.
+func isPassedOver(name string) bool { return strings.HasPrefix(name, ".") || name == "lost+found" }
+
+func isSkillFile(name string) bool {
+	return !isPassedOver(name) && strings.EqualFold(path.Ext(name), ".json")
+}

@@ -1,0 +1,238 @@
+package folder
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"time"
+)
+
+const (
+	// batchDelay gathers the events of one save. Later events never extend it,
+	// so a busy file cannot hold up the others.
+	batchDelay = 20 * time.Millisecond
+	// probeInterval paces the checks that no event prompts: of the folder's own
+	// identity, and of the targets of links.
+	probeInterval = 150 * time.Millisecond
+	// sweepInterval paces the look at every file, which catches lost events.
+	// blindSweepInterval replaces it while events cannot be relied on.
+	sweepInterval      = 5 * time.Second
+	blindSweepInterval = 500 * time.Millisecond
+	// In a large folder the polls rest this many times as long as they work,
+	// but no more than maxStretch times their interval.
+	restFactor = 50
+	maxStretch = 6
+)
+
+// A Watcher follows a skills folder.
+type Watcher struct {
+	root     string
+	notifier *notifier
+	listing  *listing
+	folders  map[string]bool // the paths of the listing's folders
+	state    state
+
+	touched      map[string]bool // paths with an event since they were last read
+	nextProbe    time.Time
+	nextSweep    time.Time
+	failingSince time.Time
+
+	contents Contents // as last reported, and likewise err
+	err      error
+}
+
+// Open reads dir as Read does, and starts noting changes for Run to report.
+func Open(dir string) (*Watcher, Contents, error) {
+	if dir == "" {
+		return nil, Contents{}, errors.New("no skills folder was named")
+	}
+	root, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, Contents{}, err
+	}
+	w := &Watcher{root: root, notifier: newNotifier(), touched: map[string]bool{}}
+	w.relist()
+	if w.listing.err != nil {
+		w.Close()
+		return nil, Contents{}, w.listing.err
+	}
+	w.state = state{files: readFiles(root, w.listing.files, nil, nil), doubted: map[string]time.Time{}}
+	w.contents = merge(w.state.files, nil)
+	return w, w.contents.clone(), nil
+}
+
+// Close releases a Watcher that will not be Run. After Run it does nothing.
+func (w *Watcher) Close() error { return w.notifier.close() }
+
+// Run calls report whenever the contents or the error change, until ctx ends,
+// and then closes the Watcher.
+//
+// An error means that the folder or a subfolder cannot be read. The Contents
+// that come with it are still the best known: current where the files can be
+// read, and as they last were elsewhere.
+func (w *Watcher) Run(ctx context.Context, report func(Contents, error)) {
+	defer w.Close()
+	timer := time.NewTimer(0)
+	defer timer.Stop()
+	due := time.Now()
+	hurry := func() {
+		if soon := time.Now().Add(batchDelay); soon.Before(due) {
+			due = soon
+			timer.Reset(batchDelay)
+		}
+	}
+	for ctx.Err() == nil {
+		select {
+		case <-ctx.Done():
+		case event, open := <-w.notifier.events:
+			if !open {
+				return
+			}
+			if at, ok := w.notifier.locate(event); ok {
+				w.touched[at] = true
+				hurry()
+			}
+		case <-w.notifier.errors: // events were lost, so any file may have changed
+			w.touched["."] = true
+			for at := range w.state.files {
+				w.touched[at] = true
+			}
+			hurry()
+		case <-timer.C:
+			if w.refresh() {
+				report(w.contents.clone(), w.err)
+			}
+			due = w.nextLook()
+			timer.Reset(time.Until(due))
+		}
+	}
+}
+
+func (w *Watcher) nextLook() time.Time {
+	switch {
+	case len(w.state.doubted) > 0:
+		return time.Now().Add(batchDelay)
+	case w.nextSweep.Before(w.nextProbe):
+		return w.nextSweep
+	}
+	return w.nextProbe
+}
+
+// refresh reads whatever may have changed, and reports whether there is news.
+func (w *Watcher) refresh() bool {
+	start := time.Now()
+	sweep := !start.Before(w.nextSweep) || w.layoutChanged()
+	probe := !start.Before(w.nextProbe)
+	newFolders := sweep && w.relist()
+
+	paths := w.suspects(sweep, probe)
+	read := readFiles(w.root, paths, w.state.files, w.touched)
+	changed := w.state.update(paths, read, start)
+	clear(w.touched)
+
+	switch {
+	case newFolders:
+		w.nextSweep = start
+	case sweep && w.notifier.complete && w.listing.err == nil:
+		w.nextSweep = afterRest(start, sweepInterval)
+	case sweep:
+		w.nextSweep = afterRest(start, blindSweepInterval)
+	case probe:
+		w.nextProbe = afterRest(start, probeInterval)
+	}
+	if sweep {
+		w.nextProbe = time.Now().Add(probeInterval)
+	}
+
+	contents, err := w.contents, w.lastingError(start)
+	if changed {
+		contents = merge(w.state.files, w.contents.Skills)
+	}
+	news := changed && !contents.equal(w.contents) || !sameError(err, w.err)
+	w.contents, w.err = contents, err
+	return news
+}
+
+func afterRest(start time.Time, interval time.Duration) time.Time {
+	rest := restFactor * time.Since(start)
+	return time.Now().Add(min(max(rest, interval), maxStretch*interval))
+}
+
+// relist lists the folder again, and reports whether it has folders that were not watched.
+func (w *Watcher) relist() bool {
+	w.listing = list(w.root)
+	w.folders = map[string]bool{}
+	for _, d := range w.listing.dirs {
+		w.folders[d.path] = true
+	}
+	return w.notifier.follow(w.listing)
+}
+
+// layoutChanged reports whether a folder or a link may have changed, which can affect any file.
+func (w *Watcher) layoutChanged() bool {
+	root, err := os.Stat(w.root)
+	if was := w.listing.root; (err == nil) != (was != nil) || err == nil && !os.SameFile(was, root) {
+		return true
+	}
+	for at := range w.touched {
+		if w.folders[at] {
+			return true
+		}
+		info, err := os.Lstat(filepath.Join(w.root, filepath.FromSlash(at)))
+		if err == nil && (info.IsDir() || info.Mode()&fs.ModeSymlink != 0) {
+			return true
+		}
+	}
+	return false
+}
+
+// suspects returns the paths to look at: those with an event or in doubt, the
+// links too in a probe, and all in a sweep.
+func (w *Watcher) suspects(sweep, probe bool) []string {
+	paths := map[string]bool{}
+	for at := range w.touched {
+		if isSkillFile(path.Base(at)) {
+			paths[at] = true
+		}
+	}
+	for at := range w.state.doubted {
+		paths[at] = true
+	}
+	if sweep || probe {
+		for at, f := range w.state.files {
+			if sweep || f.link {
+				paths[at] = true
+			}
+		}
+	}
+	if sweep {
+		for _, at := range w.listing.files {
+			paths[at] = true
+		}
+	}
+	// What cannot be seen stays as it was: an unreadable folder is not an empty one.
+	hidden := func(at string, _ time.Time) bool { return w.listing.hides(at) }
+	maps.DeleteFunc(w.state.doubted, hidden)
+	return slices.DeleteFunc(slices.Collect(maps.Keys(paths)), w.listing.hides)
+}
+
+// lastingError returns the listing's error, unless it is so recent that the
+// folder may just be in the middle of being replaced.
+func (w *Watcher) lastingError(now time.Time) error {
+	if w.listing.err == nil {
+		w.failingSince = time.Time{}
+		return nil
+	}
+	if w.failingSince.IsZero() {
+		w.failingSince = now
+	}
+	if now.Sub(w.failingSince) < missingGrace {
+		return nil
+	}
+	return w.listing.err
+}
