@@ -1,0 +1,67 @@
+package mirror
+
+import (
+	"errors"
+	"net/http"
+	"strconv"
+	"time"
+)
+
+const (
+	// longestRetryAfter keeps one mistaken header from ending a mirror.
+	longestRetryAfter = time.Hour
+	// settleTime is safely more than the one second to which servers round a file's time.
+	settleTime = 2 * time.Second
+)
+
+// validators identify the copy in hand to a conditional request.
+//
+// nginx makes its ETag from a file's size and its time in whole seconds, so a
+// second edit within that second can keep both validators. They are therefore
+// used only if the copy was read after that second was over.
+type validators struct {
+	etag, lastModified string
+	firstSeen          time.Time
+	settled            bool
+}
+
+// update takes the validators of a full answer.
+func (v *validators) update(h http.Header, now time.Time) {
+	if etag, lastModified := h.Get("ETag"), h.Get("Last-Modified"); etag != v.etag || lastModified != v.lastModified {
+		*v = validators{etag: etag, lastModified: lastModified, firstSeen: now}
+	}
+	modified, err := http.ParseTime(v.lastModified)
+	fromFileTime := err == nil
+	date, err := http.ParseTime(h.Get("Date"))
+	oldEnough := err == nil && date.Sub(modified) >= settleTime
+	v.settled = !fromFileTime || oldEnough || now.Sub(v.firstSeen) >= settleTime
+}
+
+// apply makes a request conditional, and reports whether it could.
+func (v *validators) apply(h http.Header) bool {
+	switch {
+	case v.settled && v.etag != "":
+		h.Set("If-None-Match", v.etag)
+	case v.settled && v.lastModified != "":
+		h.Set("If-Modified-Since", v.lastModified)
+	default:
+		return false
+	}
+	return true
+}
+
+// retryAfter reads Retry-After, as seconds or as a date on the provider's own clock.
+func retryAfter(h http.Header, now time.Time) time.Duration {
+	value := h.Get("Retry-After")
+	if seconds, err := strconv.ParseUint(value, 10, 32); err == nil || errors.Is(err, strconv.ErrRange) {
+		return min(time.Duration(seconds)*time.Second, longestRetryAfter)
+	}
+	until, err := http.ParseTime(value)
+	if err != nil {
+		return 0
+	}
+	if date, err := http.ParseTime(h.Get("Date")); err == nil {
+		now = date
+	}
+	return min(max(until.Sub(now), 0), longestRetryAfter)
+}
