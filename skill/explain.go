@@ -3,6 +3,7 @@ package skill
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -20,7 +21,9 @@ func explain(failure *jsonschema.ValidationError, s *jsonschema.Schema, value an
 		}
 		return faults
 	}
+	optional := false
 	for _, name := range failure.InstanceLocation {
+		optional = !slices.Contains(s.Required, name)
 		object, _ := value.(map[string]any)
 		s, value, at = memberSchema(s, name), object[name], at.AppendToken(name)
 	}
@@ -45,26 +48,32 @@ func explain(failure *jsonschema.ValidationError, s *jsonschema.Schema, value an
 			Actual:   name,
 		}}
 	}
-	return []Fault{wrongValue(at, s, value)}
+	fault := wrongValue(at, s, value)
+	if value == nil && optional {
+		fault.Message += ", or leave the member out"
+	}
+	return []Fault{fault}
 }
 
 func wrongValue(at jsontext.Pointer, s *jsonschema.Schema, value any) Fault {
 	want, got := expectation(s), describe(value)
 	message := got + " is not valid; use " + want
 	switch value := value.(type) {
-	case nil:
-		message += ", or leave out a member that is optional"
 	case float64, bool:
-		if s.Types != nil && s.Types.ToStrings()[0] == "string" {
+		if hasType(s, "string") {
 			message += " (in double quotes)"
 		}
 	case string:
-		if s.Types != nil && strings.Contains("number integer boolean", s.Types.ToStrings()[0]) {
+		if hasType(s, "number", "integer", "boolean") {
 			message += " (without quotes)"
 		}
 		return Fault{Path: pointer(at), Message: message, Expected: want, Actual: clip(value)}
 	}
 	return Fault{Path: pointer(at), Message: message, Expected: want, Actual: got}
+}
+
+func hasType(s *jsonschema.Schema, types ...string) bool {
+	return s.Types != nil && slices.Contains(types, s.Types.ToStrings()[0])
 }
 
 // expectation says what a schema accepts.

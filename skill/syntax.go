@@ -126,6 +126,8 @@ func likelyCause(text []byte, offset int, err *jsontext.SyntacticError) string {
 		return "a zero byte, as in UTF-32 or in UTF-16 without a byte order mark; save the file as UTF-8"
 	case next == utf8.RuneError && width == 1:
 		return notUTF8
+	case strings.Contains(said, "surrogate"):
+		return `a \u escape spells half of a character; complete it or remove it`
 	case inString && next == '\\':
 		return said + `; write a backslash as \\`
 	case inString:
@@ -142,7 +144,11 @@ func likelyCause(text []byte, offset int, err *jsontext.SyntacticError) string {
 		return fmt.Sprintf("the invisible character %U; remove it or use a plain space", next)
 	case len(before) == 0 && next == '<':
 		return "this is HTML or XML; a descriptor or an index is JSON"
-	case len(before) == 0:
+	case next == '`':
+		return "a Markdown code fence; keep only the JSON between the fences"
+	case bytes.HasPrefix(rest, []byte("NaN")) || bytes.HasPrefix(rest, []byte("Infinity")):
+		return "JSON has no NaN or Infinity; use a finite number"
+	case err.JSONPointer == "" && !bytes.HasPrefix(before, []byte("{")):
 		return "this is not JSON; a descriptor or an index begins with {"
 	case strings.Contains(said, "expecting ','") && strings.ContainsRune(`"{[`, next):
 		return `a comma is missing before this, or a quote inside a string needs a backslash (\")`

@@ -36,7 +36,7 @@ func Read(dir string) (Contents, error) {
 	if l.err != nil {
 		return Contents{}, l.err
 	}
-	return merge(readFiles(dir, l.files, nil, nil), nil), nil
+	return merge(readFiles(dir, l.paths(), nil, nil), nil), nil
 }
 
 func (c Contents) equal(other Contents) bool {

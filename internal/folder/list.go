@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -15,7 +16,8 @@ import (
 // under the folder, which itself is ".".
 type listing struct {
 	root       fs.FileInfo
-	files      []string
+	files      map[string]bool
+	folders    map[string]bool
 	dirs       map[string]dir // by path on disk, with links resolved
 	unreadable []string
 	err        error // why the first of the unreadable ones is
@@ -27,7 +29,7 @@ type dir struct {
 }
 
 func list(root string) *listing {
-	l := &listing{dirs: map[string]dir{}}
+	l := &listing{files: map[string]bool{}, folders: map[string]bool{}, dirs: map[string]dir{}}
 	onDisk, err := filepath.EvalSymlinks(root)
 	if err == nil {
 		err = l.add(".", onDisk)
@@ -50,7 +52,7 @@ func (l *listing) add(at, onDisk string) error {
 	if !info.IsDir() {
 		return fmt.Errorf("%s is not a folder; name the folder that holds the descriptors", onDisk)
 	}
-	l.dirs[onDisk] = dir{at, info}
+	l.dirs[onDisk], l.folders[at] = dir{at, info}, true
 	entries, err := os.ReadDir(onDisk)
 	if err != nil {
 		return err
@@ -66,7 +68,7 @@ func (l *listing) add(at, onDisk string) error {
 				l.fail(child, err)
 			}
 		} else if isSkillFile(entry.Name()) {
-			l.files = append(l.files, child)
+			l.files[child] = true
 		}
 	}
 	return nil
@@ -92,6 +94,8 @@ func subfolder(parent string, entry fs.DirEntry) (string, bool) {
 	onDisk, err := filepath.EvalSymlinks(link)
 	return onDisk, err == nil
 }
+
+func (l *listing) paths() []string { return slices.Collect(maps.Keys(l.files)) }
 
 func (l *listing) fail(at string, err error) {
 	l.unreadable = append(l.unreadable, at)

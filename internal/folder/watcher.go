@@ -34,12 +34,12 @@ type Watcher struct {
 	root     string
 	notifier *notifier
 	listing  *listing
-	folders  map[string]bool // the paths of the listing's folders
 	state    state
 
 	touched      map[string]bool // paths with an event since they were last read
 	nextProbe    time.Time
 	nextSweep    time.Time
+	sweepEvery   time.Duration
 	failingSince time.Time
 
 	contents Contents // as last reported, and likewise err
@@ -55,13 +55,13 @@ func Open(dir string) (*Watcher, Contents, error) {
 	if err != nil {
 		return nil, Contents{}, err
 	}
-	w := &Watcher{root: root, notifier: newNotifier(), touched: map[string]bool{}}
+	w := &Watcher{root: root, notifier: newNotifier(), touched: map[string]bool{}, sweepEvery: sweepInterval}
 	w.relist()
 	if w.listing.err != nil {
 		w.Close()
 		return nil, Contents{}, w.listing.err
 	}
-	w.state = state{files: readFiles(root, w.listing.files, nil, nil), doubted: map[string]time.Time{}}
+	w.state = state{files: readFiles(root, w.listing.paths(), nil, nil), doubted: map[string]time.Time{}}
 	w.contents = merge(w.state.files, nil)
 	return w, w.contents.clone(), nil
 }
@@ -126,12 +126,17 @@ func (w *Watcher) nextLook() time.Time {
 // refresh reads whatever may have changed, and reports whether there is news.
 func (w *Watcher) refresh() bool {
 	start := time.Now()
-	sweep := !start.Before(w.nextSweep) || w.layoutChanged()
+	// Without events, only a new listing shows that a file in doubt is back.
+	blindDoubt := !w.notifier.complete && len(w.state.doubted) > 0
+	sweep := !start.Before(w.nextSweep) || blindDoubt || w.layoutChanged()
 	probe := !start.Before(w.nextProbe)
-	newFolders := sweep && w.relist()
+	newFolders := (sweep || w.touchedNewName()) && w.relist()
 
 	paths := w.suspects(sweep, probe)
-	read := readFiles(w.root, paths, w.state.files, w.touched)
+	// Only the listing says what exists: where case is ignored, a file renamed
+	// from a.json to A.json still opens under both names.
+	listed := slices.DeleteFunc(slices.Clone(paths), func(at string) bool { return !w.listing.files[at] })
+	read := readFiles(w.root, listed, w.state.files, w.touched)
 	changed := w.state.update(paths, read, start)
 	clear(w.touched)
 
@@ -139,7 +144,7 @@ func (w *Watcher) refresh() bool {
 	case newFolders:
 		w.nextSweep = start
 	case sweep && w.notifier.complete && w.listing.err == nil:
-		w.nextSweep = afterRest(start, sweepInterval)
+		w.nextSweep = afterRest(start, w.sweepEvery)
 	case sweep:
 		w.nextSweep = afterRest(start, blindSweepInterval)
 	case probe:
@@ -166,10 +171,7 @@ func afterRest(start time.Time, interval time.Duration) time.Time {
 // relist lists the folder again, and reports whether it has folders that were not watched.
 func (w *Watcher) relist() bool {
 	w.listing = list(w.root)
-	w.folders = map[string]bool{}
-	for _, d := range w.listing.dirs {
-		w.folders[d.path] = true
-	}
+	maps.DeleteFunc(w.state.doubted, func(at string, _ time.Time) bool { return w.listing.hides(at) })
 	return w.notifier.follow(w.listing)
 }
 
@@ -180,11 +182,20 @@ func (w *Watcher) layoutChanged() bool {
 		return true
 	}
 	for at := range w.touched {
-		if w.folders[at] {
+		if w.listing.folders[at] {
 			return true
 		}
 		info, err := os.Lstat(filepath.Join(w.root, filepath.FromSlash(at)))
 		if err == nil && (info.IsDir() || info.Mode()&fs.ModeSymlink != 0) {
+			return true
+		}
+	}
+	return false
+}
+
+func (w *Watcher) touchedNewName() bool {
+	for at := range w.touched {
+		if !w.listing.files[at] && isSkillFile(path.Base(at)) {
 			return true
 		}
 	}
@@ -211,13 +222,9 @@ func (w *Watcher) suspects(sweep, probe bool) []string {
 		}
 	}
 	if sweep {
-		for _, at := range w.listing.files {
-			paths[at] = true
-		}
+		maps.Copy(paths, w.listing.files)
 	}
 	// What cannot be seen stays as it was: an unreadable folder is not an empty one.
-	hidden := func(at string, _ time.Time) bool { return w.listing.hides(at) }
-	maps.DeleteFunc(w.state.doubted, hidden)
 	return slices.DeleteFunc(slices.Collect(maps.Keys(paths)), w.listing.hides)
 }
 
