@@ -1,0 +1,37 @@
+package tree
+
+import "fmt"
+
+// tagOverhead is charged for each tag because a tag of one byte on the wire
+// takes sixteen in memory, and the limits exist to bound memory.
+const tagOverhead = 16
+
+// Size is what a set of records counts against a publisher's limits.
+type Size struct {
+	Skills          int
+	EntryBytes      int
+	DescriptorBytes int
+}
+
+// Plus returns the sum of two sizes.
+func (s Size) Plus(o Size) Size {
+	return Size{s.Skills + o.Skills, s.EntryBytes + o.EntryBytes, s.DescriptorBytes + o.DescriptorBytes}
+}
+
+// Minus returns s without o.
+func (s Size) Minus(o Size) Size {
+	return Size{s.Skills - o.Skills, s.EntryBytes - o.EntryBytes, s.DescriptorBytes - o.DescriptorBytes}
+}
+
+// Check names the first limit on one publisher that s is past.
+func (s Size) Check() error {
+	switch {
+	case s.Skills > MaxSkills:
+		return fmt.Errorf("one publisher may have at most %d skills", MaxSkills)
+	case s.EntryBytes > MaxEntryBytes:
+		return fmt.Errorf("one publisher may have at most %d MiB of entries", MaxEntryBytes>>20)
+	case s.DescriptorBytes > MaxDescriptorBytes:
+		return fmt.Errorf("one publisher may have at most %d MiB of descriptors", MaxDescriptorBytes>>20)
+	}
+	return nil
+}
