@@ -1,0 +1,107 @@
+package replica
+
+import (
+	"crypto/subtle"
+	"time"
+
+	"github.com/libp2p/go-libp2p/core/peer"
+
+	"github.com/skillnode/skillnode/internal/tree"
+)
+
+// Budget bounds what strangers, whose identities are free, can make a node hold.
+type Budget struct {
+	Publishers int // expired and dropped ones included
+	Skills     int
+	EntryBytes int // heads included
+}
+
+type usage struct{ skills, bytes int }
+
+func (u usage) plus(o usage) usage  { return usage{u.skills + o.skills, u.bytes + o.bytes} }
+func (u usage) minus(o usage) usage { return usage{u.skills - o.skills, u.bytes - o.bytes} }
+
+// dropped is what is remembered of a tree that did not fit: enough to refuse a
+// replay, and to know when it is worth fetching again.
+type dropped struct {
+	version   tree.Version
+	content   tree.Hash
+	usage     usage
+	expiresAt time.Time
+	forgetAt  time.Time
+}
+
+func (r *Replica) exempt(publisher peer.ID) bool {
+	return publisher == r.cfg.Self || len(r.cfg.Allow) > 0
+}
+
+func (r *Replica) charge(t *tree.Tree) usage {
+	if t == nil || r.exempt(t.Head.Version.Publisher) {
+		return usage{}
+	}
+	return usage{t.Size.Skills, t.Size.EntryBytes + len(t.Head.Bytes)}
+}
+
+func (r *Replica) fits(more usage) bool {
+	total := r.used.plus(more)
+	return total.skills <= r.cfg.Budget.Skills && total.bytes <= r.cfg.Budget.EntryBytes
+}
+
+func (r *Replica) hasSlot(publisher peer.ID) bool {
+	_, wasDropped := r.dropped[publisher]
+	if wasDropped || r.held[publisher] != nil || r.exempt(publisher) {
+		return true
+	}
+	taken := len(r.held) + len(r.dropped)
+	if r.held[r.cfg.Self] != nil {
+		taken--
+	}
+	return taken < r.cfg.Budget.Publishers
+}
+
+// admit installs next, dropping the largest publishers until it fits or is itself the largest.
+func (r *Replica) admit(next *held) {
+	publisher := next.Head.Version.Publisher
+	delete(r.dropped, publisher)
+	growth := r.charge(next.Tree).minus(r.charge(r.tree(publisher)))
+	for !r.fits(growth) {
+		size := func(t *tree.Tree) int { return r.charge(t).bytes }
+		if r.used.plus(growth).skills > r.cfg.Budget.Skills {
+			size = func(t *tree.Tree) int { return r.charge(t).skills }
+		}
+		largest := next.Tree
+		for other, h := range r.held {
+			if other != publisher && size(h.Tree) > size(largest) {
+				largest = h.Tree
+			}
+		}
+		r.drop(largest.Head, r.charge(largest))
+		if largest == next.Tree {
+			return
+		}
+	}
+	r.replace(publisher, next)
+}
+
+func (r *Replica) drop(head *tree.Head, u usage) {
+	r.replace(head.Version.Publisher, nil)
+	r.dropped[head.Version.Publisher] = dropped{head.Version, contentOf(head), u, head.ExpiresAt, head.ForgetAt()}
+	r.dueBy(head.ForgetAt())
+}
+
+// staysDropped spares fetching a tree again at each renewal only to drop it again.
+func (r *Replica) staysDropped(head *tree.Head) bool {
+	d, ok := r.dropped[head.Version.Publisher]
+	if !ok || d.content != contentOf(head) || r.fits(d.usage) {
+		return false
+	}
+	r.drop(head, d.usage)
+	return true
+}
+
+func contentOf(head *tree.Head) (sum tree.Hash) {
+	for _, hash := range head.PageHashes() {
+		subtle.XORBytes(sum[:], sum[:], hash[:])
+	}
+	return sum
+}

@@ -1,0 +1,63 @@
+package replica
+
+import (
+	"math"
+	"time"
+
+	"github.com/skillnode/skillnode/internal/tree"
+)
+
+// Expire drops the pages of heads past their expiry, and forgets heads too old
+// to be replayed over. Readers call it first, so an answer never depends on a
+// timer; it costs one atomic load when nothing is due.
+func (r *Replica) Expire() {
+	now := r.cfg.Now()
+	if now.UnixMilli() < r.nextDue.Load() {
+		return
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	next := int64(math.MaxInt64)
+	isDue := func(at time.Time) bool {
+		if now.Before(at) {
+			next = min(next, at.UnixMilli())
+		}
+		return !now.Before(at)
+	}
+	for publisher, h := range r.held {
+		switch {
+		case publisher == r.cfg.Self || !isDue(h.due()):
+		case isDue(h.Head.ForgetAt()):
+			r.replace(publisher, nil)
+		default:
+			r.replace(publisher, &held{Tree: &tree.Tree{Head: h.Head}})
+		}
+	}
+	for publisher, d := range r.dropped {
+		if isDue(d.forgetAt) {
+			delete(r.dropped, publisher)
+		}
+	}
+	for publisher, p := range r.pending {
+		if isDue(p.until) {
+			r.unstage(publisher)
+		}
+	}
+	r.nextDue.Store(next)
+}
+
+// UntilDue returns how long Expire will have nothing to do, at most limit.
+func (r *Replica) UntilDue(limit time.Duration) time.Duration {
+	return time.Duration(min(r.nextDue.Load()-r.cfg.Now().UnixMilli(), limit.Milliseconds())) * time.Millisecond
+}
+
+func (h *held) due() time.Time {
+	if h.Pages != nil {
+		return h.Head.ExpiresAt
+	}
+	return h.Head.ForgetAt()
+}
+
+func (r *Replica) dueBy(at time.Time) {
+	r.nextDue.Store(min(r.nextDue.Load(), at.UnixMilli()))
+}

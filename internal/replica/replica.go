@@ -1,0 +1,127 @@
+// Package replica is a node's copy of every publisher's tree. It decides which
+// heads to accept, assembles them with their pages, expires them, and keeps
+// the whole within a budget. It does no I/O.
+package replica
+
+import (
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2/simplelru"
+	"github.com/libp2p/go-libp2p/core/peer"
+
+	"github.com/skillnode/skillnode/internal/tree"
+	"github.com/skillnode/skillnode/skill"
+)
+
+// Config sets up a Replica.
+type Config struct {
+	Self   peer.ID
+	Budget Budget
+	// Allow, if not empty, names the only publishers to accept. They are exempt from the budget.
+	Allow, Block []peer.ID
+	// OnlyType, if set, makes a head whole without the pages of other types.
+	OnlyType skill.Type
+	Now      func() time.Time
+
+	// OnChange reports each replacement in order; either tree may be nil.
+	// It runs under the replica's lock, so it must not call back.
+	OnChange func(publisher peer.ID, before, after *tree.Tree)
+	// OnOwnHead reports a head of our own that is newer than the one we hold.
+	OnOwnHead func(*tree.Head)
+}
+
+// Replica is safe for concurrent use.
+type Replica struct {
+	cfg     Config
+	nextDue atomic.Int64 // Unix milliseconds; nothing expires before it
+
+	mu       sync.RWMutex
+	held     map[peer.ID]*held
+	digest   Digest
+	used     usage
+	dropped  map[peer.ID]dropped
+	pending  map[peer.ID]*pending
+	staged   int // bytes of pages in pending
+	rejected *lru.LRU[tree.Version, struct{}]
+	troubles troubles
+}
+
+type held struct {
+	*tree.Tree
+	via peer.ID
+	// paidUntil meters how often the publisher's head changes; see Pause.
+	paidUntil time.Time
+}
+
+// New returns an empty replica.
+func New(cfg Config) *Replica {
+	const rejectedVersions = 4096 // forgetting one only costs fetching it again
+	rejected, _ := lru.NewLRU[tree.Version, struct{}](rejectedVersions, nil)
+	return &Replica{
+		cfg:      cfg,
+		held:     map[peer.ID]*held{},
+		dropped:  map[peer.ID]dropped{},
+		pending:  map[peer.ID]*pending{},
+		rejected: rejected,
+	}
+}
+
+// Accepts reports whether the operator's lists let publisher's skills in.
+func (r *Replica) Accepts(publisher peer.ID) bool {
+	return publisher == r.cfg.Self ||
+		!slices.Contains(r.cfg.Block, publisher) && (len(r.cfg.Allow) == 0 || slices.Contains(r.cfg.Allow, publisher))
+}
+
+// Tree returns the publisher's tree, or nil. An expired one has no pages.
+func (r *Replica) Tree(publisher peer.ID) *tree.Tree {
+	r.Expire()
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return r.tree(publisher)
+}
+
+func (r *Replica) tree(publisher peer.ID) *tree.Tree {
+	if h := r.held[publisher]; h != nil {
+		return h.Tree
+	}
+	return nil
+}
+
+// Via returns the peer that brought the publisher's head, and so is one step nearer to it.
+func (r *Replica) Via(publisher peer.ID) peer.ID {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	if h := r.held[publisher]; h != nil {
+		return h.via
+	}
+	return ""
+}
+
+// SetOwn installs the node's own tree.
+func (r *Replica) SetOwn(t *tree.Tree) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.replace(r.cfg.Self, &held{Tree: t})
+}
+
+// replace is the one place where a tree comes or goes; next may be nil.
+func (r *Replica) replace(publisher peer.ID, next *held) {
+	before := r.tree(publisher)
+	if before != nil {
+		r.digest.toggle(before.Head.Version)
+		r.used = r.used.minus(r.charge(before))
+		delete(r.held, publisher)
+	}
+	if next != nil {
+		r.digest.toggle(next.Head.Version)
+		r.used = r.used.plus(r.charge(next.Tree))
+		r.held[publisher] = next
+		r.dueBy(next.due())
+	}
+	if before != nil || next != nil {
+		r.cfg.OnChange(publisher, before, r.tree(publisher))
+	}
+}
