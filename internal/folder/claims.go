@@ -50,14 +50,16 @@ func endsWithID(text []byte) bool {
 
 // leadingString returns the string that text begins with, in JSON's quotes or any others.
 func leadingString(text []byte) string {
-	text = text[:min(len(text), maxSpelledID)]
-	if token, err := jsontext.NewDecoder(bytes.NewBuffer(text)).ReadToken(); err == nil && token.Kind() == '"' {
-		return token.String()
-	}
 	first, width := utf8.DecodeRune(text)
-	end := bytes.IndexAny(text[width:], quotes)
-	if !strings.ContainsRune(quotes, first) || end < 0 {
+	if !strings.ContainsRune(quotes, first) {
 		return ""
 	}
-	return string(text[width : width+end])
+	text = text[:min(len(text), maxSpelledID)]
+	if token, err := jsontext.NewDecoder(bytes.NewBuffer(text)).ReadToken(); err == nil {
+		return token.String()
+	}
+	if end := bytes.IndexAny(text[width:], quotes); end >= 0 {
+		return string(text[width : width+end])
+	}
+	return ""
 }

@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"slices"
 	"time"
+
+	"github.com/fsnotify/fsnotify"
 )
 
 const (
@@ -97,10 +99,12 @@ func (w *Watcher) Run(ctx context.Context, report func(Contents, error)) {
 				w.touched[at] = true
 				hurry()
 			}
-		case <-w.notifier.errors: // events were lost, so any file may have changed
+		case err := <-w.notifier.errors:
 			w.touched["."] = true
-			for at := range w.state.files {
-				w.touched[at] = true
+			if errors.Is(err, fsnotify.ErrEventOverflow) { // any file may have had one
+				for at := range w.state.files {
+					w.touched[at] = true
+				}
 			}
 			hurry()
 		case <-timer.C:
