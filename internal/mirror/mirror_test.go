@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"reflect"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -109,8 +110,8 @@ func (f *follower) has(ids, problem string) error {
 		}
 		got = fmt.Sprint(list)
 	}
-	if got != ids || !strings.Contains(fmt.Sprint(s.Problem), cmp.Or(problem, "<nil>")) {
-		return fmt.Errorf("has %s and problem %v, want %s and %q", got, s.Problem, ids, problem)
+	if text := fmt.Sprint(s.Problem); got != ids || !strings.Contains(text, cmp.Or(problem, "<nil>")) {
+		return fmt.Errorf("has %s and problem %q, want %s and %q", got, text, ids, problem)
 	}
 	return nil
 }
@@ -144,8 +145,9 @@ func TestReportsOnlyPublicChanges(t *testing.T) {
 		}
 		p.set(reply(http.StatusOK, strings.Replace(index("secret", "b"), "1.0.0", "1.0", 1)))
 		f.after(interval, "[b]", "")
-		if dump := fmt.Sprintf("%[1]v %[1]s", any(*f.state.Load().Index)); strings.Contains(dump, "secret") {
-			t.Errorf("the copy holds a private entry: %s", dump)
+		got := f.state.Load().Index
+		if !reflect.DeepEqual(got, &skill.Index{Protocol: got.Protocol, Provider: got.Provider, Skills: got.Skills}) {
+			t.Error("the copy remembers the provider's text, which has a private entry")
 		}
 		p.set(reply(http.StatusOK, index()))
 		f.after(interval, "[]", "")

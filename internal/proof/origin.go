@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/net/idna"
 )
@@ -63,7 +64,8 @@ func normalHost(host string) (string, bool) {
 		}
 		return addr.String(), true
 	}
-	if len(host) > 4*maxHostLength { // Punycode takes quadratic time
+	// Punycode takes quadratic time, and would turn a stray byte into a name.
+	if len(host) > 4*maxHostLength || !utf8.ValidString(host) {
 		return "", false
 	}
 	host, err := hostProfile.ToASCII(host)

@@ -19,6 +19,7 @@ func origins() map[string]string {
 		"https://[fe80::1%25eth0]":           "",
 		"https://0x7f.1":                     "",
 		"https://2130706433":                 "",
+		"https://\xff":                       "",
 		"https://a..test":                    "",
 		"https://skills.test:65536":          "",
 		"https:///path":                      "",
