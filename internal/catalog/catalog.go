@@ -31,6 +31,8 @@ type Skill struct {
 // Catalog lists the skills of many publishers. It is safe for concurrent use.
 type Catalog struct {
 	revisions [scopes]struct{ content, withRenewals atomic.Uint64 }
+	text      textIndex
+	indexers  sync.WaitGroup
 
 	mu         sync.RWMutex
 	members    *btree.BTreeG[member]
@@ -41,6 +43,7 @@ type Catalog struct {
 	tags       map[string]*facet // by tagKey
 	publishers map[string]*publisher
 	watches    map[*watch]struct{}
+	backlog    backlog
 	closed     bool
 }
 
@@ -67,10 +70,8 @@ func (c *Catalog) Close() {
 		c.endWatch(w)
 	}
 	c.mu.Unlock()
+	c.indexers.Wait()
 }
-
-// WarmSearch starts building the text index, so that the first search need not wait for it.
-func (c *Catalog) WarmSearch() {}
 
 // Revision returns a number that grows whenever an answer in that view could differ.
 // Unless renewals is set, it ignores changes to RenewedAt and ExpiresAt alone.

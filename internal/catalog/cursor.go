@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"hash/crc32"
+	"strconv"
 	"strings"
 )
 
@@ -15,7 +16,13 @@ const (
 	rankKind = "R" // the body is a checksum of the search text and the number of skills shown
 )
 
-var errBadCursor = fmt.Errorf("%w: the cursor is not one that a page gave; pass next_cursor unchanged, or leave it out to start again", ErrBadQuery)
+var (
+	errOtherQuery = fmt.Errorf("%w: the cursor belongs to another query; keep the search text as it was, or leave the cursor out to start again", ErrBadQuery)
+	errBadCursor  = fmt.Errorf("%w: the cursor is not one that a page gave; pass next_cursor unchanged, or leave it out to start again", ErrBadQuery)
+)
+
+// maxRank is past the end of any ranking, and twice as much still fits in 32 bits.
+const maxRank = 1 << 29
 
 func listCursor(last Skill) string {
 	return sealCursor(listKind, last.ID+"\x00"+last.Publisher.ID)
@@ -37,6 +44,30 @@ func parseListCursor(cursor string) (*slot, error) {
 	return position(id, publisher+"\x00"), nil // the least string that is greater
 }
 
+func rankCursor(text string, shown int) string {
+	return sealCursor(rankKind, checksum(text)+strconv.Itoa(shown))
+}
+
+// parseRankCursor returns how many matches the pages before have shown.
+func parseRankCursor(cursor, text string) (int, error) {
+	if cursor == "" {
+		return 0, nil
+	}
+	body, err := openCursor(rankKind, cursor)
+	if err != nil {
+		return 0, err
+	}
+	digits, ok := strings.CutPrefix(body, checksum(text))
+	if !ok {
+		return 0, errOtherQuery
+	}
+	shown, err := strconv.Atoi(digits)
+	if err != nil || shown < 0 || shown > maxRank {
+		return 0, errBadCursor
+	}
+	return shown, nil
+}
+
 func sealCursor(kind, body string) string {
 	return base64.RawURLEncoding.EncodeToString([]byte(checksum(kind+body) + kind + body))
 }
@@ -56,8 +87,6 @@ func openCursor(kind, cursor string) (body string, err error) {
 	}
 	return body, nil
 }
-
-var errOtherQuery = fmt.Errorf("%w: the cursor belongs to another query; keep the search text as it was, or leave the cursor out to start again", ErrBadQuery)
 
 func checksum(s string) string {
 	return string(binary.BigEndian.AppendUint32(nil, crc32.ChecksumIEEE([]byte(s))))

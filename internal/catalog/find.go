@@ -1,7 +1,6 @@
 package catalog
 
 import (
-	"errors"
 	"iter"
 	"strings"
 )
@@ -13,7 +12,7 @@ func (c *Catalog) Find(q Query) (Result, error) {
 		return Result{}, err
 	}
 	if strings.TrimSpace(q.Text) != "" {
-		return Result{}, errors.ErrUnsupported
+		return c.search(q)
 	}
 	from, err := parseListCursor(q.Cursor)
 	if err != nil {

@@ -65,7 +65,8 @@ func (s *slot) skillIn(view scope) Skill { return Skill{s.seenIn(view), s.owner.
 // publisher is the part that all of a publisher's slots share, so a renewal touches none of them.
 type publisher struct {
 	facet
-	info *Publisher
+	info        *Publisher
+	indexedInfo *Publisher // info as the text index knows it, under that index's lock
 }
 
 // position returns a slot that holds nothing, for seeking to where the named one would be.

@@ -96,26 +96,29 @@ func (b *batch) commit(info *Publisher) {
 		}
 	}
 
+	var moved []*slot
 	var changed [scopes]bool
 	for _, e := range b.edits {
 		if restyled || !e.slot.equal(e.next) {
 			for view := range scopes {
-				before, after := Skill{e.slot.seenIn(view), old}, Skill{e.next.seenIn(view), info}
-				if !sameSkill(before, after) {
+				if before, after := e.slot.skillIn(view), (Skill{e.next.seenIn(view), info}); !sameSkill(before, after) {
 					changed[view] = true
 					c.notify(view, before, after)
 				}
 			}
-			owner.info = old
 			c.unlist(e.slot)
-			owner.info = info
-			e.slot.set(e.next)
-			c.list(e.slot)
-		} else {
-			e.slot.set(e.next)
+			moved = append(moved, e.slot)
 		}
+		e.slot.set(e.next)
 	}
 	owner.info = info
+	for _, s := range moved {
+		c.list(s)
+	}
+	if owner.empty() {
+		delete(c.publishers, info.ID)
+	}
+	c.noteForIndex(owner, b.edits)
 
 	renewed := !old.RenewedAt.Equal(info.RenewedAt) || !old.ExpiresAt.Equal(info.ExpiresAt)
 	for view := range scopes {
@@ -125,9 +128,6 @@ func (b *batch) commit(info *Publisher) {
 		if changed[view] || renewed && owner.count(view, "") > 0 {
 			c.revisions[view].withRenewals.Add(1)
 		}
-	}
-	if owner.empty() {
-		delete(c.publishers, info.ID)
 	}
 }
 

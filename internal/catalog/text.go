@@ -1,0 +1,187 @@
+package catalog
+
+import (
+	"maps"
+	"strings"
+	"sync"
+
+	"github.com/skillnode/skillnode/internal/search"
+	"github.com/skillnode/skillnode/internal/tree"
+	"github.com/skillnode/skillnode/skill"
+)
+
+// textIndex is a copy of the catalog for searching, which trails it by a backlog. Updates only
+// add to the backlog. A goroutine works that off and ends, and a search that comes sooner does
+// the work itself, so a search always sees the catalog as it stood between two updates.
+type textIndex struct {
+	mu    sync.RWMutex // taken before the catalog's
+	index *search.Index[textKey, indexed]
+}
+
+type textKey struct {
+	slot  *slot
+	layer scope
+}
+
+// indexed is a skill as the text index knows it.
+type indexed struct {
+	record *tree.Record
+	owner  *publisher
+}
+
+func (x indexed) skill() Skill { return Skill{x.record, x.owner.indexedInfo} }
+
+func (x indexed) compare(other indexed) int {
+	if order := strings.Compare(x.record.ID, other.record.ID); order != 0 {
+		return order
+	}
+	return strings.Compare(x.owner.indexedInfo.ID, other.owner.indexedInfo.ID)
+}
+
+// backlog is what has changed since the text index last caught up. The catalog's lock guards it.
+type backlog struct {
+	wanted     bool // somebody searches; until then nothing is noted
+	everything bool
+	slots      map[*slot]struct{}
+	publishers map[*publisher]struct{}
+}
+
+func (b *backlog) empty() bool { return !b.everything && len(b.publishers) == 0 }
+
+// WarmSearch starts building the text index, so that the first search need not wait for it.
+func (c *Catalog) WarmSearch() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.backlog.wanted {
+		c.backlog = backlog{wanted: true, everything: true}
+		c.startIndexer()
+	}
+}
+
+// noteForIndex adds a publisher and its edited slots to the backlog.
+func (c *Catalog) noteForIndex(owner *publisher, edits []edit) {
+	b := &c.backlog
+	if !b.wanted || b.everything {
+		return
+	}
+	if b.empty() {
+		b.slots, b.publishers = map[*slot]struct{}{}, map[*publisher]struct{}{}
+		c.startIndexer()
+	}
+	b.publishers[owner] = struct{}{}
+	for _, e := range edits {
+		b.slots[e.slot] = struct{}{}
+	}
+}
+
+// startIndexer is called as the backlog stops being empty.
+func (c *Catalog) startIndexer() {
+	if !c.closed {
+		c.indexers.Go(c.catchUp)
+	}
+}
+
+// catchUp brings the text index up to date. It holds the catalog's lock only to copy the backlog.
+func (c *Catalog) catchUp() {
+	c.text.mu.Lock()
+	defer c.text.mu.Unlock()
+	if c.text.index == nil {
+		c.text.index = search.New[textKey](indexed.compare)
+	}
+	for _, e := range c.takeBacklog() {
+		for layer, r := range e.next {
+			key := textKey{e.slot, scope(layer)}
+			if r == nil {
+				c.text.index.Delete(key)
+				continue
+			}
+			var views search.Views
+			for view := range scopes {
+				views[view] = e.next.seenIn(view) == r
+			}
+			c.text.index.Put(key, document(r), views, indexed{r, e.slot.owner})
+		}
+	}
+}
+
+func document(r *tree.Record) search.Document {
+	return search.Document{
+		ID: r.ID, Name: r.Name, Description: r.Description, Tags: r.Tags,
+		Labels: append(tagKeys(r), typeLabel(r.CapabilityType)),
+	}
+}
+
+// typeLabel cannot be taken for a tag's key, which has no capitals.
+func typeLabel(t skill.Type) string { return "Type " + string(t) }
+
+// request has the index apply what filters it can, since reading the record of every match
+// would take longer than the search.
+func request(q Query) search.Request[indexed] {
+	req := search.Request[indexed]{Text: q.Text, View: search.View(viewOf(q.Private))}
+	rest := q.filter()
+	if rest.kind != "" {
+		req.Labels = append(req.Labels, typeLabel(rest.kind))
+	}
+	if rest.tag != "" {
+		req.Labels = append(req.Labels, rest.tag)
+	}
+	if rest.kind, rest.tag = "", ""; rest != (filter{}) {
+		req.Accept = func(x indexed) bool { return rest.accepts(x.skill()) }
+	}
+	return req
+}
+
+// takeBacklog empties the backlog, and returns its slots with what they hold now.
+func (c *Catalog) takeBacklog() []edit {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+
+	slots, owners := maps.Keys(c.backlog.slots), maps.Keys(c.backlog.publishers)
+	size := len(c.backlog.slots)
+	if c.backlog.everything {
+		slots, owners = c.slots(&c.all, position("", "")), maps.Values(c.publishers)
+		size = c.all.count(privateScope, "")
+	}
+	for owner := range owners {
+		owner.indexedInfo = owner.info
+	}
+	edits := make([]edit, 0, size)
+	for s := range slots {
+		edits = append(edits, edit{s, s.layers})
+	}
+	c.backlog = backlog{wanted: true}
+	return edits
+}
+
+// search answers a query that has text. Its pages are cut by position in the ranking.
+func (c *Catalog) search(q Query) (Result, error) {
+	skip, err := parseRankCursor(q.Cursor, q.Text)
+	if err != nil {
+		return Result{}, err
+	}
+	req := request(q)
+	if q.Limit > 0 {
+		req.Limit = skip + min(q.Limit, maxRank)
+	}
+
+	c.mu.RLock()
+	current := c.backlog.wanted && c.backlog.empty()
+	c.mu.RUnlock()
+	if !current {
+		c.WarmSearch()
+		c.catchUp()
+	}
+	c.text.mu.RLock() // waits for whoever has taken the backlog and is still at it
+	defer c.text.mu.RUnlock()
+
+	best, total := c.text.index.Search(req)
+	page := best[min(skip, len(best)):]
+	result := Result{Skills: make([]Skill, len(page)), Total: total}
+	for i, x := range page {
+		result.Skills[i] = x.skill()
+	}
+	if len(best) < total {
+		result.NextCursor = rankCursor(q.Text, len(best))
+	}
+	return result, nil
+}

@@ -1,0 +1,73 @@
+package search
+
+import (
+	"hash/maphash"
+	"strings"
+)
+
+// Texts are compared by 64-bit hashes. The seed is random, so nobody can aim for a collision.
+
+// title is a name, or a query that may be one, reduced in three ever looser ways.
+type title struct {
+	literal uint64 // but for case
+	spelt   uint64 // but for accents and what stands between the words
+	stems   uint64 // but for inflection and word order
+}
+
+func titleOf(seed maphash.Seed, text string) title {
+	t := title{literal: literalHash(seed, text)}
+	var spelt maphash.Hash
+	spelt.SetSeed(seed)
+	for w := range words(text) {
+		if w.spells() {
+			spelt.WriteString(w.text)
+			t.stems += maphash.String(seed, stem(w.text))
+		}
+	}
+	t.spelt = spelt.Sum64()
+	return t
+}
+
+func literalHash(seed maphash.Seed, text string) uint64 {
+	return maphash.String(seed, strings.ToLower(strings.TrimSpace(text)))
+}
+
+// exactness says how closely a query names a document. It ranks above any score.
+type exactness uint8
+
+const (
+	notNamed exactness = iota
+	sameStems
+	sameSpelling
+	sameID
+	sameName
+)
+
+// fingerprint is all that ranking needs of a document's text, beside its words.
+type fingerprint struct {
+	name title
+	id   uint64 // a literalHash
+	text uint64 // of name and description, which replicas share
+}
+
+func fingerprintOf(seed maphash.Seed, d Document) fingerprint {
+	return fingerprint{
+		name: titleOf(seed, d.Name),
+		id:   literalHash(seed, d.ID),
+		text: maphash.Comparable(seed, [...]string{d.Name, d.Description}),
+	}
+}
+
+func (f *fingerprint) namedBy(query *title) exactness {
+	switch {
+	case query.literal == f.name.literal:
+		return sameName
+	case query.literal == f.id:
+		return sameID
+	case query.spelt == f.name.spelt:
+		return sameSpelling
+	case query.stems == f.name.stems:
+		return sameStems
+	}
+	return notNamed
+}

@@ -1,0 +1,126 @@
+package search
+
+import (
+	"cmp"
+	"slices"
+)
+
+// Request is a search.
+type Request[V any] struct {
+	Text  string
+	View  View
+	Limit int // 0 is no limit
+
+	// These narrow the result and change no score. Labels cost far less than a call for each match.
+	Labels []string     // a match must have them all
+	Accept func(V) bool // nil accepts all
+}
+
+type hit struct {
+	doc       docNumber
+	score     float32
+	exactness exactness
+}
+
+// Search returns the best matches in order, and how many there are in all.
+//
+// A document matches if it has any word of the text, words such as "the" aside. Those that the
+// text names come first, then the rest by score. One that shares its id, or its name and
+// description, with a better match is a copy, and copies follow all the other matches.
+func (ix *Index[K, V]) Search(req Request[V]) (best []V, total int) {
+	board, _ := ix.scratch.Get().(*scoreboard)
+	if board == nil {
+		board = new(scoreboard)
+	}
+	defer ix.scratch.Put(board)
+	board.reset(&ix.words, ix.shapes, req.View, ix.totals[req.View])
+	q := parseQuery(req.Text)
+	board.score(q)
+	for _, label := range req.Labels {
+		board.keepOnly(ix.labels[label])
+	}
+
+	hits := ix.gather(board, req, len(q.needed)+len(q.others))
+
+	limit := len(hits)
+	if req.Limit > 0 {
+		limit = min(limit, req.Limit)
+	}
+	best = make([]V, limit)
+	for i, h := range ix.rank(hits, limit) {
+		best[i] = ix.docs[h.doc].value
+	}
+	return best, len(hits)
+}
+
+// gather lists the accepted matches of a query of so many words.
+func (ix *Index[K, V]) gather(board *scoreboard, req Request[V], words int) []hit {
+	asked := titleOf(ix.seed, req.Text)
+	hits := board.hits[:0]
+	for n := range board.tallies {
+		t := &board.tallies[n]
+		if t.score == 0 || req.Accept != nil && !req.Accept(ix.docs[n].value) {
+			continue
+		}
+		h := hit{doc: docNumber(n), score: t.score}
+		if int(t.whole) == words {
+			h.score *= everyWordBonus
+		}
+		if t.mayBeNamed() {
+			h.exactness = ix.docs[n].namedBy(&asked)
+		}
+		hits = append(hits, h)
+	}
+	board.hits = hits
+	return hits
+}
+
+// rank returns the first limit hits of the final order. It sorts only as many as it must read
+// to find that many that are not copies, in stretches that grow.
+func (ix *Index[K, V]) rank(hits []hit, limit int) []hit {
+	var originals, copies []hit
+	ids, texts := map[uint64]bool{}, map[uint64]bool{}
+	for stretch := 16 * limit; len(originals) < limit && len(hits) > 0; stretch *= 4 {
+		stretch = min(stretch, len(hits))
+		ix.sortBest(hits, stretch)
+		for _, h := range hits[:stretch] {
+			d := &ix.docs[h.doc]
+			if ids[d.id] || texts[d.text] {
+				copies = append(copies, h)
+			} else {
+				originals = append(originals, h)
+			}
+			ids[d.id], texts[d.text] = true, true
+		}
+		hits = hits[stretch:]
+	}
+	return append(originals, copies...)[:limit]
+}
+
+// sortBest moves the n best hits to the front, in order. It gathers those that beat the worst
+// of the best so far, and sorts when there are n more; most hits cost one comparison.
+func (ix *Index[K, V]) sortBest(hits []hit, n int) {
+	slices.SortFunc(hits[:n], ix.compare)
+	gathered := n
+	for i := n; i < len(hits); i++ {
+		if ix.compare(hits[i], hits[n-1]) < 0 {
+			hits[gathered], hits[i] = hits[i], hits[gathered]
+			if gathered++; gathered == 2*n {
+				slices.SortFunc(hits[:gathered], ix.compare)
+				gathered = n
+			}
+		}
+	}
+	slices.SortFunc(hits[:gathered], ix.compare)
+}
+
+// compare puts the better hit first.
+func (ix *Index[K, V]) compare(a, b hit) int {
+	switch {
+	case a.exactness != b.exactness:
+		return cmp.Compare(b.exactness, a.exactness)
+	case a.score != b.score:
+		return cmp.Compare(b.score, a.score)
+	}
+	return ix.tieBreak(ix.docs[a.doc].value, ix.docs[b.doc].value)
+}
