@@ -32,6 +32,7 @@ type Skill struct {
 type Catalog struct {
 	revisions [scopes]struct{ content, withRenewals atomic.Uint64 }
 	text      textIndex
+	closed    atomic.Bool // set under mu
 	indexers  sync.WaitGroup
 
 	mu         sync.RWMutex
@@ -44,7 +45,6 @@ type Catalog struct {
 	publishers map[string]*publisher
 	watches    map[*watch]struct{}
 	backlog    backlog
-	closed     bool
 }
 
 // New returns an empty catalog. It runs no goroutine while it is idle.
@@ -62,10 +62,10 @@ func New() *Catalog {
 	return c
 }
 
-// Close ends every watch and waits for background work. Queries still answer afterwards.
+// Close ends every watch and stops indexing. Queries without text still answer afterwards.
 func (c *Catalog) Close() {
 	c.mu.Lock()
-	c.closed = true
+	c.closed.Store(true)
 	for w := range c.watches {
 		c.endWatch(w)
 	}

@@ -11,8 +11,13 @@ import (
 // MaxText is the length in bytes of the longest search text.
 const MaxText = 1 << 10
 
-// ErrBadQuery is wrapped by every error of Find. The rest of the message says what is wrong.
-var ErrBadQuery = errors.New("bad query")
+// The errors of Find.
+var (
+	// ErrBadQuery is wrapped in a message that says what is wrong.
+	ErrBadQuery = errors.New("bad query")
+	// ErrClosed answers a query that has text, after Close.
+	ErrClosed = errors.New("the catalog is closed")
+)
 
 // Query selects skills. A skill must pass every filter that is set.
 type Query struct {

@@ -34,8 +34,6 @@ func (l layers) seenIn(view scope) *tree.Record {
 	return l[publicScope]
 }
 
-func (l layers) empty() bool { return l == layers{} }
-
 func (l layers) equal(other layers) bool {
 	return sameRecord(l[publicScope], other[publicScope]) && sameRecord(l[privateScope], other[privateScope])
 }

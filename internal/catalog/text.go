@@ -76,7 +76,7 @@ func (c *Catalog) noteForIndex(owner *publisher, edits []edit) {
 
 // startIndexer is called as the backlog stops being empty.
 func (c *Catalog) startIndexer() {
-	if !c.closed {
+	if !c.closed.Load() {
 		c.indexers.Go(c.catchUp)
 	}
 }
@@ -89,6 +89,9 @@ func (c *Catalog) catchUp() {
 		c.text.index = search.New[textKey](indexed.compare)
 	}
 	for _, e := range c.takeBacklog() {
+		if c.closed.Load() {
+			return
+		}
 		for layer, r := range e.next {
 			key := textKey{e.slot, scope(layer)}
 			if r == nil {
@@ -173,6 +176,9 @@ func (c *Catalog) search(q Query) (Result, error) {
 	}
 	c.text.mu.RLock() // waits for whoever has taken the backlog and is still at it
 	defer c.text.mu.RUnlock()
+	if c.closed.Load() { // the index may be half built
+		return Result{}, ErrClosed
+	}
 
 	best, total := c.text.index.Search(req)
 	page := best[min(skip, len(best)):]

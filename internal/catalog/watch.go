@@ -39,7 +39,7 @@ func (c *Catalog) Watch(ctx context.Context, q Query) <-chan Event {
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.closed {
+	if c.closed.Load() {
 		close(w.events)
 		return w.events
 	}

@@ -38,7 +38,8 @@ type Index[K comparable, V any] struct {
 	labels   map[string]*postings
 	numbers  map[K]docNumber
 	totals   [MaxViews]totals
-	scratch  sync.Pool // of *scoreboard
+	bulk     struct{ live, deleted int } // sums of shape.bulk
+	scratch  sync.Pool                   // of *scoreboard
 
 	// By docNumber. Scoring reads only the shapes, which are small enough to stay in the cache.
 	shapes []shape
@@ -53,6 +54,15 @@ const hole docNumber = math.MaxUint32
 type shape struct {
 	lengths [fields]uint16 // in words
 	views   Views          // none, in a hole
+}
+
+// bulk is roughly how much of the index a document takes up.
+func (s *shape) bulk() int {
+	bulk := 1
+	for _, length := range s.lengths {
+		bulk += int(length)
+	}
+	return bulk
 }
 
 type doc[V any] struct {
@@ -100,7 +110,9 @@ func (ix *Index[K, V]) Delete(key K) {
 	delete(ix.numbers, key)
 	ix.setViews(n, Views{})
 	ix.docs[n] = doc[V]{}
-	if holes := len(ix.docs) - len(ix.numbers); holes > len(ix.numbers)/2 {
+	ix.bulk.live -= ix.shapes[n].bulk()
+	ix.bulk.deleted += ix.shapes[n].bulk()
+	if ix.bulk.deleted > ix.bulk.live/2 || len(ix.docs) > 2*len(ix.numbers) {
 		ix.compact()
 	}
 }
@@ -140,6 +152,7 @@ func (ix *Index[K, V]) add(d Document, content uint64) docNumber {
 		}
 		ix.labels[label].frequencyIn(n)
 	}
+	ix.bulk.live += s.bulk()
 	ix.shapes = append(ix.shapes, s)
 	ix.docs = append(ix.docs, doc[V]{fingerprint: fingerprintOf(ix.seed, d), content: content})
 	return n
@@ -171,7 +184,7 @@ func (ix *Index[K, V]) compact() {
 		renumbered[old] = docNumber(len(docs))
 		shapes, docs = append(shapes, ix.shapes[old]), append(docs, ix.docs[old])
 	}
-	ix.shapes, ix.docs = shapes, docs
+	ix.shapes, ix.docs, ix.bulk.deleted = shapes, docs, 0
 	for key, old := range ix.numbers {
 		ix.numbers[key] = renumbered[old]
 	}
