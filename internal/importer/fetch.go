@@ -51,7 +51,8 @@ func (r *run) readURL(ctx context.Context, raw string) (*source, error) {
 	if !ok || err != nil || u.Scheme != "http" && u.Scheme != "https" {
 		return src, errors.New("it is not a valid http or https URL")
 	}
-	src.location, src.name, src.secrets = at.url, at.url, at.secrets
+	// The location is written to the record, which can do without the query too.
+	src.location, src.name, src.secrets = src.shown+"#"+fingerprint(at.url), at.url, at.secrets
 
 	ctx, cancel := context.WithTimeout(ctx, sourceTimeout)
 	defer cancel()

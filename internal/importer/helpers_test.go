@@ -103,7 +103,7 @@ func importOne(t testing.TB, document string) *skill.Descriptor {
 }
 
 // wantNoLeak checks all that a run leaves behind or says.
-func wantNoLeak(t testing.TB, secret, out string, report Report, runErr error) {
+func wantNoLeak(t testing.TB, out string, report Report, runErr error) {
 	t.Helper()
 	said, err := json.Marshal(report)
 	must(t, err)

@@ -90,8 +90,8 @@ type run struct {
 // source is a file or URL that the user named.
 type source struct {
 	shown    string // for the report; free of credentials
-	location string // the absolute path, or the URL without credentials
-	name     string // what ids depend on: a file's name without its folder, or the location
+	location string // the absolute path, or what stands for the URL
+	name     string // what ids depend on: a file's name without its folder, or the URL without credentials
 	secrets  secrets
 }
 

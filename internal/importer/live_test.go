@@ -68,7 +68,7 @@ func TestLiveServer(t *testing.T) {
 			opts := Options{Out: t.TempDir()}
 			report := mustRun(t, opts, with(secret))
 			wantEqual(t, "counts", report.Counts, Counts{Written: 5})
-			wantNoLeak(t, secret, opts.Out, report, nil)
+			wantNoLeak(t, opts.Out, report, nil)
 			d := published(t, opts.Out)[4]
 			wantEqual(t, "descriptor", []any{d.Endpoint.URL, d.Version, d.Provider.Name, d.Access, d.Tags, len(d.Inputs)},
 				[]any{url, "2.1.0", "clock", skill.Restricted, []string{"mcp", "tool_4", "transport:" + transport}, 2})
@@ -76,7 +76,7 @@ func TestLiveServer(t *testing.T) {
 
 			report, err := Run(t.Context(), []string{with("not-"+secret) + "?pin=" + secret + secret}, opts)
 			wantMention(t, err, url, "401", "credentials")
-			wantNoLeak(t, secret, opts.Out, report, err)
+			wantNoLeak(t, opts.Out, report, err)
 		})
 	}
 }
@@ -122,12 +122,12 @@ func TestCredentialsStayOutOfRedirectsAndFailures(t *testing.T) {
 		fmt.Fprint(w, card("https://a.example.com", ""))
 	}))
 	out := t.TempDir()
-	wantNoLeak(t, secret, out, mustRun(t, Options{Out: out}, serve(t, http.RedirectHandler(elsewhere, http.StatusFound))+"/?key="+secret), nil)
+	wantNoLeak(t, out, mustRun(t, Options{Out: out}, serve(t, http.RedirectHandler(elsewhere, http.StatusFound))+"/?key="+secret), nil)
 
 	hangsUp := serve(t, http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
 	report, err := Run(t.Context(), []string{hangsUp + "/?unguessable=" + secret}, Options{Out: out})
 	wantMention(t, err, hangsUp)
-	wantNoLeak(t, secret, out, report, err)
+	wantNoLeak(t, out, report, err)
 }
 
 func TestOversizedAnswerIsRefused(t *testing.T) {

@@ -63,13 +63,11 @@ func (o *output) put(d draft, opts Options) error {
 	previous := o.bySlot[file.Slot]
 	if old := o.record.Files[previous]; old.Release != nil && d.release != nil && old.Source != file.Source && old.Release.compare(*d.release) > 0 {
 		o.current[previous] = true
-		o.report.Skipped = append(o.report.Skipped, d.src.remark(d.item, "a later version is already in "+previous))
-		return nil
+		return o.skip(d, "a later version is already in "+previous)
 	}
 	content, err := o.name(d, &file, opts)
 	if err != nil {
-		o.report.Skipped = append(o.report.Skipped, d.src.remark(d.item, "it makes no valid descriptor: "+err.Error()))
-		return nil
+		return o.skip(d, "it makes no valid descriptor: "+err.Error())
 	}
 	name := fileName(file.ID)
 	if o.current[name] {
@@ -101,6 +99,12 @@ func (o *output) put(d draft, opts Options) error {
 		return nil
 	}
 	return o.retire(previous)
+}
+
+// skip returns nil, since one skill that cannot be written does not end the run.
+func (o *output) skip(d draft, reason string) error {
+	o.report.Skipped = append(o.report.Skipped, d.src.remark(d.item, reason))
+	return nil
 }
 
 // name gives file its id, access and digest, and returns its content. Two
@@ -168,10 +172,10 @@ func (o *output) usersVersion(name, wanted string) string {
 // findStrays returns, by id, the descriptors in the folder that have no name of ours.
 func (o *output) findStrays() map[string]string {
 	strays := map[string]string{}
-	_ = fs.WalkDir(o.root.FS(), ".", func(name string, entry fs.DirEntry, err error) error {
+	_ = fs.WalkDir(o.root.FS(), ".", func(name string, entry fs.DirEntry, _ error) error {
 		_, ours := o.record.Files[name]
 		switch {
-		case err != nil || name == "." || ours:
+		case name == "." || ours:
 		case strings.HasPrefix(entry.Name(), ".") && entry.IsDir():
 			return fs.SkipDir
 		case !strings.HasPrefix(entry.Name(), ".") && path.Ext(name) == ".json":

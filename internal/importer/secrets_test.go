@@ -28,7 +28,7 @@ func TestEndpointsLoseOnlyCredentials(t *testing.T) {
 	} {
 		out := t.TempDir()
 		report := mustRun(t, Options{Out: out, Endpoint: given}, save(t, t.TempDir(), "tools.json", oneTool))
-		wantNoLeak(t, secret, out, report, nil)
+		wantNoLeak(t, out, report, nil)
 		d := published(t, out)[0]
 		wantEqual(t, "endpoint", d.Endpoint.URL, cmp.Or(want, given))
 		wantEqual(t, given+" is restricted", d.Access == skill.Restricted, want != "")
@@ -49,7 +49,7 @@ func TestNoSecretIsCopied(t *testing.T) {
 		out := t.TempDir()
 		report := mustRun(t, Options{Out: out, Endpoint: testEndpoint}, save(t, t.TempDir(), "source.json", strings.ReplaceAll(document, "SECRET", secret)))
 		wantEqual(t, document, report.Counts, Counts{Written: 1})
-		wantNoLeak(t, secret, out, report, nil)
+		wantNoLeak(t, out, report, nil)
 	}
 }
 
@@ -60,7 +60,7 @@ func TestNoSecretIsInAnError(t *testing.T) {
 		for _, endpoint := range []string{"", bad} {
 			report, err := Run(t.Context(), []string{bad}, Options{Out: out, Endpoint: endpoint})
 			wantMention(t, err, "URL")
-			wantNoLeak(t, secret, out, report, err)
+			wantNoLeak(t, out, report, err)
 		}
 	}
 }

@@ -136,9 +136,10 @@ func headerAuths(headers []object) ([]skill.Auth, secrets) {
 		}
 		needed := header.first("isRequired", "is_required").isTrue()
 		switch {
+		case needed && secret:
+			required, declared = append(required, auth), true
 		case needed:
-			required = append(required, auth)
-			declared = declared || secret
+			required = append(required, customAuth(strings.TrimSpace("Send the "+name+" header. "+auth.Description), name))
 		case secret:
 			optional = append(optional, auth)
 		}
