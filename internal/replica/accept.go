@@ -3,6 +3,7 @@ package replica
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/peer"
@@ -91,7 +92,7 @@ func (r *Replica) gather(head *tree.Head) (pages map[tree.Hash]*tree.Page, missi
 	pages = map[tree.Hash]*tree.Page{}
 	for capability, hash := range head.PageHashes() {
 		switch {
-		case r.cfg.OnlyType != "" && capability != r.cfg.OnlyType:
+		case r.cfg.Selective && !slices.Contains(r.selected, capability):
 		case before.Page(hash) != nil:
 			pages[hash] = before.Page(hash)
 		case staged != nil && staged.pages[hash] != nil:
@@ -119,15 +120,15 @@ func (r *Replica) refuse(v tree.Version, cause error) {
 }
 
 // Restore installs a tree from the cache, if it is still acceptable and whole,
-// and reports whether it did.
-func (r *Replica) Restore(head *tree.Head, pages map[tree.Hash]*tree.Page) bool {
+// and returns it as it is now held, or nil.
+func (r *Replica) Restore(head *tree.Head, pages map[tree.Hash]*tree.Page) *tree.Tree {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	publisher := head.Version.Publisher
 	r.pending[publisher] = &pending{pages: pages}
-	_, err := r.offer(head, "")
+	_, _ = r.offer(head, "") // sync will bring it up again, with the reason
 	r.unstage(publisher)
-	return err == nil && r.held[publisher] != nil
+	return r.tree(publisher)
 }
 
 // A publisher may change its head changeBurst times at once, and then once in

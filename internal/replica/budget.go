@@ -76,6 +76,7 @@ func (r *Replica) admit(next *held) {
 			}
 		}
 		r.drop(largest.Head, r.charge(largest))
+		r.troubles.counts["over_budget"]++
 		if largest == next.Tree {
 			return
 		}

@@ -22,9 +22,9 @@ type Config struct {
 	Budget Budget
 	// Allow, if not empty, names the only publishers to accept. They are exempt from the budget.
 	Allow, Block []peer.ID
-	// OnlyType, if set, makes a head whole without the pages of other types.
-	OnlyType skill.Type
-	Now      func() time.Time
+	// Selective makes a head whole with only the pages of the types given to Select.
+	Selective bool
+	Now       func() time.Time
 
 	// OnChange reports each replacement in order; either tree may be nil.
 	// It runs under the replica's lock, so it must not call back.
@@ -47,6 +47,7 @@ type Replica struct {
 	staged   int // bytes of pages in pending
 	rejected *lru.LRU[tree.Version, struct{}]
 	troubles troubles
+	selected []skill.Type
 }
 
 type held struct {
@@ -66,6 +67,7 @@ func New(cfg Config) *Replica {
 		dropped:  map[peer.ID]dropped{},
 		pending:  map[peer.ID]*pending{},
 		rejected: rejected,
+		troubles: troubles{counts: map[string]int{"invalid": 0, "from_future": 0, "no_slot": 0, "over_budget": 0}},
 	}
 }
 
@@ -98,6 +100,24 @@ func (r *Replica) Via(publisher peer.ID) peer.ID {
 		return h.via
 	}
 	return ""
+}
+
+// Select makes a selective replica want these types too. It forgets the trees
+// that lack pages of them, so that they are fetched again.
+func (r *Replica) Select(types ...skill.Type) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, capability := range types {
+		if !r.cfg.Selective || slices.Contains(r.selected, capability) {
+			continue
+		}
+		r.selected = append(r.selected, capability)
+		for publisher, h := range r.held {
+			if len(h.Head.Pages[capability]) > 0 {
+				r.replace(publisher, nil)
+			}
+		}
+	}
 }
 
 // SetOwn installs the node's own tree.

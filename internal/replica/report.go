@@ -42,9 +42,6 @@ func (t *troubles) note(publisher peer.ID, cause error, now time.Time) {
 	case errors.Is(cause, ErrNoSlot):
 		reason, t.noSlotAt = "no_slot", now
 	}
-	if t.counts == nil {
-		t.counts = map[string]int{}
-	}
 	t.counts[reason]++
 	t.recent = slices.DeleteFunc(t.recent, func(r Refusal) bool { return r.Publisher == publisher })
 	t.recent = append(t.recent[max(0, len(t.recent)+1-maxTroubles):], Refusal{publisher, cause, now})

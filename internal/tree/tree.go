@@ -17,6 +17,8 @@ import (
 const (
 	MaxHeadSize = 64 << 10
 	MaxPageSize = 64 << 10
+	// MaxRecordSize is the most that fits on a page.
+	MaxRecordSize = MaxPageSize - 1
 
 	MaxSkills          = 50_000
 	MaxEntryBytes      = 32 << 20

@@ -1,0 +1,115 @@
+package dht
+
+import (
+	"errors"
+
+	"github.com/libp2p/go-libp2p/core/peer"
+	"github.com/libp2p/go-libp2p/core/protocol"
+
+	"github.com/skillnode/skillnode/internal/codec"
+	"github.com/skillnode/skillnode/internal/tree"
+	"github.com/skillnode/skillnode/skill"
+)
+
+// SyncProtocol carries everything but Kademlia's own messages. docs/protocol.md specifies it.
+const SyncProtocol protocol.ID = "/skillnode/sync/1.0.0"
+
+const (
+	// maxMessageSize bounds every frame but a descriptor. A head or a page just fits.
+	maxMessageSize = 64 << 10
+	maxSharedSize  = skill.MaxDescriptorSize + maxMessageSize
+
+	// Batches are as large as keeps a message within maxMessageSize.
+	versionsPerMessage    = 512
+	headsPerRequest       = 128
+	pagesPerRequest       = 128
+	descriptorsPerRequest = 48
+)
+
+// errMisbehaved marks what an honest peer never sends.
+var errMisbehaved = errors.New("peer broke the protocol")
+
+type operation int
+
+const (
+	opLink operation = iota + 1
+	opCompare
+	opFetch
+	opOffer
+	opDescriptors
+	opShare
+)
+
+// request opens every stream. Each operation uses the members that its handler names.
+type request struct {
+	Op         operation `cbor:"1,keyasint"`
+	Root       []byte    `cbor:"2,keyasint,omitempty"`
+	Mutual     bool      `cbor:"3,keyasint,omitempty"`
+	Publishers []wireID  `cbor:"4,keyasint,omitempty"`
+	Version    *version  `cbor:"5,keyasint,omitempty"`
+	Keep       bool      `cbor:"6,keyasint,omitempty"`
+	Publisher  wireID    `cbor:"7,keyasint,omitempty"`
+	Hops       int       `cbor:"8,keyasint,omitempty"`
+}
+
+// standing answers a comparison.
+type standing struct {
+	Agrees  bool     `cbor:"1,keyasint,omitempty"` // the roots are equal
+	Ready   bool     `cbor:"2,keyasint,omitempty"`
+	Waiting []wireID `cbor:"3,keyasint,omitempty"`
+	Clock   int64    `cbor:"4,keyasint"` // Unix milliseconds
+}
+
+type pageRef struct {
+	_    struct{} `cbor:",toarray"`
+	Head int      // index into the request's publishers
+	Hash tree.Hash
+}
+
+type descriptorRef struct {
+	_    struct{} `cbor:",toarray"`
+	ID   string
+	Hash tree.Hash
+}
+
+type version struct {
+	_         struct{} `cbor:",toarray"`
+	Publisher wireID
+	Sequence  uint64
+	Hash      [8]byte
+}
+
+func toWire(v tree.Version) version {
+	return version{Publisher: wireID(v.Publisher), Sequence: v.Sequence, Hash: v.Hash}
+}
+
+func (v version) local() tree.Version {
+	return tree.Version{Publisher: peer.ID(v.Publisher), Sequence: v.Sequence, Hash: v.Hash}
+}
+
+// wireID is a peer id as a byte string, checked as it is decoded.
+type wireID peer.ID
+
+func (id wireID) MarshalCBOR() ([]byte, error) { return codec.Marshal([]byte(id)), nil }
+
+func (id *wireID) UnmarshalCBOR(data []byte) error {
+	const maxIDSize = 44 // longer keys are hashed
+	var raw []byte
+	if err := codec.Unmarshal(data, &raw); err != nil {
+		return err
+	}
+	if len(raw) > maxIDSize {
+		return errors.New("peer id too long")
+	}
+	parsed, err := peer.IDFromBytes(raw)
+	*id = wireID(parsed)
+	return err
+}
+
+func mapped[From, To any](items []From, convert func(From) To) []To {
+	converted := make([]To, len(items))
+	for i, item := range items {
+		converted[i] = convert(item)
+	}
+	return converted
+}

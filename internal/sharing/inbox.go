@@ -1,0 +1,143 @@
+package sharing
+
+import (
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/libp2p/go-libp2p/core/peer"
+
+	"github.com/skillnode/skillnode/dht"
+	"github.com/skillnode/skillnode/internal/catalog"
+	"github.com/skillnode/skillnode/internal/tree"
+)
+
+// Any peer may share with this node, so all of them together get no more than
+// one publisher may have, and each a place among maxSharers.
+const maxSharers = 128
+
+var errOver = errors.New("the share is over")
+
+// Inbox lists what peers share in the catalog's private layer. It is safe for concurrent use.
+type Inbox struct {
+	catalog *catalog.Catalog
+	now     func() time.Time
+
+	mu     sync.Mutex
+	shares map[peer.ID]*share
+	size   tree.Size
+}
+
+// NewInbox returns an empty inbox.
+func NewInbox(list *catalog.Catalog, now func() time.Time) *Inbox {
+	return &Inbox{catalog: list, now: now, shares: map[peer.ID]*share{}}
+}
+
+type share struct {
+	inbox     *Inbox
+	from      peer.ID
+	publisher catalog.Publisher
+	skills    map[string]dht.SharedSkill // nil once the share is over
+	size      tree.Size
+}
+
+// Open starts a publisher's share, in place of any from before it restarted. It returns nil if there is no room.
+func (in *Inbox) Open(from peer.ID) dht.Share {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if old := in.shares[from]; old != nil {
+		old.end()
+	}
+	if len(in.shares) == maxSharers {
+		return nil
+	}
+	in.shares[from] = &share{inbox: in, from: from, skills: map[string]dht.SharedSkill{}}
+	return in.shares[from]
+}
+
+// Descriptor returns a shared descriptor, or nil.
+func (in *Inbox) Descriptor(from peer.ID, id string) []byte {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if s := in.shares[from]; s != nil {
+		return s.skills[id].Descriptor
+	}
+	return nil
+}
+
+func (s *share) Renew(by dht.Sharer) error {
+	s.inbox.mu.Lock()
+	defer s.inbox.mu.Unlock()
+	if s.skills == nil {
+		return errOver
+	}
+	now := s.inbox.now().UTC().Truncate(time.Millisecond)
+	s.publisher = catalog.Publisher{ID: s.from.String(), Name: by.Name, URL: by.URL, RenewedAt: now, ExpiresAt: now.Add(by.TTL)}
+	// Naming a private record tells the catalog to keep these dates out of the public view.
+	for _, shared := range s.skills {
+		s.inbox.catalog.Update(s.publisher, nil, []*tree.Record{shared.Record})
+		break
+	}
+	return nil
+}
+
+func (s *share) Put(shared dht.SharedSkill) error {
+	in := s.inbox
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	growth := shared.Record.Size()
+	if old, ok := s.skills[shared.Record.ID]; ok {
+		growth = growth.Minus(old.Record.Size())
+	}
+	for s.skills != nil && in.size.Plus(growth).Check() != nil {
+		in.largest().end()
+	}
+	if s.skills == nil {
+		return errOver
+	}
+	s.skills[shared.Record.ID] = shared
+	s.size, in.size = s.size.Plus(growth), in.size.Plus(growth)
+	in.catalog.Update(s.publisher, nil, []*tree.Record{shared.Record})
+	return nil
+}
+
+func (in *Inbox) largest() (largest *share) {
+	bytes := func(s *share) int { return s.size.EntryBytes + s.size.DescriptorBytes }
+	for _, s := range in.shares {
+		if largest == nil || bytes(s) > bytes(largest) {
+			largest = s
+		}
+	}
+	return largest
+}
+
+func (s *share) Remove(id string) {
+	s.inbox.mu.Lock()
+	defer s.inbox.mu.Unlock()
+	if old, ok := s.skills[id]; ok {
+		delete(s.skills, id)
+		size := old.Record.Size()
+		s.size, s.inbox.size = s.size.Minus(size), s.inbox.size.Minus(size)
+		s.inbox.catalog.Update(s.publisher, []*tree.Record{old.Record}, nil)
+	}
+}
+
+func (s *share) Close() {
+	s.inbox.mu.Lock()
+	defer s.inbox.mu.Unlock()
+	if s.skills != nil {
+		s.end()
+	}
+}
+
+func (s *share) end() {
+	var records []*tree.Record
+	for _, shared := range s.skills {
+		records = append(records, shared.Record)
+	}
+	if len(records) > 0 {
+		s.inbox.catalog.Update(s.publisher, records, nil)
+	}
+	s.skills, s.inbox.size = nil, s.inbox.size.Minus(s.size)
+	delete(s.inbox.shares, s.from)
+}

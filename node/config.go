@@ -1,0 +1,101 @@
+package node
+
+import (
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/libp2p/go-libp2p/core/host"
+
+	"github.com/skillnode/skillnode/internal/tree"
+	"github.com/skillnode/skillnode/skill"
+)
+
+// Bounds and defaults of Config's settings.
+const (
+	DefaultTTL = time.Hour
+	MinTTL     = 5 * time.Second
+	MaxTTL     = tree.MaxTTL
+
+	DefaultCachePublishers      = 20_000
+	DefaultCacheSkills          = 500_000
+	DefaultCacheEntryBytes      = 256 << 20
+	DefaultCacheDescriptorBytes = 1 << 30
+)
+
+// Config sets up a node. The zero value works: it listens nowhere, has a new
+// identity, and keeps nothing after Close.
+type Config struct {
+	// DataDir holds the identity, published skills, tokens and the cache. Empty keeps them in memory.
+	DataDir string
+	// IdentityFile is an existing key to use instead of the one in DataDir.
+	IdentityFile string
+	// SkillsDir is a folder of descriptors and indexes to publish and follow.
+	SkillsDir string
+	// Mirrors are HTTP providers whose indexes to publish as links.
+	Mirrors []string
+
+	// Listen has the multiaddrs for peer traffic. A node with none can still join others.
+	Listen []string
+	// Announce replaces the addresses that the node tells its peers.
+	Announce []string
+	// Peers are whom to join: multiaddrs that end in /p2p/ and a peer id. The node's own is ignored.
+	Peers []string
+	// MDNS finds peers on the local link.
+	MDNS bool
+	// NetworkKey closes the network to nodes without it. It is the text that NewNetworkKey returns.
+	NetworkKey []byte
+	// Host is the caller's own libp2p host, which the node never closes. It takes
+	// the place of IdentityFile, Listen, Announce and NetworkKey.
+	Host host.Host
+	// Client makes a short-lived node that syncs nothing and serves nobody. It knows only what Lookup brings.
+	Client bool
+
+	// Name is the provider name. Empty takes the one that most public skills name, else the end of the peer id.
+	Name string
+	// PublicURL is where the world reaches the node's bridge.
+	PublicURL string
+	// Edition is the one to publish in. Empty is skill.BaseEdition.
+	Edition skill.Edition
+	// TTL is how long skills stay listed after the last renewal, which comes every third
+	// of it. Shorter notices a dead node sooner, and costs every node more traffic.
+	TTL time.Duration
+	// WithdrawOnExit makes Close take every skill off the network. Stored ones return at the next start.
+	WithdrawOnExit bool
+	// ShareWith has the ids of peers that may see the private skills.
+	ShareWith []string
+
+	// AllowPublishers, if not empty, has the only peer ids whose skills are accepted.
+	AllowPublishers []string
+	// BlockPublishers has peer ids whose skills are not.
+	BlockPublishers []string
+	// VerifyOrigins checks the origins that publishers claim. Nil does so unless there is a NetworkKey.
+	VerifyOrigins *bool
+	// AllowPrivateOrigins lets those checks reach loopback and private addresses.
+	AllowPrivateOrigins bool
+	// Cache bounds what other publishers can make the node hold.
+	Cache CacheLimits
+
+	// Logger hears of problems, and at debug level of peers. Nil discards.
+	Logger *slog.Logger
+	// Now is the wall clock. Nil is time.Now.
+	Now func() time.Time
+}
+
+// CacheLimits bounds the cache. A zero field takes its default. Entries are held
+// in memory, at about four times their size; descriptors are held on disk.
+type CacheLimits struct {
+	Publishers      int // expired ones included
+	Skills          int
+	EntryBytes      int
+	DescriptorBytes int
+}
+
+// ConfigError is a setting that cannot work.
+type ConfigError struct {
+	Field string // of Config, such as "Peers" or "Cache.Skills"
+	Err   error
+}
+
+func (e *ConfigError) Error() string { return fmt.Sprintf("Config.%s: %v", e.Field, e.Err) }
+func (e *ConfigError) Unwrap() error { return e.Err }

@@ -1,0 +1,60 @@
+package node
+
+import (
+	"context"
+	"time"
+
+	"github.com/libp2p/go-libp2p/core/peer"
+	ma "github.com/multiformats/go-multiaddr"
+
+	"github.com/skillnode/skillnode/dht"
+	"github.com/skillnode/skillnode/internal/loop"
+	"github.com/skillnode/skillnode/store"
+)
+
+func (n *Node) loadContacts() ([]dht.Contact, error) {
+	if n.disk == nil {
+		return nil, nil
+	}
+	rows, err := n.disk.Peers()
+	var contacts []dht.Contact
+	for _, row := range rows {
+		contact := dht.Contact{SeenAt: row.SeenAt}
+		for _, text := range row.Addrs {
+			if addr, err := ma.NewMultiaddr(text); err == nil {
+				contact.Addrs = append(contact.Addrs, addr)
+			}
+		}
+		if id, err := peer.Decode(row.ID); err == nil {
+			contact.ID = id
+			contacts = append(contacts, contact)
+		}
+	}
+	return contacts, err
+}
+
+// saveContacts writes the first change at once, and later ones ever less often.
+func (n *Node) saveContacts(ctx context.Context, changed loop.Signal) {
+	for rest := 100 * time.Millisecond; ; rest = min(2*rest, 30*time.Second) {
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			if len(changed) == 0 {
+				return
+			}
+			<-changed
+		}
+		var rows []store.Peer
+		for _, contact := range n.network.Contacts() {
+			row := store.Peer{ID: contact.ID.String(), SeenAt: contact.SeenAt}
+			for _, addr := range contact.Addrs {
+				row.Addrs = append(row.Addrs, addr.String())
+			}
+			rows = append(rows, row)
+		}
+		if err := n.disk.SetPeers(rows); err != nil {
+			n.cfg.Logger.Warn("cannot remember peers", "error", err)
+		}
+		loop.Sleep(ctx, rest)
+	}
+}

@@ -1,0 +1,154 @@
+package node
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/libp2p/go-libp2p/core/peer"
+
+	"github.com/skillnode/skillnode/internal/tree"
+	"github.com/skillnode/skillnode/skill"
+)
+
+// Ref names one skill.
+type Ref struct {
+	ID string
+	// Publisher is a peer id. Empty lets Choose pick, and fails where that would be a guess.
+	Publisher string
+	// Private lets the skill be a private one.
+	Private bool
+}
+
+// Ref returns the name of this very skill.
+func (s Skill) Ref() Ref {
+	return Ref{ID: s.ID, Publisher: s.Publisher.PeerID, Private: s.Access == skill.Private}
+}
+
+// Get returns one skill's entry, or ErrNotFound or an *AmbiguousError.
+func (n *Node) Get(ref Ref) (Skill, error) {
+	if ref.ID == "" {
+		return Skill{}, fmt.Errorf("%w: no skill has an empty id", ErrNotFound)
+	}
+	found, err := n.Find(Query{ID: ref.ID, Publisher: ref.Publisher, Private: ref.Private})
+	if err != nil {
+		return Skill{}, err
+	}
+	var publishers []Publisher
+	byPublisher := map[string]Skill{}
+	for s := range found.All() {
+		publishers, byPublisher[s.Publisher.PeerID] = append(publishers, s.Publisher), s
+	}
+	chosen, err := Choose(ref.ID, publishers, false)
+	return byPublisher[chosen.PeerID], err
+}
+
+// Descriptor returns a skill's descriptor, from the network if the node does not hold it.
+func (n *Node) Descriptor(ctx context.Context, ref Ref) (*skill.Descriptor, error) {
+	s, err := n.Get(ref)
+	if err != nil {
+		return nil, err
+	}
+	data, err := n.DescriptorJSON(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	return skill.ParseDescriptor(data)
+}
+
+// DescriptorJSON returns, as it was published, the descriptor of a skill that
+// Find or Get returned. It is ErrNotFound if the skill has since gone, or changed
+// its access or edition, so a caller's check of those holds for the bytes.
+func (n *Node) DescriptorJSON(ctx context.Context, s Skill) ([]byte, error) {
+	ctx, cancel := n.whileOpen(ctx)
+	defer cancel()
+	var failed *tree.Record
+	var failure error
+	for {
+		publisher, r, data := n.held(s)
+		switch {
+		case r == nil:
+			return nil, fmt.Errorf("%w: no skill has the id %q", ErrNotFound, s.ID)
+		case data != nil:
+			return data, nil
+		case !r.HasDescriptor():
+			return nil, fmt.Errorf("%w; it is at %q", ErrLink, r.DescriptorURL)
+		case r.Access == skill.Private: // asking for it would give its id away
+			return nil, fmt.Errorf("%w: no skill has the id %q", ErrNotFound, s.ID)
+		case failed != nil && failed.Descriptor == r.Descriptor:
+			return nil, failure
+		}
+		// If this fails because the skill was edited meanwhile, the next round asks for the new one.
+		if data, failure = n.network.FetchDescriptor(ctx, publisher, r); failure == nil {
+			return bytes.Clone(data), nil
+		}
+		if failed = r; errors.Is(failure, tree.ErrInvalid) {
+			failure = fmt.Errorf("%w: %w", ErrBadDescriptor, failure)
+		} else if ctx.Err() != nil {
+			return nil, errors.Join(failure, ctx.Err())
+		}
+	}
+}
+
+// HeldDescriptorJSON is DescriptorJSON without the network. It returns nil for one that the node does not hold.
+func (n *Node) HeldDescriptorJSON(s Skill) []byte {
+	_, _, data := n.held(s)
+	return data
+}
+
+// held returns the skill's current record, if it is still listed alike, and a copy of its descriptor, if that is at hand.
+func (n *Node) held(s Skill) (publisher peer.ID, r *tree.Record, data []byte) {
+	publisher, err := peer.Decode(s.Publisher.PeerID)
+	if err != nil {
+		return "", nil, nil
+	}
+	n.replica.Expire()
+	if publisher == n.id {
+		if own := n.own.Get(s.ID); own != nil {
+			r, data = own.Record, own.Descriptor
+		}
+	} else if listed, ok := n.catalog.Get(s.Publisher.PeerID, s.ID, s.Access == skill.Private); ok {
+		if r = listed.Record; r.Access == skill.Private {
+			data = n.inbox.Descriptor(publisher, s.ID)
+		} else if r.HasDescriptor() {
+			data = n.cache.Get(publisher, r.Descriptor)
+		}
+	}
+	if r == nil || r.Access != s.Access || r.Edition != s.Edition {
+		return "", nil, nil
+	}
+	return publisher, r, bytes.Clone(data)
+}
+
+// publicDescriptors is the node as peers see it: only what a public head refers to.
+type publicDescriptors Node
+
+func (d *publicDescriptors) Record(publisher peer.ID, id string) *tree.Record {
+	d.replica.Expire()
+	listed, _ := d.catalog.Get(publisher.String(), id, false)
+	return listed.Record
+}
+
+func (d *publicDescriptors) Has(publisher peer.ID, r *tree.Record) bool {
+	return publisher == d.id || d.cache.Has(publisher, r.Descriptor)
+}
+
+func (d *publicDescriptors) Load(publisher peer.ID, r *tree.Record) []byte {
+	if publisher != d.id {
+		return d.cache.Get(publisher, r.Descriptor)
+	}
+	if own := d.own.Get(r.ID); own != nil && own.Record.Access != skill.Private && own.Record.Descriptor == r.Descriptor {
+		return own.Descriptor
+	}
+	return nil
+}
+
+func (d *publicDescriptors) Save(publisher peer.ID, r *tree.Record, data []byte) bool {
+	saved := d.cache.Put(publisher, r.Descriptor, data)
+	// The skill may have gone while its descriptor was on the way.
+	if current := d.Record(publisher, r.ID); current == nil || current.Descriptor != r.Descriptor {
+		d.cache.Delete(publisher, r.Descriptor)
+	}
+	return saved
+}

@@ -1,0 +1,50 @@
+package node
+
+import (
+	"errors"
+
+	"github.com/skillnode/skillnode/dht"
+	"github.com/skillnode/skillnode/internal/catalog"
+	"github.com/skillnode/skillnode/internal/publisher"
+	"github.com/skillnode/skillnode/store"
+)
+
+// Errors from Start, besides a *ConfigError, which may wrap them.
+var (
+	// ErrInUse means that another node is running on the data folder.
+	ErrInUse = store.ErrInUse
+	// ErrDamaged means that node.db or the identity cannot be trusted. The file is left as it is.
+	ErrDamaged = store.ErrDamaged
+)
+
+// Errors from asking.
+var (
+	// ErrBadQuery wraps what is wrong with a Query.
+	ErrBadQuery = catalog.ErrBadQuery
+	// ErrNotFound means that there is no such skill or token, or none that the caller may see.
+	ErrNotFound = publisher.ErrNotFound
+	// ErrLink means that the network does not carry a skill's descriptor; it is at its DescriptorURL.
+	ErrLink = errors.New("the network does not carry the descriptor")
+	// ErrUnreachable means that no peer that could have answered was reached.
+	ErrUnreachable = dht.ErrUnreachable
+	// ErrBadDescriptor means that a publisher signed a descriptor that is invalid or contradicts its entry.
+	ErrBadDescriptor = errors.New("the publisher's descriptor is not valid")
+)
+
+// Errors from changing. An invalid document is a *skill.ValidationError.
+var (
+	// ErrConflict means that a file or a mirror owns the id.
+	ErrConflict = publisher.ErrNotOurs
+	// ErrUnpublishable means that a valid document cannot be published as the node is set up.
+	ErrUnpublishable = publisher.ErrUnpublishable
+	// ErrLimit means that the node would be past a limit on one publisher.
+	ErrLimit = publisher.ErrLimit
+	// ErrDiskFull means that the change could not be stored, and so was not made.
+	ErrDiskFull = store.ErrDiskFull
+	// ErrTokenExists means that a token has that name already.
+	ErrTokenExists = errors.New("a token of that name exists")
+	// ErrBadToken means that a token's name or prefix is not acceptable.
+	ErrBadToken = errors.New("cannot make that token")
+	// ErrClosed means that the node has been closed.
+	ErrClosed = errors.New("the node is closed")
+)

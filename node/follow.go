@@ -1,0 +1,69 @@
+package node
+
+import (
+	"context"
+	"crypto/ed25519"
+	"slices"
+	"time"
+
+	"github.com/libp2p/go-libp2p/core/crypto"
+	"github.com/libp2p/go-libp2p/core/peer"
+
+	"github.com/skillnode/skillnode/internal/catalog"
+	"github.com/skillnode/skillnode/internal/loop"
+	"github.com/skillnode/skillnode/internal/tree"
+)
+
+// follow carries a change in the replica to everything that depends on it. Either tree may be nil.
+func (n *Node) follow(publisher peer.ID, before, after *tree.Tree) {
+	n.network.Announce(before, after)
+	if publisher == n.id {
+		// Own skills are listed and stored elsewhere. The head is kept for its sequence.
+		n.cache.SetTree(publisher, &tree.Tree{Head: after.Head})
+	} else {
+		n.list(publisher, before, after)
+		n.cache.SetTree(publisher, after)
+	}
+	n.claimOrigin(publisher, after)
+}
+
+func (n *Node) list(publisher peer.ID, before, after *tree.Tree) {
+	removed, added := slices.Collect(before.RecordsNotIn(after)), slices.Collect(after.RecordsNotIn(before))
+	if len(removed) == 0 && (after == nil || len(after.Pages) == 0) {
+		return
+	}
+	latest := after
+	if latest == nil {
+		latest = before
+	}
+	head := latest.Head
+	n.catalog.Update(catalog.Publisher{
+		ID: publisher.String(), Name: head.Name, URL: head.URL, RenewedAt: head.IssuedAt, ExpiresAt: head.ExpiresAt,
+	}, removed, added)
+	if slices.ContainsFunc(added, worthPrefetching) {
+		n.prefetch.add(publisher)
+	}
+	if before != nil && len(added) > 0 {
+		n.syncLag.Store(int64(max(0, n.cfg.Now().Sub(head.IssuedAt))))
+	}
+}
+
+func (n *Node) claimOrigin(publisher peer.ID, t *tree.Tree) {
+	if n.origins == nil {
+		return
+	}
+	if t != nil && len(t.Pages) > 0 && t.Head.URL != "" && t.Head.Key.Type() == crypto.Ed25519 {
+		if key, err := t.Head.Key.Raw(); err == nil {
+			n.origins.Claim(publisher.String(), ed25519.PublicKey(key), t.Head.URL)
+			return
+		}
+	}
+	n.origins.Drop(publisher.String())
+}
+
+// expireOnTime is for watchers and memory. Queries check expiry themselves.
+func (n *Node) expireOnTime(ctx context.Context) {
+	for loop.Sleep(ctx, max(n.replica.UntilDue(2*time.Second), time.Millisecond)) {
+		n.replica.Expire()
+	}
+}

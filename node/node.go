@@ -1,0 +1,170 @@
+// Package node embeds a skillnode: it publishes skills into a peer-to-peer
+// network, keeps a copy of everyone else's, and answers queries from memory.
+//
+//	n, err := node.Start(node.Config{Peers: []string{addr}})
+//	...
+//	defer n.Close()
+//	err = n.WaitReady(ctx)
+//	...
+//	found, err := n.Find(node.Query{Type: skill.API})
+//
+// There is no global state, so many nodes fit in one process.
+package node
+
+import (
+	"context"
+	"errors"
+	"io"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/libp2p/go-libp2p/core/host"
+	"github.com/libp2p/go-libp2p/core/peer"
+
+	"github.com/skillnode/skillnode/dht"
+	"github.com/skillnode/skillnode/internal/cache"
+	"github.com/skillnode/skillnode/internal/catalog"
+	"github.com/skillnode/skillnode/internal/loop"
+	"github.com/skillnode/skillnode/internal/origin"
+	"github.com/skillnode/skillnode/internal/publisher"
+	"github.com/skillnode/skillnode/internal/replica"
+	"github.com/skillnode/skillnode/internal/sharing"
+	"github.com/skillnode/skillnode/skill"
+	"github.com/skillnode/skillnode/store"
+)
+
+// flushTimeout is how long Close waits for peers to take the node's last change.
+const flushTimeout = 2 * time.Second
+
+// Node is a running skillnode. Its methods are safe for concurrent use.
+type Node struct {
+	cfg    *settings
+	id     peer.ID
+	idText string
+
+	disk    *store.Store // nil without a data folder
+	host    host.Host
+	network *dht.Network
+	replica *replica.Replica // every publisher's tree
+	cache   *cache.Cache     // the same on disk, with descriptors
+	catalog *catalog.Catalog // the same for queries, with private skills
+	own     *publisher.Publisher
+	inbox   *sharing.Inbox
+	origins *origin.Verifier // nil if origins are not verified
+	tokens  tokens
+
+	outboxes []*sharing.Outbox
+	mirrors  []*mirrored
+	prefetch prefetchQueue
+	syncLag  atomic.Int64
+
+	// The sources of own skills stop first, then the network, then what records its work.
+	sources, background *loop.Group
+
+	open      sync.RWMutex // held to read by each change that a caller makes
+	closed    bool
+	closeOnce sync.Once
+	closeErr  error
+}
+
+// PeerID returns the node's identity in the network.
+func (n *Node) PeerID() string { return n.idText }
+
+// Addrs returns the multiaddrs that others can put in Config.Peers.
+func (n *Node) Addrs() []string {
+	var addrs []string
+	for _, addr := range n.host.Addrs() {
+		addrs = append(addrs, addr.String()+"/p2p/"+n.idText)
+	}
+	return addrs
+}
+
+// Name returns the provider name of the node's index.
+func (n *Node) Name() string { return n.own.Name() }
+
+// PublicURL returns Config.PublicURL without a trailing slash.
+func (n *Node) PublicURL() string { return n.cfg.PublicURL }
+
+// Edition returns the edition that the node publishes in.
+func (n *Node) Edition() skill.Edition { return n.cfg.Edition }
+
+// HasNetworkKey reports whether the node was given the key of a closed network.
+func (n *Node) HasNetworkKey() bool { return n.cfg.networkKey != nil }
+
+// Ready reports whether the first sync is done, or there was nobody to join.
+// Unlike Complete, it never turns false again.
+func (n *Node) Ready() bool {
+	select {
+	case <-n.network.Joined():
+		return true
+	default:
+		return !n.network.HasSeeds()
+	}
+}
+
+// WaitReady returns once the node has first synced with the network, or found that it has nobody to join.
+func (n *Node) WaitReady(ctx context.Context) error {
+	select {
+	case <-n.network.Joined():
+		return nil
+	case <-n.background.Context().Done():
+		return ErrClosed
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// Backup writes an archive of the node's own data, secrets included, for store.Restore.
+func (n *Node) Backup(w io.Writer) error {
+	if n.disk == nil {
+		return errors.New("the node has no data folder to back up")
+	}
+	return n.disk.Backup(w)
+}
+
+// Close hands the node's last changes to its peers, stops it, and releases
+// everything but Config.Host. Calling it again returns the same result.
+func (n *Node) Close() error {
+	n.closeOnce.Do(func() {
+		n.open.Lock()
+		n.closed = true
+		n.open.Unlock()
+
+		n.sources.Stop()
+		n.own.Finish(n.cfg.WithdrawOnExit)
+		ctx, cancel := context.WithTimeout(context.Background(), flushTimeout)
+		defer cancel()
+		n.network.Flush(ctx)
+		n.closeErr = n.release()
+	})
+	return n.closeErr
+}
+
+// release frees whatever Start got as far as opening.
+func (n *Node) release() error {
+	var errs []error
+	n.sources.Stop()
+	if n.network != nil {
+		errs = append(errs, n.network.Close())
+	}
+	if n.host != nil && n.cfg.Host == nil {
+		errs = append(errs, n.host.Close())
+	}
+	n.background.Stop()
+	n.catalog.Close()
+	if n.disk != nil {
+		errs = append(errs, n.disk.Close())
+	}
+	return errors.Join(errs...)
+}
+
+// change runs a caller's change, unless the node is closed.
+func (n *Node) change(do func() error) error {
+	n.open.RLock()
+	defer n.open.RUnlock()
+	if n.closed {
+		return ErrClosed
+	}
+	return do()
+}

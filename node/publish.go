@@ -1,0 +1,67 @@
+package node
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/skillnode/skillnode/internal/publisher"
+	"github.com/skillnode/skillnode/internal/source"
+	"github.com/skillnode/skillnode/skill"
+)
+
+// Publish validates and stores a copy of each descriptor, and of each index's
+// entries as links, replacing skills with the same ids. It publishes all or
+// none, and returns once they are durable and listed on this node.
+func (n *Node) Publish(docs ...skill.Document) error { return n.PublishFor(0, docs...) }
+
+// PublishFor is Publish with a lease: the node withdraws the skills unless they
+// are published again in time. A lease of zero never ends.
+func (n *Node) PublishFor(lease time.Duration, docs ...skill.Document) error {
+	switch {
+	case lease < 0:
+		return fmt.Errorf("%w: a lease cannot be negative", ErrUnpublishable)
+	case n.cfg.Client:
+		return fmt.Errorf("%w: the node is only a client", ErrUnpublishable)
+	}
+	var skills []*source.Skill
+	for _, doc := range docs {
+		// The caller may have built or edited the document since it was last checked.
+		text, err := skill.Encode(doc)
+		if err != nil {
+			return err
+		}
+		if doc, err = skill.Parse(text); err != nil {
+			return err
+		}
+		skills = append(skills, source.Skills(doc)...)
+	}
+	return n.change(func() error { return n.own.Publish(skills, lease) })
+}
+
+// Withdraw removes skills that Publish stored, all or none, and returns once that is durable.
+func (n *Node) Withdraw(ids ...string) error {
+	return n.change(func() error { return n.own.Withdraw(ids) })
+}
+
+// IDAt returns the id of the descriptor published from a slash-separated path
+// under Config.SkillsDir. The skill may be private.
+func (n *Node) IDAt(path string) (id string, ok bool) { return n.own.IDAt(path) }
+
+// DescriptorPath returns where, under a bridge's URL, a node serves its own descriptor.
+func DescriptorPath(id string) string { return publisher.DescriptorPath(id) }
+
+// SignIndex returns an edition 1.0 index with the node's proof. It fails if the
+// node has no public URL, or the index has a URL on another origin. The result
+// is good for at least a day, and Revision moves when it should be made again.
+func (n *Node) SignIndex(index []byte) ([]byte, error) { return n.own.SignIndex(index) }
+
+// KeyDocument returns the JSON to serve at /.well-known/fayid. It is ErrNotFound without a public URL.
+func (n *Node) KeyDocument() ([]byte, error) {
+	keys := n.own.Keys()
+	if keys == nil {
+		return nil, fmt.Errorf("%w: a node has a key document only if it has a public URL", ErrNotFound)
+	}
+	return json.Marshal(keys)
+}

@@ -1,0 +1,172 @@
+package node
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/libp2p/go-libp2p/core/peer"
+	"github.com/libp2p/go-libp2p/core/pnet"
+	ma "github.com/multiformats/go-multiaddr"
+	manet "github.com/multiformats/go-multiaddr/net"
+
+	"github.com/skillnode/skillnode/internal/tree"
+	"github.com/skillnode/skillnode/skill"
+)
+
+// settings is a Config checked, parsed and given its defaults.
+type settings struct {
+	Config
+	listen, announce        []ma.Multiaddr
+	seeds                   []peer.AddrInfo
+	allow, block, shareWith []peer.ID
+	networkKey              pnet.PSK
+	verifyOrigins           bool
+}
+
+func (c Config) settings() (*settings, error) {
+	s := &settings{Config: c}
+	s.applyDefaults()
+	var first error
+	check := func(field string, err error) {
+		if err != nil && first == nil {
+			first = &ConfigError{field, err}
+		}
+	}
+	check("NetworkKey", s.parseNetworkKey())
+	check("Listen", parseEach(c.Listen, &s.listen, s.parseAddr))
+	check("Announce", parseEach(c.Announce, &s.announce, s.parseAnnounced))
+	check("Peers", parseEach(c.Peers, &s.seeds, s.parseSeed))
+	check("AllowPublishers", parseEach(c.AllowPublishers, &s.allow, parsePeerID))
+	check("BlockPublishers", parseEach(c.BlockPublishers, &s.block, s.parseBlocked))
+	check("ShareWith", parseEach(c.ShareWith, &s.shareWith, parsePeerID))
+	check("PublicURL", s.parsePublicURL())
+	_, err := skill.ParseEdition(string(s.Edition))
+	check("Edition", err)
+
+	refuse := func(field string, wrong bool, format string, args ...any) {
+		if wrong {
+			check(field, fmt.Errorf(format, args...))
+		}
+	}
+	refuse("TTL", s.TTL < MinTTL || s.TTL > MaxTTL, "%v is not between %v and %v", s.TTL, MinTTL, MaxTTL)
+	refuse("Name", len(c.Name) > tree.MaxNameSize || !utf8.ValidString(c.Name), "a name is UTF-8 text of at most %d bytes", tree.MaxNameSize)
+	refuse("Cache.Publishers", s.Cache.Publishers < 0, "a limit cannot be negative")
+	refuse("Cache.Skills", s.Cache.Skills < 0, "a limit cannot be negative")
+	refuse("Cache.EntryBytes", s.Cache.EntryBytes < 0, "a limit cannot be negative")
+	refuse("Cache.DescriptorBytes", s.Cache.DescriptorBytes < 0, "a limit cannot be negative")
+	refuse("AllowPrivateOrigins", c.AllowPrivateOrigins && !s.verifyOrigins, "origins are not being verified; turn that on too")
+	refuse("MDNS", c.MDNS && c.Host == nil && !slices.ContainsFunc(s.listen, isNotLoopback), "mDNS needs a listening address that is not loopback")
+	refuse("Host", c.Host != nil && (c.IdentityFile != "" || c.NetworkKey != nil || len(c.Listen)+len(c.Announce) > 0),
+		"a host brings its own identity, addresses and network key; leave those settings empty")
+	refuse("Client", c.Client && (c.DataDir != "" || c.SkillsDir != "" || c.MDNS || len(c.Listen)+len(c.Mirrors)+len(c.ShareWith) > 0),
+		"a client neither listens, publishes nor stores; leave those settings empty")
+	return s, first
+}
+
+func isNotLoopback(addr ma.Multiaddr) bool { return !manet.IsIPLoopback(addr) }
+
+func (s *settings) applyDefaults() {
+	s.TTL = cmp.Or(s.TTL, DefaultTTL)
+	s.Edition = cmp.Or(s.Edition, skill.BaseEdition)
+	s.Logger = cmp.Or(s.Logger, slog.New(slog.DiscardHandler))
+	s.Cache = CacheLimits{
+		Publishers:      cmp.Or(s.Cache.Publishers, DefaultCachePublishers),
+		Skills:          cmp.Or(s.Cache.Skills, DefaultCacheSkills),
+		EntryBytes:      cmp.Or(s.Cache.EntryBytes, DefaultCacheEntryBytes),
+		DescriptorBytes: cmp.Or(s.Cache.DescriptorBytes, DefaultCacheDescriptorBytes),
+	}
+	if s.Now == nil {
+		s.Now = time.Now
+	}
+	s.verifyOrigins = s.NetworkKey == nil && !s.Client
+	if s.VerifyOrigins != nil {
+		s.verifyOrigins = *s.VerifyOrigins
+	}
+}
+
+func parseEach[T any](texts []string, into *[]T, parse func(string) (T, error)) error {
+	for _, text := range texts {
+		value, err := parse(strings.TrimSpace(text))
+		if err != nil {
+			return fmt.Errorf("%q: %w", text, err)
+		}
+		*into = append(*into, value)
+	}
+	return nil
+}
+
+func parsePeerID(text string) (peer.ID, error) {
+	id, err := peer.Decode(text)
+	if err != nil {
+		return "", errors.New("not a peer id, which starts with 12D3KooW; `skillnode id` prints a node's")
+	}
+	return id, nil
+}
+
+func (s *settings) parseBlocked(text string) (peer.ID, error) {
+	id, err := parsePeerID(text)
+	if err == nil && slices.Contains(s.allow, id) {
+		return "", errors.New("the publisher is both allowed and blocked")
+	}
+	return id, err
+}
+
+func (s *settings) parseAddr(text string) (ma.Multiaddr, error) {
+	addr, err := ma.NewMultiaddr(text)
+	if err != nil {
+		return nil, errors.New("not a multiaddr, such as /ip4/192.0.2.1/tcp/7471 or /dns4/node.example.com/tcp/7471")
+	}
+	transport, _ := peer.SplitAddr(addr)
+	switch {
+	case s.Host != nil: // its transports are the caller's business
+	case len(transport) == 1 && transport[0].Code() == ma.P_DNSADDR, len(transport) == 2 && transport[1].Code() == ma.P_TCP:
+	case len(transport) != 3 || transport[2].Code() != ma.P_QUIC_V1:
+		return nil, errors.New("an address is a host followed by /tcp/PORT or /udp/PORT/quic-v1")
+	case s.NetworkKey != nil:
+		return nil, errors.New("a network key works over TCP only; use a /tcp/ address")
+	}
+	return addr, nil
+}
+
+func (s *settings) parseAnnounced(text string) (ma.Multiaddr, error) {
+	addr, err := s.parseAddr(text)
+	if err == nil && manet.IsIPUnspecified(addr) {
+		return nil, errors.New("peers cannot dial an unspecified address")
+	}
+	transport, _ := peer.SplitAddr(addr)
+	return transport, err
+}
+
+func (s *settings) parseSeed(text string) (peer.AddrInfo, error) {
+	addr, err := s.parseAddr(text)
+	if err != nil {
+		return peer.AddrInfo{}, err
+	}
+	transport, id := peer.SplitAddr(addr)
+	if id == "" || len(transport) == 0 {
+		return peer.AddrInfo{}, errors.New("a peer's address ends in /p2p/ and its peer id; copy the whole address that its `serve` or `status` prints")
+	}
+	return peer.AddrInfo{ID: id, Addrs: []ma.Multiaddr{transport}}, nil
+}
+
+func (s *settings) parsePublicURL() error {
+	if s.PublicURL == "" {
+		return nil
+	}
+	if err := tree.CheckURL(s.PublicURL); err != nil {
+		return err // without the URL, which may hold credentials
+	}
+	u, err := url.Parse(s.PublicURL)
+	if err != nil {
+		return err
+	}
+	s.PublicURL = strings.TrimRight(u.String(), "/")
+	return tree.CheckURL(s.PublicURL) // escaping may have made it longer
+}
