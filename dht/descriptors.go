@@ -135,9 +135,11 @@ func readDescriptor(s *stream, r *tree.Record) ([]byte, error) {
 // keepDescriptors fetches from a tree's publisher every descriptor not yet held, and reports whether all are.
 func (n *Network) keepDescriptors(ctx context.Context, t *tree.Tree) bool {
 	publisher := t.Head.Version.Publisher
-	r := n.remotes.get(publisher)
-	r.keeping.Lock()
-	defer r.keeping.Unlock()
+	turn := n.remotes.get(publisher).keeping
+	if turn.Acquire(ctx, 1) != nil {
+		return false
+	}
+	defer turn.Release(1)
 	return n.fetchMany(ctx, publisher, publisher, slices.Collect(t.Records())) == nil
 }
 

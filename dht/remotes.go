@@ -8,6 +8,7 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/libp2p/go-libp2p/core/peer"
+	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 )
 
@@ -32,7 +33,7 @@ type remote struct {
 	// syncing lets a peer make us compare with it once at a time.
 	syncing atomic.Bool
 	// keeping makes its offers of descriptors take turns.
-	keeping sync.Mutex
+	keeping *semaphore.Weighted
 
 	mu        sync.Mutex
 	offence   error
@@ -54,7 +55,7 @@ func (rs *remotes) get(id peer.ID) *remote {
 	if r, ok := rs.known.Get(id); ok {
 		return r
 	}
-	r := &remote{budget: rate.NewLimiter(peerBytesPerSecond, peerBurstBytes)}
+	r := &remote{budget: rate.NewLimiter(peerBytesPerSecond, peerBurstBytes), keeping: semaphore.NewWeighted(1)}
 	if earlier, ok, _ := rs.known.PeekOrAdd(id, r); ok {
 		return earlier
 	}

@@ -48,7 +48,7 @@ type request struct {
 	Publishers []wireID  `cbor:"4,keyasint,omitempty"`
 	Version    *version  `cbor:"5,keyasint,omitempty"`
 	Keep       bool      `cbor:"6,keyasint,omitempty"`
-	Publisher  wireID    `cbor:"7,keyasint,omitempty"`
+	Publisher  wireID    `cbor:"7,keyasint,omitzero"`
 	Hops       int       `cbor:"8,keyasint,omitempty"`
 }
 

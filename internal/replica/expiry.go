@@ -48,7 +48,7 @@ func (r *Replica) Expire() {
 
 // UntilDue returns how long Expire will have nothing to do, at most limit.
 func (r *Replica) UntilDue(limit time.Duration) time.Duration {
-	return time.Duration(min(r.nextDue.Load()-r.cfg.Now().UnixMilli(), limit.Milliseconds())) * time.Millisecond
+	return time.Duration(min(max(0, r.nextDue.Load()-r.cfg.Now().UnixMilli()), limit.Milliseconds())) * time.Millisecond
 }
 
 func (h *held) due() time.Time {

@@ -13,7 +13,7 @@ import (
 )
 
 // patience is generous because it only matters when a test is about to fail.
-const patience = 90 * time.Second
+const patience = 60 * time.Second
 
 // Eventually waits until check returns nil, and fails with its last error if it never does.
 func Eventually(t testing.TB, check func() error) {

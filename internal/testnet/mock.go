@@ -1,0 +1,177 @@
+package testnet
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/libp2p/go-libp2p/core/crypto"
+	"github.com/libp2p/go-libp2p/core/host"
+	"github.com/libp2p/go-libp2p/core/peer"
+	mocknet "github.com/libp2p/go-libp2p/p2p/net/mock"
+	ma "github.com/multiformats/go-multiaddr"
+
+	"github.com/skillnode/skillnode/node"
+)
+
+// Mock is a network with no sockets, which also runs in testing/synctest's virtual time.
+// Its methods are for one goroutine.
+type Mock struct {
+	t        testing.TB
+	net      mocknet.Mocknet
+	machines []*Machine
+
+	// WrapHost, if set, stands between each node and its host, as for counting bytes.
+	WrapHost func(host.Host) host.Host
+}
+
+// Machine is a place on a Mock where a node runs, stops, and runs again with the same identity and address.
+type Machine struct {
+	*node.Node             // nil while stopped
+	Config     node.Config // for the next Start
+	Host       host.Host
+
+	mock *Mock
+	key  crypto.PrivKey
+	addr ma.Multiaddr
+	side int
+}
+
+// NewMock returns an empty network that lasts until the test ends.
+func NewMock(t testing.TB) *Mock {
+	m := &Mock{t: t, net: mocknet.New()}
+	t.Cleanup(func() {
+		for _, machine := range m.machines {
+			machine.Unplug() // so that none waits for peers that are going too
+		}
+		for _, machine := range m.machines {
+			machine.Stop()
+		}
+		_ = m.net.Close()
+	})
+	return m
+}
+
+// Add starts a node on a new machine, joined to others.
+func (m *Mock) Add(cfg node.Config, join ...*Machine) *Machine {
+	m.t.Helper()
+	machine := m.Prepare(cfg, join...)
+	machine.Start()
+	return machine
+}
+
+// Prepare adds a machine whose node is not running yet.
+func (m *Mock) Prepare(cfg node.Config, join ...*Machine) *Machine {
+	m.t.Helper()
+	key, _, err := crypto.GenerateEd25519Key(nil)
+	m.check(err)
+	number := len(m.machines) + 1
+	addr := ma.StringCast(fmt.Sprintf("/ip6/100::%x/tcp/7471", number)) // the discard prefix
+	machine := &Machine{Config: cfg, mock: m, key: key, addr: addr}
+	for _, other := range join {
+		machine.Config.Peers = append(machine.Config.Peers, other.Addr())
+	}
+	m.machines = append(m.machines, machine)
+	return machine
+}
+
+// Running returns the nodes that are running.
+func (m *Mock) Running() (nodes []*node.Node) {
+	for _, machine := range m.machines {
+		if machine.Node != nil {
+			nodes = append(nodes, machine.Node)
+		}
+	}
+	return nodes
+}
+
+// Partition cuts these machines off from all others, in place of any earlier cut. With none it heals the network.
+func (m *Mock) Partition(cutOff ...*Machine) {
+	for _, machine := range m.machines {
+		machine.side = 0
+	}
+	for _, machine := range cutOff {
+		machine.side = 1
+	}
+	for _, machine := range m.machines {
+		machine.rewire()
+	}
+}
+
+func (m *Mock) check(err error) {
+	m.t.Helper()
+	if err != nil {
+		m.t.Fatal(err)
+	}
+}
+
+// Addr returns the machine's multiaddr, with its peer id.
+func (mc *Machine) Addr() string { return mc.addr.String() + "/p2p/" + mc.ID() }
+
+// ID returns the machine's peer id, whether or not its node is running.
+func (mc *Machine) ID() string {
+	id, err := peer.IDFromPrivateKey(mc.key)
+	mc.mock.check(err)
+	return id.String()
+}
+
+// Boot gives the machine a host that can reach its side of the network, for a node or a test's own peer.
+func (mc *Machine) Boot() host.Host {
+	h, err := mc.mock.net.AddPeer(mc.key, mc.addr)
+	mc.mock.check(err)
+	if mc.Host = h; mc.mock.WrapHost != nil {
+		mc.Host = mc.mock.WrapHost(h)
+	}
+	mc.rewire()
+	return mc.Host
+}
+
+// Start runs the node, as Config now stands.
+func (mc *Machine) Start() {
+	mc.mock.t.Helper()
+	cfg := mc.Config
+	cfg.Host, cfg.VerifyOrigins = mc.Boot(), new(false)
+	var err error
+	mc.Node, err = node.Start(cfg)
+	mc.mock.check(err)
+}
+
+// Stop closes the node cleanly, and its host.
+func (mc *Machine) Stop() {
+	if mc.Node != nil {
+		Close(mc.mock.t, mc.Node)
+	}
+	if mc.Host != nil {
+		mc.Unplug()
+		mc.mock.check(mc.Host.Close())
+	}
+	mc.Node, mc.Host = nil, nil
+}
+
+// Unplug cuts every link, until the next Start or Partition. Followed by Stop, it is a crash as peers see it.
+func (mc *Machine) Unplug() {
+	for _, other := range mc.mock.machines {
+		mc.wire(other, false)
+	}
+}
+
+func (mc *Machine) rewire() {
+	for _, other := range mc.mock.machines {
+		mc.wire(other, mc.side == other.side)
+	}
+}
+
+func (mc *Machine) wire(other *Machine, up bool) {
+	if other == mc || mc.Host == nil || other.Host == nil {
+		return
+	}
+	net, a, b := mc.mock.net, mc.Host.ID(), other.Host.ID()
+	switch isUp := len(net.LinksBetweenPeers(a, b)) > 0; {
+	case up && !isUp:
+		_, err := net.LinkPeers(a, b)
+		mc.mock.check(err)
+	case !up && isUp:
+		mc.mock.check(net.UnlinkPeers(a, b))
+		mc.mock.check(net.DisconnectPeers(a, b))
+		mc.mock.check(net.DisconnectPeers(b, a))
+	}
+}
