@@ -1,0 +1,73 @@
+// Draws this node, the nodes around it, and what each publishes.
+import { svg } from "./dom.js";
+import { clip, count, shortPeer, types } from "./format.js";
+import { href } from "./route.js";
+
+export const narrowScreen = matchMedia("(max-width: 46rem)");
+
+// A picture of a thousand nodes says nothing, so each frame has only so many seats.
+const frames = {
+  wide: { width: 960, height: 470, rx: 380, ry: 168, seats: 12, letters: 20 },
+  narrow: { width: 360, height: 420, rx: 142, ry: 150, seats: 6, letters: 15 },
+};
+
+const withoutSkills = (peer_id, name) => ({ peer_id, name, skills: {}, total: 0 });
+
+// picture returns the drawing, and how many nodes it had no room for.
+export function picture(network) {
+  const frame = narrowScreen.matches ? frames.narrow : frames.wide;
+  const { self, connected, byPeer } = network;
+  const others = [
+    ...network.publishers.filter((p) => p.peer_id !== self.peer_id),
+    ...[...connected].filter((id) => !byPeer.has(id)).sort().map((id) => withoutSkills(id, shortPeer(id))),
+  ];
+  const seated = seat(others, connected, frame);
+  const largest = Math.max(1, network.publishers[0]?.total ?? 0);
+  const centre = { ...(byPeer.get(self.peer_id) ?? withoutSkills(self.peer_id, self.name)), x: 0, y: 0, own: true };
+  const drawing = svg("svg", {
+    class: "picture", role: "group", "aria-label": "This node and the nodes around it",
+    viewBox: `${-frame.width / 2} ${-frame.height / 2 + 14} ${frame.width} ${frame.height}`,
+  },
+    seated.map(({ peer_id, x, y }) => svg("line", { class: connected.has(peer_id) ? "direct" : "relayed", x2: x, y2: y })),
+    [centre, ...seated].map((node) => mark(node, 13 + 13 * Math.sqrt(node.total / largest), frame.letters)));
+  return { drawing, omitted: others.length - seated.length };
+}
+
+// seat gives half the seats to connected peers, and the rest to the largest publishers. They sit
+// in the order of their ids, so that nobody moves when a count changes.
+function seat(others, connected, { seats, rx, ry }) {
+  const peers = others.filter((p) => connected.has(p.peer_id)).slice(0, seats / 2);
+  const chosen = [...new Set([...peers, ...others])].slice(0, seats);
+  chosen.sort((a, b) => (a.peer_id < b.peer_id ? -1 : 1));
+  return chosen.map((node, i) => {
+    // No seat is straight below the centre, where its line would cross the centre's label.
+    const angle = Math.PI / 2 + (2 * Math.PI * (i + 0.5)) / Math.max(2, chosen.length);
+    return { ...node, x: Math.round(Math.max(-0.85, Math.min(0.85, Math.cos(angle))) * rx), y: Math.round(ry * Math.sin(angle)) };
+  });
+}
+
+function mark(node, radius, letters) {
+  // A bare "verified" would seem to vouch for the name. The table has room for the origin.
+  const standing = node.own ? " · this node" : !node.verified_origin && " · unverified";
+  return svg("a", { class: "node", "data-key": node.peer_id, href: href("", { publisher: node.peer_id }) },
+    svg("g", { transform: `translate(${node.x} ${node.y})` },
+      svg("circle", { class: "halo", r: radius + 8 }),
+      node.own && svg("circle", { class: "core", r: radius / 3 }),
+      node.total > 0 ? ring(node, radius) : svg("circle", { class: "hollow", r: radius }),
+      svg("text", { class: "claim", y: radius + 24 }, clip(node.name, letters)),
+      svg("text", { class: "caption", y: radius + 40 }, count(node.total, "skill"), standing)));
+}
+
+// ring has an arc for each type, as long as its share of the node's skills.
+function ring({ skills, total }, radius) {
+  let start = 0;
+  return types.filter(({ type }) => skills[type]).map(({ type }) => {
+    const share = (100 * skills[type]) / total;
+    const length = share === 100 ? share : Math.max(share - 2, 0.5);
+    start += share;
+    return svg("circle", {
+      class: `arc ${type}`, r: radius, pathLength: 100, transform: "rotate(-90)",
+      "stroke-dasharray": `${length} ${100 - length}`, "stroke-dashoffset": share - start,
+    });
+  });
+}
