@@ -1,0 +1,101 @@
+package httpbridge
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/skillnode/skillnode/node"
+)
+
+// heartbeat is well inside the minute after which proxies drop a silent stream.
+const heartbeat = 15 * time.Second
+
+func (b *bridge) getEvents(c *call) error {
+	s, err := parseSelection(c.r.URL.RawQuery, "type", "id", "tag", "publisher", "verified", "expand")
+	if err != nil {
+		return err
+	}
+	s.Private = c.grant.Private
+	streams := b.capacityFor(c).streams
+	if !streams.tryTake() {
+		return errBusy(fmt.Sprintf("%d event streams", maxStreams))
+	}
+	defer streams.give()
+	ctx, stop := b.shutdowns.watch(c)
+	defer stop()
+	events, err := b.node.Watch(ctx, s.Query)
+	if err != nil {
+		return err
+	}
+
+	h := b.setHeaders(c)
+	h.Set("Content-Type", "text/event-stream")
+	h.Set("X-Accel-Buffering", "no")
+	if c.r.Method != http.MethodHead {
+		stream := eventStream{bridge: b, call: c, presenter: b.presenterFor(c, expansion{publisher: true, details: true})}
+		stream.run(ctx, events)
+	}
+	return nil
+}
+
+// eventStream numbers its own events, since a count across streams would give private changes away.
+// There is no history to resume from; the ids are there so that a browser says when it is reconnecting.
+type eventStream struct {
+	bridge    *bridge
+	call      *call
+	presenter presenter
+	sent      int
+}
+
+func (s *eventStream) run(ctx context.Context, events <-chan node.Event) {
+	ok := s.write(ctx, "retry: 1000\nid: 0\n\n")
+	if ok && s.call.r.Header.Get("Last-Event-ID") != "" {
+		ok = s.send(ctx, node.Event{Kind: node.Missed})
+	}
+	ticker := time.NewTicker(heartbeat)
+	defer ticker.Stop()
+	for ok {
+		select {
+		case event, open := <-events:
+			ok = open && s.stillAllowed() && s.send(ctx, event)
+		case <-ticker.C:
+			ok = s.stillAllowed() && s.write(ctx, ": heartbeat\n\n")
+		}
+	}
+}
+
+func (s *eventStream) stillAllowed() bool {
+	grant, err := s.bridge.identify(s.call.r)
+	return err == nil && grant == s.call.grant
+}
+
+func (s *eventStream) send(ctx context.Context, event node.Event) bool {
+	var payload any = struct{}{}
+	if event.Kind != node.Missed {
+		e := s.presenter.entry(event.Skill)
+		if event.Kind == node.Removed {
+			e.details = nil // they are partly read from the node as it is now, and could tell turned private from withdrawn
+		}
+		payload = e
+	}
+	data, err := json.Marshal(payload)
+	s.sent++
+	return err == nil && s.write(ctx, fmt.Sprintf("id: %d\nevent: %s\ndata: %s\n\n", s.sent, event.Kind, data))
+}
+
+func (s *eventStream) write(ctx context.Context, text string) bool {
+	// In this order, the short deadline that a shutdown sets is never replaced ahead of a write.
+	s.call.allowWriting(writeWindow)
+	if ctx.Err() != nil {
+		return false
+	}
+	_, err := fmt.Fprint(s.call.w, text)
+	if err == nil {
+		err = http.NewResponseController(s.call.w).Flush()
+	}
+	return err == nil
+}

@@ -1,0 +1,111 @@
+package httpbridge
+
+import (
+	"bytes"
+	"net/http"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/common/expfmt"
+
+	"github.com/skillnode/skillnode/node"
+	"github.com/skillnode/skillnode/skill"
+)
+
+// metrics counts callers with credentials apart, and shows those counts only to
+// their like. Otherwise a stranger could watch private skills being read and changed.
+type metrics struct {
+	node                    *prometheus.Registry
+	anonymous, credentialed *traffic
+}
+
+// traffic is the requests of one class of callers.
+type traffic struct {
+	registry *prometheus.Registry
+	times    []prometheus.Observer // by route number
+	refusals *prometheus.CounterVec
+}
+
+func newMetrics(n *node.Node, version string, routes []*route) *metrics {
+	m := &metrics{node: prometheus.NewRegistry(), anonymous: newTraffic("anonymous", routes), credentialed: newTraffic("token", routes)}
+	m.node.MustRegister(
+		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
+		prometheus.CollectorFunc(func(out chan<- prometheus.Metric) { collectNode(n, version, out) }),
+	)
+	return m
+}
+
+func newTraffic(caller string, routes []*route) *traffic {
+	labels := prometheus.Labels{"caller": caller}
+	times := prometheus.NewHistogramVec(prometheus.HistogramOpts{
+		Name: "skillnode_http_request_duration_seconds", Help: "Time to answer a request, by route.",
+		ConstLabels: labels, Buckets: []float64{0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 15},
+	}, []string{"method", "route"})
+	t := &traffic{
+		registry: prometheus.NewRegistry(),
+		refusals: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Name: "skillnode_http_refusals_total", Help: "Requests answered with an error, by reason.", ConstLabels: labels,
+		}, []string{"reason"}),
+	}
+	for _, r := range routes {
+		t.times = append(t.times, times.WithLabelValues(r.method, r.pattern))
+	}
+	t.registry.MustRegister(times, t.refusals)
+	return t
+}
+
+func (m *metrics) of(c *call) *traffic {
+	if c.credentialed() {
+		return m.credentialed
+	}
+	return m.anonymous
+}
+
+func (m *metrics) observe(c *call, r *route, took time.Duration) {
+	m.of(c).times[r.number].Observe(took.Seconds())
+}
+
+func (m *metrics) refused(c *call, reason string) { m.of(c).refusals.WithLabelValues(reason).Inc() }
+
+func collectNode(n *node.Node, version string, out chan<- prometheus.Metric) {
+	report := func(kind prometheus.ValueType, name, help string, value float64, labels prometheus.Labels) {
+		out <- prometheus.MustNewConstMetric(prometheus.NewDesc("skillnode_"+name, help, nil, labels), kind, value)
+	}
+	const gauge = prometheus.GaugeValue
+	oneIf := map[bool]float64{true: 1}
+	stats := n.Stats()
+	report(gauge, "build_info", "The program's version.", 1, prometheus.Labels{"version": version})
+	report(gauge, "peers", "Connected peers.", float64(stats.Peers), nil)
+	report(gauge, "neighbours", "Peers that exchange notices of changes with this node.", float64(stats.Neighbours), nil)
+	report(gauge, "ready", "1 once the first sync is done.", oneIf[n.Ready()], nil)
+	report(gauge, "complete", "0 while the node has reason to think that it lacks skills.", oneIf[n.Complete()], nil)
+	report(gauge, "sync_lag_seconds", "How long the last change by a known publisher took to arrive.", stats.SyncLag.Seconds(), nil)
+	for _, capability := range skill.Types() {
+		report(gauge, "skills", "Listed skills that are not private, by type.", float64(stats.Skills[capability]), prometheus.Labels{"type": string(capability)})
+	}
+	for reason, count := range stats.Refusals {
+		report(prometheus.CounterValue, "refusals_total", "What the node turned away from peers, by reason.", float64(count), prometheus.Labels{"reason": reason})
+	}
+}
+
+func (b *bridge) getMetrics(c *call) error {
+	sources := prometheus.Gatherers{b.metrics.node, b.metrics.anonymous.registry}
+	if c.grant.Private {
+		sources = append(sources, b.metrics.credentialed.registry)
+	}
+	families, err := sources.Gather()
+	if err != nil {
+		return err
+	}
+	var text bytes.Buffer
+	for _, family := range families {
+		if _, err := expfmt.MetricFamilyToText(&text, family); err != nil {
+			return err
+		}
+	}
+	b.setHeaders(c).Set("Content-Type", string(expfmt.NewFormat(expfmt.TypeTextPlain)))
+	c.w.WriteHeader(http.StatusOK)
+	c.sendBody(text.Bytes())
+	return nil
+}
