@@ -18,6 +18,7 @@ const (
 	maxStreams   = 256 // each holds a queue of 32 KiB
 	maxWorkers   = 8   // each holds at most maxPreparedSize of output
 	maxParsers   = 2   // parsing takes tens of times a document's size
+	maxToolCalls = 64  // each holds one page of a search, or one descriptor
 	maxFetches   = 64  // each holds at most one descriptor
 
 	queueTime = 5 * time.Second
@@ -28,7 +29,7 @@ type capacity struct {
 	bodies  budget
 	answers sharedBudget
 
-	workers, parsers, fetches, downloads, streams slots
+	workers, parsers, fetches, downloads, streams, toolCalls slots
 }
 
 func newCapacity() *capacity {
@@ -36,7 +37,7 @@ func newCapacity() *capacity {
 		bodies:  budget{free: bodyBudget},
 		answers: sharedBudget{free: answerBudget, readers: map[*answer]int{}},
 		workers: make(slots, maxWorkers), parsers: make(slots, maxParsers), fetches: make(slots, maxFetches),
-		downloads: make(slots, maxDownloads), streams: make(slots, maxStreams),
+		downloads: make(slots, maxDownloads), streams: make(slots, maxStreams), toolCalls: make(slots, maxToolCalls),
 	}
 }
 

@@ -9,8 +9,6 @@ import (
 	"github.com/skillnode/skillnode/node"
 )
 
-const maxTokenBody = 4 << 10
-
 func (b *bridge) getTokens(c *call) error {
 	return b.sendJSON(c, http.StatusOK, map[string][]node.Token{"tokens": b.node.Tokens()})
 }
@@ -22,7 +20,7 @@ type tokenRequest struct {
 
 func (b *bridge) postToken(c *call) error {
 	var request tokenRequest
-	err := b.withBody(c, maxTokenBody, func(body []byte) error {
+	err := b.withBody(c, bodyLimit{4 << 10, "4 KiB"}, func(body []byte) error {
 		if err := json.Unmarshal(body, &request, json.RejectUnknownMembers(true)); err != nil {
 			const shape = `{"name": NAME, "publish": ID-PREFIX}`
 			return invalid("", shape, string(body), "the body must be %s, where publish is optional: %v", shape, err)

@@ -47,14 +47,18 @@ func (c *call) Write(p []byte) (written int, err error) {
 	return written, nil
 }
 
+// bodyLimit is the most that a route reads, and how its refusal says so.
+type bodyLimit struct {
+	bytes int
+	text  string
+}
+
 // withBody reads a request's body, and counts it against the memory for bodies until use returns.
 // Only what has arrived counts, so announcing a large body takes no room from others.
-func (b *bridge) withBody(c *call, limit int, use func([]byte) error) error {
-	tooLarge := func() error {
-		return refusalf(http.StatusRequestEntityTooLarge, "the request's body is over this route's limit of %d KiB", limit>>10)
-	}
-	if c.r.ContentLength > int64(limit) {
-		return tooLarge()
+func (b *bridge) withBody(c *call, limit bodyLimit, use func([]byte) error) error {
+	tooLarge := refusalf(http.StatusRequestEntityTooLarge, "the request's body is over the limit of %s", limit.text)
+	if c.r.ContentLength > int64(limit.bytes) {
+		return tooLarge
 	}
 	room, charged := &b.capacityFor(c).bodies, 0
 	defer func() { room.give(charged) }()
@@ -62,7 +66,7 @@ func (b *bridge) withBody(c *call, limit int, use func([]byte) error) error {
 	body, started := make([]byte, 0, bodyStep), time.Now()
 	for {
 		if len(body) == cap(body) {
-			size := min(2*cap(body), limit+1)
+			size := min(2*cap(body), limit.bytes+1)
 			if size > smallSize {
 				if !room.take(size - charged) {
 					return errBusy("large request bodies")
@@ -77,8 +81,8 @@ func (b *bridge) withBody(c *call, limit int, use func([]byte) error) error {
 		}
 		n, err := c.r.Body.Read(body[len(body):cap(body)])
 		switch body = body[:len(body)+n]; {
-		case len(body) > limit:
-			return tooLarge()
+		case len(body) > limit.bytes:
+			return tooLarge
 		case errors.Is(err, io.EOF):
 			return use(body)
 		case errors.Is(err, os.ErrDeadlineExceeded):

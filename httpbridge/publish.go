@@ -10,9 +10,6 @@ import (
 	"github.com/skillnode/skillnode/skill"
 )
 
-// maxDocumentBody leaves room for the largest descriptor to come indented, or in UTF-16.
-const maxDocumentBody = 4 * skill.MaxDescriptorSize
-
 // idToChange returns the id in the path, if the caller may change it.
 func idToChange(c *call) (string, error) {
 	id := strings.TrimPrefix(c.path, "/skills/")
@@ -39,10 +36,8 @@ func (b *bridge) putSkill(c *call) error {
 	if _, err := b.node.Get(ref); err != nil {
 		status = http.StatusCreated
 	}
-	if err := b.withBody(c, maxDocumentBody, func(body []byte) error { return b.publish(c, id, body, lease) }); err != nil {
-		if r, ok := err.(*refusal); ok && r.status == http.StatusRequestEntityTooLarge { //nolint:errorlint // ours are never wrapped
-			return refusalf(r.status, "%s; a descriptor has at most 1 MiB, as compact JSON", r.message)
-		}
+	limit := bodyLimit{4 * skill.MaxDescriptorSize, "1 MiB for a descriptor, or 4 MiB with its indentation"}
+	if err := b.withBody(c, limit, func(body []byte) error { return b.publish(c, id, body, lease) }); err != nil {
 		return err
 	}
 	s, err := b.node.Get(ref)

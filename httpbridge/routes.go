@@ -6,9 +6,6 @@ import (
 	"strings"
 )
 
-// anyMethod marks a route that takes every method.
-const anyMethod = "*"
-
 type route struct {
 	method   string // GET takes HEAD too
 	pattern  string
@@ -33,6 +30,7 @@ type subtree struct {
 }
 
 func (b *bridge) newRoutes() *routes {
+	page := b.webPage() // it holds no data, and asks for a token itself
 	return indexRoutes([]*route{
 		{method: http.MethodGet, pattern: "/.well-known/skill-sharing", audience: everyone, serve: b.getIndex},
 		{method: http.MethodGet, pattern: "/.well-known/fayid", audience: everyone, serve: b.getKeys},
@@ -52,13 +50,16 @@ func (b *bridge) newRoutes() *routes {
 		{method: http.MethodPost, pattern: "/tokens", audience: owner, serve: b.postToken},
 		{method: http.MethodDelete, pattern: "/tokens/{name}", audience: owner, serve: b.deleteToken},
 		{method: http.MethodGet, pattern: "/backup", audience: owner, serve: b.getBackup},
+		{method: http.MethodPost, pattern: "/mcp", audience: members, serve: b.mcp()},
+		{method: http.MethodGet, pattern: "/", audience: everyone, serve: page},
+		{method: http.MethodGet, pattern: "/ui/{file}", audience: everyone, serve: page},
 	})
 }
 
 func indexRoutes(table []*route) *routes {
 	rs := &routes{exact: map[string][]*route{}}
-	rs.unknown = &route{method: anyMethod, pattern: "other", audience: everyone, serve: rs.explainMismatch}
-	rs.all = append(table, rs.unknown) //nolint:gocritic // the table is ours to extend
+	rs.unknown = &route{method: "other", pattern: "other", audience: members, serve: rs.explainMismatch}
+	rs.all = slices.Concat(table, []*route{rs.unknown})
 	for number, r := range rs.all {
 		r.number = number
 	}
@@ -92,7 +93,7 @@ func (rs *routes) match(method, path string) *route {
 		method = http.MethodGet
 	}
 	for _, r := range rs.at(path) {
-		if r.method == method || r.method == anyMethod {
+		if r.method == method {
 			return r
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/skillnode/skillnode/node"
+	"github.com/skillnode/skillnode/skill"
 )
 
 // These bound /network to what a page can show.
@@ -32,8 +33,9 @@ func (b *bridge) getStatus(c *call) error {
 }
 
 type networkBody struct {
-	statusBody
-	PeerIDs         []string                `json:"peer_ids"`
+	Status          statusBody              `json:"status"`
+	Peers           []string                `json:"peers"`
+	Types           map[skill.Type]int      `json:"types"` // of all publishers, listed here or not
 	Publishers      []node.PublisherSummary `json:"publishers"`
 	PublishersTotal int                     `json:"publishers_total"`
 	Tags            []node.TagCount         `json:"tags"`
@@ -59,9 +61,15 @@ func (b *bridge) surveyNetwork(c *call) ([]byte, error) {
 	slices.Sort(peers)
 	peers = peers[:min(len(peers), maxListedPeers)]
 	publishers := b.node.Publishers(c.grant.Private)
+	types := map[skill.Type]int{}
+	for _, p := range publishers {
+		for capability, count := range p.Skills {
+			types[capability] += count
+		}
+	}
 	return json.Marshal(networkBody{
-		statusBody: statusBody{Status: b.node.Status(c.grant.Private), Version: b.opts.Version},
-		PeerIDs:    peers, Publishers: nearestAndLargest(publishers, b.node.PeerID(), peers), PublishersTotal: len(publishers),
+		Status: statusBody{Status: b.node.Status(c.grant.Private), Version: b.opts.Version},
+		Peers:  peers, Types: types, Publishers: nearestAndLargest(publishers, b.node.PeerID(), peers), PublishersTotal: len(publishers),
 		Tags: b.node.Tags(c.grant.Private, maxListedTags), NetworkKey: b.node.HasNetworkKey(),
 	}, json.Deterministic(true))
 }
