@@ -1,0 +1,90 @@
+package main
+
+import (
+	"context"
+	"crypto/tls"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/netip"
+	"sync"
+	"time"
+
+	"github.com/skillnode/skillnode/httpbridge"
+	"github.com/skillnode/skillnode/internal/localnode"
+	"github.com/skillnode/skillnode/node"
+)
+
+// drainTime is how long requests have to finish at a stop. Withdrawing on exit waits for it.
+const drainTime = time.Second
+
+// listen checks the bridge's flags and binds its port.
+func (o *serveOptions) listen(s settings, logger *slog.Logger) (net.Listener, error) {
+	if err := checkHosts(s, o.allowHosts); err != nil {
+		return nil, err
+	}
+	switch {
+	case !s.given("tls-cert") && !s.given("tls-key"):
+		return listenHTTP(s, o.http)
+	case o.tlsKey == "":
+		return nil, s.refuse("tls-cert", "it needs --tls-key FILE too")
+	case o.tlsCert == "":
+		return nil, s.refuse("tls-key", "it needs --tls-cert FILE too")
+	}
+	cert, err := loadCertificate(o.tlsCert, o.tlsKey, logger)
+	if err != nil {
+		return nil, fmt.Errorf("%s %s and %s %s: %w", s.label("tls-cert"), o.tlsCert, s.label("tls-key"), o.tlsKey, err)
+	}
+	listener, err := listenHTTP(s, o.http)
+	if err != nil {
+		return nil, err
+	}
+	return tls.NewListener(listener, &tls.Config{GetCertificate: cert.get, NextProtos: []string{"h2", "http/1.1"}}), nil
+}
+
+// exposesClosedNetwork is the default of --require-token.
+func exposesClosedNetwork(closed bool, publicURL string, bound netip.Addr) bool {
+	return closed && (publicURL != "" || !bound.IsLoopback())
+}
+
+func (o *serveOptions) handler(s settings, n *node.Node, beacon *localnode.Beacon, bound netip.AddrPort, logger *slog.Logger) http.Handler {
+	options := httpbridge.Options{AllowHosts: o.allowHosts, RequireToken: o.requireToken, Logger: logger, Version: buildVersion()}
+	if !s.given("require-token") {
+		options.RequireToken = exposesClosedNetwork(n.HasNetworkKey(), n.PublicURL(), bound.Addr())
+	}
+	bridge := httpbridge.New(n, options)
+	if !options.RequireToken {
+		return beacon.Handler(bridge)
+	}
+	// Every token shows private skills, so mcp comes as a guest, who sees what anyone would without the requirement.
+	options.RequireToken = false
+	forGuests := sync.OnceValue(func() http.Handler { return httpbridge.New(n, options) })
+	return beacon.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if beacon.IsGuest(r) {
+			forGuests().ServeHTTP(w, r)
+		} else {
+			bridge.ServeHTTP(w, r)
+		}
+	}))
+}
+
+type server struct {
+	http   *http.Server
+	failed chan error
+}
+
+func startServer(listener net.Listener, handler http.Handler, logger *slog.Logger) server {
+	s := server{http: httpbridge.NewServer(handler), failed: make(chan error, 1)}
+	s.http.ErrorLog = slog.NewLogLogger(logger.Handler(), slog.LevelInfo) // any stranger can fail a handshake
+	go func() { s.failed <- s.http.Serve(listener) }()
+	return s
+}
+
+func (s server) stop() {
+	ctx, cancel := context.WithTimeout(context.Background(), drainTime)
+	defer cancel()
+	if s.http.Shutdown(ctx) != nil {
+		s.http.Close()
+	}
+}

@@ -1,0 +1,64 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+
+	"github.com/skillnode/skillnode/skill"
+)
+
+// standardStream stands for standard input or output in place of a file.
+const standardStream = "-"
+
+func openInput(stdin io.Reader, path string) (io.ReadCloser, error) {
+	if path == standardStream {
+		return io.NopCloser(stdin), nil
+	}
+	return os.Open(path)
+}
+
+// readDocument reads a descriptor or an index from a file, a pipe or standard input.
+func readDocument(stdin io.Reader, path string) (skill.Document, error) {
+	from, err := openInput(stdin, path)
+	if err != nil {
+		return nil, err
+	}
+	defer from.Close()
+	data, err := io.ReadAll(io.LimitReader(from, skill.MaxFileSize+1)) // one more, so that Parse refuses it
+	if err != nil {
+		return nil, err
+	}
+	return skill.Parse(data)
+}
+
+func isFolder(path string) bool {
+	info, err := os.Stat(path)
+	return path != standardStream && err == nil && info.IsDir()
+}
+
+// fault is one thing that is wrong with a file.
+type fault struct {
+	File string `json:"file"`
+	skill.Fault
+}
+
+func (f fault) String() string { return fmt.Sprintf("%s: %s", f.File, f.Fault) }
+
+// faultsOf spells out why a file could not be read or used.
+func faultsOf(file string, err error) []fault {
+	invalid, ok := errors.AsType[*skill.ValidationError](err)
+	if !ok {
+		if failed, ok := errors.AsType[*fs.PathError](err); ok && failed.Path == file {
+			err = failed.Err
+		}
+		return []fault{{file, skill.Fault{Message: err.Error()}}}
+	}
+	faults := make([]fault, len(invalid.Faults))
+	for i, f := range invalid.Faults {
+		faults[i] = fault{file, f}
+	}
+	return faults
+}

@@ -1,0 +1,133 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/libp2p/go-libp2p/core/peer"
+	"github.com/spf13/cobra"
+
+	"github.com/skillnode/skillnode/internal/client"
+	"github.com/skillnode/skillnode/internal/terminal"
+	"github.com/skillnode/skillnode/node"
+)
+
+type findOptions struct {
+	query  node.Query
+	watch  bool
+	lookup lookupOptions
+}
+
+func newFind() *cobra.Command {
+	var o findOptions
+	cmd := &cobra.Command{
+		Use:   "find [TEXT]",
+		Short: "List skills across the network",
+		Long: `List the network's skills: by id, or best match first if TEXT is given. It asks
+the node running on --data, or with --peer the network itself.`,
+		Example: `  skillnode find --type api
+  skillnode find translate a document --limit 5
+  skillnode find --type task --watch
+  skillnode find --type api --peer /ip4/192.0.2.1/tcp/7471/p2p/12D3KooW...`,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE:              action(o.run),
+	}
+	f := cmd.Flags()
+	f.SortFlags = false
+	typeFlag(cmd, &o.query.Type, "only this `TYPE`")
+	f.StringVar(&o.query.Tag, "tag", "", "only skills with this `TAG`")
+	f.StringVar(&o.query.ID, "id", "", "only skills with exactly this `ID`")
+	parsedFlag(cmd, &o.query.Publisher, parsePeerID, "publisher", "", "only skills from this `PEER`")
+	f.BoolVar(&o.query.Verified, "verified", false, "only publishers whose origin is verified")
+	parsedFlag(cmd, &o.query.Limit, parseCount, "limit", "", "at most `N` skills (default all)")
+	f.BoolVar(&o.watch, "watch", false, "keep running, and print skills as they appear, change and leave")
+	jsonFlag(cmd)
+	o.lookup.define(cmd)
+	return cmd
+}
+
+func parsePeerID(text string) (string, error) {
+	id, err := peer.Decode(text)
+	if err != nil {
+		return "", errors.New("use a whole peer id, which starts with 12D3KooW; `skillnode find --json` shows them")
+	}
+	return id.String(), nil
+}
+
+func (o *findOptions) run(ctx context.Context, in *invocation) error {
+	o.query.Text = strings.Join(in.args, " ")
+	switch {
+	case o.query.Verified && in.typed("peer"):
+		return in.refuse("verified", "only a running node checks origins; leave out --peer")
+	case o.watch && in.typed("peer"):
+		return in.refuse("watch", "only a running node hears of changes; leave out --peer")
+	case o.watch && (o.query.Text != "" || in.typed("limit")):
+		return in.refuse("watch", "changes have no rank and no end; leave out the search text and --limit")
+	case o.watch || o.query.Verified:
+		o.lookup.peers = nil // SKILLNODE_PEER cannot stand in for a node
+	}
+	return o.lookup.ask(ctx, in, o.query.Type, func(c *client.Client) error {
+		switch {
+		case o.watch:
+			return watchSkills(ctx, in.console, c, o.query)
+		case in.json:
+			return findAsJSON(ctx, in.console, c, o.query)
+		}
+		return findAsTable(ctx, in.console, c, o.query)
+	})
+}
+
+func findAsJSON(ctx context.Context, out console, c *client.Client, q node.Query) error {
+	var body bytes.Buffer
+	if err := c.FindJSON(ctx, q, &body); err != nil {
+		return err
+	}
+	var answer struct {
+		Complete bool `json:"complete"`
+	}
+	if err := json.Unmarshal(body.Bytes(), &answer); err != nil {
+		return fmt.Errorf("cannot read the answer of %s as a bridge's: %w", c.BaseURL(), err)
+	}
+	defer warnIfIncomplete(out, answer.Complete)
+	return out.printJSON(jsontext.Value(body.Bytes()))
+}
+
+func findAsTable(ctx context.Context, out console, c *client.Client, q node.Query) error {
+	result, err := c.Find(ctx, q)
+	if err != nil {
+		return err
+	}
+	defer warnIfIncomplete(out, result.Complete)
+	if len(result.Skills) == 0 {
+		out.note("no skills found")
+		return nil
+	}
+	table := terminal.NewTable(
+		terminal.Column{Title: "ID"}, terminal.Column{Title: "TYPE"}, terminal.Column{Title: "ACCESS"},
+		terminal.Column{Title: "VERIFIED"}, terminal.Column{Title: "NAME", Min: 16}, terminal.Column{Title: "PUBLISHER", Min: 12},
+		terminal.Column{Title: "VERSION", Min: 7}, terminal.Column{Title: "DESCRIPTION", Min: 20},
+	)
+	for _, s := range result.Skills {
+		// A verified origin has its own column, which no publisher's name can imitate.
+		origin := strings.TrimPrefix(s.Publisher.VerifiedOrigin, "https://")
+		table.Add(s.ID, string(s.CapabilityType), string(s.Access), origin, s.Name, s.Publisher.Name, s.Version, s.Description)
+	}
+	if err := printTable(out.out, table); err != nil {
+		return err
+	}
+	if len(result.Skills) < result.Total {
+		out.note("showing %d of %d; raise --limit for more", len(result.Skills), result.Total)
+	}
+	return nil
+}
+
+func warnIfIncomplete(out console, complete bool) {
+	if !complete {
+		out.warn("the answer is incomplete: the node has not heard from the whole network; `skillnode status` says why")
+	}
+}

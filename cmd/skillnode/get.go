@@ -1,0 +1,94 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/spf13/cobra"
+
+	"github.com/skillnode/skillnode/internal/client"
+	"github.com/skillnode/skillnode/internal/terminal"
+	"github.com/skillnode/skillnode/node"
+)
+
+type getOptions struct {
+	publisher string
+	anyone    bool
+	lookup    lookupOptions
+}
+
+func newGet() *cobra.Command {
+	var o getOptions
+	cmd := &cobra.Command{
+		Use:   "get ID",
+		Short: "Print a skill's descriptor",
+		Long: `Print a skill's descriptor. Anyone can publish any id, so where several have, get
+takes the one whose verified domain owns the id, or else lists them and fails.`,
+		Example: `  skillnode get com.example.translate-v1
+  skillnode get com.example.translate-v1 --any --json | jq -r .endpoint.url`,
+		Args:              exactlyOne("a skill's id"),
+		ValidArgsFunction: completeIDs(false),
+		RunE: action(func(ctx context.Context, in *invocation) error {
+			return o.lookup.ask(ctx, in, "", func(c *client.Client) error { return o.print(ctx, in.console, c, in.args[0]) })
+		}),
+	}
+	cmd.Flags().SortFlags = false
+	parsedFlag(cmd, &o.publisher, parsePeerID, "publisher", "", "take it from this `PEER`")
+	cmd.Flags().BoolVar(&o.anyone, "any", false, "among several publishers, take a recently renewed one at random")
+	jsonFlag(cmd)
+	o.lookup.define(cmd)
+	return cmd
+}
+
+func (o *getOptions) print(ctx context.Context, out console, c *client.Client, id string) error {
+	s, err := o.choose(ctx, out, c, id)
+	if err != nil {
+		return err
+	}
+	if s.Link { // a stranger chose the URL, so fetching it is the user's decision
+		return fmt.Errorf("%q is a link: the network does not carry its descriptor, which is at %s", id, s.DescriptorURL)
+	}
+	descriptor, err := c.Descriptor(ctx, s.Publisher.PeerID, id)
+	if err != nil {
+		return err
+	}
+	return out.encode(jsontext.Value(descriptor), !out.json)
+}
+
+func (o *getOptions) choose(ctx context.Context, out console, c *client.Client, id string) (client.Skill, error) {
+	found, err := c.Find(ctx, node.Query{ID: id, Publisher: o.publisher})
+	if err != nil {
+		return client.Skill{}, err
+	}
+	warnIfIncomplete(out, found.Complete || o.publisher != "" && len(found.Skills) > 0)
+	publishers := make([]node.Publisher, len(found.Skills))
+	for i, s := range found.Skills {
+		publishers[i] = s.Publisher
+	}
+	chosen, err := node.Choose(id, publishers, o.anyone)
+	if _, ambiguous := errors.AsType[*node.AmbiguousError](err); ambiguous {
+		err = fmt.Errorf("%d publishers have the id %q; name one with --publisher PEER, or take one with --any", len(publishers), id)
+		return client.Skill{}, errors.Join(err, printTable(out.log, publishersTable(found.Skills)))
+	} else if err != nil && o.publisher != "" {
+		return client.Skill{}, fmt.Errorf("%s has no skill with the id %q; `skillnode find --publisher` lists what it has", o.publisher, id)
+	} else if err != nil {
+		return client.Skill{}, fmt.Errorf("no skill has the id %q; `skillnode find` lists them", id)
+	}
+	return found.Skills[slices.IndexFunc(publishers, func(p node.Publisher) bool { return p.PeerID == chosen.PeerID })], nil
+}
+
+func publishersTable(skills []client.Skill) *terminal.Table {
+	table := terminal.NewTable(
+		terminal.Column{Title: "PUBLISHER"}, terminal.Column{Title: "VERIFIED"}, terminal.Column{Title: "NAME", Min: 12},
+		terminal.Column{Title: "VERSION", Min: 7}, terminal.Column{Title: "RENEWED", Min: 10},
+	)
+	for _, s := range skills {
+		p := s.Publisher
+		table.Add(p.PeerID, p.VerifiedOrigin, p.Name, s.Version, time.Since(p.RenewedAt).Round(time.Second).String()+" ago")
+	}
+	return table
+}

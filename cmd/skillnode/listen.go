@@ -1,0 +1,73 @@
+package main
+
+import (
+	"fmt"
+	"net"
+	"net/netip"
+	"strconv"
+	"strings"
+)
+
+// listenHTTP binds the bridge's address.
+func listenHTTP(s settings, addr string) (net.Listener, error) {
+	host, port, err := net.SplitHostPort(addr)
+	if err == nil {
+		_, err = strconv.ParseUint(port, 10, 16)
+	}
+	if err != nil {
+		return nil, s.refuse("http", "%q is not a host and a port, such as %s or :7470", addr, defaultHTTP)
+	}
+	network := "tcp"
+	if host == "0.0.0.0" { // Go would take it to mean IPv6 too
+		network = "tcp4"
+	}
+	listener, err := net.Listen(network, addr)
+	if err != nil {
+		return nil, s.blame("http", fmt.Errorf("%w; choose another address, or port 0 for a free port\n"+
+			"(a second node on this host needs its own --data, --http and --listen)", err))
+	}
+	return listener, nil
+}
+
+// localAddr returns where a listener is reached from its own host.
+func localAddr(bound netip.AddrPort) netip.AddrPort {
+	ip := bound.Addr().Unmap()
+	if ip.IsUnspecified() { // an IPv6 wildcard takes IPv4 too
+		ip = netip.AddrFrom4([4]byte{127, 0, 0, 1})
+	}
+	return netip.AddrPortFrom(ip, bound.Port())
+}
+
+// checkHosts refuses what could never equal a request's host.
+func checkHosts(s settings, hosts []string) error {
+	for _, host := range hosts {
+		if host == "" || strings.ContainsAny(host, "/ @") {
+			return s.refuse("allow-host", "%q is not a host name, such as skills.example.com", host)
+		}
+	}
+	return nil
+}
+
+// defaultListen returns the addresses for peer traffic. A network key works over TCP only.
+func defaultListen(closed, ipv6 bool) []string {
+	hosts := []string{"/ip4/0.0.0.0"}
+	if ipv6 {
+		hosts = append(hosts, "/ip6/::")
+	}
+	var addrs []string
+	for _, host := range hosts {
+		addrs = append(addrs, fmt.Sprintf("%s/tcp/%d", host, defaultPeerPort))
+		if !closed {
+			addrs = append(addrs, fmt.Sprintf("%s/udp/%d/quic-v1", host, defaultPeerPort))
+		}
+	}
+	return addrs
+}
+
+func hasIPv6() bool {
+	probe, err := net.ListenPacket("udp6", "[::1]:0")
+	if err == nil {
+		probe.Close()
+	}
+	return err == nil
+}

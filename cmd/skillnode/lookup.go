@@ -1,0 +1,78 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/skillnode/skillnode/httpbridge"
+	"github.com/skillnode/skillnode/internal/client"
+	"github.com/skillnode/skillnode/internal/localnode"
+	"github.com/skillnode/skillnode/node"
+	"github.com/skillnode/skillnode/skill"
+)
+
+const lookupTimeout = time.Minute
+
+// lookupOptions let find and get ask the network with no node running.
+type lookupOptions struct {
+	peers      []string
+	networkKey string
+}
+
+func (o *lookupOptions) define(cmd *cobra.Command) {
+	nodeFlags(cmd)
+	cmd.Flags().StringSliceVar(&o.peers, "peer", nil, "ask the network through this `MULTIADDR`, with no node running (repeatable)")
+	cmd.Flags().StringVar(&o.networkKey, "network-key", "", "with --peer, the `FILE` that holds a closed network's key")
+}
+
+// ask calls do with a client that can answer for one type, or for all if it is empty.
+//
+// SKILLNODE_PEER is most often set for serve, so unlike --peer it counts only
+// when there is no node to ask.
+func (o lookupOptions) ask(ctx context.Context, in *invocation, only skill.Type, do func(*client.Client) error) error {
+	switch {
+	case in.typed("peer") && in.typed("bridge"):
+		return in.refuse("peer", "it asks the network directly, so leave out either it or --bridge")
+	case in.typed("peer") && len(o.peers) == 0:
+		return in.refuse("peer", "the address is empty")
+	case in.typed("network-key") && len(o.peers) == 0:
+		return in.refuse("network-key", "it goes with --peer; a running node has its own key")
+	case in.typed("peer"):
+		return o.askPeers(ctx, in, only, do)
+	}
+	c, err := in.connect(ctx)
+	if errors.Is(err, localnode.ErrNotRunning) && len(o.peers) > 0 {
+		in.note("no node is running; asking the peers in %s", variableName("peer"))
+		return o.askPeers(ctx, in, only, do)
+	} else if err != nil {
+		return err
+	}
+	return in.advise(do(c))
+}
+
+func (o lookupOptions) askPeers(ctx context.Context, in *invocation, only skill.Type, do func(*client.Client) error) error {
+	key, err := readNetworkKey(in.settings, o.networkKey)
+	if err != nil {
+		return err
+	}
+	n, err := node.Start(node.Config{Client: true, Peers: o.peers, NetworkKey: key})
+	if err != nil {
+		return explainStart(in.settings, err)
+	}
+	defer n.Close()
+	types := skill.Types()
+	if only != "" {
+		types = []skill.Type{only}
+	}
+	lookupCtx, cancel := context.WithTimeout(ctx, lookupTimeout)
+	defer cancel()
+	if err := n.Lookup(lookupCtx, types...); err != nil {
+		return in.blame("peer", fmt.Errorf("%w\ncheck the address, that its node is running, and --network-key", err))
+	}
+	// Descriptor URLs name the default bridge, where they work once a node runs on this host.
+	return do(client.InProcess(httpbridge.New(n, httpbridge.Options{Version: buildVersion()}), "http://"+defaultHTTP))
+}

@@ -1,0 +1,89 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+)
+
+func newRoot() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "skillnode",
+		Short: "Let agents find each other's skills, with no central registry",
+		Long: `skillnode lets agents find each other's skills, with no central registry.
+
+Every flag is also an environment variable: --public-url is SKILLNODE_PUBLIC_URL.`,
+		Example: `  skillnode init skills              # write a starter descriptor
+  skillnode serve --skills skills    # publish it; prints how others join
+  skillnode find --type api          # list the network's skills`,
+		Version:       buildVersion(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetVersionTemplate("skillnode {{.Version}}\n")
+	group := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title})
+		for _, cmd := range commands {
+			cmd.GroupID = title
+			root.AddCommand(cmd)
+		}
+	}
+	group("Find skills:", newFind(), newGet(), newMCP(), newVerify())
+	group("Offer skills:", newInit(), newImport(), newValidate(), newPublish(), newWithdraw())
+	group("Run a node:", newServe(), newStatus(), newToken(), newID(), newKeygen(), newBackup(), newRestore())
+	root.AddCommand(newVersion())
+	root.InitDefaultCompletionCmd()
+	for _, cmd := range root.Commands() {
+		if cmd.HasSubCommands() {
+			requireSubcommand(cmd)
+		}
+	}
+	return root
+}
+
+// requireSubcommand makes a missing or mistyped subcommand wrong usage. Cobra would print help and succeed.
+func requireSubcommand(parent *cobra.Command) {
+	parent.Args = cobra.ArbitraryArgs
+	parent.RunE = func(cmd *cobra.Command, args []string) error {
+		var names []string
+		for _, sub := range cmd.Commands() {
+			names = append(names, sub.Name())
+		}
+		if len(args) > 0 {
+			return fmt.Errorf("%s has no command %q; use one of %s", cmd.Name(), args[0], strings.Join(names, ", "))
+		}
+		return fmt.Errorf("%s needs one of %s", cmd.Name(), strings.Join(names, ", "))
+	}
+}
+
+// exactlyOne and atLeastOne check a command's arguments, and say in words what is missing.
+func exactlyOne(what string) cobra.PositionalArgs {
+	return cobra.MatchAll(atLeastOne(what), func(cmd *cobra.Command, args []string) error {
+		if len(args) > 1 {
+			return fmt.Errorf("%s takes one argument, %s; %q is one too many", cmd.Name(), what, args[1])
+		}
+		return nil
+	})
+}
+
+func atLeastOne(what string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		for _, arg := range args {
+			if arg == "" {
+				return fmt.Errorf("%s needs %s, not an empty argument", cmd.Name(), what)
+			}
+		}
+		if len(args) == 0 {
+			return fmt.Errorf("%s needs %s", cmd.Name(), what)
+		}
+		return nil
+	}
+}
+
+func noArguments(cmd *cobra.Command, args []string) error {
+	if len(args) > 0 {
+		return fmt.Errorf("%s takes only flags, not %q", cmd.Name(), args[0])
+	}
+	return nil
+}

@@ -1,0 +1,137 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"net"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"runtime/debug"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/skillnode/skillnode/internal/localnode"
+	"github.com/skillnode/skillnode/node"
+)
+
+// gcPercent trades some CPU for memory: most of a node's heap is long-lived entries.
+const gcPercent = 50
+
+func newServe() *cobra.Command {
+	var o serveOptions
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Run a node",
+		Long: `Run a node: publish skills, keep a copy of the network's, and answer over HTTP.
+It prints the commands with which other nodes join it.`,
+		Example: `  skillnode serve --skills ./skills
+  skillnode serve --skills ./skills --peer /ip4/192.0.2.1/tcp/7471/p2p/12D3KooW...`,
+		Args:              noArguments,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE:              action(o.run),
+	}
+	cmd.Annotations = map[string]string{"flags": o.define(cmd)}
+	cmd.SetUsageTemplate(`Usage:
+  {{.UseLine}}
+
+Examples:
+{{.Example}}
+{{.Annotations.flags}}
+Every flag is also an environment variable: --public-url is SKILLNODE_PUBLIC_URL.
+`)
+	return cmd
+}
+
+func (o *serveOptions) run(ctx context.Context, in *invocation) (err error) {
+	ctx, stop := untilSignal(ctx)
+	defer stop()
+	signal.Ignore(syscall.SIGPIPE) // a node outlives whatever reads its logs
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
+	cfg, err := o.nodeConfig(in)
+	if err != nil {
+		return err
+	}
+	// The port comes first: a busy one then costs nothing, and peers that check
+	// this node's origin as soon as they hear of it are kept waiting, not refused.
+	listener, err := o.listen(in.settings, cfg.Logger)
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+	n, err := node.Start(cfg)
+	if err != nil {
+		return explainStart(in.settings, err)
+	}
+	defer func() { err = errors.Join(err, n.Close()) }()
+
+	bound := listener.Addr().(*net.TCPAddr).AddrPort()
+	local := localnode.Bridge{Addr: localAddr(bound), TLS: o.tlsCert != "", PeerID: n.PeerID()}
+	beacon := localnode.NewBeacon(cfg.DataDir, local)
+	server := startServer(listener, o.handler(in.settings, n, beacon, bound, cfg.Logger), cfg.Logger)
+	defer server.stop()
+	if err := beacon.Write(); err != nil { // a full disk must not stop a node that can still answer
+		cfg.Logger.Warn("commands will not find this node; give them --bridge", "error", err)
+	}
+	defer beacon.Remove()
+
+	n.WarmSearch()
+	if err := o.announce(in.console, n, local.URL(), cfg.DataDir); err != nil {
+		cfg.Logger.Warn("cannot write to standard output", "error", err)
+	}
+	cfg.Logger.Info("started", "version", buildVersion(), "peer_id", n.PeerID(), "bridge", local.URL())
+	select {
+	case <-ctx.Done():
+		cfg.Logger.Info("stopping")
+		return nil
+	case err := <-server.failed:
+		return in.blame("http", err)
+	}
+}
+
+// nodeConfig completes what the flags have filled in.
+func (o *serveOptions) nodeConfig(in *invocation) (cfg node.Config, err error) {
+	cfg = o.node
+	cfg.Logger = o.logs.logger(in.log)
+	if cfg.DataDir, err = in.dataDir(); err != nil {
+		return cfg, err
+	}
+	if cfg.NetworkKey, err = readNetworkKey(in.settings, o.networkKey); err != nil {
+		return cfg, err
+	}
+	if in.typed("allow-publisher") && len(cfg.AllowPublishers) == 0 { // or an unset shell variable would allow everyone
+		return cfg, in.refuse("allow-publisher", "the peer id is empty")
+	}
+	if in.given("listen") && len(cfg.Listen) == 0 {
+		return cfg, in.refuse("listen", "the address is empty; use one such as /ip4/127.0.0.1/tcp/0")
+	} else if len(cfg.Listen) == 0 {
+		cfg.Listen = defaultListen(cfg.NetworkKey != nil, hasIPv6())
+	}
+	if in.given("verify-origins") {
+		cfg.VerifyOrigins = &o.verifyOrigins
+	}
+	return cfg, nil
+}
+
+func (o *serveOptions) announce(out console, n *node.Node, bridge, dataDir string) error {
+	b := banner{Bridge: bridge, PeerID: n.PeerID(), Addrs: byReach(n.Addrs()), PublicURL: n.PublicURL()}
+	if out.json {
+		return out.encode(b, false)
+	}
+	b.skills, b.dataDir = n.Status(true).Skills.Own, absolute(dataDir)
+	if o.networkKey != "" {
+		b.networkKey = absolute(o.networkKey)
+	}
+	return out.result(nil, b.lines()...)
+}
+
+// absolute makes a path good for a command that is run from another folder.
+func absolute(path string) string {
+	if abs, err := filepath.Abs(path); err == nil {
+		return abs
+	}
+	return path
+}

@@ -1,0 +1,104 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/skillnode/skillnode/node"
+	"github.com/skillnode/skillnode/skill"
+)
+
+const (
+	defaultHTTP     = "127.0.0.1:7470"
+	defaultPeerPort = 7471
+)
+
+// serveOptions holds serve's flags. Most go straight into the node's Config.
+type serveOptions struct {
+	node            node.Config
+	networkKey      string
+	verifyOrigins   bool
+	http            string
+	allowHosts      []string
+	requireToken    bool
+	tlsCert, tlsKey string
+	logs            logOptions
+}
+
+// define adds the flags, and returns their help in groups.
+func (o *serveOptions) define(cmd *cobra.Command) string {
+	f, cfg := cmd.Flags(), &o.node
+	help := groupedHelp{flags: f}
+
+	folderFlag(cmd, &cfg.SkillsDir, "skills", "publish the *.json files under `DIR`, and follow changes")
+	f.StringSliceVar(&cfg.Peers, "peer", nil, "join the node at this `MULTIADDR` (repeatable)")
+	f.StringVar(&o.http, "http", defaultHTTP, "serve HTTP on this `ADDR`; port 0 picks a free one")
+	help.group("Getting started")
+
+	dataFlag(cmd)
+	f.StringVar(&cfg.IdentityFile, "identity", "", "its key `FILE`, from skillnode id (default in the data folder)")
+	f.StringVar(&cfg.Name, "name", "", "the provider name, as `TEXT` (default from its skills)")
+	parsedFlag(cmd, &cfg.TTL, parseDuration, "ttl", "1h", "skills stay listed for this `DURATION` after it stops, 5s to 168h")
+	f.BoolVar(&cfg.WithdrawOnExit, "withdraw-on-exit", false, "withdraw every skill on a clean stop")
+	choiceFlag(cmd, &cfg.Edition, []skill.Edition{skill.BaseEdition, skill.SignedEdition}, "edition", string(skill.BaseEdition), "the `EDITION` to publish in")
+	f.StringArrayVar(&cfg.Mirrors, "mirror", nil, "publish the index of the provider at this `URL` (repeatable)")
+	f.StringSliceVar(&cfg.ShareWith, "share-with", nil, "let this `PEER` see the private skills (repeatable)")
+	help.group("This node and its skills")
+
+	f.StringSliceVar(&cfg.Listen, "listen", nil, "listen for peers on this `MULTIADDR` (repeatable; default TCP and QUIC on port 7471 of all interfaces)")
+	f.StringSliceVar(&cfg.Announce, "announce", nil, "tell peers this `MULTIADDR`, as behind a NAT (repeatable)")
+	f.StringVar(&o.networkKey, "network-key", "", "join a closed network with the key in this `FILE`")
+	f.BoolVar(&cfg.MDNS, "mdns", false, "find peers on the local link")
+	help.group("Network")
+
+	f.StringVar(&cfg.PublicURL, "public-url", "", "the `URL` at which the world reaches the bridge")
+	f.StringSliceVar(&o.allowHosts, "allow-host", nil, "also answer requests for this host `NAME` (repeatable)")
+	f.BoolVar(&o.requireToken, "require-token", false, "without a token, serve only its own skills (default on where a closed network's bridge has a public URL or is not on loopback)")
+	f.StringVar(&o.tlsCert, "tls-cert", "", "serve HTTPS with the PEM certificate chain in this `FILE`")
+	f.StringVar(&o.tlsKey, "tls-key", "", "the `FILE` with that certificate's PEM key")
+	help.group("HTTP bridge")
+
+	f.StringSliceVar(&cfg.AllowPublishers, "allow-publisher", nil, "accept skills only from this `PEER` (repeatable)")
+	f.StringSliceVar(&cfg.BlockPublishers, "block-publisher", nil, "accept no skills from this `PEER` (repeatable)")
+	f.BoolVar(&o.verifyOrigins, "verify-origins", false, "check the origins that publishers claim (default on, but off with a network key)")
+	f.BoolVar(&cfg.AllowPrivateOrigins, "allow-private-origins", false, "let those checks reach loopback and private addresses")
+	parsedFlag(cmd, &cfg.Cache.Publishers, parseCount, "cache-publishers", fmt.Sprint(node.DefaultCachePublishers), "hold at most `N` publishers")
+	parsedFlag(cmd, &cfg.Cache.Skills, parseCount, "cache-skills", fmt.Sprint(node.DefaultCacheSkills), "hold at most `N` of their skills")
+	parsedFlag(cmd, &cfg.Cache.EntryBytes, parseSize, "cache-entry-bytes", mebibytes(node.DefaultCacheEntryBytes), "the most `SIZE` of their entries, held in memory")
+	parsedFlag(cmd, &cfg.Cache.DescriptorBytes, parseSize, "cache-descriptor-bytes", mebibytes(node.DefaultCacheDescriptorBytes), "the most `SIZE` of their descriptors, held on disk")
+	help.group("Other publishers")
+
+	jsonFlag(cmd)
+	o.logs.define(cmd)
+	cmd.InitDefaultHelpFlag()
+	help.group("Output")
+	return help.text.String()
+}
+
+func mebibytes(n int) string { return fmt.Sprintf("%dMiB", n>>20) }
+
+// groupedHelp lists flags under titles, in the order in which they are defined.
+type groupedHelp struct {
+	flags  *pflag.FlagSet
+	listed int
+	text   strings.Builder
+}
+
+// group lists the flags defined since the last call.
+func (h *groupedHelp) group(title string) {
+	members := pflag.NewFlagSet(title, pflag.ContinueOnError)
+	members.SortFlags, h.flags.SortFlags = false, false
+	seen := 0
+	h.flags.VisitAll(func(f *pflag.Flag) {
+		if seen++; seen > h.listed {
+			members.AddFlag(f)
+		}
+	})
+	h.listed = seen
+	fmt.Fprintf(&h.text, "\n%s:\n%s", title, members.FlagUsagesWrapped(helpWidth))
+}
+
+const helpWidth = 100

@@ -1,0 +1,72 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/spf13/cobra"
+
+	"github.com/skillnode/skillnode/internal/client"
+)
+
+func newStatus() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "status",
+		Short:   "Show the running node's peers, skills and problems",
+		Long:    "Show the running node's addresses, peers and skills, the files that it could not\npublish, and why it is alone or incomplete.",
+		Example: "  skillnode status\n  skillnode status --json | jq -r '.addrs[0]'",
+		Args:    noArguments,
+		RunE:    clientAction(runStatus),
+	}
+	jsonFlag(cmd)
+	nodeFlags(cmd)
+	return cmd
+}
+
+func runStatus(ctx context.Context, in *invocation, c *client.Client) error {
+	if in.json {
+		var body bytes.Buffer
+		if err := c.StatusJSON(ctx, &body); err != nil {
+			return err
+		}
+		return in.printJSON(jsontext.Value(body.Bytes()))
+	}
+	status, err := c.Status(ctx)
+	if err != nil {
+		return err
+	}
+	return in.result(nil, statusLines(c.BaseURL(), status)...)
+}
+
+func statusLines(bridge string, s client.Status) (lines []string) {
+	field := func(label string, values ...string) {
+		for _, value := range values {
+			lines = append(lines, fmt.Sprintf("%-11s%s", label, value))
+			label = ""
+		}
+	}
+	field("Name:", s.Name)
+	field("Peer id:", s.PeerID)
+	field("Bridge:", bridge)
+	field("Addresses:", byReach(s.Addrs)...)
+	field("Peers:", fmt.Sprintf("%d connected", s.Peers))
+	field("Skills:", fmt.Sprintf("%d of its own, %d in the network", s.Skills.Own, s.Skills.Network))
+	if s.Complete {
+		field("Complete:", "yes")
+	} else {
+		field("Complete:", "no, answers may lack skills")
+	}
+	if len(s.Problems) > 0 {
+		lines = append(lines, "", "Problems:")
+	}
+	for _, p := range s.Problems {
+		if p.Subject == "" {
+			lines = append(lines, "  "+p.Message)
+		} else {
+			lines = append(lines, "  "+p.Subject+": "+p.Message)
+		}
+	}
+	return lines
+}

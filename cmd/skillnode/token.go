@@ -1,0 +1,102 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/skillnode/skillnode/internal/client"
+	"github.com/skillnode/skillnode/internal/terminal"
+)
+
+func newToken() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "token",
+		Short:   "Add, list and revoke tokens",
+		Long:    "A token lets its holder see private skills and, with --publish, change ids under a prefix.",
+		Example: "  skillnode token add dashboard\n  skillnode token list\n  skillnode token revoke dashboard",
+	}
+	for _, sub := range []*cobra.Command{newTokenAdd(), newTokenList(), newTokenRevoke()} {
+		jsonFlag(sub)
+		nodeFlags(sub)
+		cmd.AddCommand(sub)
+	}
+	return cmd
+}
+
+func newTokenAdd() *cobra.Command {
+	var prefix string
+	cmd := &cobra.Command{
+		Use:   "add NAME",
+		Short: "Issue a token and print it, once",
+		Example: `  skillnode token add dashboard
+  skillnode token add worker --publish com.example.worker.`,
+		Args:              exactlyOne("a name for the token"),
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: clientAction(func(ctx context.Context, in *invocation, c *client.Client) error {
+			secret, err := c.AddToken(ctx, in.args[0], prefix)
+			if err != nil {
+				return err
+			}
+			issued := struct {
+				Name    string `json:"name"`
+				Token   string `json:"token"`
+				Publish string `json:"publish,omitempty"`
+			}{in.args[0], secret, prefix}
+			return in.result(issued, secret)
+		}),
+	}
+	parsedFlag(cmd, &prefix, parsePrefix, "publish", "", "let it publish and withdraw ids that start with `ID-PREFIX`")
+	return cmd
+}
+
+func parsePrefix(text string) (string, error) {
+	if text == "" {
+		return "", errors.New("use the start of an id, such as com.example.worker")
+	}
+	return text, nil
+}
+
+func newTokenList() *cobra.Command {
+	return &cobra.Command{
+		Use:     "list",
+		Short:   "List the tokens by name",
+		Example: "  skillnode token list",
+		Args:    noArguments,
+		RunE: clientAction(func(ctx context.Context, in *invocation, c *client.Client) error {
+			tokens, err := c.Tokens(ctx)
+			switch {
+			case err != nil:
+				return err
+			case in.json:
+				return in.printJSON(map[string]any{"tokens": tokens})
+			case len(tokens) == 0:
+				in.note("no tokens; `skillnode token add NAME` issues one")
+				return nil
+			}
+			table := terminal.NewTable(terminal.Column{Title: "NAME"}, terminal.Column{Title: "CREATED"}, terminal.Column{Title: "MAY PUBLISH"})
+			for _, token := range tokens {
+				table.Add(token.Name, token.CreatedAt.Format(time.RFC3339), token.PublishPrefix)
+			}
+			return printTable(in.out, table)
+		}),
+	}
+}
+
+func newTokenRevoke() *cobra.Command {
+	return &cobra.Command{
+		Use:               "revoke NAME",
+		Short:             "End a token at once",
+		Example:           "  skillnode token revoke dashboard",
+		Args:              exactlyOne("a token's name"),
+		ValidArgsFunction: completeFromNode(tokenNames),
+		RunE: clientAction(func(ctx context.Context, in *invocation, c *client.Client) error {
+			if err := c.RevokeToken(ctx, in.args[0]); err != nil {
+				return err
+			}
+			return in.result(map[string]string{"revoked": in.args[0]}, "revoked "+in.args[0])
+		}),
+	}
+}

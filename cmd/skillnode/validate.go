@@ -1,0 +1,82 @@
+package main
+
+import (
+	"context"
+	"io"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/skillnode/skillnode/internal/folder"
+	"github.com/skillnode/skillnode/skill"
+)
+
+func newValidate() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "validate PATH...",
+		Short: "Check descriptors, indexes and skills folders",
+		Long: `Check files and folders offline, and report every fault with its file, its JSON
+Pointer and the fix. A folder is read as serve --skills would read it, so two
+descriptors in it may not share an id. A PATH of - is standard input.`,
+		Example: `  skillnode validate skills
+  skillnode get com.example.hello-v1 | skillnode validate -`,
+		Args: atLeastOne("a file or a folder"),
+		RunE: action(runValidate),
+	}
+	jsonFlag(cmd)
+	return cmd
+}
+
+type validation struct {
+	Valid  bool    `json:"valid"`
+	Skills int     `json:"skills"` // those without a fault
+	Faults []fault `json:"faults"`
+}
+
+func runValidate(_ context.Context, in *invocation) error {
+	var v validation
+	for _, path := range in.args {
+		if !isFolder(path) {
+			v.checkFile(in.in, path)
+		} else if empty := v.checkFolder(path); empty {
+			in.warn("%s holds no skills; only files named *.json are read, and no hidden ones", path)
+		}
+	}
+	v.Valid = len(v.Faults) == 0
+	var lines []string
+	for _, f := range v.Faults {
+		lines = append(lines, f.String())
+	}
+	if v.Valid {
+		return in.result(v, "ok: "+count(v.Skills, "valid skill"))
+	}
+	if err := in.result(v, lines...); err != nil {
+		return err
+	}
+	in.note("%s, %s", count(len(v.Faults), "fault"), count(v.Skills, "valid skill"))
+	return errReported
+}
+
+func (v *validation) checkFile(stdin io.Reader, path string) {
+	doc, err := readDocument(stdin, path)
+	if err != nil {
+		v.Faults = append(v.Faults, faultsOf(path, err)...)
+	} else if index, ok := doc.(*skill.Index); ok {
+		v.Skills += len(index.Skills)
+	} else {
+		v.Skills++
+	}
+}
+
+func (v *validation) checkFolder(dir string) (empty bool) {
+	contents, err := folder.Read(dir)
+	if err != nil {
+		v.Faults = append(v.Faults, faultsOf(dir, err)...)
+		return false
+	}
+	for _, problem := range contents.Problems {
+		v.Faults = append(v.Faults, faultsOf(filepath.Join(dir, filepath.FromSlash(problem.Path)), problem.Err)...)
+	}
+	v.Skills += len(contents.Skills)
+	return len(contents.Skills)+len(contents.Problems) == 0
+}

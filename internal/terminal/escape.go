@@ -1,0 +1,79 @@
+// Package terminal prints text that strangers wrote: it escapes what a terminal
+// would obey, and lays out tables by the width that text takes on screen.
+package terminal
+
+import (
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// isControl reports whether r can move the cursor, start an escape sequence or
+// reorder the text around it. Joiners are left alone: scripts and emoji need them.
+func isControl(r rune) bool {
+	return unicode.IsControl(r) || r >= '\u061c' && unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
+}
+
+// Line returns s as one line, with control characters and bytes that are not
+// UTF-8 spelled as Go escapes.
+func Line(s string) string {
+	if utf8.ValidString(s) && !strings.ContainsFunc(s, isControl) {
+		return s
+	}
+	var b strings.Builder
+	for len(s) > 0 {
+		r, size := utf8.DecodeRuneInString(s)
+		if isControl(r) || r == utf8.RuneError && size == 1 {
+			quoted := strconv.QuoteToASCII(s[:size])
+			b.WriteString(quoted[1 : len(quoted)-1])
+		} else {
+			b.WriteString(s[:size])
+		}
+		s = s[size:]
+	}
+	return b.String()
+}
+
+// Message is Line for text that may have several lines. It indents all but the
+// first, so that none can pass for a message of its own.
+func Message(s string) string {
+	lines := strings.Split(strings.TrimRight(s, "\n"), "\n")
+	for i, line := range lines {
+		lines[i] = Line(line)
+	}
+	return strings.Join(lines, "\n  ")
+}
+
+// JSONWriter returns a writer that escapes the control characters which JSON
+// allows raw in a string. The value stays the same. No Write may end inside a character.
+func JSONWriter(w io.Writer) io.Writer { return jsonWriter{w} }
+
+type jsonWriter struct{ w io.Writer }
+
+func (j jsonWriter) Write(p []byte) (int, error) {
+	var escaped []byte
+	copied := 0
+	for i := 0; i < len(p); {
+		if p[i] < unicode.MaxASCII { // an encoder has escaped C0 in strings; the rest is layout
+			i++
+			continue
+		}
+		r, size := utf8.DecodeRune(p[i:])
+		if isControl(r) {
+			escaped = fmt.Appendf(append(escaped, p[copied:i]...), `\u%04x`, r)
+			copied = i + size
+		}
+		i += size
+	}
+	out := p
+	if copied > 0 {
+		out = append(escaped, p[copied:]...) //nolint:gocritic // escaped is not used again
+	}
+	if _, err := j.w.Write(out); err != nil {
+		return 0, err
+	}
+	return len(p), nil
+}
