@@ -35,6 +35,7 @@ the node running on --data, or with --peer the network itself.`,
   skillnode find --type task --watch
   skillnode find --type api --peer /ip4/192.0.2.1/tcp/7471/p2p/12D3KooW...`,
 		ValidArgsFunction: cobra.NoFileCompletions,
+		SuggestFor:        []string{"search", "list", "ls"},
 		RunE:              action(o.run),
 	}
 	f := cmd.Flags()
@@ -78,7 +79,7 @@ func (o *findOptions) run(ctx context.Context, in *invocation) error {
 		case in.json:
 			return findAsJSON(ctx, in.console, c, o.query)
 		}
-		return findAsTable(ctx, in.console, c, o.query)
+		return findAsTable(ctx, in, c, o.query)
 	})
 }
 
@@ -97,14 +98,19 @@ func findAsJSON(ctx context.Context, out console, c *client.Client, q node.Query
 	return out.printJSON(jsontext.Value(body.Bytes()))
 }
 
-func findAsTable(ctx context.Context, out console, c *client.Client, q node.Query) error {
+func findAsTable(ctx context.Context, in *invocation, c *client.Client, q node.Query) error {
 	result, err := c.Find(ctx, q)
 	if err != nil {
 		return err
 	}
-	defer warnIfIncomplete(out, result.Complete)
+	defer warnIfIncomplete(in.console, result.Complete)
 	if len(result.Skills) == 0 {
-		out.note("no skills found")
+		in.note("no skills found")
+		for _, filter := range []string{"type", "tag", "id", "publisher", "verified"} {
+			if in.fromEnvironment[filter] { // easily forgotten, or set for another purpose
+				in.note("%s is set, and acts as --%s", variableName(filter), filter)
+			}
+		}
 		return nil
 	}
 	table := terminal.NewTable(
@@ -117,17 +123,17 @@ func findAsTable(ctx context.Context, out console, c *client.Client, q node.Quer
 		origin := strings.TrimPrefix(s.Publisher.VerifiedOrigin, "https://")
 		table.Add(s.ID, string(s.CapabilityType), string(s.Access), origin, s.Name, s.Publisher.Name, s.Version, s.Description)
 	}
-	if err := printTable(out.out, table); err != nil {
+	if err := printTable(in.out, table); err != nil {
 		return err
 	}
 	if len(result.Skills) < result.Total {
-		out.note("showing %d of %d; raise --limit for more", len(result.Skills), result.Total)
+		in.note("showing %d of %d; raise --limit for more", len(result.Skills), result.Total)
 	}
 	return nil
 }
 
 func warnIfIncomplete(out console, complete bool) {
 	if !complete {
-		out.warn("the answer is incomplete: the node has not heard from the whole network; `skillnode status` says why")
+		out.warn("the answer is incomplete: some skills may be missing; for a running node, `skillnode status` says why")
 	}
 }

@@ -20,6 +20,10 @@ Every flag is also an environment variable: --public-url is SKILLNODE_PUBLIC_URL
 		Version:       buildVersion(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
+		Args:          knownCommand,
+		RunE:          func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+
+		SuggestionsMinimumDistance: 2,
 	}
 	root.SetVersionTemplate("skillnode {{.Version}}\n")
 	group := func(title string, commands ...*cobra.Command) {
@@ -34,12 +38,27 @@ Every flag is also an environment variable: --public-url is SKILLNODE_PUBLIC_URL
 	group("Run a node:", newServe(), newStatus(), newToken(), newID(), newKeygen(), newBackup(), newRestore())
 	root.AddCommand(newVersion())
 	root.InitDefaultCompletionCmd()
+	root.InitDefaultHelpCmd()
 	for _, cmd := range root.Commands() {
 		if cmd.HasSubCommands() {
 			requireSubcommand(cmd)
+		} else if cmd.Name() == "help" {
+			cmd.Args = knownCommand
 		}
 	}
 	return root
+}
+
+// knownCommand refuses arguments that do not start with the name of a command.
+func knownCommand(cmd *cobra.Command, args []string) error {
+	root := cmd.Root()
+	if found, _, _ := root.Find(args); len(args) == 0 || found != root {
+		return nil
+	}
+	if alike := root.SuggestionsFor(args[0]); len(alike) > 0 {
+		return fmt.Errorf("there is no command %q; did you mean %s?", args[0], strings.Join(alike, " or "))
+	}
+	return fmt.Errorf("there is no command %q", args[0])
 }
 
 // requireSubcommand makes a missing or mistyped subcommand wrong usage. Cobra would print help and succeed.

@@ -1,0 +1,75 @@
+package main
+
+import (
+	"net/netip"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// What serve does on all interfaces is checked here, since tests listen on loopback only.
+
+func TestDefaultListen(t *testing.T) {
+	for _, c := range []struct {
+		closed, ipv6 bool
+		want         string
+	}{
+		{false, false, "/ip4/0.0.0.0/tcp/7471 /ip4/0.0.0.0/udp/7471/quic-v1"},
+		{false, true, "/ip4/0.0.0.0/tcp/7471 /ip4/0.0.0.0/udp/7471/quic-v1 /ip6/::/tcp/7471 /ip6/::/udp/7471/quic-v1"},
+		{true, true, "/ip4/0.0.0.0/tcp/7471 /ip6/::/tcp/7471"},
+	} {
+		if got := strings.Join(defaultListen(c.closed, c.ipv6), " "); got != c.want {
+			t.Errorf("%+v: got %s", c, got)
+		}
+	}
+}
+
+func TestLocalAddr(t *testing.T) {
+	for bound, want := range map[string]string{
+		"0.0.0.0:1": "127.0.0.1:1", "[::]:1": "127.0.0.1:1", "[::ffff:10.0.0.5]:1": "10.0.0.5:1", "[::1]:1": "[::1]:1",
+	} {
+		if got := localAddr(netip.MustParseAddrPort(bound)); got.String() != want {
+			t.Errorf("%s: got %s, want %s", bound, got, want)
+		}
+	}
+}
+
+func TestRequireTokenDefault(t *testing.T) {
+	for _, c := range []struct {
+		closed           bool
+		publicURL, bound string
+		want             bool
+	}{
+		{false, "https://a.example", "0.0.0.0", false},
+		{true, "", "127.0.0.1", false},
+		{true, "", "::ffff:127.0.0.1", false},
+		{true, "", "::1", false},
+		{true, "https://a.example", "127.0.0.1", true},
+		{true, "", "::", true},
+		{true, "", "10.0.0.5", true},
+	} {
+		if got := exposesClosedNetwork(c.closed, c.publicURL, netip.MustParseAddr(c.bound)); got != c.want {
+			t.Errorf("%+v: got %v", c, got)
+		}
+	}
+}
+
+func TestJoinCommands(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("the quoting is a POSIX shell's")
+	}
+	b := banner{dataDir: "/srv/node", networkKey: "/etc/the fleet's.key", Addrs: byReach([]string{
+		"/ip6/::1/tcp/7471", "/ip4/127.0.0.1/udp/7471/quic-v1", "/ip4/127.0.0.1/tcp/7471",
+		"/ip6/fd00::5/tcp/7471", "/ip4/10.0.0.5/udp/7471/quic-v1", "/ip4/10.0.0.5/tcp/7471",
+	})}
+	const key = ` --network-key '/etc/the fleet'\''s.key'`
+	for _, want := range []string{
+		"  skillnode serve --peer /ip4/10.0.0.5/tcp/7471" + key,
+		"  skillnode serve --peer /ip4/127.0.0.1/tcp/7471" + key + " --data /srv/node-2 --http 127.0.0.1:0 --listen /ip4/0.0.0.0/tcp/0",
+	} {
+		if lines := b.lines(); !slices.Contains(lines, want) {
+			t.Errorf("no line %q in:\n%s", want, strings.Join(lines, "\n"))
+		}
+	}
+}
