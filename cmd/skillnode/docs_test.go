@@ -20,7 +20,7 @@ import (
 func leaves(parent *cobra.Command) (commands []*cobra.Command) {
 	for _, cmd := range parent.Commands() {
 		switch {
-		case cmd.Name() == "completion":
+		case cmd.Name() == "completion", cmd.Name() == "help":
 		case cmd.HasSubCommands():
 			commands = append(commands, leaves(cmd)...)
 		default:

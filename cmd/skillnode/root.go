@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -88,10 +89,8 @@ func exactlyOne(what string) cobra.PositionalArgs {
 
 func atLeastOne(what string) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
-		for _, arg := range args {
-			if arg == "" {
-				return fmt.Errorf("%s needs %s, not an empty argument", cmd.Name(), what)
-			}
+		if slices.Contains(args, "") {
+			return fmt.Errorf("%s needs %s, not an empty argument", cmd.Name(), what)
 		}
 		if len(args) == 0 {
 			return fmt.Errorf("%s needs %s", cmd.Name(), what)

@@ -125,7 +125,7 @@ func TestNoRequestReachesWhatTookThePort(t *testing.T) {
 
 func TestNotRunning(t *testing.T) {
 	for name, end := range map[string]func(n *fakeNode, dir string) error{
-		"stopped":      func(n *fakeNode, _ string) error { return n.beacon.Remove() },
+		"stopped":      func(n *fakeNode, _ string) error { n.beacon.Remove(); return nil },
 		"killed":       func(n *fakeNode, _ string) error { n.Close(); return nil },
 		"empty record": func(_ *fakeNode, dir string) error { return os.Truncate(filepath.Join(dir, recordFile), 0) },
 	} {

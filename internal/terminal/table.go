@@ -63,8 +63,9 @@ func (t *Table) Print(w io.Writer, width int) error {
 	}
 	out := bufio.NewWriter(w)
 	for _, row := range t.rows {
-		out.WriteString(strings.TrimRight(layOut(row, slots, width), " "))
-		out.WriteByte('\n')
+		if _, err := out.WriteString(layOut(row, slots, width) + "\n"); err != nil {
+			return err
+		}
 	}
 	return out.Flush()
 }
