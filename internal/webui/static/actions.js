@@ -12,7 +12,7 @@ export function listen({ onAmend, onTokenButton }) {
     if (target.id !== "search") return;
     amend({ q: target.value, show: "" });
     clearTimeout(typing);
-    typing = setTimeout(onAmend, typingPause);
+    typing = setTimeout(() => onAmend(), typingPause);
   });
 
   const buttons = {

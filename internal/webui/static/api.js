@@ -10,7 +10,7 @@ export const token = {
 };
 
 // Refusal is an answer other than success.
-export class Refusal extends Error {
+class Refusal extends Error {
   constructor(status, message) {
     super(message);
     this.status = status;

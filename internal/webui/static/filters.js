@@ -26,7 +26,7 @@ export function typeFilter(params, network) {
   const tally = (n) => !isNarrowed({ ...params, type: "" }) && h("span", { class: "tally" }, number(n));
   return h("nav", { class: "types", "aria-label": "Type" },
     choice(params, "type", "", "pill", "All", tally(network.self.skills.network)),
-    types.map(({ type, label }) => choice(params, "type", type, "pill", dot(type), label, tally(network.byType[type]))));
+    types.map(({ type, label }) => choice(params, "type", type, "pill", dot(type), label, tally(network.byType[type] ?? 0))));
 }
 
 export function sideFilters(params, network) {
@@ -36,8 +36,8 @@ export function sideFilters(params, network) {
   return h("aside", { class: "side" },
     h("nav", { "data-key": "publishers", "aria-label": "Publisher" },
       h("h2", {}, "Publishers"), publishers,
-      network.publishers.length > topPublishers &&
-        h("a", { class: "all", href: href("network") }, `All ${number(network.publishers.length)} publishers`)),
+      network.publisherCount > topPublishers &&
+        h("a", { class: "all", href: href("network") }, `All ${number(network.publisherCount)} publishers`)),
     tags.length > 0 && h("nav", { "data-key": "tags", "aria-label": "Tag" },
       h("h2", {}, "Tags"), h("div", { class: "tags" }, tags)));
 }

@@ -17,11 +17,15 @@ export function render(_data, params, network) {
     h("header", {},
       h("h1", { tabindex: -1 }, "Network"),
       h("p", { class: "lead" },
-        `${count(self.skills.network, "skill")} from ${count(publishers.length, "publisher")}. `,
+        `${count(self.skills.network, "skill")} from ${count(network.publisherCount, "publisher")}. `,
         self.peers > 0 ? `This node is connected to ${count(self.peers, "peer")}.` : "This node is connected to no peer.")),
     figure(network),
     section("Join this network", joinCommands(network)),
-    publishers.length > 0 && section("Publishers", searchBox("Filter by name, origin or peer id", params.q), table(params, network)));
+    publishers.length > 0 && section("Publishers",
+      publishers.length < network.publisherCount &&
+        h("p", { class: "muted" }, `The ${number(publishers.length)} nearest and largest. Reach any other through one of its skills.`),
+      searchBox("Filter by name, origin or peer id", params.q),
+      table(params, network)));
 }
 
 function figure(network) {

@@ -1,18 +1,19 @@
 // Reads the bridge's summary of the network into the shape that the views use.
 import { getNetwork } from "./api.js";
-import { sum, types } from "./format.js";
-import { skillCount } from "./publisher.js";
+import { sum } from "./format.js";
 
 export async function loadNetwork(signal) {
-  const { status, peers, publishers, tags } = await getNetwork(signal);
-  const ranked = publishers.map((p) => ({ ...p, total: skillCount(p) }));
-  ranked.sort((a, b) => b.total - a.total);
+  const summary = await getNetwork(signal);
+  const publishers = summary.publishers.map((p) => ({ ...p, total: sum(Object.values(p.skills)) }));
+  publishers.sort((a, b) => b.total - a.total);
   return {
-    self: status,
-    connected: new Set(peers),
-    publishers: ranked,
-    byPeer: new Map(ranked.map((p) => [p.peer_id, p])),
-    byType: Object.fromEntries(types.map(({ type }) => [type, sum(ranked.map((p) => p.skills[type] ?? 0))])),
-    tags,
+    self: summary.status,
+    closed: summary.network_key,
+    connected: new Set(summary.peers),
+    publishers, // the nearest and largest, if there are many
+    publisherCount: summary.publishers_total,
+    byPeer: new Map(publishers.map((p) => [p.peer_id, p])),
+    byType: summary.types,
+    tags: summary.tags,
   };
 }

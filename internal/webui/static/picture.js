@@ -30,7 +30,7 @@ export function picture(network) {
   },
     seated.map(({ peer_id, x, y }) => svg("line", { class: connected.has(peer_id) ? "direct" : "relayed", x2: x, y2: y })),
     [centre, ...seated].map((node) => mark(node, 13 + 13 * Math.sqrt(node.total / largest), frame.letters)));
-  return { drawing, omitted: others.length - seated.length };
+  return { drawing, omitted: others.length - seated.length + network.publisherCount - network.publishers.length };
 }
 
 // seat gives half the seats to connected peers, and the rest to the largest publishers. They sit

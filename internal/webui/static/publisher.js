@@ -1,7 +1,7 @@
 // Shows who published something. A name is anyone's to choose, so it is always grey, and always
 // stands beside a mark that only the node's own checks decide.
 import { h } from "./dom.js";
-import { clip, shortPeer, sum } from "./format.js";
+import { clip, shortPeer } from "./format.js";
 
 export const publisherName = (publisher) =>
   h("bdi", { class: "claim" }, clip(publisher.name, 80) || shortPeer(publisher.peer_id));
@@ -17,5 +17,3 @@ export function trustMark(publisher, network) {
   if (publisher.peer_id === network.self.peer_id) return h("span", { class: "trust own" }, "this node");
   return h("span", { class: "trust unverified" }, "unverified");
 }
-
-export const skillCount = (publisher) => sum(Object.values(publisher.skills));

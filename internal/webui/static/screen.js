@@ -2,6 +2,7 @@
 import { token } from "./api.js";
 import { byId, h, patch } from "./dom.js";
 import * as listView from "./list-view.js";
+import { markMasthead } from "./masthead.js";
 import * as networkView from "./network-view.js";
 import { loadNetwork } from "./network.js";
 import { message } from "./parts.js";
@@ -13,19 +14,37 @@ import { askForToken } from "./token.js";
 const views = new Map([["skill", skillView], ["network", networkView]]);
 
 let loading = new AbortController();
+let underWay = null; // the promise of that load
 let network = null; // kept between keystrokes, since it is large and they do not change it
 let drawn = null; // the fragment that the screen shows
 let locked = false;
 
-// show supersedes any call still under way. With fresh, it asks for the network again.
-export async function show({ fresh = false, onDrawn } = {}) {
+// show answers the user at once, in place of any load under way.
+export function show(onDrawn) {
   loading.abort();
   loading = new AbortController();
   const { signal } = loading;
+  markMasthead();
+  underWay = load(signal, onDrawn).finally(() => {
+    if (signal === loading.signal) underWay = null;
+  });
+  return underWay;
+}
+
+// refresh catches up with the network. It gives way to the user, whose loads it would cancel.
+export async function refresh() {
+  const identity = token.get();
+  const latest = await loadNetwork().catch(() => null); // on a fault, show asks again and reports it
+  while (underWay) await underWay;
+  if (token.get() !== identity) return;
+  network = latest;
+  await show();
+}
+
+async function load(signal, onDrawn) {
   const { view: name, params } = currentRoute();
   const view = views.get(name) ?? listView;
   const fragment = location.hash;
-  const summary = fresh || !network ? loadNetwork(signal) : Promise.resolve(network);
 
   const draw = (data) => {
     if (signal.aborted) return;
@@ -37,12 +56,11 @@ export async function show({ fresh = false, onDrawn } = {}) {
     onDrawn = null;
   };
   // Half a page is better than none, but worse than the whole one already there.
-  const drawEarly = (data) => drawn !== fragment && network && draw(data);
+  const drawEarly = (data) => drawn !== fragment && draw(data);
 
   try {
-    const remembered = summary.then((loaded) => signal.aborted || (network = loaded));
-    const [data] = await Promise.all([view.load(params, signal, drawEarly), remembered]);
-    draw(data);
+    network ??= await loadNetwork(signal);
+    draw(await view.load(params, signal, drawEarly));
   } catch (error) {
     if (!signal.aborted) fail(error, fragment);
   }
@@ -62,6 +80,7 @@ function notify(text) {
 
 function fail(error, fragment) {
   if (error.status === 401) return lock();
+  if (!error.status) console.error(error);
   const cause = error.status ? error.message : "The node does not answer.";
   if (drawn === fragment) return notify(`${cause} What you see may be out of date.`);
   drawn = null;
@@ -73,6 +92,7 @@ function lock() {
   if (locked && !token.get()) return;
   const reason = token.get() ? "This node no longer accepts your token." : "";
   token.forget();
+  markMasthead();
   clear();
   locked = true;
   notify(false);
