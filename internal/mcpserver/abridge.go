@@ -23,10 +23,11 @@ func cuts() []cut {
 		{"the proof and unknown members", func(d *skill.Descriptor) { d.Proof = nil }}, // marshalling drops the latter
 		{"the ends of long descriptions and of the tag list", shortenProse},
 		{"the output schema", func(d *skill.Descriptor) { d.Output.Schema = nil }},
-		{"the schemas and defaults of the largest inputs", dropLargestSchemas},
+		{"the schemas and defaults of the largest inputs", func(d *skill.Descriptor) { dropSchemas(d, 1<<10) }},
 		{"optional inputs", func(d *skill.Descriptor) {
 			d.Inputs = slices.DeleteFunc(d.Inputs, func(p skill.Parameter) bool { return !p.Required })
 		}},
+		{"the schemas and defaults of more inputs", func(d *skill.Descriptor) { dropSchemas(d, 0) }},
 	}
 }
 
@@ -72,8 +73,9 @@ func shortenProse(d *skill.Descriptor) {
 	d.Tags = d.Tags[:min(len(d.Tags), maxTags)]
 }
 
-// dropLargestSchemas stops once the descriptor fits, so one huge input does not cost the others theirs.
-func dropLargestSchemas(d *skill.Descriptor) {
+// dropSchemas takes those above a size, largest first. It stops once the
+// descriptor fits, so one huge input does not cost the others theirs.
+func dropSchemas(d *skill.Descriptor, above int) {
 	encoded, _ := json.Marshal(d) // abridge has just done so
 	excess := len(encoded) - maxContentBytes
 	size := func(p *skill.Parameter) int { return len(p.Schema) + len(p.Default) }
@@ -83,7 +85,7 @@ func dropLargestSchemas(d *skill.Descriptor) {
 	}
 	slices.SortStableFunc(inputs, func(a, b *skill.Parameter) int { return cmp.Compare(size(b), size(a)) })
 	for _, p := range inputs {
-		if excess <= 0 {
+		if excess <= 0 || size(p) <= above {
 			return
 		}
 		excess -= size(p)
