@@ -7,7 +7,6 @@ import (
 	"io"
 	"net/http"
 	"strconv"
-	"sync"
 
 	"github.com/klauspost/compress/gzip"
 )
@@ -26,11 +25,11 @@ type answer struct {
 }
 
 // newAnswer takes ownership of body.
-func newAnswer(body []byte, etag string, compress bool) *answer {
+func (b *bridge) newAnswer(body []byte, etag string, compress bool) *answer {
 	a := &answer{body: body, etag: []string{etag}, gzipped: compress && len(body) >= minGzipSize}
 	if a.gzipped {
 		var packed bytes.Buffer
-		_ = writeGzip(&packed, func(w io.Writer) error { // a buffer takes every write
+		_ = b.writeGzip(&packed, func(w io.Writer) error { // a buffer takes every write
 			_, err := w.Write(body)
 			return err
 		})
@@ -49,11 +48,12 @@ func etagOfBytes(body []byte) string {
 	return etagOf(sum[:])
 }
 
-var compressors = sync.Pool{New: func() any { return gzip.NewWriter(nil) }}
-
-func writeGzip(w io.Writer, write func(io.Writer) error) error {
-	compressor := compressors.Get().(*gzip.Writer)
-	defer compressors.Put(compressor)
+func (b *bridge) writeGzip(w io.Writer, write func(io.Writer) error) error {
+	compressor, ok := b.compressors.Get().(*gzip.Writer)
+	if !ok {
+		compressor = gzip.NewWriter(nil)
+	}
+	defer b.compressors.Put(compressor)
 	defer compressor.Reset(nil)
 	compressor.Reset(w)
 	if err := write(compressor); err != nil {
@@ -68,7 +68,7 @@ func (b *bridge) sendDocument(c *call, body []byte) error {
 	key := answerKey{path: etag, credentialed: c.credentialed(), gzip: acceptsGzip(c.r.Header)}
 	a := b.prepared.get(key)
 	if a == nil {
-		a = newAnswer(body, etag, key.gzip)
+		a = b.newAnswer(body, etag, key.gzip)
 		b.prepared.put(key, a)
 	}
 	return b.send(c, a)
@@ -91,11 +91,12 @@ func (b *bridge) send(c *call, a *answer) error {
 		return nil
 	}
 	if len(a.body) > smallSize {
-		room := &b.capacityFor(c).answers
-		if !room.take(a) {
-			return errBusy("large answers")
+		room := b.capacityFor(c)
+		if err := room.sending.begin(c, answerQueueTime, func() bool { return room.answers.take(a) }); err != nil {
+			return err
 		}
-		defer room.give(a)
+		defer room.answers.give(a)
+		defer room.sending.end(c)
 	}
 	h := b.setCacheableHeaders(c)
 	h["Etag"], h["Content-Length"] = a.etag, a.length

@@ -12,6 +12,8 @@ import (
 	"log/slog"
 	"net/http"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/skillnode/skillnode/node"
@@ -45,6 +47,7 @@ type bridge struct {
 	prepared    *prepared
 	metrics     *metrics
 	shutdowns   shutdowns
+	compressors sync.Pool // of *gzip.Writer
 
 	// Each has its own, so that strangers can neither crowd out token holders nor watch them work.
 	anonymous, credentialed *capacity
@@ -73,8 +76,10 @@ type call struct {
 	path  string // decoded, and relative to the bridge
 	base  baseURL
 	grant node.Grant
-	// speaksSigned is set for a client that offered edition 1.0 in SSP-Supported-Versions.
-	speaksSigned bool
+	// offersSigned is set for a client that offered edition 1.0 in SSP-Supported-Versions.
+	offersSigned bool
+
+	writingSince atomic.Int64 // in Unix nanoseconds; 0 between writes
 }
 
 func (c *call) credentialed() bool { return c.grant != node.Grant{} }

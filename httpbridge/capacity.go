@@ -21,13 +21,17 @@ const (
 	maxToolCalls = 64  // each holds one page of a search, or one descriptor
 	maxFetches   = 64  // each holds at most one descriptor
 
-	queueTime = 5 * time.Second
+	queueTime = 10 * time.Second
+	// answerQueueTime is short, since a prepared answer is in memory while it waits.
+	answerQueueTime = 250 * time.Millisecond
 )
 
 // capacity bounds what one class of callers can make the bridge hold at once.
 type capacity struct {
 	bodies  budget
 	answers sharedBudget
+	// These are who holds the answers, and who holds the downloads.
+	sending, streaming transfers
 
 	workers, parsers, fetches, downloads, streams, toolCalls slots
 }
@@ -36,6 +40,7 @@ func newCapacity() *capacity {
 	return &capacity{
 		bodies:  budget{free: bodyBudget},
 		answers: sharedBudget{free: answerBudget, readers: map[*answer]int{}},
+		sending: transfers{calls: map[*call]struct{}{}}, streaming: transfers{calls: map[*call]struct{}{}},
 		workers: make(slots, maxWorkers), parsers: make(slots, maxParsers), fetches: make(slots, maxFetches),
 		downloads: make(slots, maxDownloads), streams: make(slots, maxStreams), toolCalls: make(slots, maxToolCalls),
 	}

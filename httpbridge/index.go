@@ -2,7 +2,6 @@ package httpbridge
 
 import (
 	"io"
-	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -19,12 +18,24 @@ type indexBody struct {
 
 func (b *bridge) protocol() skill.Protocol { return skill.Protocol{Version: string(b.node.Edition())} }
 
-func (b *bridge) getIndex(c *call) error { return b.sendList(c, b.parseIndex) }
+// getIndex passes over parameters other than type, as the static site that a node
+// replaces would. They are dropped first, or each could make the node sign its index anew.
+func (b *bridge) getIndex(c *call) error {
+	var query string
+	for pair := range strings.SplitSeq(c.r.URL.RawQuery, "&") {
+		if !strings.HasPrefix(pair, "type=") {
+			continue
+		}
+		if query != "" {
+			return badParameter("type", "given once", query+"&"+pair)
+		}
+		query = pair
+	}
+	return b.sendList(c, query, b.parseIndex)
+}
 
-// parseIndex passes over other parameters than type, as the static site that a node replaces would.
-func (b *bridge) parseIndex(c *call) (list, error) {
-	ours := slices.DeleteFunc(strings.Split(c.r.URL.RawQuery, "&"), func(pair string) bool { return !strings.HasPrefix(pair, "type=") })
-	s, err := parseSelection(strings.Join(ours, "&"), "type")
+func (b *bridge) parseIndex(c *call, query string) (list, error) {
+	s, err := parseSelection(query, "type")
 	if err != nil {
 		return list{}, err
 	}

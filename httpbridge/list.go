@@ -1,7 +1,6 @@
 package httpbridge
 
 import (
-	"bufio"
 	"bytes"
 	"context"
 	"crypto/sha256"
@@ -9,7 +8,6 @@ import (
 	"fmt"
 	"hash"
 	"io"
-	"net/http"
 )
 
 // maxPreparedSize is about 10,000 entries. A longer list is written out anew for each reader.
@@ -44,10 +42,10 @@ type snapshot struct {
 }
 
 // sendList answers from prepared bytes where it can, without so much as parsing the query.
-func (b *bridge) sendList(c *call, parse func(*call) (list, error)) error {
+func (b *bridge) sendList(c *call, query string, parse func(c *call, query string) (list, error)) error {
 	key := answerKey{
-		path: c.path, query: c.r.URL.RawQuery, base: c.base, private: c.grant.Private, credentialed: c.credentialed(),
-		speaksSigned: c.speaksSigned, gzip: acceptsGzip(c.r.Header),
+		path: c.path, query: query, base: c.base, private: c.grant.Private, credentialed: c.credentialed(),
+		offersSigned: c.offersSigned, gzip: acceptsGzip(c.r.Header),
 	}
 	a := b.prepared.get(key)
 	if a != nil && !b.isCurrent(c, a.madeAt) {
@@ -56,7 +54,7 @@ func (b *bridge) sendList(c *call, parse func(*call) (list, error)) error {
 	if a != nil && a.body != nil {
 		return b.send(c, a)
 	}
-	l, err := parse(c)
+	l, err := parse(c, query)
 	if err != nil {
 		return err
 	}
@@ -90,7 +88,7 @@ func (b *bridge) prepareOnce(c *call, key answerKey, l list) (*answer, error) {
 		if err != nil {
 			return nil, err
 		}
-		a, lasting, err := s.prepare(key.gzip)
+		a, lasting, err := b.prepare(s, key.gzip)
 		if err != nil {
 			return nil, err
 		}
@@ -105,9 +103,9 @@ func (b *bridge) prepareOnce(c *call, key answerKey, l list) (*answer, error) {
 	return made.(*answer), nil
 }
 
-func (s snapshot) prepare(compress bool) (a *answer, lasting bool, err error) {
+func (b *bridge) prepare(s snapshot, compress bool) (a *answer, lasting bool, err error) {
 	if s.whole != nil {
-		return newAnswer(s.whole, etagOfBytes(s.whole), compress), true, nil
+		return b.newAnswer(s.whole, etagOfBytes(s.whole), compress), true, nil
 	}
 	out := &spool{hash: sha256.New(), stopWhenFull: s.live}
 	lasting, err = s.write(out)
@@ -119,7 +117,7 @@ func (s snapshot) prepare(compress bool) (a *answer, lasting bool, err error) {
 	case out.full:
 		return &answer{etag: []string{etag}}, lasting, nil
 	default:
-		return newAnswer(bytes.Clone(out.kept.Bytes()), etag, compress), lasting, nil
+		return b.newAnswer(bytes.Clone(out.kept.Bytes()), etag, compress), lasting, nil
 	}
 }
 
@@ -137,50 +135,4 @@ func (s *spool) Write(p []byte) (int, error) {
 		return 0, errors.New("too large to keep")
 	}
 	return s.hash.Write(p)
-}
-
-// stream writes a large list straight to the client, under the tag that was worked out for it.
-func (b *bridge) stream(c *call, l list, a *answer) error {
-	downloads := b.capacityFor(c).downloads
-	if !downloads.take(c.r.Context()) {
-		return errBusy("large answers")
-	}
-	defer downloads.give()
-	now := b.versionFor(c, l.renewals)
-	s, err := l.snapshot(now.complete)
-	if err != nil {
-		return err
-	}
-	compress := acceptsGzip(c.r.Header)
-	if now != a.madeAt || !b.isCurrent(c, now) { // the tag may be that of other bytes
-		if a, _, err = s.prepare(compress); err != nil {
-			return err
-		}
-		if a.body != nil {
-			return b.send(c, a)
-		}
-	}
-	h := b.setCacheableHeaders(c)
-	if a.etag != nil {
-		h["Etag"] = a.etag
-	}
-	if compress {
-		h["Content-Encoding"] = b.headers.gzip
-	}
-	if c.r.Method != http.MethodHead && s.writeTo(c, compress) != nil {
-		panic(http.ErrAbortHandler) // so that part of a list cannot pass for the whole
-	}
-	return nil
-}
-
-func (s snapshot) writeTo(client io.Writer, compress bool) error {
-	out := bufio.NewWriterSize(client, smallSize)
-	write := func(w io.Writer) error {
-		_, err := s.write(w)
-		return err
-	}
-	if compress {
-		return errors.Join(writeGzip(out, write), out.Flush())
-	}
-	return errors.Join(write(out), out.Flush())
 }

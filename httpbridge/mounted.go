@@ -56,9 +56,8 @@ func (c *call) delegate(ctx context.Context, guest http.Handler, body []byte, ca
 	r.URL.Path, r.URL.RawPath, r.Body = c.path, "", io.NopCloser(bytes.NewReader(body))
 	w := &guestWriter{call: c, cacheControl: cacheControl}
 	guest.ServeHTTP(w, r)
-	if w.refusal != nil {
-		w.refusal.message = strings.TrimSpace(w.refusal.message)
-		return w.refusal
+	if w.refused {
+		return refusalf(w.status, "%s", strings.TrimSpace(w.complaint.String()))
 	}
 	return nil
 }
@@ -68,19 +67,20 @@ type guestWriter struct {
 	call         *call
 	cacheControl []string // replaces the guest's, if set
 
-	started bool
-	refusal *refusal
+	status    int // 0 until the guest starts its answer
+	refused   bool
+	complaint strings.Builder
 }
 
 func (w *guestWriter) Header() http.Header { return w.call.w.Header() }
 
 func (w *guestWriter) WriteHeader(status int) {
-	if w.started {
+	if w.status != 0 {
 		return
 	}
-	w.started = true
+	w.status = status
 	if status >= http.StatusBadRequest && !strings.HasPrefix(w.Header().Get("Content-Type"), "application/json") {
-		w.refusal = &refusal{status: status}
+		w.refused = true
 		return
 	}
 	if w.cacheControl != nil {
@@ -91,15 +91,14 @@ func (w *guestWriter) WriteHeader(status int) {
 }
 
 func (w *guestWriter) Write(p []byte) (int, error) {
-	if w.WriteHeader(http.StatusOK); w.refusal != nil {
-		w.refusal.message += string(p)
-		return len(p), nil
+	if w.WriteHeader(http.StatusOK); w.refused {
+		return w.complaint.Write(p)
 	}
 	return w.call.Write(p)
 }
 
 func (w *guestWriter) Flush() {
-	if w.WriteHeader(http.StatusOK); w.refusal == nil {
+	if w.WriteHeader(http.StatusOK); !w.refused {
 		_ = http.NewResponseController(w.call.w).Flush() // the next write reports a client that has gone
 	}
 }

@@ -38,8 +38,11 @@ func (c *call) allowWriting(d time.Duration) {
 // Write sends part of an answer, at the least pace that a client must keep.
 func (c *call) Write(p []byte) (written int, err error) {
 	for step := range slices.Chunk(p, writeStep) {
-		c.allowWriting(writeWindow)
+		now := time.Now()
+		_ = http.NewResponseController(c.w).SetWriteDeadline(now.Add(writeWindow))
+		c.writingSince.Store(now.UnixNano())
 		n, err := c.w.Write(step)
+		c.writingSince.Store(0)
 		if written += n; err != nil {
 			return written, err
 		}

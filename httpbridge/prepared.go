@@ -20,7 +20,7 @@ type answerKey struct {
 	path, query           string
 	base                  baseURL
 	private, credentialed bool
-	speaksSigned, gzip    bool
+	offersSigned, gzip    bool
 }
 
 func (k answerKey) size() int {

@@ -19,10 +19,10 @@ type registryBody struct {
 	NextCursor  string         `json:"next_cursor,omitempty"`
 }
 
-func (b *bridge) getRegistry(c *call) error { return b.sendList(c, b.parseRegistry) }
+func (b *bridge) getRegistry(c *call) error { return b.sendList(c, c.r.URL.RawQuery, b.parseRegistry) }
 
-func (b *bridge) parseRegistry(c *call) (list, error) {
-	s, err := parseSelection(c.r.URL.RawQuery, "type", "id", "q", "tag", "publisher", "verified", "limit", "cursor", "expand")
+func (b *bridge) parseRegistry(c *call, query string) (list, error) {
+	s, err := parseSelection(query, "type", "id", "q", "tag", "publisher", "verified", "limit", "cursor", "expand")
 	s.Private = c.grant.Private
 	return list{
 		renewals: s.expand.publisher,
@@ -38,13 +38,13 @@ func (b *bridge) snapshotRegistry(c *call, s selection, complete bool) (snapshot
 			Protocol: b.protocol(), Skills: entries{b.presenterFor(c, s.expand), found},
 			Total: found.Total, Complete: &held.complete, NextCursor: found.NextCursor,
 		}
-		if c.speaksSigned {
+		if c.offersSigned {
 			body.Descriptors = &held
 		}
 		err = json.MarshalWrite(w, body)
 		return held.lasting, err
 	}
-	return snapshot{write: write, live: c.speaksSigned}, err
+	return snapshot{write: write, live: c.offersSigned}, err
 }
 
 // descriptors is the array that a client of edition 1.0 reads. Encoding it finds out whether one is missing.

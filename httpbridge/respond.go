@@ -45,7 +45,7 @@ func (b *bridge) setCacheableHeaders(c *call) http.Header {
 		h["Cache-Control"] = b.headers.revalidate
 	}
 	if outer := h["Vary"]; outer != nil {
-		h["Vary"] = append(outer, b.headers.vary...) //nolint:gocritic // outer is that very slice
+		h["Vary"] = append(outer, b.headers.vary...)
 	} else {
 		h["Vary"] = b.headers.vary
 	}

@@ -47,7 +47,7 @@ func (b *bridge) getNetwork(c *call) error {
 	if err != nil {
 		return err
 	}
-	return b.send(c, newAnswer(body, etagOfBytes(body), acceptsGzip(c.r.Header)))
+	return b.send(c, b.newAnswer(body, etagOfBytes(body), acceptsGzip(c.r.Header)))
 }
 
 func (b *bridge) surveyNetwork(c *call) ([]byte, error) {

@@ -13,7 +13,7 @@ var offeredVersion = regexp.MustCompile(`^(?:ssp/)?(0|[1-9][0-9]*)\.(?:0|[1-9][0
 // negotiate answers the version headers of edition 1.0.
 func (b *bridge) negotiate(c *call) (err error) {
 	if offer := c.r.Header["Ssp-Supported-Versions"]; offer != nil {
-		c.speaksSigned, err = parseVersions(strings.Join(offer, ","))
+		c.offersSigned, err = parseVersions(strings.Join(offer, ","))
 	}
 	return err
 }

@@ -46,6 +46,7 @@ func (d direct) RoundTrip(request *http.Request) (*http.Response, error) {
 		w.response.Body = cancelOnClose{reader, cancel}
 		return w.response, nil
 	case <-ctx.Done():
+		cancel()
 		return nil, ctx.Err()
 	}
 }

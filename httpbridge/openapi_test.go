@@ -1,0 +1,130 @@
+package httpbridge
+
+import (
+	"context"
+	"mime"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/santhosh-tekuri/jsonschema/v6"
+
+	"github.com/skillnode/skillnode/internal/testkit"
+	"github.com/skillnode/skillnode/node"
+	"github.com/skillnode/skillnode/skill"
+)
+
+// contract checks answers against /openapi.json, and notes which operations have had a successful one.
+type contract struct {
+	t         *testing.T
+	site      site
+	document  any
+	schemas   *jsonschema.Compiler
+	succeeded map[string]bool
+}
+
+const contractURL = "urn:skillnode:openapi"
+
+// at follows a JSON Pointer and then any $ref, and returns the object and where it was.
+func (c *contract) at(pointer jsontext.Pointer) (map[string]any, jsontext.Pointer) {
+	object, _ := c.document.(map[string]any)
+	for name := range pointer.Tokens() {
+		object, _ = object[name].(map[string]any)
+	}
+	if ref, ok := object["$ref"].(string); ok {
+		return c.at(jsontext.Pointer(strings.TrimPrefix(ref, "#")))
+	}
+	return object, pointer
+}
+
+func (c *contract) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	c.t.Helper()
+	c.site.handler.ServeHTTP(w, r)
+	answer, route := w.(*httptest.ResponseRecorder), c.site.bridge().routes.match(r.Method, r.URL.Path)
+	name := route.method + " " + route.pattern
+	responses := jsontext.Pointer("/paths").AppendToken(route.pattern).AppendToken(strings.ToLower(route.method)).AppendToken("responses")
+	response, where := c.at(responses.AppendToken(strconv.Itoa(answer.Code)))
+	if answer.Code >= http.StatusBadRequest {
+		response, where = c.at(responses.AppendToken("default"))
+	} else {
+		c.succeeded[name] = true
+	}
+	if response == nil {
+		c.t.Fatalf("%s: status %d is not described", name, answer.Code)
+	}
+	if response["content"] == nil {
+		equal(c.t, "the body of "+name, answer.Body.String(), "")
+		return
+	}
+	mediaType, _, err := mime.ParseMediaType(answer.Header().Get("Content-Type"))
+	must(c.t, err)
+	content, where := c.at(where.AppendToken("content").AppendToken(mediaType))
+	if content == nil {
+		c.t.Fatalf("%s: %s is not described", name, mediaType)
+	}
+	if mediaType == "application/json" {
+		schema, err := c.schemas.Compile(contractURL + "#" + (&url.URL{Fragment: string(where)}).EscapedFragment() + "/schema")
+		must(c.t, err)
+		body, err := jsonschema.UnmarshalJSON(strings.NewReader(answer.Body.String()))
+		must(c.t, err)
+		must(c.t, schema.Validate(body))
+	}
+}
+
+func TestAnswersMatchTheAPIDescription(t *testing.T) {
+	far, near := newPair(t, node.Config{}, node.Config{
+		DataDir: t.TempDir(), Edition: skill.SignedEdition, PublicURL: publicURL, SkillsDir: skillsDir(t, map[string]string{"bad.json": "{"}),
+	})
+	far.publish(t, public("far"))
+	near.publish(t, eachAccess()...)
+	near.awaitSkills(t, 3)
+
+	document, err := jsonschema.UnmarshalJSON(strings.NewReader(near.get("/openapi.json").body))
+	must(t, err)
+	c := &contract{t: t, site: near, document: document, schemas: jsonschema.NewCompiler(), succeeded: map[string]bool{}}
+	c.schemas.AssertFormat()
+	must(t, c.schemas.AddResource(contractURL, document))
+	s, owner := site{near.Node, c}, near.asOwner()
+
+	for _, target := range []string{
+		wellKnown, "/.well-known/fayid", "/skills", "/skills?limit=1&expand=publisher,details", "/skills/private/descriptor.json",
+		"/peers/" + far.PeerID() + "/skills/far/descriptor.json", "/status", "/network", "/healthz", "/readyz", "/metrics",
+		"/openapi.json", "/backup", "/", "/ui/icon.svg",
+	} {
+		s.get(target, owner, "If-None-Match: "+s.get(target, owner, offersSigned).want(t, 200).header.Get("ETag"))
+		s.get(target)
+		s.get(target, bearer("wrong")).want(t, 401)
+	}
+	s.get("/skills?type=none").want(t, 400)
+	s.do(http.MethodPut, "/skills/a", "{}", owner).want(t, 400)
+	s.do(http.MethodPut, "/skills/a", string(public("a").JSON()), owner).want(t, 201)
+	s.do(http.MethodPut, "/skills/a", linkIndex(t, "a"), owner).want(t, 200)
+	s.do(http.MethodDelete, "/skills/a", "", owner).want(t, 204)
+	s.do(http.MethodPost, "/tokens", `{"name":"agent","publish":"team."}`, owner).want(t, 201)
+	s.do(http.MethodPost, "/tokens", `{"name":"agent"}`, owner).want(t, 409)
+	s.do(http.MethodPost, "/tokens", `{"name":"other","prefix":"team."}`, owner).want(t, 400, "prefix")
+	s.get("/tokens", owner).want(t, 200, "team.").lacks(t, "skn_")
+	s.do(http.MethodDelete, "/tokens/agent", "", owner).want(t, 204)
+	s.callTool("find_skills", "{}").want(t, 200)
+	gone, cancel := context.WithCancel(t.Context())
+	cancel()
+	c.ServeHTTP(httptest.NewRecorder(), newRequest(http.MethodGet, "/events", "").WithContext(gone))
+
+	paths, _ := c.at("/paths")
+	described := 0
+	for _, operations := range paths {
+		described += len(operations.(map[string]any))
+	}
+	equal(t, "the number of operations that succeeded", len(c.succeeded), described)
+	manual := testkit.ReadDoc(t, "docs/http.md")
+	for _, r := range near.bridge().routes.all {
+		if name := r.method + " " + r.pattern; r != near.bridge().routes.unknown {
+			equal(t, name+" succeeded", c.succeeded[name], true)
+			equal(t, name+" is in the manual", strings.Contains(manual, "`"+name+"`"), true)
+		}
+	}
+}
