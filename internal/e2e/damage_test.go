@@ -2,9 +2,9 @@ package e2e
 
 import (
 	"bytes"
+	"encoding/pem"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -83,7 +83,7 @@ func TestDamagedUserDataIsRefusedAndLeftAlone(t *testing.T) {
 	publish(t, n, "precious")
 	n.Stop()
 
-	newerKey := func(b []byte) []byte { return bytes.ReplaceAll(b, []byte("PRIVATE KEY"), []byte("SKILLNODE KEY V2")) }
+	newerKey := func(b []byte) []byte { return pem.EncodeToMemory(&pem.Block{Type: "SKILLNODE KEY V2", Bytes: b}) }
 	flipped := func(b []byte) []byte { return bytes.ReplaceAll(b, []byte("Does the work"), []byte("Does the worm")) }
 	for _, c := range []struct {
 		name, file string
@@ -111,7 +111,7 @@ func TestDamagedUserDataIsRefusedAndLeftAlone(t *testing.T) {
 				t.Errorf("want a refusal, got %+v", result)
 			}
 			wantMention(t, result.Stderr, path, c.cause)
-			if !slices.Equal(readFile(t, path), before) {
+			if !bytes.Equal(readFile(t, path), before) {
 				t.Error("the file was changed")
 			}
 		})
