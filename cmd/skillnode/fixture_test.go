@@ -2,12 +2,7 @@ package main
 
 import (
 	"cmp"
-	"crypto/ed25519"
-	"crypto/rand"
 	"crypto/tls"
-	"crypto/x509"
-	"crypto/x509/pkix"
-	"encoding/pem"
 	"fmt"
 	"io"
 	"net"
@@ -16,7 +11,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
-	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
 	"golang.org/x/text/encoding/unicode"
@@ -56,17 +50,9 @@ func resave(ts *testscript.TestScript, args []string) {
 	writeFile(ts, args[0], text)
 }
 
-// writeCertificate NAME writes cert.pem and key.pem, self-signed for that name alone.
+// writeCertificate NAME writes cert.pem and key.pem.
 func writeCertificate(ts *testscript.TestScript, args []string) {
-	public, private, err := ed25519.GenerateKey(nil)
-	ts.Check(err)
-	template := &x509.Certificate{Subject: pkix.Name{CommonName: args[0]}, DNSNames: args, NotAfter: time.Now().Add(time.Hour)}
-	cert, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
-	ts.Check(err)
-	key, err := x509.MarshalPKCS8PrivateKey(private)
-	ts.Check(err)
-	writeFile(ts, "cert.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert})))
-	writeFile(ts, "key.pem", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})))
+	ts.Check(selfSign(args[0], ts.MkAbs("cert.pem"), ts.MkAbs("key.pem")))
 }
 
 // httpGet PATTERN URL [HOST] asks without credentials until "STATUS [CERTIFICATE-NAME]" matches, and prints the body.

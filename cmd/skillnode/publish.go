@@ -133,11 +133,14 @@ func newWithdraw() *cobra.Command {
 func changeEach(out console, done string, ids []string, change func(id string) error) error {
 	var changed []string
 	var failures []error
+	progress := newProgress(out.log, done)
 	for i, id := range ids {
 		err := change(id)
 		if err == nil {
 			changed = append(changed, id)
-			if !out.json {
+			if out.json {
+				progress.update(len(changed), len(ids))
+			} else {
 				failures = append(failures, out.println("%s %s", done, id))
 			}
 			continue
@@ -150,5 +153,6 @@ func changeEach(out console, done string, ids []string, change func(id string) e
 			break
 		}
 	}
+	progress.clear()
 	return errors.Join(append(failures, out.result(map[string][]string{done: changed}))...)
 }

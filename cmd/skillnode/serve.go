@@ -102,7 +102,7 @@ func (o *serveOptions) nodeConfig(in *invocation) (cfg node.Config, err error) {
 	if cfg.NetworkKey, err = readNetworkKey(in.settings, o.networkKey); err != nil {
 		return cfg, err
 	}
-	if in.typed("allow-publisher") && len(cfg.AllowPublishers) == 0 { // or an unset shell variable would allow everyone
+	if in.given("allow-publisher") && len(cfg.AllowPublishers) == 0 { // or an unset shell variable would allow everyone
 		return cfg, in.refuse("allow-publisher", "the peer id is empty")
 	}
 	if in.given("listen") && len(cfg.Listen) == 0 {

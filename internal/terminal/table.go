@@ -106,6 +106,9 @@ func fit(wanted []slot, width int) []slot {
 		spare += slots[len(slots)-1].width + gap
 		slots = slots[:len(slots)-1]
 	}
+	if spare < 0 && len(slots) > 1 { // the first column's longer cells get a line of their own
+		slots[0].width = max(0, slots[0].width+spare)
+	}
 	for grew := true; grew; {
 		grew = false
 		for i, s := range slots {

@@ -64,7 +64,7 @@ func FuzzEscaping(f *testing.F) {
 	})
 }
 
-func render(t interface{ Fatal(...any) }, table *Table, width int) string {
+func render(t rapid.TB, table *Table, width int) string {
 	var out strings.Builder
 	if err := table.Print(&out, width); err != nil {
 		t.Fatal(err)
@@ -110,9 +110,9 @@ func TestTableFitsAndKeepsIDs(t *testing.T) {
 	testkit.Check(t, func(t *rapid.T) {
 		width := rapid.IntRange(40, 160).Draw(t, "width")
 		ids := rapid.SliceOfN(rapid.StringMatching(`[a-z語.]{1,100}`), 1, 5).Draw(t, "ids")
-		table := NewTable(Column{Title: "ID"}, Column{Title: "TYPE"}, Column{Title: "NAME", Min: 10}, Column{Title: "ABOUT", Min: 10})
+		table := NewTable(Column{Title: "ID"}, Column{Title: "ORIGIN"}, Column{Title: "NAME", Min: 10}, Column{Title: "ABOUT", Min: 10})
 		for _, id := range ids {
-			table.Add(id, "api", prose.Draw(t, "name"), prose.Draw(t, "about"))
+			table.Add(id, "https://skills.test:8443", prose.Draw(t, "name"), prose.Draw(t, "about"))
 		}
 		out := render(t, table, width)
 		for _, id := range ids {
