@@ -2,6 +2,7 @@ package mcpserver_test
 
 import (
 	"bytes"
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -12,6 +13,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/skillnode/skillnode/internal/client"
+	"github.com/skillnode/skillnode/internal/testkit"
 	"github.com/skillnode/skillnode/internal/testnet"
 	"github.com/skillnode/skillnode/node"
 	"github.com/skillnode/skillnode/skill"
@@ -46,24 +49,19 @@ func TestTheOfficialTypeScriptClient(t *testing.T) {
 		t.Fatalf("%v\n%s", err, out)
 	}
 
-	near := testnet.Start(t, node.Config{})
-	far := testnet.Start(t, node.Config{}, near)
+	far := testnet.Start(t, node.Config{})
 	remote := testnet.Descriptor("org.test.translate-v1", skill.API, skill.Public)
 	testnet.Publish(t, far, remote, testnet.Descriptor("org.test.weather-v1", skill.API, skill.Public))
-	testnet.Publish(t, near, testnet.Descriptor("org.test.payroll-v1", skill.Knowledge, skill.Private))
-	testnet.AwaitAll(t, []*node.Node{near}, remote.ID, "org.test.weather-v1")
-	token, err := near.AddToken("agent", "")
-	if err != nil {
-		t.Fatal(err)
-	}
-	url := bridge(t, near)
+	data := filepath.Join(t.TempDir(), "data")
+	url, token := serveProcess(t, binary, data, far, testnet.Descriptor("org.test.payroll-v1", skill.Knowledge, skill.Private))
 
 	const calls = `[
 		{"name": "find_skills", "arguments": {"query": "translate", "type": "api", "limit": 5}},
 		{"name": "get_skill", "arguments": {"id": "org.test.translate-v1"}},
 		{"name": "find_skills", "arguments": {"query": "payroll"}},
 		{"name": "get_skill", "arguments": {"id": "org.test.payroll-v1"}}]`
-	for _, transport := range [][]string{{"http", url + "/mcp"}, {"stdio", binary, "mcp", "--bridge", url}} {
+	// With --data the command could read the owner's token, and must not use it.
+	for _, transport := range [][]string{{"http", url + "/mcp"}, {"stdio", binary, "mcp", "--data", data}} {
 		for name, token := range map[string]string{"anonymous": "", "with a token": token} {
 			t.Run(transport[0]+" "+name, func(t *testing.T) {
 				got := runClient(t, transport, token, calls)
@@ -91,10 +89,58 @@ func TestTheOfficialTypeScriptClient(t *testing.T) {
 	}
 }
 
+// serveProcess runs a node that publishes own and has synced with peer. It returns its bridge and a reader's token.
+func serveProcess(t *testing.T, binary, data string, peer *node.Node, own *skill.Descriptor) (url, token string) {
+	t.Helper()
+	skills := t.TempDir()
+	if err := os.WriteFile(filepath.Join(skills, "own.json"), own.JSON(), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	serve := command(t, binary, "serve", "--json", "--data", data, "--skills", skills,
+		"--http", "127.0.0.1:0", "--listen", testnet.Loopback, "--peer", peer.Addrs()[0])
+	serve.Stderr = t.Output()
+	stdout, err := serve.StdoutPipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := serve.Start(); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = serve.Wait() }) // the test's end kills it
+	var banner struct {
+		Bridge string `json:"bridge"`
+	}
+	if err := json.UnmarshalDecode(jsontext.NewDecoder(stdout), &banner); err != nil {
+		t.Fatal(err)
+	}
+	c, err := client.New(banner.Bridge, "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	testkit.Eventually(t, func() error {
+		found, err := c.Find(t.Context(), node.Query{Publisher: peer.PeerID()})
+		if err == nil && found.Total == 0 {
+			err = errors.New("the peer's skills have not arrived")
+		}
+		return err
+	})
+	printed, err := command(t, binary, "token", "add", "agent", "--data", data).Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return banner.Bridge, strings.TrimSpace(string(printed))
+}
+
+// command leaves out the developer's own skillnode settings.
+func command(t *testing.T, name string, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(t.Context(), name, args...)
+	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "SKILLNODE_") })
+	return cmd
+}
+
 func runClient(t *testing.T, transport []string, token, calls string) (got transcript) {
 	t.Helper()
-	cmd := exec.CommandContext(t.Context(), "node", append([]string{filepath.Join(clientDir, "client.js")}, transport...)...)
-	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "SKILLNODE_") })
+	cmd := command(t, "node", append([]string{filepath.Join(clientDir, "client.js")}, transport...)...)
 	if token != "" {
 		cmd.Env = append(cmd.Env, "SKILLNODE_TOKEN="+token)
 	}

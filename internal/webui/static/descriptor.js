@@ -29,7 +29,7 @@ const parameters = (list) =>
         folded("Schema", p.schema)))));
 
 function authentication({ type, description, header, oauth2, custom }) {
-  const scopes = Object.entries(oauth2?.scopes ?? {}).map(([name, about]) => h("p", {}, code(name), " ", theirs(about)));
+  const scopes = Object.entries(oauth2?.scopes ?? {}).map(([name, about]) => h("p", { class: "scope" }, code(name), theirs(about)));
   return [
     facts(
       ["Method", authNames[type]],

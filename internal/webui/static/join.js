@@ -3,9 +3,10 @@ import { h } from "./dom.js";
 import { copyable } from "./parts.js";
 
 const isLoopback = (addr) => /^\/(ip4\/127\.|ip6\/::1\/)/.test(addr);
+const isPrivate = (addr) => /^\/ip4\/(10|172\.(1[6-9]|2\d|3[01])|192\.168|169\.254)\./.test(addr);
 
 // reach orders addresses by how widely they tend to work.
-const reach = (addr) => 2 * addr.startsWith("/ip6/") + !addr.includes("/tcp/");
+const reach = (addr) => 4 * addr.startsWith("/ip6/") + 2 * isPrivate(addr) + !addr.includes("/tcp/");
 
 const shellWord = (text) => (/^[\w./:-]+$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`);
 

@@ -1,14 +1,15 @@
 // Draws this node, the nodes around it, and what each publishes.
 import { svg } from "./dom.js";
 import { clip, count, shortPeer, types } from "./format.js";
+import { verifiedHost } from "./publisher.js";
 import { href } from "./route.js";
 
 export const narrowScreen = matchMedia("(max-width: 46rem)");
 
 // A picture of a thousand nodes says nothing, so each frame has only so many seats.
 const frames = {
-  wide: { width: 960, height: 470, rx: 380, ry: 168, seats: 12, letters: 20 },
-  narrow: { width: 360, height: 420, rx: 142, ry: 150, seats: 6, letters: 15 },
+  wide: { width: 960, height: 480, rx: 380, ry: 165, seats: 12, letters: 20 },
+  narrow: { width: 360, height: 400, rx: 115, ry: 165, seats: 4, letters: 17 },
 };
 
 const withoutSkills = (peer_id, name) => ({ peer_id, name, skills: {}, total: 0 });
@@ -26,7 +27,7 @@ export function picture(network) {
   const centre = { ...(byPeer.get(self.peer_id) ?? withoutSkills(self.peer_id, self.name)), x: 0, y: 0, own: true };
   const drawing = svg("svg", {
     class: "picture", role: "group", "aria-label": "This node and the nodes around it",
-    viewBox: `${-frame.width / 2} ${-frame.height / 2 + 14} ${frame.width} ${frame.height}`,
+    viewBox: `${-frame.width / 2} ${-frame.height / 2} ${frame.width} ${frame.height}`,
   },
     seated.map(({ peer_id, x, y }) => svg("line", { class: connected.has(peer_id) ? "direct" : "relayed", x2: x, y2: y })),
     [centre, ...seated].map((node) => mark(node, 13 + 13 * Math.sqrt(node.total / largest), frame.letters)));
@@ -42,20 +43,32 @@ function seat(others, connected, { seats, rx, ry }) {
   return chosen.map((node, i) => {
     // No seat is straight below the centre, where its line would cross the centre's label.
     const angle = Math.PI / 2 + (2 * Math.PI * (i + 0.5)) / Math.max(2, chosen.length);
-    return { ...node, x: Math.round(Math.max(-0.85, Math.min(0.85, Math.cos(angle))) * rx), y: Math.round(ry * Math.sin(angle)) };
+    return { ...node, x: Math.round(rx * Math.cos(angle)), y: Math.round(ry * Math.sin(angle)) };
   });
 }
 
 function mark(node, radius, letters) {
-  // A bare "verified" would seem to vouch for the name. The table has room for the origin.
-  const standing = node.own ? " · this node" : !node.verified_origin && " · unverified";
+  const top = node.y < -20 ? -radius - 30 : radius + 24; // on the side away from the node's line
   return svg("a", { class: "node", "data-key": node.peer_id, href: href("", { publisher: node.peer_id }) },
     svg("g", { transform: `translate(${node.x} ${node.y})` },
       svg("circle", { class: "halo", r: radius + 8 }),
       node.own && svg("circle", { class: "core", r: radius / 3 }),
       node.total > 0 ? ring(node, radius) : svg("circle", { class: "hollow", r: radius }),
-      svg("text", { class: "claim", y: radius + 24 }, clip(node.name, letters)),
-      svg("text", { class: "caption", y: radius + 40 }, count(node.total, "skill"), standing)));
+      label(node, top, letters),
+      svg("text", { class: "caption", y: top + 16 }, caption(node))));
+}
+
+// A verified node goes by its origin, since the mark would seem to vouch for a name.
+function label(node, y, letters) {
+  const host = verifiedHost(node);
+  if (!host) return svg("text", { class: "claim", y }, clip(node.name, letters));
+  return svg("text", { class: "origin", y }, host.length > letters ? `…${host.slice(1 - letters)}` : host);
+}
+
+function caption({ total, own, verified_origin }) {
+  const skills = total > 0 ? count(total, "skill") : "no skills";
+  if (own) return `${skills} · this node`;
+  return total > 0 ? `${skills} · ${verified_origin ? "verified" : "unverified"}` : skills;
 }
 
 // ring has an arc for each type, as long as its share of the node's skills.

@@ -27,3 +27,14 @@ function arrive({ scroll, link }) {
   view = route.view;
   scrollTo(0, scroll);
 }
+
+// holdStill runs a change, and scrolls so that the rows being read stay where they were.
+export function holdStill(change) {
+  const top = (element) => element.getBoundingClientRect().top;
+  const rows = scrollY > 0 ? [...document.querySelectorAll(".row-link")] : [];
+  const inView = rows.map((row) => [row, top(row)]).filter(([, y]) => y >= 0 && y < innerHeight);
+  change();
+  const kept = inView.filter(([row]) => row.isConnected);
+  const [anchor, before] = kept.find(([row]) => row === document.activeElement) ?? kept[0] ?? [];
+  if (anchor && top(anchor) !== before) scrollBy(0, top(anchor) - before);
+}

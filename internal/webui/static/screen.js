@@ -6,6 +6,7 @@ import { markMasthead } from "./masthead.js";
 import * as networkView from "./network-view.js";
 import { loadNetwork } from "./network.js";
 import { message } from "./parts.js";
+import { holdStill } from "./place.js";
 import { currentRoute } from "./route.js";
 import * as skillView from "./skill-view.js";
 import { askForToken } from "./token.js";
@@ -49,7 +50,9 @@ async function load(signal, onDrawn) {
   const draw = (data) => {
     if (signal.aborted) return;
     document.title = `${view.title(data)} · skillnode`;
-    patch(byId("view"), view.render(data, params, network));
+    const update = () => patch(byId("view"), view.render(data, params, network));
+    if (drawn === fragment) holdStill(update);
+    else update();
     notify(!network.self.complete && "This node may not have heard from the whole network, so skills may be missing.");
     [drawn, locked] = [fragment, false];
     onDrawn?.();

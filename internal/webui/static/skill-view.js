@@ -62,7 +62,7 @@ function publisherCard({ publisher, mirrored }, network) {
     h("p", { class: "note" }, standing, mirrored && " It copied this entry from another provider."),
     facts(
       ["Peer id", h("code", {}, publisher.peer_id)],
-      ["Listing", `Renewed ${fromNow(publisher.renewed_at)}; runs out ${fromNow(publisher.expires_at)}`]),
+      ["Listing", [h("p", {}, `Renewed ${fromNow(publisher.renewed_at)}`), h("p", {}, `Runs out ${fromNow(publisher.expires_at)}`)]]),
     h("a", { class: "all", href: href("", { publisher: publisher.peer_id }) }, "All its skills"));
 }
 
