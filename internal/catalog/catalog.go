@@ -3,6 +3,9 @@
 // Records lie in two layers, the private ones and the rest, and are read through two views.
 // The public view is the public layer alone. The private view is both layers, and where a
 // publisher has one id in both, the private record stands for it.
+//
+// The text index takes about as much memory as the entries' own bytes, and at most six times as
+// much for text that is made to cost the most. BenchmarkIndexMemory measures both.
 package catalog
 
 import (

@@ -20,22 +20,17 @@ func TestKnownItemsAreInTheTopTen(t *testing.T) {
 	}
 	c := filled(t, records)
 
-	for name, tc := range map[string]struct {
-		recall recollection
-		least  float64
-	}{
-		"name as words":       {nameAsWords, 95},
-		"three telling words": {threeTellingWords, 95},
-		"CJK characters":      {fewCJK, 95},
-		// This one falls short of 95%, since it also asks for "the to a" and "of get for", which
-		// hundreds of descriptions have. Its floor only keeps it from getting worse.
-		"any three words": {threeWords, 94},
+	for name, recall := range map[string]recollection{
+		"name as words":       nameAsWords,
+		"any three words":     threeWords,
+		"three telling words": threeTellingWords,
+		"CJK characters":      fewCJK,
 	} {
 		t.Run(name, func(t *testing.T) {
-			const draws = 2000
+			const draws, least = 2000, 95
 			rng, found := rand.New(rand.NewPCG(3, 3)), 0
 			for range draws {
-				i, text := tc.recall.draw(rng, samples)
+				i, text := recall.draw(rng, samples)
 				result := find(t, c, catalog.Query{Text: text, Limit: 10})
 				if slices.ContainsFunc(result.Skills, func(s catalog.Skill) bool { return s.Record == records[i] }) {
 					found++
@@ -43,8 +38,8 @@ func TestKnownItemsAreInTheTopTen(t *testing.T) {
 			}
 			rate := 100 * float64(found) / draws
 			t.Logf("found %.1f%% of %d", rate, draws)
-			if rate < tc.least {
-				t.Errorf("want at least %v%%", tc.least)
+			if rate < least {
+				t.Errorf("want at least %v%%", least)
 			}
 		})
 	}

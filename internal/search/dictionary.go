@@ -1,77 +1,58 @@
 package search
 
 import (
-	"slices"
+	"iter"
 	"strings"
-
-	"github.com/tidwall/btree"
 )
 
-// term is a word as documents spell it. Stems only group terms and have no postings: a prefix
-// must match what a document itself says, or a private spelling could lead to a public skill.
-type term struct {
-	text string
-	postings
-}
-
+// dictionary has the postings of each word as documents spell it. Stems only group words and have
+// no postings: a prefix must match what a document itself says, or a private spelling could lead
+// to a public skill.
 type dictionary struct {
-	byText    map[string]*term
-	inOrder   *btree.BTreeG[*term]
-	inflected map[string][]*term // by stem, for the terms that differ from theirs
+	spellings   lexicon
+	inflections table // an inflectionKey for each word that differs from its stem
 }
 
-func newDictionary() dictionary {
-	less := func(a, b *term) bool { return a.text < b.text }
-	return dictionary{
-		byText:    map[string]*term{},
-		inOrder:   btree.NewBTreeGOptions(less, btree.Options{NoLocks: true}),
-		inflected: map[string][]*term{},
+func (d *dictionary) add(text string, doc docNumber, count frequency) {
+	if !d.spellings.add(text, doc, count) {
+		return
+	}
+	if root := stem(text); root != text {
+		d.inflections.update(inflectionKey(root, text), func([]byte) []byte { return nil })
 	}
 }
 
-// term returns the term for a word, entering it if it is new.
-func (d *dictionary) term(text string) *term {
-	t := d.byText[text]
-	if t == nil {
-		t = &term{text: strings.Clone(text)} // it may outlive the document
-		d.byText[t.text] = t
-		d.inOrder.Set(t)
-		if root := stem(t.text); root != t.text {
-			d.inflected[root] = append(d.inflected[root], t)
-		}
-	}
-	return t
+// inflectionKey writes a word as its stem, a space, a hyphen for each letter to take off the
+// stem, and the letters to put on: "happi -y". Only letters and digits are ever inflected.
+func inflectionKey(root, text string) string {
+	kept := commonPrefix(root, text)
+	return root + " " + strings.Repeat("-", len(root)-kept) + text[kept:]
 }
 
-func (d *dictionary) remove(t *term) {
-	delete(d.byText, t.text)
-	d.inOrder.Delete(t)
-	root := stem(t.text)
-	if rest := slices.DeleteFunc(d.inflected[root], func(other *term) bool { return other == t }); len(rest) > 0 {
-		d.inflected[root] = rest
-	} else {
-		delete(d.inflected, root)
-	}
+func inflectedWord(key []byte) string {
+	root, change, _ := strings.Cut(string(key), " ")
+	return root[:len(root)-strings.Count(change, "-")] + strings.TrimLeft(change, "-")
 }
 
-// forms returns the terms that have a stem. They are sorted, since the order in which their
+// forms yields the words that have a stem. The order is fixed, since the order in which their
 // scores are added up decides how the sum is rounded.
-func (d *dictionary) forms(root string) []*term {
-	forms := slices.Clone(d.inflected[root])
-	if t := d.byText[root]; t != nil && stem(root) == root {
-		forms = append(forms, t)
+func (d *dictionary) forms(root string) iter.Seq2[string, postings] {
+	return func(yield func(string, postings) bool) {
+		if stem(root) == root && !yield(root, d.spellings.get(root)) {
+			return
+		}
+		for key := range d.inflections.withPrefix(root + " ") {
+			if text := inflectedWord(key); !yield(text, d.spellings.get(text)) {
+				return
+			}
+		}
 	}
-	slices.SortFunc(forms, func(a, b *term) int { return strings.Compare(a.text, b.text) })
-	return forms
 }
 
-// completions calls visit for each term that starts with prefix.
-func (d *dictionary) completions(prefix string, visit func(*term)) {
-	d.inOrder.Ascend(&term{text: prefix}, func(t *term) bool {
-		if !strings.HasPrefix(t.text, prefix) {
-			return false
-		}
-		visit(t)
-		return true
+// renumber gives each document its new number, and forgets the words that only holes had.
+func (d *dictionary) renumber(numbers []docNumber) {
+	d.spellings.renumber(numbers)
+	d.inflections.rewrite(func(key, _ []byte) ([]byte, bool) {
+		return nil, len(d.spellings.get(inflectedWord(key))) > 0
 	})
 }

@@ -9,7 +9,6 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"strings"
 	"sync"
 )
 
@@ -35,10 +34,10 @@ type Index[K comparable, V any] struct {
 	tieBreak func(a, b V) int
 	seed     maphash.Seed
 	words    dictionary
-	labels   map[string]*postings
+	labels   lexicon
 	numbers  map[K]docNumber
 	totals   [MaxViews]totals
-	bulk     struct{ live, deleted int } // sums of shape.bulk
+	bulk     struct{ live, deleted int } // sums of doc.bulk
 	scratch  sync.Pool                   // of *scoreboard
 
 	// By docNumber. Scoring reads only the shapes, which are small enough to stay in the cache.
@@ -56,20 +55,15 @@ type shape struct {
 	views   Views          // none, in a hole
 }
 
-// bulk is roughly how much of the index a document takes up.
-func (s *shape) bulk() int {
-	bulk := 1
-	for _, length := range s.lengths {
-		bulk += int(length)
-	}
-	return bulk
-}
-
 type doc[V any] struct {
 	fingerprint
 	content uint64 // a hash of the whole Document
+	bulk    int    // the size of its text, plus bulkOfNothing
 	value   V
 }
+
+// bulkOfNothing is about as much text as takes the room of an empty document.
+const bulkOfNothing = 32
 
 // totals are sums over the documents of one view.
 type totals struct {
@@ -82,8 +76,6 @@ func New[K comparable, V any](tieBreak func(a, b V) int) *Index[K, V] {
 	return &Index[K, V]{
 		tieBreak: tieBreak,
 		seed:     maphash.MakeSeed(),
-		words:    newDictionary(),
-		labels:   map[string]*postings{},
 		numbers:  map[K]docNumber{},
 	}
 }
@@ -109,10 +101,10 @@ func (ix *Index[K, V]) Delete(key K) {
 	}
 	delete(ix.numbers, key)
 	ix.setViews(n, Views{})
+	ix.bulk.live -= ix.docs[n].bulk
+	ix.bulk.deleted += ix.docs[n].bulk
 	ix.docs[n] = doc[V]{}
-	ix.bulk.live -= ix.shapes[n].bulk()
-	ix.bulk.deleted += ix.shapes[n].bulk()
-	if ix.bulk.deleted > ix.bulk.live/2 || len(ix.docs) > 2*len(ix.numbers) {
+	if ix.bulk.deleted > ix.bulk.live/4 || len(ix.docs) > 2*len(ix.numbers) {
 		ix.compact()
 	}
 }
@@ -132,9 +124,11 @@ func (ix *Index[K, V]) contentHash(d Document) uint64 {
 func (ix *Index[K, V]) add(d Document, content uint64) docNumber {
 	n := docNumber(len(ix.docs))
 	var s shape
+	counts, bulk := make(map[string]frequency, 32), bulkOfNothing
 	read := func(f field, text string) {
+		bulk += len(text)
 		for w := range words(text) {
-			ix.words.term(w.text).frequencyIn(n).count(f)
+			counts[w.text] = counts[w.text].plusOne(f)
 			if w.spells() && s.lengths[f] < math.MaxUint16 {
 				s.lengths[f]++
 			}
@@ -146,15 +140,16 @@ func (ix *Index[K, V]) add(d Document, content uint64) docNumber {
 	for _, tag := range d.Tags {
 		read(tagsField, tag)
 	}
-	for _, label := range d.Labels {
-		if ix.labels[label] == nil {
-			ix.labels[strings.Clone(label)] = new(postings)
-		}
-		ix.labels[label].frequencyIn(n)
+	for text, count := range counts {
+		ix.words.add(text, n, count)
 	}
-	ix.bulk.live += s.bulk()
+	for _, label := range slices.Compact(slices.Sorted(slices.Values(d.Labels))) {
+		bulk += len(label)
+		ix.labels.add(label, n, 0)
+	}
+	ix.bulk.live += bulk
 	ix.shapes = append(ix.shapes, s)
-	ix.docs = append(ix.docs, doc[V]{fingerprint: fingerprintOf(ix.seed, d), content: content})
+	ix.docs = append(ix.docs, doc[V]{fingerprint: fingerprintOf(ix.seed, d), content: content, bulk: bulk})
 	return n
 }
 
@@ -185,14 +180,11 @@ func (ix *Index[K, V]) compact() {
 		shapes, docs = append(shapes, ix.shapes[old]), append(docs, ix.docs[old])
 	}
 	ix.shapes, ix.docs, ix.bulk.deleted = shapes, docs, 0
+	numbers := make(map[K]docNumber, len(docs)) // a map never shrinks
 	for key, old := range ix.numbers {
-		ix.numbers[key] = renumbered[old]
+		numbers[key] = renumbered[old]
 	}
-
-	for _, t := range ix.words.byText {
-		if !t.renumber(renumbered) {
-			ix.words.remove(t)
-		}
-	}
-	maps.DeleteFunc(ix.labels, func(_ string, p *postings) bool { return !p.renumber(renumbered) })
+	ix.numbers = numbers
+	ix.words.renumber(renumbered)
+	ix.labels.renumber(renumbered)
 }

@@ -20,8 +20,8 @@ func TestEditsDoNotPileUpWords(t *testing.T) {
 		ix.Put(-1, Document{Description: text.String(), Labels: []string{fmt.Sprint(edit)}}, Views{true}, -1)
 	}
 	for part, size := range map[string]int{
-		"words": len(ix.words.byText), "ordered words": ix.words.inOrder.Len(),
-		"stems": len(ix.words.inflected), "labels": len(ix.labels) * long,
+		"words": len(keysOf(&ix.words.spellings.keys, "")),
+		"stems": len(keysOf(&ix.words.inflections, "")), "labels": len(keysOf(&ix.labels.keys, "")) * long,
 	} {
 		if size > 2*short {
 			t.Errorf("the index still has %d %s", size, part)

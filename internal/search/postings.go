@@ -29,32 +29,37 @@ func (n frequency) in(f field) frequency {
 	return n >> shift & most
 }
 
-func (n *frequency) count(f field) {
-	if shift, most := f.bits(); n.in(f) < most {
-		*n += 1 << shift
+// fieldSet has a bit for each field.
+type fieldSet uint8
+
+func (s fieldSet) has(f field) bool { return s>>f&1 != 0 }
+
+// missing returns the fields that do not have the word.
+func (n frequency) missing() (s fieldSet) {
+	for f := range fields {
+		if n.in(f) == 0 {
+			s |= 1 << f
+		}
 	}
+	return s
+}
+
+// plusOne returns the frequency with one more occurrence in a field.
+func (n frequency) plusOne(f field) frequency {
+	if shift, most := f.bits(); n.in(f) < most {
+		n += 1 << shift
+	}
+	return n
 }
 
 // postings lists the documents that have a word, in order. Each takes a varint, the step from
 // the number before, and a frequency: two or three bytes as a rule.
-type postings struct {
-	data []byte
-	last docNumber
-}
+type postings []byte
 
-// frequencyIn returns the frequency in the newest document, listing that document if need be.
-func (p *postings) frequencyIn(doc docNumber) *frequency {
-	if len(p.data) == 0 || doc != p.last {
-		p.data = append(binary.AppendUvarint(p.data, uint64(doc-p.last)), 0)
-		p.last = doc
-	}
-	return (*frequency)(&p.data[len(p.data)-1])
-}
-
-func (p *postings) all() iter.Seq2[docNumber, frequency] {
+func (p postings) all() iter.Seq2[docNumber, frequency] {
 	return func(yield func(docNumber, frequency) bool) {
 		doc := docNumber(0)
-		for data := p.data; len(data) > 0; {
+		for data := p; len(data) > 0; {
 			step, n := binary.Uvarint(data)
 			doc += docNumber(step)
 			if !yield(doc, frequency(data[n])) {
@@ -65,14 +70,32 @@ func (p *postings) all() iter.Seq2[docNumber, frequency] {
 	}
 }
 
-// renumber gives each document its new number, drops the holes, and reports whether any are left.
-func (p *postings) renumber(numbers []docNumber) bool {
-	var kept postings
+func (p postings) last() (doc docNumber) {
+	for n := range p.all() {
+		doc = n
+	}
+	return doc
+}
+
+// renumbered gives each document its new number, and drops the holes.
+func (p postings) renumbered(numbers []docNumber) postingList {
+	var kept postingList
 	for old, count := range p.all() {
 		if n := numbers[old]; n != hole {
-			*kept.frequencyIn(n) = count
+			kept.add(n, count)
 		}
 	}
-	*p = kept
-	return len(p.data) > 0
+	return kept
+}
+
+// postingList is postings that can be added to.
+type postingList struct {
+	postings postings
+	last     docNumber
+}
+
+func (l *postingList) add(doc docNumber, count frequency) {
+	const longest = binary.MaxVarintLen32 + 1
+	l.postings = append(binary.AppendUvarint(withRoom(l.postings, longest), uint64(doc-l.last)), byte(count))
+	l.last = doc
 }

@@ -12,12 +12,14 @@ type query struct {
 	// Both are sorted, so that word order cannot even affect rounding.
 	needed, others []string
 
+	forms map[string]bool // the formOf each word
+
 	// The last word may be half typed, unless a space or punctuation follows it.
 	prefix, prefixStem string
 }
 
 func parseQuery(text string) query {
-	var q query
+	q := query{forms: map[string]bool{}}
 	needed, others := map[string]bool{}, map[string]bool{}
 	var last word
 	for w := range words(text) {
@@ -26,6 +28,7 @@ func parseQuery(text string) query {
 		} else {
 			needed[stem(w.text)] = true
 		}
+		q.forms[formOf(w.text)] = true
 		if w.spells() {
 			last = w
 		}

@@ -37,7 +37,7 @@ func (ix *Index[K, V]) Search(req Request[V]) (best []V, total int) {
 	q := parseQuery(req.Text)
 	board.score(q)
 	for _, label := range req.Labels {
-		board.keepOnly(ix.labels[label])
+		board.keepOnly(ix.labels.get(label))
 	}
 
 	hits := ix.gather(board, req, len(q.needed)+len(q.others))
@@ -64,7 +64,7 @@ func (ix *Index[K, V]) gather(board *scoreboard, req Request[V], words int) []hi
 		}
 		h := hit{doc: docNumber(n), score: t.score}
 		if int(t.whole) == words {
-			h.score *= everyWordBonus
+			h.score *= t.bonus(&ix.shapes[n])
 		}
 		if t.mayBeNamed() {
 			h.exactness = ix.docs[n].namedBy(&asked)

@@ -18,6 +18,10 @@ const prefixWorth = 0.6
 // prefers one word in a short name to all of them in a long description.
 const everyWordBonus = 4
 
+// closenessBonus multiplies it further, at most by one more than this, if one field has the whole
+// query. BM25 hardly tells "Get the details of a task" from a page of text that has those words too.
+const closenessBonus = 16
+
 // weight is what a word in a field is worth beside one in the description. The id counts for
 // little because it tends to repeat the name.
 func (f field) weight() float32 { return [fields]float32{2, 0.5, 1.5, 1}[f] }
@@ -41,10 +45,24 @@ type tally struct {
 	amount float32   // of the current word
 	whole  uint16    // how many of the query's words it has in full
 	where  frequency // above zero in the fields that have any of them
+	asked  frequency // above zero in the fields that have the current word in the query's form
+	lacks  fieldSet  // those that miss that form of one of its whole words
 }
 
 // mayBeNamed spares most matches the look at their fingerprint.
 func (t *tally) mayBeNamed() bool { return t.where.in(nameField)|t.where.in(idField) != 0 }
+
+// bonus is the factor for a document that has all of a query's words. It grows with how much of
+// one field they make up.
+func (t *tally) bonus(s *shape) float32 {
+	closeness := float32(0)
+	for f := range fields {
+		if !t.lacks.has(f) {
+			closeness = max(closeness, min(1, f.weight()*float32(t.whole)/float32(s.lengths[f])))
+		}
+	}
+	return everyWordBonus * (1 + closenessBonus*closeness)
+}
 
 func (b *scoreboard) reset(words *dictionary, shapes []shape, view View, sums totals) {
 	b.words, b.shapes, b.view, b.docs = words, shapes, view, sums.docs
@@ -64,14 +82,12 @@ func (b *scoreboard) score(q query) {
 	}
 }
 
-// keepOnly takes the score from every document that is not listed. nil lists none.
-func (b *scoreboard) keepOnly(listed *postings) {
+// keepOnly takes the score from every document that is not listed.
+func (b *scoreboard) keepOnly(listed postings) {
 	next := docNumber(0)
-	if listed != nil {
-		for n := range listed.all() {
-			clear(b.tallies[next:n])
-			next = n + 1
-		}
+	for n := range listed.all() {
+		clear(b.tallies[next:n])
+		next = n + 1
 	}
 	clear(b.tallies[next:])
 }
@@ -79,26 +95,30 @@ func (b *scoreboard) keepOnly(listed *postings) {
 // scoreWord credits the documents that have a stem: all of them if it is needed, else only those
 // that match already.
 func (b *scoreboard) scoreWord(root string, q query, needed bool) {
-	for _, t := range b.words.forms(root) {
-		b.collect(t)
+	for text, listed := range b.words.forms(root) {
+		b.collect(listed, q.forms[formOf(text)])
 	}
 	whole := len(b.holders)
 	for _, n := range b.holders {
-		b.tallies[n].whole++
+		doc := &b.tallies[n]
+		doc.whole++
+		doc.lacks |= doc.asked.missing()
 	}
 	lowest := b.credit(b.holders, b.rarity(whole), needed)
 
 	if root == q.prefixStem {
 		// All completions count as one word, which is never worth as much as the word itself.
-		b.words.completions(q.prefix, b.collect)
+		for listed := range b.words.spellings.withPrefix(q.prefix) {
+			b.collect(listed, false)
+		}
 		b.credit(b.holders[whole:], min(prefixWorth*b.rarity(len(b.holders)), lowest), needed)
 	}
 	b.nextWord()
 }
 
-// collect adds a term's occurrences to the amounts, weighted by field and diluted by length.
-func (b *scoreboard) collect(t *term) {
-	for n, count := range t.all() {
+// collect adds a word's occurrences to the amounts, weighted by field and diluted by length.
+func (b *scoreboard) collect(listed postings, asked bool) {
+	for n, count := range listed.all() {
 		s := &b.shapes[n]
 		if !s.views[b.view] {
 			continue
@@ -108,6 +128,9 @@ func (b *scoreboard) collect(t *term) {
 			b.holders = append(b.holders, n)
 		}
 		doc.where |= count
+		if asked {
+			doc.asked |= count
+		}
 		doc.amount += b.amount(s, count, nameField) + b.amount(s, count, idField) +
 			b.amount(s, count, tagsField) + b.amount(s, count, descriptionField)
 	}
@@ -140,7 +163,7 @@ func (b *scoreboard) credit(holders []docNumber, worth float32, needed bool) flo
 
 func (b *scoreboard) nextWord() {
 	for _, n := range b.holders {
-		b.tallies[n].amount = 0
+		b.tallies[n].amount, b.tallies[n].asked = 0, 0
 	}
 	b.holders = b.holders[:0]
 }

@@ -53,6 +53,7 @@ func TestWhatMatches(t *testing.T) {
 		{"東京のガイドを取得します", []string{"ガイド", "ｶﾞｲﾄﾞ", "取得"}, []string{"カイト"}},
 		{"서울의 날씨를 알려줍니다", []string{"날씨", "서울", "날"}, []string{"나"}},
 		{"ตรวจสอบสภาพอากาศวันนี้", []string{"อากาศ"}, nil},
+		{"ﬁnd ㍿ ½ ทำน้ำดำ", []string{"find ", "会社", "2", "ดำ"}, nil},
 		{"rain ☔", []string{"☔", "☔\ufe0f"}, []string{"☀"}},
 		{"+", []string{"+"}, []string{"-"}},
 		{"the list of things", []string{"the", "the things"}, []string{"the weather", "of mice"}},
@@ -89,6 +90,8 @@ func TestWhatRanksFirst(t *testing.T) {
 		"the rarer word":        {"get tides", docs{{Description: "get a"}, {Description: "get b"}, {Description: "tides c"}}},
 		"the shorter text":      {"tides", docs{{Description: "tides " + long}, {Description: "tides now"}}},
 		"all the words":         {"red fox", docs{{Name: "fox"}, {Name: "red"}, {Description: "the red and quick fox"}}},
+		"the words together":    {"red fox", docs{{Name: "fox hunt", Description: "red", Tags: []string{"fox"}}, {Description: "a fox that is red"}}},
+		"the form asked for":    {"deleted files", docs{{Description: "delete files"}, {Description: "list a deleted file"}}},
 		"the whole word":        {"car", docs{{Name: "cargo", Description: "cart card"}, {Description: "car " + long}}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -97,6 +100,41 @@ func TestWhatRanksFirst(t *testing.T) {
 				t.Errorf("got %v, want all, with the last first", got)
 			}
 		})
+	}
+}
+
+func TestPluralsDoNotChangeTheOrder(t *testing.T) {
+	ix := indexOf(
+		search.Document{Description: "one query for a box of it"}, search.Document{Description: "queries for boxes"},
+		search.Document{Description: "query box"}, search.Document{Description: "all the queries for all the boxes there are"},
+	)
+	for _, text := range []string{"query box ", "queries boxes ", "boxes query "} {
+		if got, want := top(ix, text, 0), []string{"2", "1", "0", "3"}; !slices.Equal(got, want) {
+			t.Errorf("%q: got %v, want %v", text, got, want)
+		}
+	}
+}
+
+func TestEveryOneOfManyWordsIsFound(t *testing.T) {
+	const docs = 3000
+	ix := newIndex()
+	for i := range docs {
+		key := fmt.Sprint(i)
+		ix.Put(key, search.Document{ID: key, Description: fmt.Sprintf("common w%dcopies 天%c", i, 0x6000+i)}, search.Views{true}, key)
+	}
+	for i := 0; i < docs; i += 2 {
+		ix.Delete(fmt.Sprint(i))
+	}
+	for i := range docs {
+		want := []string{fmt.Sprint(i)}[:i%2]
+		for _, text := range []string{fmt.Sprintf("w%dcopy ", i), fmt.Sprintf("w%dc", i), fmt.Sprintf("天%c", 0x6000+i)} {
+			if got := top(ix, text, 0); !slices.Equal(got, want) {
+				t.Fatalf("%q: got %v, want %v", text, got, want)
+			}
+		}
+	}
+	if got := len(top(ix, "common", 0)); got != docs/2 {
+		t.Errorf("the common word has %d matches, want %d", got, docs/2)
 	}
 }
 

@@ -160,13 +160,18 @@ func withoutStroke(r rune) rune {
 	return r
 }
 
-// withoutAccents also turns full-width letters and ligatures into plain ones.
+// withoutAccents also turns full-width letters and ligatures into plain ones. A few ligatures
+// stand for whole phrases. No prose grows by half from them, and text that does is cut there.
 func withoutAccents(s string) string {
 	if isASCII(s) {
 		return s
 	}
+	most := len(s) + len(s)/2 + 32
 	s, _, _ = transform.String(runes.Remove(runes.Predicate(isOrnament)), norm.NFKD.String(s)) // cannot fail
-	return norm.NFC.String(s)
+	if s = norm.NFC.String(s); len(s) > most {
+		return strings.ToValidUTF8(s[:most], "")
+	}
+	return s
 }
 
 // isOrnament reports whether a word is the same without r. The marks that voice kana, and the
@@ -183,7 +188,7 @@ func isASCII(s string) bool {
 
 // stem returns what the English inflections of a word have in common.
 func stem(text string) string {
-	if !isASCII(text) {
+	if strings.ContainsFunc(text, func(r rune) bool { return r >= utf8.RuneSelf || classOf(r) == gap }) {
 		return text
 	}
 	if len(text) > 2 && !strings.ContainsAny(text, "aeiouy") {
@@ -193,6 +198,10 @@ func stem(text string) string {
 	english.Stem(env)
 	return env.Current()
 }
+
+// formOf tells apart the words of one stem, except for singular and plural: "copy" and "copies"
+// are one form, "copied" and "copying" two more.
+func formOf(text string) string { return strings.TrimRight(text, "eisy") }
 
 // isFiller reports whether a word says too little to make a match by itself. General stop lists
 // are too wide for names of tools, where "all", "up" and "off" carry the meaning.

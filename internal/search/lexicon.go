@@ -1,0 +1,78 @@
+package search
+
+import (
+	"iter"
+	"strings"
+)
+
+// maxInline is how long postings may grow inside a table. It is enough to pay for a place in a map.
+const maxInline = 128
+
+// lexicon holds the postings of each key. The zero value is empty.
+type lexicon struct {
+	keys   table                   // the value is the postings, or empty for a common key
+	common map[string]*postingList // those that have outgrown the table
+}
+
+// add lists a document, which must be newer than all before it, and reports whether the key is new.
+func (l *lexicon) add(key string, doc docNumber, count frequency) (isNew bool) {
+	if list := l.common[key]; list != nil {
+		list.add(doc, count)
+		return false
+	}
+	l.keys.update(key, func(old []byte) []byte {
+		isNew = old == nil
+		list := postingList{old, postings(old).last()}
+		list.add(doc, count)
+		return l.place(key, list)
+	})
+	return isNew
+}
+
+// place returns what the table is to hold of a key's list, and keeps a long list in the map instead.
+func (l *lexicon) place(key string, list postingList) []byte {
+	if len(list.postings) <= maxInline {
+		return list.postings
+	}
+	if l.common == nil {
+		l.common = map[string]*postingList{}
+	}
+	l.common[strings.Clone(key)] = new(list) // the key outlives its document
+	return nil
+}
+
+// get returns a key's postings, which are empty if it is unknown.
+func (l *lexicon) get(key string) postings {
+	if list := l.common[key]; list != nil {
+		return list.postings
+	}
+	return l.keys.get(key)
+}
+
+// withPrefix yields the postings of the keys that start with prefix, in the order of the keys.
+func (l *lexicon) withPrefix(prefix string) iter.Seq[postings] {
+	return func(yield func(postings) bool) {
+		for key, listed := range l.keys.withPrefix(prefix) {
+			if len(listed) == 0 {
+				listed = l.common[string(key)].postings
+			}
+			if !yield(listed) {
+				return
+			}
+		}
+	}
+}
+
+// renumber gives each document its new number, and forgets the keys that only holes had.
+func (l *lexicon) renumber(numbers []docNumber) {
+	common := l.common
+	l.common = nil // a map never shrinks
+	l.keys.rewrite(func(key, listed []byte) ([]byte, bool) {
+		if len(listed) == 0 {
+			listed = common[string(key)].postings
+			delete(common, string(key))
+		}
+		kept := postings(listed).renumbered(numbers)
+		return l.place(string(key), kept), len(kept.postings) > 0
+	})
+}
