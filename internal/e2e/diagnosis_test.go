@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -52,15 +53,21 @@ func TestStatusNamesAWrongPeerID(t *testing.T) {
 
 func TestStatusNamesOneIdentityOnTwoHosts(t *testing.T) {
 	t.Parallel()
-	identity := filepath.Join(t.TempDir(), "shared.key")
-	skillnode.Run(t, "id", "--identity", identity)
 	hub := skillnode.Serve(t)
-	first := skillnode.Serve(t, "--identity", identity, "--peer", hub.Addr(), "--skills", folderOf(t, "first"))
+	first := skillnode.Serve(t, "--peer", hub.Addr(), "--skills", folderOf(t, "first"))
 	testproc.AwaitAll(t, nodes{hub}, "first")
-	skillnode.Serve(t, "--identity", identity, "--peer", hub.Addr(), "--skills", folderOf(t, "second"))
+	first.Stop()
+	image := copyOf(t, first.Data)
+	first = first.Again()
+	clone := skillnode.Serve(t, "--data", image, "--peer", hub.Addr(), "--skills", folderOf(t, "clone"))
 
 	testkit.Eventually(t, func() error { return first.HasProblem("duplicate_identity") })
 	wantMention(t, first.Run("status"), "two hosts share one identity")
+
+	// The manual's cure.
+	clone.Stop()
+	must(t, os.Remove(filepath.Join(image, "identity.key")))
+	testproc.AwaitAll(t, nodes{hub, first, clone.Again()}, "first", "clone")
 }
 
 func TestPeerByDNSName(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/skillnode/skillnode/internal/testkit"
 	"github.com/skillnode/skillnode/internal/testproc"
@@ -93,7 +94,7 @@ func TestNodeIsJoinedByItsAnnouncedAddress(t *testing.T) {
 }
 
 func TestReplicasComeAndGo(t *testing.T) {
-	const id, count = "replicated", 30
+	const id, count, ttl = "replicated", 30, 10 * time.Second
 	dir, hub := folderOf(t, id), skillnode.Serve(t)
 	flags := []string{"--skills", dir, "--peer", hub.Addr(), "--withdraw-on-exit"}
 	var replicas nodes
@@ -101,7 +102,7 @@ func TestReplicasComeAndGo(t *testing.T) {
 		replicas = append(replicas, skillnode.Launch(t, flags...)) // their TTL is an hour, so only a withdrawal removes them
 	}
 	awaitUp(replicas)
-	doomed := skillnode.Serve(t, append(flags, "--ttl", "10s")...)
+	doomed := skillnode.Serve(t, append(flags, "--ttl", ttl.String())...)
 	testproc.AwaitAll(t, append(nodes{hub, doomed}, replicas...), slices.Repeat([]string{id}, count)...)
 	wantSameJSON(t, []byte(hub.Run("get", id, "--any")), publicAPI(id).JSON())
 
@@ -120,6 +121,6 @@ func TestReplicasComeAndGo(t *testing.T) {
 	}
 
 	doomed.Kill()
-	awaitExpiry(t, staying, doomed, func(n *testproc.Node) error { return n.Lists(node.Query{Publisher: doomed.PeerID}, id) })
+	awaitExpiry(t, staying, doomed, ttl)
 	testproc.AwaitAll(t, staying, remaining[1:]...)
 }

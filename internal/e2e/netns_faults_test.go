@@ -39,15 +39,19 @@ func lan(t *testing.T, size int, flags ...string) (hosts []*host, network nodes)
 
 func TestNetnsPartition(t *testing.T) {
 	t.Parallel()
-	for name, c := range map[string]struct{ closed, noticed bool }{
-		"brief":                                {},
-		"until connections die":                {noticed: true},
-		"until connections die, over TCP only": {noticed: true, closed: true},
+	for name, c := range map[string]struct {
+		tcpOnly, untilNoticed bool
+		atLeast               time.Duration
+	}{
+		"brief":                          {},
+		"until connections die":          {untilNoticed: true},
+		"until TCP connections die":      {untilNoticed: true, tcpOnly: true},
+		"until TCP has backed off a lot": {atLeast: 28 * time.Second, tcpOnly: true}, // just past a retry, with the next far off
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			var flags []string
-			if c.closed {
+			if c.tcpOnly {
 				flags = []string{"--network-key", newNetworkKey(t)}
 			}
 			hosts, network := lan(t, 4, flags...)
@@ -59,7 +63,8 @@ func TestNetnsPartition(t *testing.T) {
 				withdraw(t, network[i], fmt.Sprint("old-", i))
 				publish(t, network[i], fmt.Sprint("new-", i))
 			}
-			if c.noticed {
+			time.Sleep(c.atLeast)
+			if c.untilNoticed {
 				testkit.Within(t, silenceTime, havePeers(t, network, 1))
 			}
 			testkit.Eventually(t, func() error { return network[0].Lists(node.Query{}, "old-0", "new-1", "old-2", "old-3") })

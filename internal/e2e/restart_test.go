@@ -10,38 +10,39 @@ import (
 	"github.com/skillnode/skillnode/node"
 )
 
-// awaitExpiry waits for a publisher that has stopped to leave every list, and checks that it was not early.
-// While it is listed, stillServed must hold.
-func awaitExpiry(t *testing.T, network nodes, publisher *testproc.Node, stillServed func(*testproc.Node) error) {
+// awaitExpiry checks that each node lists a publisher that has stopped until its TTL ends, and no longer.
+func awaitExpiry(t *testing.T, network nodes, publisher *testproc.Node, ttl time.Duration) {
 	t.Helper()
-	q := node.Query{Publisher: publisher.PeerID}
-	found, err := network[0].Client("").Find(t.Context(), q)
-	if must(t, err); found.Total == 0 {
-		t.Fatal("a publisher left the list as soon as it stopped")
-	}
-	p := found.Skills[0].Publisher
-	ttl := p.ExpiresAt.Sub(p.RenewedAt)
-	latest := time.Now().Add(ttl)
-	for _, n := range network {
-		must(t, stillServed(n))
-	}
-	gone := testproc.Each(network, func(n *testproc.Node) error { return n.Lists(q) })
-	testkit.Within(t, time.Until(latest), gone)
-	if early := time.Until(p.ExpiresAt); early > 0 {
-		t.Errorf("the publisher left %v before its TTL ended", early)
-	}
+	expiries := map[*testproc.Node]time.Time{}
+	testkit.Within(t, ttl, func() (listed error) {
+		for _, n := range network {
+			found, err := n.Client("").Find(t.Context(), node.Query{Publisher: publisher.PeerID})
+			must(t, err)
+			expiry, seen := expiries[n]
+			switch {
+			case found.Total > 0:
+				expiries[n], listed = found.Skills[0].Publisher.ExpiresAt, fmt.Errorf("%s lists it", n.PeerID)
+			case !seen || time.Now().Before(expiry):
+				t.Fatalf("%s dropped the publisher before its TTL ended", n.PeerID)
+			}
+		}
+		return listed
+	})
 }
 
 func TestSkillsOutliveTheirPublisherUntilTheTTLEnds(t *testing.T) {
 	t.Parallel()
+	const ttl = 20 * time.Second
 	hub := skillnode.Serve(t)
-	publisher := skillnode.Serve(t, "--peer", hub.Addr(), "--ttl", "15s", "--skills", folderOf(t, "mortal"))
+	publisher := skillnode.Serve(t, "--peer", hub.Addr(), "--ttl", ttl.String(), "--skills", folderOf(t, "mortal"))
 	testproc.AwaitAll(t, nodes{hub, publisher}, "mortal")
 	publisher.Stop() // before anybody has asked for the descriptor
 
 	late := skillnode.Serve(t, "--peer", hub.Addr())
 	testproc.AwaitAll(t, nodes{late}, "mortal")
-	awaitExpiry(t, nodes{late, hub}, publisher, func(n *testproc.Node) error { return serves(t, n, publisher, "mortal") })
+	must(t, serves(t, late, publisher, "mortal"))
+	must(t, serves(t, hub, publisher, "mortal"))
+	awaitExpiry(t, nodes{late, hub}, publisher, ttl)
 	for _, n := range (nodes{late, hub}) {
 		if serves(t, n, publisher, "mortal") == nil {
 			t.Error("a descriptor is served after its TTL")
