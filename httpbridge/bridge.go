@@ -79,6 +79,7 @@ type call struct {
 	// offersSigned is set for a client that offered edition 1.0 in SSP-Supported-Versions.
 	offersSigned bool
 
+	paced        bool         // the answer has a write deadline
 	writingSince atomic.Int64 // in Unix nanoseconds; 0 between writes
 }
 
@@ -90,7 +91,10 @@ func (b *bridge) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if !strings.HasPrefix(c.path, "/") { // the stripped prefix ended in a slash
 		c.path = "/" + c.path
 	}
-	c.setDeadlines(started)
+	if r.ContentLength != 0 { // even a body that we never read is drained by net/http
+		c.allowReading(started.Add(bodyGrace))
+		c.allowWriting(writeWindow) // for 100 Continue
+	}
 	route := b.routes.match(r.Method, c.path)
 	err := b.admit(c)
 	if err == nil {
@@ -98,6 +102,9 @@ func (b *bridge) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	if err != nil {
 		b.refuse(c, route, err)
+	}
+	if !c.paced { // an answer without a body is written after we return
+		c.allowWriting(writeWindow)
 	}
 	b.metrics.observe(c, route, time.Since(started))
 }

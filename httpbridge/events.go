@@ -90,6 +90,7 @@ func (s *eventStream) send(ctx context.Context, event node.Event) bool {
 func (s *eventStream) write(ctx context.Context, text string) bool {
 	// In this order, the short deadline that a shutdown sets is never replaced ahead of a write.
 	s.call.allowWriting(writeWindow)
+	s.call.paced = true
 	if ctx.Err() != nil {
 		return false
 	}

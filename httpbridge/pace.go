@@ -21,14 +21,9 @@ const (
 	bodyStep  = 4 << 10
 )
 
-// setDeadlines also covers a body that is never read here, which net/http drains.
-// Like every deadline below, it is skipped where the ResponseWriter has none.
-func (c *call) setDeadlines(now time.Time) {
-	connection := http.NewResponseController(c.w)
-	_ = connection.SetWriteDeadline(now.Add(writeWindow))
-	if c.r.ContentLength != 0 {
-		_ = connection.SetReadDeadline(now.Add(bodyGrace))
-	}
+// allowReading and allowWriting do nothing where the ResponseWriter has no deadlines.
+func (c *call) allowReading(until time.Time) {
+	_ = http.NewResponseController(c.w).SetReadDeadline(until)
 }
 
 func (c *call) allowWriting(d time.Duration) {
@@ -37,6 +32,7 @@ func (c *call) allowWriting(d time.Duration) {
 
 // Write sends part of an answer, at the least pace that a client must keep.
 func (c *call) Write(p []byte) (written int, err error) {
+	c.paced = true
 	for step := range slices.Chunk(p, writeStep) {
 		now := time.Now()
 		_ = http.NewResponseController(c.w).SetWriteDeadline(now.Add(writeWindow))
@@ -80,7 +76,7 @@ func (b *bridge) withBody(c *call, limit bodyLimit, use func([]byte) error) erro
 		}
 		if len(body) > 0 {
 			earned := time.Duration(len(body)) * time.Second / bodyRate
-			_ = http.NewResponseController(c.w).SetReadDeadline(started.Add(bodyGrace + earned))
+			c.allowReading(started.Add(bodyGrace + earned))
 		}
 		n, err := c.r.Body.Read(body[len(body):cap(body)])
 		switch body = body[:len(body)+n]; {

@@ -72,6 +72,20 @@ func TestRenewalShowsOnlyWhereItsTimesDo(t *testing.T) {
 	})
 }
 
+func TestPrivateChangeMovesNoPublicTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newSite(t, node.Config{}, Options{})
+		s.publish(t, public("a"))
+		view := func() string {
+			time.Sleep(time.Minute)
+			return s.get("/skills?expand=publisher").String() + s.get("/network").String()
+		}
+		before := view()
+		s.publish(t, descriptor("secret", skill.API, skill.Private))
+		equal(t, "the anonymous view", view(), before)
+	})
+}
+
 func TestOneListIsMadeForManyCallers(t *testing.T) {
 	s := newSite(t, node.Config{}, Options{})
 	var made atomic.Int32

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/skillnode/skillnode/internal/testkit"
 	"github.com/skillnode/skillnode/node"
@@ -160,7 +161,8 @@ func TestUnknownRoutesAndMethods(t *testing.T) {
 }
 
 func TestHeadHasTheHeadersOfGet(t *testing.T) {
-	s := newSite(t, node.Config{}, Options{})
+	now := time.Now() // fixed, since the renewal that follows a change shows in /network
+	s := newSite(t, node.Config{Now: func() time.Time { return now }}, Options{})
 	s.publish(t, public("a"))
 	for _, path := range []string{wellKnown, "/skills", "/skills/a/descriptor.json", "/status", "/network", "/healthz", "/openapi.json", "/", "/nothing"} {
 		want := s.get(path)
