@@ -114,7 +114,7 @@ func TestOtherSitesPagesAreKeptOut(t *testing.T) {
 	for _, host := range []string{"localhost:1", "LOCALHOST.", "app.localhost", "192.0.2.1", "[::1]:7470", "skills.test", "bridge.test"} {
 		s.get("http://"+host+"/skills").want(t, 200)
 	}
-	for _, host := range []string{"rebound.test:7470", "localhost.rebound.test", "127.0.0.1.rebound.test", "notlocalhost", "a.skills.test"} {
+	for _, host := range []string{"rebound.test:7470", "localhost.rebound.test", "127.0.0.1.rebound.test", "notlocalhost", "a.skills.test", "[::1%25any.text]"} {
 		s.get("http://"+host+"/skills", s.asOwner()).want(t, 403, "--allow-host")
 	}
 	const foreign = "Origin: https://other.test"

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/net/http/httpguts"
+
 	"github.com/skillnode/skillnode/node"
 	"github.com/skillnode/skillnode/skill"
 )
@@ -32,6 +34,9 @@ func FuzzRequest(f *testing.F) {
 		w, r := httptest.NewRecorder(), newRequest(http.MethodGet, "/", "")
 		r.URL, r.RequestURI = u, target
 		if r.Header.Set(name, value); name == "Host" {
+			if !httpguts.ValidHostHeader(value) {
+				t.Skip("net/http refuses it")
+			}
 			r.Host = value
 		}
 		s.handler.ServeHTTP(w, r)

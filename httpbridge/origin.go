@@ -44,8 +44,8 @@ func (b *bridge) answersTo(name string) bool {
 	if name == "" || b.hosts[name] || strings.HasSuffix(name, ".localhost") { // browsers always send a name
 		return true
 	}
-	_, err := netip.ParseAddr(name)
-	return err == nil
+	addr, err := netip.ParseAddr(name)
+	return err == nil && addr.Zone() == "" // a zone is any text, and would end up in URLs
 }
 
 // baseURL is where a caller reaches the bridge, in parts, so that a prepared answer is found without joining them.
