@@ -5,7 +5,9 @@ package mcpserver
 
 import (
 	"context"
+	"fmt"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -16,6 +18,8 @@ import (
 const (
 	// maxRequestBytes is many times what the longest query and id need.
 	maxRequestBytes = 64 << 10
+	// maxBatch keeps one small request, in the protocol versions that batch, from starting hundreds of searches.
+	maxBatch = 16
 	// callTimeout ends a call before the minute after which most clients give up.
 	callTimeout = 45 * time.Second
 )
@@ -28,7 +32,11 @@ const instructions = "Searches a peer-to-peer network of skills: APIs, plugins, 
 func Handler(version string, clientFor func(*http.Request) *client.Client) http.Handler {
 	newServer := servers(version)
 	return mcp.NewStreamableHTTPHandler(
-		func(r *http.Request) *mcp.Server { return newServer(clientFor(r)) },
+		func(r *http.Request) *mcp.Server {
+			s := newServer(clientFor(r))
+			s.AddReceivingMiddleware(limitBatch)
+			return s
+		},
 		&mcp.StreamableHTTPOptions{
 			Stateless:                    true,
 			JSONResponse:                 true,
@@ -37,6 +45,17 @@ func Handler(version string, clientFor func(*http.Request) *client.Client) http.
 			// The SDK would refuse a public name on a loopback socket, which is what a proxy sends.
 			DisableLocalhostProtection: true,
 		})
+}
+
+// limitBatch counts the messages of a server that lives for one HTTP request.
+func limitBatch(next mcp.MethodHandler) mcp.MethodHandler {
+	var received atomic.Int32
+	return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
+		if received.Add(1) > maxBatch {
+			return nil, fmt.Errorf("a batch may hold at most %d messages", maxBatch)
+		}
+		return next(ctx, method, request)
+	}
 }
 
 // ServeStdio serves MCP on standard input and output, and returns nil once the input or ctx ends.

@@ -1,6 +1,7 @@
 package mcpserver_test
 
 import (
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -78,4 +79,15 @@ func TestAnOversizedRequestIsRefused(t *testing.T) {
 		t.Errorf("got %d, want 413", status)
 	}
 	mentions(t, answer, "65536")
+}
+
+func TestABatchIsBounded(t *testing.T) {
+	var calls []string
+	for id := range 20 {
+		calls = append(calls, strings.Replace(findAll, `"id":1`, fmt.Sprintf(`"id":%d`, id), 1))
+	}
+	_, answer := post(t, bridge(t, testnet.Start(t, node.Config{}))+"/mcp", "", "", "["+strings.Join(calls, ",")+"]")
+	if answered, refused := strings.Count(answer, "structuredContent"), strings.Count(answer, "at most 16"); answered != 16 || refused != 4 {
+		t.Errorf("%d calls were answered and %d refused, want 16 and 4: %.300s", answered, refused, answer)
+	}
 }

@@ -204,3 +204,15 @@ func TestAClosedBridgeAsksForAToken(t *testing.T) {
 	page.says("no longer accepts your token")
 	page.shows("table, .picture")
 }
+
+func TestARestrictedDescriptorAsksForAToken(t *testing.T) {
+	n := testnet.Start(t, node.Config{Edition: skill.SignedEdition, PublicURL: "https://skills.invalid"})
+	d := testnet.Descriptor("guarded", skill.API, skill.Restricted)
+	d.Auth = skill.Auth{Type: "api_key", Header: "X-Key"}
+	testnet.Publish(t, n, d)
+	page := open(t, serve(t, n, httpbridge.Options{}))
+	page.click(".row-link")
+	page.click(".message [data-action=token]")
+	page.press(n.OwnerToken() + kb.Enter)
+	page.says("X-Key")
+}

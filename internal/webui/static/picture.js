@@ -8,8 +8,8 @@ export const narrowScreen = matchMedia("(max-width: 46rem)");
 
 // A picture of a thousand nodes says nothing, so each frame has only so many seats.
 const frames = {
-  wide: { width: 960, height: 480, rx: 380, ry: 165, seats: 12, letters: 20 },
-  narrow: { width: 360, height: 400, rx: 115, ry: 165, seats: 4, letters: 17 },
+  wide: { width: 960, height: 500, rx: 380, ry: 165, seats: 10, letters: 20 },
+  narrow: { width: 360, height: 420, rx: 125, ry: 165, seats: 4, letters: 17 },
 };
 
 const withoutSkills = (peer_id, name) => ({ peer_id, name, skills: {}, total: 0 });
@@ -59,10 +59,11 @@ function mark(node, radius, letters) {
 }
 
 // A verified node goes by its origin, since the mark would seem to vouch for a name.
+// One too long to fit goes by its id: part of a host name could pass for another host.
 function label(node, y, letters) {
   const host = verifiedHost(node);
   if (!host) return svg("text", { class: "claim", y }, clip(node.name, letters));
-  return svg("text", { class: "origin", y }, host.length > letters ? `…${host.slice(1 - letters)}` : host);
+  return svg("text", { class: "origin", y }, host.length > letters ? shortPeer(node.peer_id) : host);
 }
 
 function caption({ total, own, verified_origin }) {

@@ -31,7 +31,7 @@ export function render({ skill, descriptor, fault }, _params, network) {
   return h("article", { class: "skill" },
     h("header", {},
       h("p", { class: "kicker" }, typeMark(skill.capability_type), h("span", {}, "Version ", theirs(skill.version)), accessMark(skill.access)),
-      h("h1", { tabindex: -1 }, theirs(skill.name.trim() || skill.id)),
+      h("h1", { tabindex: -1 }, theirs(clip(skill.name.trim() || skill.id, 120))),
       h("p", { class: "id" }, h("code", {}, skill.id)),
       h("p", { class: "lead prose", dir: "auto" }, skill.description),
       h("div", { class: "tags" }, (skill.tags ?? []).map(tagLink))),
