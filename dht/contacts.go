@@ -128,7 +128,7 @@ func (cs *contacts) makeRoom(now time.Time, displace bool) bool {
 	if remembered < maxContacts {
 		return true
 	}
-	if !displace && now.Sub(stalest.SeenAt) < 2*upkeepInterval {
+	if !displace && now.Sub(stalest.SeenAt) < 2*reviewInterval {
 		return false
 	}
 	if stalest.abandon != nil {

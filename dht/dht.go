@@ -84,12 +84,13 @@ func New(cfg Config) (*Network, error) {
 		tasks: loop.NewGroup(), remotes: newRemotes(), upkeep: loop.NewSignal(),
 	}
 	var err error
-	if n.kad, err = newKademlia(cfg.Host, cfg.Mode); err != nil {
+	if n.kad, err = n.newKademlia(); err != nil {
 		return nil, fmt.Errorf("start Kademlia: %w", err)
 	}
 	n.contacts.init(n.self, cfg.Seeds, cfg.Remembered, cfg.Now())
 	n.readiness.init(n.contacts.ids(), n.contacts.hasSeeds())
 	n.placements = newPlacements(n.self)
+	n.wakePlacements()
 	return n, nil
 }
 
@@ -123,15 +124,13 @@ func (n *Network) Announce(before, after *tree.Tree) {
 	}
 	var delay time.Duration
 	if before != nil && after.Head.SameContent(&before.Head.Claims) {
-		// A renewal can wait to share a message with others. A hundred such
-		// hops still end before the head that it renews does.
-		delay = min(before.Head.ExpiresAt.Sub(n.cfg.Now())/100, maxRenewalDelay)
+		// A renewal can wait to share a message with others. Each hop takes a
+		// small part of what is left, so none outlasts the head that it renews.
+		delay = min(before.Head.ExpiresAt.Sub(n.cfg.Now())/40, maxRenewalDelay)
 	}
 	n.neighbours.announce(after.Head.Version, delay)
 	if after.Head.Version.Publisher == n.self {
-		for _, p := range n.placements {
-			p.wake.Raise()
-		}
+		n.wakePlacements()
 	}
 }
 
@@ -151,7 +150,7 @@ func (n *Network) Flush(ctx context.Context) {
 			break
 		}
 	}
-	n.awaitPlacements(ctx, own.Head.Version)
+	n.flushPlacements(ctx)
 }
 
 // Close stops all work and waits for it.

@@ -45,6 +45,11 @@ func (n *Network) Problems() []problem.Problem {
 	}
 	n.contacts.mu.Unlock()
 
+	if ready, waiting := n.readiness.standing(); !ready && len(waiting) > 0 && len(problems) == 0 {
+		problems = append(problems, problem.New(problem.NotJoined, "",
+			"the peers reached so far have not joined the network themselves; their status says why"))
+	}
+
 	var skews []time.Duration
 	for _, id := range peers {
 		offence, skew := n.remotes.conduct(id)

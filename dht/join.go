@@ -9,6 +9,7 @@ import (
 	"github.com/libp2p/go-libp2p/core/peer"
 
 	"github.com/skillnode/skillnode/internal/loop"
+	"github.com/skillnode/skillnode/internal/problem"
 )
 
 // A lost peer is called ever less often, down to these intervals. With dialTimeout
@@ -59,6 +60,7 @@ func (n *Network) keepCalling(ctx context.Context, c *contact) {
 // noteAttempt records how a call went, and reports whether the pursuit is over.
 func (n *Network) noteAttempt(c *contact, err error) (over bool) {
 	defer n.upkeep.Raise()
+	hasCompany := len(n.neighbours.ids()) > 0
 	n.contacts.mu.Lock()
 	defer n.contacts.mu.Unlock()
 	c.tried = true
@@ -68,7 +70,8 @@ func (n *Network) noteAttempt(c *contact, err error) (over bool) {
 			n.log.Warn("cannot join a peer; still trying", "peer", c.ID, "cause", failure.Message)
 		}
 		c.failure = &failure
-		if c.seed != nil || n.cfg.Now().Sub(c.SeenAt) < contactLife {
+		replaced := failure.Kind == problem.WrongPeerID && hasCompany // as when a container's address is reused
+		if c.seed != nil || (!replaced && n.cfg.Now().Sub(c.SeenAt) < contactLife) {
 			return false
 		}
 		delete(n.contacts.byID, c.ID)

@@ -11,10 +11,8 @@ import (
 	"github.com/libp2p/go-libp2p-kad-dht/records"
 	kbucket "github.com/libp2p/go-libp2p-kbucket"
 	"github.com/libp2p/go-libp2p/core/host"
-	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
 	"github.com/libp2p/go-libp2p/core/protocol"
-	"github.com/libp2p/go-msgio/pbio"
 	"github.com/multiformats/go-multihash"
 
 	"github.com/skillnode/skillnode/internal/loop"
@@ -34,9 +32,10 @@ const (
 	provideInterval = 30 * time.Minute
 	provideValidity = 4 * provideInterval
 
-	// A refresh meets dozens of peers, which makes it most of an idle node's traffic.
-	firstRefreshInterval = 15 * time.Second
-	maxRefreshInterval   = 2 * time.Hour
+	// A refresh meets hundreds of peers, and so costs as much as an hour of all else.
+	// In between, the table learns of newcomers when they look the node up.
+	refreshInterval = 12 * time.Hour
+	secondRefresh   = 15 * time.Second
 )
 
 // TypeKey returns the key that the publishers of a capability type provide.
@@ -48,72 +47,53 @@ func TypeKey(capability skill.Type) cid.Cid {
 
 func routingKey(capability skill.Type) string { return string(TypeKey(capability).Hash()) }
 
-func newKademlia(h host.Host, mode Mode) (*kad.IpfsDHT, error) {
+func (n *Network) newKademlia() (*kad.IpfsDHT, error) {
 	role := kad.ModeAutoServer // plain ModeAuto never serves on a LAN
-	if mode == Client || len(h.Network().ListenAddresses()) == 0 {
+	if n.cfg.Mode == Client || len(n.host.Network().ListenAddresses()) == 0 {
 		role = kad.ModeClient
 	}
-	return kad.New(h,
+	guard := newGuard(n)
+	return kad.New(guard,
 		kad.Mode(role),
 		kad.ProtocolPrefix("/skillnode"),
 		kad.DisableValues(),
 		kad.DisableAutoRefresh(), // see refreshTable
 		kad.ProviderManagerOpts(records.ProvideValidity(provideValidity), records.ProviderAddrTTL(provideValidity)),
-		kad.WithCustomMessageSender(func(h host.Host, _ []protocol.ID) pb.MessageSenderWithDisconnect { return sender{h} }),
-		kad.OnRequestHook(func(_ context.Context, s network.Stream, m *pb.Message) {
-			screenAddresses(s.Conn().RemoteMultiaddr(), m)
-		}),
+		kad.WithCustomMessageSender(func(host.Host, []protocol.ID) pb.MessageSenderWithDisconnect { return sender{n.host} }),
+		kad.OnRequestHook(guard.screenRequest),
 	)
 }
 
-// sender replaces kad-dht's own, which does not say where a reply came from,
-// so that the addresses in replies can be screened.
-type sender struct{ host host.Host }
+func (n *Network) servesKademlia(id peer.ID) bool {
+	speaks, _ := n.host.Peerstore().FirstSupportedProtocol(id, KademliaProtocol)
+	return speaks != ""
+}
 
-func (s sender) SendRequest(ctx context.Context, to peer.ID, m *pb.Message) (*pb.Message, error) {
-	reply := new(pb.Message)
-	return reply, s.send(ctx, to, m, func(stream network.Stream) error {
-		if err := pbio.NewDelimitedReader(stream, network.MessageSizeMax).ReadMsg(reply); err != nil {
-			return err
+// adoptConnected puts the connected DHT servers in the routing table. kad-dht does
+// that after a round trip of its own, and if that fails, only two minutes later.
+func (n *Network) adoptConnected() {
+	for _, id := range n.host.Network().Peers() {
+		if n.servesKademlia(id) {
+			_, _ = n.kad.RoutingTable().TryAddPeer(id, true, true) // a full bucket has no need of it
 		}
-		screenAddresses(stream.Conn().RemoteMultiaddr(), reply)
-		return nil
-	})
+	}
 }
 
-func (s sender) SendMessage(ctx context.Context, to peer.ID, m *pb.Message) error {
-	return s.send(ctx, to, m, func(network.Stream) error { return nil })
-}
-
-func (s sender) send(ctx context.Context, to peer.ID, m *pb.Message, read func(network.Stream) error) error {
-	ctx, cancel := context.WithTimeout(ctx, kademliaTimeout)
-	defer cancel()
-	stream, err := s.host.NewStream(ctx, to, KademliaProtocol)
-	if err != nil {
-		return err
-	}
-	defer context.AfterFunc(ctx, func() { _ = stream.Reset() })()
-	if err = pbio.NewDelimitedWriter(stream).WriteMsg(m); err == nil {
-		err = read(stream)
-	}
-	if err != nil {
-		_ = stream.Reset()
-		return err
-	}
-	return stream.Close()
-}
-
-func (sender) OnDisconnect(context.Context, peer.ID) {}
-
-// refreshTable fills the routing table after joining, and then ever less often.
-// It lets the first sync finish first, because that is what users wait for.
+// refreshTable fills the routing table after joining, again when it has lost half
+// its peers, and otherwise rarely. It lets the first sync finish first, because
+// that is what users wait for.
 func (n *Network) refreshTable(ctx context.Context) {
-	for interval := firstRefreshInterval; ; interval = min(4*interval, maxRefreshInterval) {
-		for pause := 10 * time.Millisecond; n.kad.RoutingTable().Size() == 0; pause = min(2*pause, upkeepInterval) {
-			interval = firstRefreshInterval
-			if !loop.Sleep(ctx, pause) {
-				return
-			}
+	table := n.kad.RoutingTable()
+	var filled int
+	var due time.Time
+	for pause := upkeepRest; loop.Sleep(ctx, pause); pause = min(2*pause, upkeepInterval) {
+		if table.Size() == 0 {
+			due = time.Time{}
+			n.adoptConnected()
+		}
+		size := table.Size()
+		if size == 0 || (time.Now().Before(due) && size > filled/2) {
+			continue
 		}
 		n.awaitFirstSync(ctx)
 		select {
@@ -121,9 +101,11 @@ func (n *Network) refreshTable(ctx context.Context) {
 		case <-ctx.Done():
 		}
 		n.upkeep.Raise()
-		if !loop.Sleep(ctx, loop.Jitter(interval)) {
-			return
+		interval := refreshInterval
+		if due.IsZero() { // nodes that start together find little at the first try
+			interval = secondRefresh
 		}
+		filled, due = table.Size(), time.Now().Add(loop.Jitter(interval))
 	}
 }
 

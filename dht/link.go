@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	maxRenewalDelay = 30 * time.Second
+	maxRenewalDelay = time.Minute
 	// maxHeard bounds the notices queued from one neighbour. Past it, one comparison replaces them.
 	maxHeard = 4096
 )

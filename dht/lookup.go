@@ -12,8 +12,8 @@ import (
 
 	pb "github.com/libp2p/go-libp2p-kad-dht/pb"
 	"github.com/libp2p/go-libp2p/core/peer"
+	"golang.org/x/sync/errgroup"
 
-	"github.com/skillnode/skillnode/internal/loop"
 	"github.com/skillnode/skillnode/skill"
 )
 
@@ -30,19 +30,33 @@ const (
 // ErrUnreachable means that no peer that could have answered was reached.
 var ErrUnreachable = errors.New("no peer could be reached")
 
-// Lookup brings in the trees of a type's publishers by its key alone: from the
-// nodes nearest the key, and then from the providers that those did not cover.
-func (n *Network) Lookup(ctx context.Context, capability skill.Type) error {
+// Lookup brings in the trees of some types' publishers by their keys alone: from
+// the nodes nearest each key, and then from the providers that those did not cover.
+func (n *Network) Lookup(ctx context.Context, types []skill.Type) error {
 	if err := n.enter(ctx); err != nil {
 		return err
 	}
+	var lookups errgroup.Group
+	for _, capability := range types {
+		lookups.Go(func() error { return n.lookUp(ctx, capability) })
+	}
+	return lookups.Wait()
+}
+
+func (n *Network) lookUp(ctx context.Context, capability skill.Type) error {
 	key := routingKey(capability)
 	walkCtx, cancel := context.WithTimeout(ctx, lookupPatience)
 	found := n.closest(walkCtx, key)
 	cancel()
-	holders := n.nearest(key, append(found, n.contacts.ids()...)...)
-	holders = slices.DeleteFunc(holders, func(id peer.ID) bool { return !n.connected(id) })
+	away := func(id peer.ID) bool { return !n.connected(id) }
+	holders := slices.DeleteFunc(n.nearest(key, found...), away)
 	holders = holders[:min(len(holders), bucketSize)]
+	// The peers named are asked wherever they are, since they may not know each other.
+	for _, id := range slices.DeleteFunc(n.contacts.ids(), away) {
+		if !slices.Contains(holders, id) {
+			holders = append(holders, id)
+		}
+	}
 
 	var reached atomic.Bool
 	syncFrom := func(id peer.ID) {
@@ -101,33 +115,29 @@ func (n *Network) missingProviders(ctx context.Context, holders []peer.ID, capab
 	return missing[:min(len(missing), maxProviderDials)]
 }
 
-// enter makes sure that there is a peer to start a lookup from.
+// enter calls the peers named, to start a lookup from.
 func (n *Network) enter(ctx context.Context) error {
-	if n.kad.RoutingTable().Size() > 0 {
-		return nil
-	}
-	dialCtx, cancel := context.WithCancel(ctx)
+	const grace = 500 * time.Millisecond // for the rest, once one has answered
+	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	giveUp := time.AfterFunc(2*dialTimeout, cancel)
+	defer giveUp.Stop()
+	hurry := sync.OnceFunc(func() { giveUp.Reset(grace) })
+
 	var mu sync.Mutex
 	var causes []string
 	ids := n.contacts.ids()
 	inParallel(ids, len(ids), func(id peer.ID) {
-		if err := n.call(dialCtx, id); err == nil {
-			cancel() // one is enough
+		if err := n.call(ctx, id); err == nil {
+			hurry()
 		} else {
 			mu.Lock()
 			defer mu.Unlock()
 			causes = append(causes, fmt.Sprintf("%s: %s", id, diagnose(id, err, nil).Message))
 		}
 	})
-	if len(causes) == len(ids) {
+	if n.adoptConnected(); len(causes) == len(ids) && n.kad.RoutingTable().Size() == 0 {
 		return fmt.Errorf("%w: %s", ErrUnreachable, strings.Join(causes, "; "))
-	}
-	// Kademlia takes a peer in only after a round trip of its own.
-	for began := time.Now(); n.kad.RoutingTable().Size() == 0 && time.Since(began) < lookupPatience; {
-		if !loop.Sleep(ctx, 2*time.Millisecond) {
-			return ctx.Err()
-		}
 	}
 	return nil
 }

@@ -4,12 +4,10 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"sync"
 	"time"
 
 	pb "github.com/libp2p/go-libp2p-kad-dht/pb"
 	"github.com/libp2p/go-libp2p/core/peer"
-	manet "github.com/multiformats/go-multiaddr/net"
 
 	"github.com/skillnode/skillnode/internal/loop"
 	"github.com/skillnode/skillnode/internal/tree"
@@ -26,8 +24,9 @@ const (
 
 	// placementRest coalesces changes. Neighbours hear of each at once regardless.
 	placementRest = 250 * time.Millisecond
-	// retryRefusal is how long a peer that did not take the tree is passed over.
+	// A peer that declined the tree or is away is passed over for longer than one whose stream failed.
 	retryRefusal = time.Minute
+	retryFailure = 5 * time.Second
 )
 
 // A placement keeps the node's own tree on the peers nearest to one key.
@@ -36,20 +35,23 @@ type placement struct {
 	capability skill.Type // empty for the keepers
 	copies     int
 	wake       loop.Signal // the tree or the peers may have changed
-	hurry      loop.Signal // somebody waits for it
+	flush      chan chan struct{}
 
 	// These belong to the placement's goroutine.
-	lookup   chan []peer.ID // set while one is under way
-	found    []peer.ID      // by the last lookup
-	lookupAt time.Time
-	lookupOf int // the routing table's size at that time
-	held     map[peer.ID]tree.Version
-	refused  map[peer.ID]time.Time
-	provided map[peer.ID]bool
+	lookup    chan []peer.ID // set while one is under way
+	found     []peer.ID      // by the last lookup
+	lookupAt  time.Time
+	lookupOf  int // the routing table's size at that time
+	held      map[peer.ID]tree.Version
+	refused   map[peer.ID]refusal
+	provided  map[peer.ID]bool
+	offeredAt time.Time
+}
 
-	mu     sync.Mutex
-	placed tree.Version  // handed to all who could take it
-	moved  chan struct{} // closed when placed changes
+// refusal is an offer that a peer did not take.
+type refusal struct {
+	until time.Time
+	away  bool // it could not be reached, so its return ends the wait
 }
 
 func newPlacements(self peer.ID) []*placement {
@@ -58,8 +60,8 @@ func newPlacements(self peer.ID) []*placement {
 		placements = append(placements, &placement{key: routingKey(capability), capability: capability, copies: holderCount})
 	}
 	for _, p := range placements {
-		p.wake, p.hurry, p.moved = loop.NewSignal(), loop.NewSignal(), make(chan struct{})
-		p.held, p.refused, p.provided = map[peer.ID]tree.Version{}, map[peer.ID]time.Time{}, map[peer.ID]bool{}
+		p.wake, p.flush = loop.NewSignal(), make(chan chan struct{})
+		p.held, p.refused, p.provided = map[peer.ID]tree.Version{}, map[peer.ID]refusal{}, map[peer.ID]bool{}
 	}
 	return placements
 }
@@ -71,20 +73,50 @@ func (p *placement) lists(head *tree.Head) bool {
 	return len(head.Pages[p.capability]) > 0 || (p.forKeepers() && len(head.Pages) > 0)
 }
 
+func (n *Network) wakePlacements() {
+	for _, p := range n.placements {
+		p.wake.Raise()
+	}
+}
+
 func (n *Network) place(ctx context.Context, p *placement) {
 	defer n.protectKeepers(p, nil)
 	for {
-		if own := n.replica.Tree(n.self); own != nil {
-			n.placeOnce(ctx, p, own.Head)
-			p.markPlaced(own.Head.Version)
+		var flushed chan struct{}
+		wake, rested := p.wake, (<-chan time.Time)(nil)
+		if rest := time.Until(p.offeredAt.Add(placementRest)); rest > 0 {
+			wake, rested = nil, time.After(rest)
 		}
-		p.hurry.Wait(ctx, placementRest)
 		select {
-		case <-p.wake:
+		case <-rested:
+			continue
+		case <-wake:
+		case flushed = <-p.flush:
 		case <-ctx.Done():
 			return
 		}
+		if own := n.replica.Tree(n.self); own != nil {
+			n.placeOnce(ctx, p, own.Head)
+		}
+		if flushed != nil {
+			close(flushed)
+		}
 	}
+}
+
+// flushPlacements returns once each placement has made a round that began after the call.
+func (n *Network) flushPlacements(ctx context.Context) {
+	inParallel(n.placements, len(n.placements), func(p *placement) {
+		flushed := make(chan struct{})
+		select {
+		case p.flush <- flushed:
+		case <-ctx.Done():
+		}
+		select {
+		case <-flushed:
+		case <-ctx.Done():
+		}
+	})
 }
 
 func (n *Network) placeOnce(ctx context.Context, p *placement, head *tree.Head) {
@@ -95,8 +127,8 @@ func (n *Network) placeOnce(ctx context.Context, p *placement, head *tree.Head) 
 		clear(p.held)
 		return
 	}
-	n.followLookups(p)
-	if !p.forKeepers() {
+	if !p.forKeepers() { // a routing table knows its own neighbourhood without asking
+		n.followLookups(p)
 		n.provide(p)
 	}
 	n.handOut(ctx, p, head.Version)
@@ -124,81 +156,6 @@ func (n *Network) followLookups(p *placement) {
 	})
 }
 
-// handOut offers the tree to the nearest peers until enough hold it or none is left to ask.
-func (n *Network) handOut(ctx context.Context, p *placement, v tree.Version) {
-	maps.DeleteFunc(p.refused, func(_ peer.ID, at time.Time) bool { return time.Since(at) > retryRefusal })
-	if p.forKeepers() { // one that went away may come back without its cache
-		maps.DeleteFunc(p.held, func(id peer.ID, _ tree.Version) bool {
-			gone := !n.connected(id)
-			if gone {
-				n.host.ConnManager().Unprotect(id, keeperTag)
-			}
-			return gone
-		})
-	}
-	for ctx.Err() == nil {
-		targets := slices.DeleteFunc(n.candidates(p), func(id peer.ID) bool { return !p.refused[id].IsZero() })
-		targets = targets[:min(len(targets), p.copies)]
-		if n.offerToAll(ctx, p, targets, v) {
-			n.protectKeepers(p, targets)
-			maps.DeleteFunc(p.held, func(id peer.ID, _ tree.Version) bool { return !slices.Contains(targets, id) })
-			return
-		}
-	}
-}
-
-// candidates returns who should hold the tree, best first.
-func (n *Network) candidates(p *placement) []peer.ID {
-	ids := n.nearest(p.key, slices.Concat(p.found, slices.Collect(maps.Keys(p.held)))...)
-	if !p.forKeepers() {
-		return ids
-	}
-	// A keeper in the publisher's own office is no use to those outside it.
-	var public, others []peer.ID
-	for _, id := range ids {
-		if slices.ContainsFunc(n.host.Peerstore().Addrs(id), manet.IsPublicAddr) {
-			public = append(public, id)
-		} else {
-			others = append(others, id)
-		}
-	}
-	return append(public, others...)
-}
-
-// offerToAll reports whether every target now holds v.
-func (n *Network) offerToAll(ctx context.Context, p *placement, targets []peer.ID, v tree.Version) bool {
-	var mu sync.Mutex
-	all := true
-	lacking := slices.DeleteFunc(slices.Clone(targets), func(id peer.ID) bool { return p.held[id] == v })
-	inParallel(lacking, len(lacking), func(id peer.ID) {
-		err := n.offer(ctx, id, v, p.forKeepers())
-		mu.Lock()
-		defer mu.Unlock()
-		if err != nil {
-			n.log.Debug("offer not taken", "peer", id, "error", err)
-			p.refused[id], all = time.Now(), false
-		} else {
-			p.held[id] = v
-		}
-	})
-	return all
-}
-
-// protectKeepers keeps connections open to these keepers and no others, so that
-// they can reach a publisher that cannot be dialled.
-func (n *Network) protectKeepers(p *placement, keepers []peer.ID) {
-	if !p.forKeepers() {
-		return
-	}
-	for id := range p.held {
-		if slices.Contains(keepers, id) {
-			n.host.ConnManager().Protect(id, keeperTag)
-		} else {
-			n.host.ConnManager().Unprotect(id, keeperTag)
-		}
-	}
-}
-
 // provide leaves a provider record with each near peer that has had none since the last lookup.
 func (n *Network) provide(p *placement) {
 	near := n.nearest(p.key, p.found...)
@@ -215,35 +172,5 @@ func (n *Network) provide(p *placement) {
 				n.log.Debug("provider record not taken", "peer", id, "error", err)
 			}
 		})
-	}
-}
-
-func (p *placement) markPlaced(v tree.Version) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.placed != v {
-		close(p.moved)
-		p.placed, p.moved = v, make(chan struct{})
-	}
-}
-
-func (n *Network) awaitPlacements(ctx context.Context, v tree.Version) {
-	for _, p := range n.placements {
-		p.hurry.Raise()
-	}
-	for _, p := range n.placements {
-		for {
-			p.mu.Lock()
-			behind, moved := v.After(p.placed), p.moved
-			p.mu.Unlock()
-			if !behind {
-				break
-			}
-			select {
-			case <-moved:
-			case <-ctx.Done():
-				return
-			}
-		}
 	}
 }

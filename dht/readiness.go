@@ -27,7 +27,7 @@ type readiness struct {
 	mu         sync.Mutex
 	founder    bool // has no seeds, and so will join anyone
 	ready      bool
-	hadCompany bool
+	hadCompany bool             // had a peer when last checked
 	since      time.Time        // when it stopped being ready
 	named      []peer.ID        // whom it set out to join
 	waiting    map[peer.ID]bool // those of them that it has synced with, and whom they wait on
@@ -110,7 +110,7 @@ func (n *Network) noteSynced(id peer.ID, theirs standing) {
 
 // checkCompany notices that the last peer has gone, or that a founder has waited long enough.
 func (n *Network) checkCompany() {
-	alone, contacts := len(n.Peers()) == 0, n.contacts.ids()
+	alone, contacts := len(n.neighbours.ids()) == 0 && len(n.Peers()) == 0, n.contacts.ids()
 	r := &n.readiness
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -16,10 +16,13 @@ const (
 	upkeepInterval = 5 * time.Second
 	// upkeepRest makes a burst of connections coming and going cost one round.
 	upkeepRest = 20 * time.Millisecond
+	// reviewInterval is how often placements and contacts are looked over when nothing has happened.
+	reviewInterval = 30 * time.Second
 
 	// Notices carry every change, so repair is only for what they missed. It
 	// hurries while the node knows that it lacks something, or has no link.
 	repairInterval    = 5 * time.Minute
+	incompleteRepair  = 15 * time.Second
 	maxHurriedRepair  = 3 * time.Second
 	firstRepair       = 50 * time.Millisecond
 	repairsPerLookup  = 12
@@ -30,27 +33,29 @@ const (
 func (n *Network) keepUp(ctx context.Context) {
 	// The routing table has no event to subscribe to, and takes a peer in a moment
 	// after it connects. So rounds follow each other closely after any event.
+	var tableSize int
+	var reviewedAt time.Time
 	for pause := upkeepRest; ; pause = min(2*pause, upkeepInterval) {
-		for _, id := range n.neighbours.ids() {
-			n.noteSeen(id, false)
-		}
 		if n.cfg.Mode == Full {
 			n.checkCompany()
 			if n.Ready() || !n.contacts.firstAttemptsPending() || pause == upkeepInterval {
 				n.chooseNeighbours()
 			}
 		}
-		for _, p := range n.placements {
-			p.wake.Raise()
-		}
-		if !loop.Sleep(ctx, upkeepRest) {
-			return
+		if size := n.kad.RoutingTable().Size(); size != tableSize || pause == upkeepRest || time.Since(reviewedAt) > reviewInterval {
+			tableSize, reviewedAt = size, time.Now()
+			n.wakePlacements()
+			for _, id := range n.neighbours.ids() {
+				n.noteSeen(id, false)
+			}
 		}
 		select {
 		case <-n.upkeep:
-			pause = upkeepRest
+			pause = upkeepRest / 2
+			loop.Sleep(ctx, upkeepRest)
 		case <-time.After(pause):
 		case <-ctx.Done():
+			return
 		}
 	}
 }
@@ -58,23 +63,24 @@ func (n *Network) keepUp(ctx context.Context) {
 // repair compares with a random peer now and then, and once in a while with the
 // holders of a type's key, whom every publisher of that type reaches directly.
 func (n *Network) repair(ctx context.Context) {
-	pause, due := firstRepair, time.Now().Add(loop.Jitter(repairInterval))
-	for loop.Sleep(ctx, loop.Jitter(pause)) {
-		pause = min(2*pause, maxHurriedRepair)
-		var candidates []peer.ID
-		way := oneWay
+	began := time.Now()
+	routineAt, hurriedAt := began.Add(loop.Jitter(repairInterval)), began
+	var drift time.Duration // of the wall clock; it jumps when the clock is set or the machine wakes
+	for pause := firstRepair; loop.Sleep(ctx, loop.Jitter(pause)); pause = min(2*pause, maxHurriedRepair) {
+		earlier := drift
+		drift = n.cfg.Now().Round(0).Sub(began.Round(0)) - time.Since(began)
 		switch links := n.neighbours.ids(); {
 		case len(links) == 0:
-			candidates, way = n.Peers(), mutual
-		case !n.Ready():
-			n.syncFromEach(ctx, shuffled(links)[:min(len(links), maxChosen)], oneWay)
-		case !n.replica.Complete() && rand.N(4) == 0:
-			candidates = links
-		case time.Now().After(due):
-			due = time.Now().Add(loop.Jitter(repairInterval))
-			candidates = n.repairCandidates(ctx)
+			n.syncFromSome(ctx, 1, n.Peers(), mutual)
+		case !n.Ready(), (drift - earlier).Abs() > time.Minute:
+			n.syncFromSome(ctx, maxChosen, links, oneWay)
+		case time.Now().After(routineAt):
+			n.syncFromSome(ctx, 1, n.repairCandidates(ctx), oneWay)
+			routineAt = time.Now().Add(loop.Jitter(repairInterval))
+		case time.Now().After(hurriedAt) && !n.replica.Complete():
+			n.syncFromSome(ctx, 1, links, oneWay)
+			hurriedAt = time.Now().Add(incompleteRepair)
 		}
-		n.syncFromEach(ctx, shuffled(candidates)[:min(len(candidates), 1)], way)
 	}
 }
 
@@ -86,7 +92,8 @@ func (n *Network) repairCandidates(ctx context.Context) []peer.ID {
 	return append(n.kad.RoutingTable().ListPeers(), n.neighbours.ids()...)
 }
 
-func (n *Network) syncFromEach(ctx context.Context, ids []peer.ID, way direction) {
+func (n *Network) syncFromSome(ctx context.Context, count int, ids []peer.ID, way direction) {
+	ids = shuffled(ids)[:min(len(ids), count)]
 	ctx, cancel := context.WithTimeout(ctx, repairSyncTimeout)
 	defer cancel()
 	inParallel(ids, len(ids), func(id peer.ID) { n.trySync(ctx, id, way) })

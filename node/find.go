@@ -2,7 +2,6 @@ package node
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"iter"
 	"time"
@@ -10,6 +9,7 @@ import (
 	"github.com/libp2p/go-libp2p/core/peer"
 
 	"github.com/skillnode/skillnode/internal/catalog"
+	"github.com/skillnode/skillnode/internal/tree"
 	"github.com/skillnode/skillnode/skill"
 )
 
@@ -55,7 +55,6 @@ type Result struct {
 	NextCursor string // empty on the last page
 	Complete   bool   // see Node.Complete
 
-	node   *Node
 	skills []catalog.Skill
 }
 
@@ -66,7 +65,7 @@ func (r Result) Len() int { return len(r.skills) }
 func (r Result) All() iter.Seq[Skill] {
 	return func(yield func(Skill) bool) {
 		for _, s := range r.skills {
-			if !yield(r.node.present(s)) {
+			if !yield(present(s)) {
 				return
 			}
 		}
@@ -82,7 +81,7 @@ func (n *Node) Find(q Query) (Result, error) {
 	n.replica.Expire()
 	complete := n.Complete() // first, so that it vouches for no more than is then found
 	found, err := n.catalog.Find(checked)
-	return Result{Total: found.Total, NextCursor: found.NextCursor, Complete: complete, node: n, skills: found.Skills}, err
+	return Result{Total: found.Total, NextCursor: found.NextCursor, Complete: complete, skills: found.Skills}, err
 }
 
 func (q Query) checked() (catalog.Query, error) {
@@ -101,12 +100,8 @@ func (q Query) checked() (catalog.Query, error) {
 	return catalog.Query(q), nil
 }
 
-func (n *Node) present(s catalog.Skill) Skill {
-	link := !s.HasDescriptor()
-	if link && s.Publisher.ID == n.idText {
-		own := n.own.Get(s.ID)
-		link = own == nil || own.Descriptor == nil
-	}
+func present(s catalog.Skill) Skill {
+	link := !s.HasDescriptor() && s.Withheld == tree.Hash{}
 	return Skill{
 		Entry: s.Entry, Tags: s.Tags, Edition: s.Edition, Link: link, Signed: s.Signed, Mirrored: s.Mirrored,
 		Publisher: presentPublisher(s.Publisher),
@@ -144,17 +139,7 @@ func (n *Node) Lookup(ctx context.Context, types ...skill.Type) error {
 	ctx, cancel := n.whileOpen(ctx)
 	defer cancel()
 	n.replica.Select(types...)
-	results := make(chan error, len(types))
-	for _, capability := range types {
-		go func() { results <- n.network.Lookup(ctx, capability) }()
-	}
-	var failure error
-	for range types {
-		if err := <-results; err != nil && !errors.Is(failure, ErrUnreachable) {
-			failure = err
-		}
-	}
-	return failure
+	return n.network.Lookup(ctx, types)
 }
 
 // whileOpen makes a caller's wait end with the node.

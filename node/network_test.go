@@ -95,6 +95,12 @@ func TestClientLooksUpOneType(t *testing.T) {
 	must(t, client.Lookup(t.Context()))
 	must(t, testnet.AllList([]*node.Node{client}, "weather", "atlas"))
 
+	apart := testnet.Start(t, node.Config{})
+	testnet.PublishIDs(t, apart, "apart")
+	client = testnet.Start(t, node.Config{Client: true}, a, apart)
+	must(t, client.Lookup(t.Context(), skill.API))
+	must(t, testnet.Lists(client, node.Query{}, "weather", "apart"))
+
 	addr := a.Addrs()[0]
 	testnet.Close(t, a)
 	wantError(t, testnet.Start(t, node.Config{Client: true, Peers: []string{addr}}).Lookup(t.Context()), node.ErrUnreachable)
@@ -170,6 +176,22 @@ func TestStoppingRightAfterAChangeLosesNothing(t *testing.T) {
 	testnet.Publish(t, b, weather)
 	testnet.Close(t, b)
 	must(t, hasDescriptor(t, a, weather))
+}
+
+func TestAKeeperThatWasAwayKeepsAgain(t *testing.T) {
+	inVirtualTime(t, func(t *testing.T, mock *testnet.Mock) {
+		publisher := mock.Add(node.Config{})
+		keeper := mock.Add(node.Config{}, publisher)
+		weather := testnet.Descriptor("weather", skill.API, skill.Public)
+		testnet.Publish(t, publisher.Node, weather)
+		time.Sleep(time.Second)
+		keeper.Stop()
+		time.Sleep(time.Second)
+		keeper.Start() // with nothing
+		time.Sleep(200 * time.Millisecond)
+		publisher.Unplug()
+		must(t, hasDescriptor(t, keeper.Node, weather))
+	})
 }
 
 func TestWithdrawOnExit(t *testing.T) {

@@ -14,6 +14,7 @@ package node
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"sync"
 	"sync/atomic"
@@ -118,7 +119,7 @@ func (n *Node) WaitReady(ctx context.Context) error {
 // Backup writes an archive of the node's own data, secrets included, for store.Restore.
 func (n *Node) Backup(w io.Writer) error {
 	if n.disk == nil {
-		return errors.New("the node has no data folder to back up")
+		return fmt.Errorf("%w: the node has no data folder to back up", ErrNotFound)
 	}
 	return n.disk.Backup(w)
 }

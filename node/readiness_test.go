@@ -1,6 +1,7 @@
 package node_test
 
 import (
+	"errors"
 	"testing"
 	"time"
 
@@ -20,6 +21,7 @@ func TestIncompleteUntilTheFirstPeerIsUp(t *testing.T) {
 		if b.Complete() || c.Complete() || b.Ready() || c.Ready() {
 			t.Fatal("a node is complete though the network that it was told to join is down")
 		}
+		must(t, errors.Join(testnet.HasProblem(b.Node, "unreachable"), testnet.HasProblem(c.Node, "not_joined")))
 
 		a.Start()
 		testkit.Within(t, 10*time.Second, func() error { return testnet.AllList(mock.Running(), "early") })

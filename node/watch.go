@@ -39,7 +39,7 @@ func (n *Node) Watch(ctx context.Context, q Query) (<-chan Event, error) {
 		for change := range changes {
 			event := Event{Kind: EventKind(change.Kind)}
 			if change.Kind != catalog.Missed {
-				event.Skill = n.present(change.Skill)
+				event.Skill = present(change.Skill)
 			}
 			select {
 			case events <- event:

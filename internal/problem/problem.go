@@ -17,6 +17,7 @@ const (
 
 // Why answers may lack something.
 const (
+	NotJoined    Kind = "not_joined"
 	ClockSkew    Kind = "clock_skew"
 	CacheFull    Kind = "cache_full"
 	MissingPages Kind = "missing_pages"

@@ -1,7 +1,6 @@
 package publisher
 
 import (
-	"context"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -25,7 +24,7 @@ type issuer struct {
 	floor     uint64       // the highest sequence known to have been used
 	outranked tree.Version // the last head seen that somebody else issued as us
 	stale     bool         // the skills may differ from head
-	retired   bool         // the node has withdrawn everything, to stop
+	active    bool         // between Begin and Finish
 	renewedAt time.Time
 	renewAt   time.Time
 	outbidAt  time.Time
@@ -39,8 +38,6 @@ func newIssuer(now time.Time) issuer {
 // asSigned rounds a time as a head does, so that the node shows the same dates as its peers.
 func asSigned(t time.Time) time.Time { return time.UnixMilli(t.UnixMilli()).UTC() }
 
-func (i *issuer) pace(ctx context.Context) { loop.Sleep(ctx, i.limiter.Reserve().Delay()) }
-
 // Begin issues the first head. previous is the last one of an earlier run, if known.
 func (p *Publisher) Begin(previous *tree.Head) {
 	p.changing.Lock()
@@ -51,6 +48,7 @@ func (p *Publisher) Begin(previous *tree.Head) {
 			p.cfg.OnTree(&tree.Tree{Head: previous})
 		}
 	}
+	p.issuer.active = true
 	p.issueIfDue(p.cfg.Now())
 }
 
@@ -61,8 +59,9 @@ func (p *Publisher) Finish(withdraw bool) {
 	if withdraw {
 		p.builder, p.issuer.stale = tree.Builder{}, true
 	}
+	p.issuer.limiter = rate.NewLimiter(0, 1) // the last head waits for nothing
 	p.issueIfDue(p.cfg.Now())
-	p.issuer.retired = true
+	p.issuer.active = false
 }
 
 // SawNewerHead takes a head in the node's name that it did not issue in this run.
@@ -74,10 +73,13 @@ func (p *Publisher) SawNewerHead(head *tree.Head) {
 
 func (p *Publisher) issueIfDue(now time.Time) {
 	i := &p.issuer
+	if !i.active {
+		return
+	}
 	outbid := p.considerRival(now)
 	// A clock that was set back must not leave a head from the future in force.
 	renew := !now.Before(i.renewAt) || now.Before(i.renewedAt.Add(-time.Minute))
-	if i.retired || (!i.stale && !renew && !outbid) {
+	if !renew && !outbid && (!i.stale || i.limiter.Tokens() < 1) {
 		return
 	}
 	i.stale = false
@@ -85,8 +87,7 @@ func (p *Publisher) issueIfDue(now time.Time) {
 	hashes, pages := p.builder.Pages()
 	claims.Pages = hashes
 
-	// With nothing public there is no head, but for the one that takes back the last.
-	changed := len(pages) > 0 && i.head == nil || i.head != nil && len(pages)+len(i.head.Pages) > 0 && !claims.SameContent(&i.head.Claims)
+	changed := i.differsFrom(&claims)
 	if !changed && !renew && !outbid {
 		return
 	}
@@ -95,6 +96,15 @@ func (p *Publisher) issueIfDue(now time.Time) {
 	if changed || outbid || len(pages) > 0 {
 		p.issue(claims, pages)
 	}
+}
+
+// differsFrom reports whether peers need a new head. With nothing public there
+// is none, but for the one that takes back the last.
+func (i *issuer) differsFrom(claims *tree.Claims) bool {
+	if i.head == nil || len(i.head.Pages) == 0 {
+		return len(claims.Pages) > 0
+	}
+	return !claims.SameContent(&i.head.Claims)
 }
 
 func (p *Publisher) issue(claims tree.Claims, pages map[tree.Hash]*tree.Page) {
@@ -107,6 +117,7 @@ func (p *Publisher) issue(claims tree.Claims, pages map[tree.Hash]*tree.Page) {
 		return
 	}
 	p.issuer.head, p.issuer.floor = head, head.Sequence
+	p.issuer.limiter.Allow()
 	p.cfg.OnTree(&tree.Tree{Head: head, Pages: pages, Size: p.publicSize})
 }
 

@@ -192,7 +192,8 @@ func (p *Publisher) show(ids []string, removed, added []*Skill, rejected map[str
 		p.cfg.OnPrivate()
 	}
 	p.issuer.stale = true
-	p.wake.Raise()
+	p.issueIfDue(p.cfg.Now())
+	p.wake.Raise() // for a head that had to wait, and for a new lease
 }
 
 func recordsOf(skills []*Skill) []*tree.Record {

@@ -84,7 +84,9 @@ func (p *Publisher) inSignedEdition(s *Skill) error {
 func (p *Publisher) locate(s *Skill) error {
 	r := s.Record
 	needsToken := r.Access == skill.Restricted && (r.Edition == skill.SignedEdition || p.cfg.Edition == skill.SignedEdition)
-	if !needsToken {
+	if needsToken {
+		r.Withheld = tree.Sum(s.Descriptor)
+	} else {
 		r.Descriptor, r.DescriptorSize = tree.Sum(s.Descriptor), len(s.Descriptor)
 	}
 	switch {

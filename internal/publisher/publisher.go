@@ -106,8 +106,8 @@ func New(cfg Config) (*Publisher, error) {
 func (p *Publisher) Run(ctx context.Context) {
 	// Timers stand still while a laptop sleeps, so the wall clock is read at least this often.
 	const maxNap = 2 * time.Second
-	for p.wake.Wait(ctx, min(p.tend(), maxNap)) {
-		p.issuer.pace(ctx)
+	for ctx.Err() == nil {
+		p.wake.Wait(ctx, min(p.tend(), maxNap))
 	}
 }
 
@@ -119,6 +119,9 @@ func (p *Publisher) tend() time.Duration {
 	p.endLeases(now)
 	p.renewProofs(now)
 	p.issueIfDue(now)
+	if p.issuer.stale {
+		return time.Second / headsPerSecond
+	}
 	next := p.issuer.renewAt
 	if !p.nextLapse.IsZero() && p.nextLapse.Before(next) {
 		next = p.nextLapse

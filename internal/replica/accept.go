@@ -81,6 +81,7 @@ func (r *Replica) offer(head *tree.Head, via peer.ID) ([]tree.Hash, error) {
 		}
 	}
 	r.settle(head.Version)
+	r.troubles.clear(publisher)
 	r.admit(&held{Tree: next, via: via, paidUntil: r.meter(publisher, now)})
 	return nil, nil
 }

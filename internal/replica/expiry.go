@@ -9,14 +9,18 @@ import (
 
 // Expire drops the pages of heads past their expiry, and forgets heads too old
 // to be replayed over. Readers call it first, so an answer never depends on a
-// timer; it costs one atomic load when nothing is due.
+// timer; it costs two atomic loads when nothing is due.
 func (r *Replica) Expire() {
 	now := r.cfg.Now()
-	if now.UnixMilli() < r.nextDue.Load() {
+	setBack := now.UnixMilli() < r.lastExpiry.Load()
+	if now.UnixMilli() < r.nextDue.Load() && !setBack {
 		return
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if setBack {
+		r.revive(now)
+	}
 	next := int64(math.MaxInt64)
 	isDue := func(at time.Time) bool {
 		if now.Before(at) {
@@ -45,6 +49,19 @@ func (r *Replica) Expire() {
 	}
 	r.nextDue.Store(next)
 }
+
+// revive follows the clock being set back. Heads that only looked expired lost
+// their pages, so they are marked to be fetched again.
+func (r *Replica) revive(now time.Time) {
+	r.lastExpiry.Store(now.UnixMilli())
+	for _, h := range r.held {
+		if h.lostPages() && h.Head.Live(now) {
+			r.drop(h.Head, usage{})
+		}
+	}
+}
+
+func (h *held) lostPages() bool { return h.Pages == nil && len(h.Head.Pages) > 0 }
 
 // UntilDue returns how long Expire will have nothing to do, at most limit.
 func (r *Replica) UntilDue(limit time.Duration) time.Duration {

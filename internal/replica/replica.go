@@ -37,6 +37,8 @@ type Config struct {
 type Replica struct {
 	cfg     Config
 	nextDue atomic.Int64 // Unix milliseconds; nothing expires before it
+	// lastExpiry is the latest expiry acted on. A clock that shows less was set back.
+	lastExpiry atomic.Int64
 
 	mu       sync.RWMutex
 	held     map[peer.ID]*held
@@ -140,6 +142,9 @@ func (r *Replica) replace(publisher peer.ID, next *held) {
 		r.used = r.used.plus(r.charge(next.Tree))
 		r.held[publisher] = next
 		r.dueBy(next.due())
+		if next.lostPages() {
+			r.lastExpiry.Store(max(r.lastExpiry.Load(), next.Head.ExpiresAt.UnixMilli()))
+		}
 	}
 	if before != nil || next != nil {
 		r.cfg.OnChange(publisher, before, r.tree(publisher))

@@ -7,8 +7,6 @@ import (
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/peer"
-
-	"github.com/skillnode/skillnode/internal/tree"
 )
 
 const (
@@ -16,7 +14,7 @@ const (
 	// only a problem, or any stranger could keep every node incomplete for ever.
 	stallTime = time.Minute
 
-	// A refusal stays in the report for troubleLife, or until maxTroubles later ones.
+	// A refusal stays in the report for troubleLife, until a later head is accepted, or until maxTroubles others.
 	troubleLife = 30 * time.Minute
 	maxTroubles = 16
 )
@@ -43,8 +41,12 @@ func (t *troubles) note(publisher peer.ID, cause error, now time.Time) {
 		reason, t.noSlotAt = "no_slot", now
 	}
 	t.counts[reason]++
-	t.recent = slices.DeleteFunc(t.recent, func(r Refusal) bool { return r.Publisher == publisher })
+	t.clear(publisher)
 	t.recent = append(t.recent[max(0, len(t.recent)+1-maxTroubles):], Refusal{publisher, cause, now})
+}
+
+func (t *troubles) clear(publisher peer.ID) {
+	t.recent = slices.DeleteFunc(t.recent, func(r Refusal) bool { return r.Publisher == publisher })
 }
 
 // Complete reports whether the replica has all that it has heard of.
@@ -89,12 +91,12 @@ func (r *Replica) Report() Report {
 		}
 	}
 	for publisher, d := range r.dropped {
-		if now.Before(d.expiresAt) {
+		if now.Before(d.expiresAt) && d.usage != (usage{}) {
 			report.Dropped = append(report.Dropped, publisher)
 		}
 	}
 	for _, refusal := range r.troubles.recent {
-		if now.Sub(refusal.at) < troubleLife && !issuedSince(r.tree(refusal.Publisher), refusal.at) {
+		if now.Sub(refusal.at) < troubleLife {
 			report.Refused = append(report.Refused, refusal)
 		}
 	}
@@ -102,5 +104,3 @@ func (r *Replica) Report() Report {
 	slices.Sort(report.Dropped)
 	return report
 }
-
-func issuedSince(t *tree.Tree, at time.Time) bool { return t != nil && t.Head.IssuedAt.After(at) }

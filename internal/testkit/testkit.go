@@ -44,6 +44,16 @@ func Root() string {
 	return filepath.Join(filepath.Dir(file), "..", "..")
 }
 
+// ReadDoc returns a file of the checkout, for tests that hold the manual to the product.
+func ReadDoc(t testing.TB, name string) string {
+	t.Helper()
+	text, err := os.ReadFile(filepath.Join(Root(), filepath.FromSlash(name)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(text)
+}
+
 // Shared returns the path of a third-party data file kept beside the checkout,
 // and skips the test where there is none.
 func Shared(t testing.TB, name string) string {

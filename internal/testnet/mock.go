@@ -2,6 +2,7 @@ package testnet
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 
 	"github.com/libp2p/go-libp2p/core/crypto"
@@ -19,6 +20,7 @@ type Mock struct {
 	t        testing.TB
 	net      mocknet.Mocknet
 	machines []*Machine
+	built    int
 
 	// WrapHost, if set, stands between each node and its host, as for counting bytes.
 	WrapHost func(host.Host) host.Host
@@ -64,14 +66,20 @@ func (m *Mock) Prepare(cfg node.Config, join ...*Machine) *Machine {
 	m.t.Helper()
 	key, _, err := crypto.GenerateEd25519Key(nil)
 	m.check(err)
-	number := len(m.machines) + 1
-	addr := ma.StringCast(fmt.Sprintf("/ip6/100::%x/tcp/7471", number)) // the discard prefix
+	m.built++
+	addr := ma.StringCast(fmt.Sprintf("/ip6/100::%x/tcp/7471", m.built)) // the discard prefix
 	machine := &Machine{Config: cfg, mock: m, key: key, addr: addr}
 	for _, other := range join {
 		machine.Config.Peers = append(machine.Config.Peers, other.Addr())
 	}
 	m.machines = append(m.machines, machine)
 	return machine
+}
+
+// Remove stops a machine for good.
+func (m *Mock) Remove(machine *Machine) {
+	machine.Stop()
+	m.machines = slices.DeleteFunc(m.machines, func(other *Machine) bool { return other == machine })
 }
 
 // Running returns the nodes that are running.

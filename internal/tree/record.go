@@ -19,6 +19,9 @@ type Record struct {
 	DescriptorSize int
 	Signed         bool // the descriptor has a proof
 	Mirrored       bool // the publisher copied the entry from an HTTP provider
+
+	// Withheld is the hash of a descriptor that only its own publisher may serve. It is never encoded.
+	Withheld Hash
 }
 
 // HasDescriptor reports whether the descriptor can be fetched by hash.
@@ -28,7 +31,7 @@ func (r *Record) HasDescriptor() bool { return r.DescriptorSize > 0 }
 func (r *Record) Equal(o *Record) bool {
 	return r.Entry == o.Entry && slices.Equal(r.Tags, o.Tags) && r.Edition == o.Edition &&
 		r.Descriptor == o.Descriptor && r.DescriptorSize == o.DescriptorSize &&
-		r.Signed == o.Signed && r.Mirrored == o.Mirrored
+		r.Signed == o.Signed && r.Mirrored == o.Mirrored && r.Withheld == o.Withheld
 }
 
 // Size returns what the record counts against its publisher's limits.

@@ -1,0 +1,114 @@
+//go:build bench && linux
+
+package bench
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/skillnode/skillnode/internal/testkit"
+	"github.com/skillnode/skillnode/internal/testproc"
+	"github.com/skillnode/skillnode/node"
+)
+
+type scaleFigures struct {
+	load, sync, restart time.Duration
+	reader, publisher   memory
+}
+
+// memory is a process's resident set in MiB.
+type memory struct{ now, peak float64 }
+
+func (m memory) String() string { return fmt.Sprintf("%.0f MiB (peak %.0f)", m.now, m.peak) }
+
+func procFile(t *testing.T, n *testproc.Node, name string) []byte {
+	data, err := os.ReadFile(fmt.Sprintf("/proc/%d/%s", n.PID(), name))
+	must(t, err)
+	return data
+}
+
+// resident reads a node's memory once it has answered a search and gone quiet.
+func resident(t *testing.T, n *testproc.Node) memory {
+	n.Run("find", "weather", "--limit", "10")
+	ticks := func() (sum int) { // user and system time, in hundredths of a second
+		fields := strings.Fields(string(procFile(t, n, "stat")))
+		for _, field := range fields[13:15] {
+			value, err := strconv.Atoi(field)
+			must(t, err)
+			sum += value
+		}
+		return sum
+	}
+	testkit.Within(t, 5*time.Minute, func() error {
+		before := ticks()
+		if time.Sleep(2 * time.Second); ticks()-before > 10 {
+			return errors.New("still busy")
+		}
+		return nil
+	})
+	status := procFile(t, n, "status")
+	field := func(name string) float64 {
+		kib, err := strconv.Atoi(string(regexp.MustCompile(name + `:\s+(\d+)`).FindSubmatch(status)[1]))
+		must(t, err)
+		return float64(kib) / 1024
+	}
+	return memory{field("VmRSS"), field("VmHWM")}
+}
+
+func awaitTotal(t *testing.T, n *testproc.Node, total int) {
+	testkit.Within(t, 5*time.Minute, func() error {
+		found, err := n.Client("").Find(t.Context(), node.Query{Limit: 1})
+		if err == nil && found.Total != total {
+			return fmt.Errorf("%d skills of %d", found.Total, total)
+		}
+		return err
+	})
+}
+
+// measureScale runs two publishers of half the skills each, and a reader that joins them and keeps their descriptors.
+func measureScale(t *testing.T, total int) (f scaleFigures) {
+	folders := []string{skillsFolder(t, 0, total/2), skillsFolder(t, total/2, total/2)}
+	var first, reader *testproc.Node
+	f.load = timed(func() { first = skillnode.Serve(t, "--skills", folders[0]) })
+	second := skillnode.Serve(t, "--skills", folders[1], "--peer", first.Addr())
+	awaitTotal(t, first, total)
+	resident(t, second)
+	resident(t, first)
+
+	f.sync = timed(func() {
+		reader = skillnode.Serve(t, "--peer", first.Addr())
+		awaitTotal(t, reader, total)
+	})
+	f.reader, f.publisher = resident(t, reader), resident(t, first)
+	reader.Stop()
+	first.Stop()
+	second.Stop()
+	f.restart = timed(func() {
+		reader = reader.Again()
+		awaitTotal(t, reader, total)
+	})
+	reader.Stop()
+	return f
+}
+
+func TestScale(t *testing.T) {
+	idle := resident(t, skillnode.Serve(t, "--peer", skillnode.Serve(t).Addr()))
+	report(idle.now <= 50, "50 MiB", "resident, idle: %v", idle)
+
+	small, large := measureScale(t, 10_000), measureScale(t, 100_000)
+	grows := func(name string, from, to float64, unit string) {
+		report(to/from <= 12, "at most 12 times", "%s, 10,000 to 100,000 skills: %.4g to %.4g %s; %.1f times", name, from, to, unit, to/from)
+	}
+	grows("load", small.load.Seconds(), large.load.Seconds(), "s")
+	grows("sync", small.sync.Seconds(), large.sync.Seconds(), "s")
+	grows("restart", small.restart.Seconds(), large.restart.Seconds(), "s")
+	grows("memory", small.reader.now, large.reader.now, "MiB")
+	report(max(large.reader.now, large.publisher.now) <= 300, "300 MiB",
+		"resident with 100,000 skills: %v; on a node that publishes half of them from files: %v", large.reader, large.publisher)
+}

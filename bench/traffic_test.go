@@ -1,0 +1,177 @@
+//go:build bench && linux
+
+package bench
+
+import (
+	"errors"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/libp2p/go-libp2p/core/connmgr"
+	"github.com/libp2p/go-libp2p/core/host"
+	"github.com/libp2p/go-libp2p/core/network"
+	"github.com/libp2p/go-libp2p/core/peer"
+
+	"github.com/skillnode/skillnode/dht"
+	"github.com/skillnode/skillnode/internal/testnet"
+	"github.com/skillnode/skillnode/node"
+)
+
+// A mock network has no packets, so these stand in for what a real one adds. Each counts at both ends.
+const (
+	connectionOverhead = 5000 // TCP, TLS and identify, both ways
+	streamOverhead     = 400  // opening, protocol negotiation and closing
+	writeOverhead      = 100  // IP, TCP, TLS and yamux headers
+)
+
+// meter counts one node's traffic.
+type meter struct {
+	synced   atomic.Int64 // received over the sync protocol
+	payload  atomic.Int64 // sent and received over both protocols
+	overhead atomic.Int64 // what a real network would add to that
+}
+
+type meters struct{ byPeer sync.Map }
+
+func (ms *meters) of(id peer.ID) *meter {
+	m, ok := ms.byPeer.Load(id)
+	if !ok {
+		m, _ = ms.byPeer.LoadOrStore(id, new(meter))
+	}
+	return m.(*meter)
+}
+
+// managedHost gives a mock host the connection manager that a real one has.
+type managedHost struct {
+	host.Host
+	manager connmgr.ConnManager
+}
+
+func (h managedHost) ConnManager() connmgr.ConnManager { return h.manager }
+func (h managedHost) Close() error                     { return errors.Join(h.manager.Close(), h.Host.Close()) }
+
+func meteredMock(t *testing.T) (*testnet.Mock, *meters) {
+	mock, ms := testnet.NewMock(t), new(meters)
+	mock.WrapHost = func(h host.Host) host.Host {
+		manager, err := dht.NewConnManager()
+		must(t, err)
+		own := ms.of(h.ID())
+		h.Network().Notify(manager.Notifee())
+		h.Network().Notify(&network.NotifyBundle{ConnectedF: func(network.Network, network.Conn) { own.overhead.Add(connectionOverhead) }})
+		return testnet.Tap(managedHost{h, manager}, func(s network.Stream) testnet.StreamTap {
+			other, isSync := ms.of(s.Conn().RemotePeer()), s.Protocol() == dht.SyncProtocol
+			own.overhead.Add(streamOverhead)
+			return testnet.StreamTap{
+				Read: func(data []byte) {
+					if isSync {
+						own.synced.Add(int64(len(data)))
+					}
+				},
+				Wrote: func(data []byte) {
+					for _, end := range []*meter{own, other} {
+						end.payload.Add(int64(len(data)))
+						end.overhead.Add(writeOverhead)
+					}
+				},
+			}
+		})
+	}
+	return mock, ms
+}
+
+// during returns how much a counter of each machine grows while do runs.
+func (ms *meters) during(machines []*testnet.Machine, counter func(*meter) int64, do func()) []int64 {
+	grown := make([]int64, len(machines))
+	for i, m := range machines {
+		grown[i] = -counter(ms.of(m.Host.ID()))
+	}
+	do()
+	for i, m := range machines {
+		grown[i] += counter(ms.of(m.Host.ID()))
+	}
+	return grown
+}
+
+func received(m *meter) int64  { return m.synced.Load() }
+func payload(m *meter) int64   { return m.payload.Load() }
+func onTheWire(m *meter) int64 { return m.payload.Load() + m.overhead.Load() }
+
+func TestEditCost(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		mock, ms := meteredMock(t)
+		publisher := mock.Add(node.Config{})
+		var peers []*testnet.Machine
+		for range 15 {
+			peers = append(peers, mock.Add(node.Config{}, publisher))
+		}
+		time.Sleep(2 * time.Minute)
+		whole := ms.during(peers, received, func() {
+			testnet.Publish(t, publisher.Node, descriptors(0, 10_000)...)
+			time.Sleep(time.Minute)
+		})
+		var edits []int64
+		for i := range 31 {
+			d := descriptor(i * 300)
+			d.Version = "1.0.1"
+			edits = append(edits, ms.during(peers, received, func() {
+				testnet.Publish(t, publisher.Node, d)
+				time.Sleep(time.Second)
+			})...)
+			if s, err := peers[i%len(peers)].Get(node.Ref{ID: d.ID}); err != nil || s.Version != d.Version {
+				t.Fatalf("the edit did not arrive: %v", err)
+			}
+		}
+		report(median(edits) <= 64<<10, "a median of 64 KiB", "one edit of 10,000 skills: %.1f KiB to each peer, at most %.1f; the whole list is %d KiB",
+			float64(median(edits))/1024, float64(percentile(edits, 100))/1024, median(whole)>>10)
+
+		renewedAt := func(m *testnet.Machine) time.Time { return m.Publishers(false)[0].RenewedAt }
+		var renewal []int64
+		for last := renewedAt(publisher); renewedAt(publisher).Equal(last); {
+			renewal = ms.during(peers, received, func() {
+				if time.Sleep(time.Second); !renewedAt(publisher).Equal(last) {
+					time.Sleep(2 * time.Minute) // renewals travel slowly, in batches
+				}
+			})
+		}
+		if !renewedAt(peers[0]).Equal(renewedAt(publisher)) {
+			t.Fatal("the renewal did not arrive")
+		}
+		report(percentile(renewal, 100) < percentile(edits, 0), "no page moves", "a renewal, and 2 minutes of upkeep: %.1f KiB to each peer, at most %.1f; the cheapest edit took %.1f",
+			float64(median(renewal))/1024, float64(percentile(renewal, 100))/1024, float64(percentile(edits, 0))/1024)
+	})
+}
+
+// TestWeekOfChurn replaces one publisher by a new identity every hour. Heads are remembered
+// for a week, so the first week fills that memory and the second must add nothing.
+func TestWeekOfChurn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		mock := testnet.NewMock(t)
+		first := mock.Add(node.Config{DataDir: t.TempDir()})
+		mock.Add(node.Config{DataDir: t.TempDir()}, first)
+		var heaps []float64
+		var goroutines []int
+		for hour := range 14 * 24 {
+			visitor := mock.Add(node.Config{}, first)
+			testnet.Publish(t, visitor.Node, descriptors(hour*200, 200)...)
+			testnet.Publish(t, first.Node, descriptor(hour%24))
+			time.Sleep(10 * time.Minute)
+			if found, err := first.Find(node.Query{Text: "search", Publisher: visitor.ID()}); err != nil || first.Status(false).Skills.Network < 200 {
+				t.Fatalf("hour %d: %+v, %v", hour, found.Total, err)
+			}
+			mock.Remove(visitor)
+			if time.Sleep(50 * time.Minute); hour%24 == 23 {
+				var stats runtime.MemStats
+				runtime.GC()
+				runtime.GC() // the second empties the pools
+				runtime.ReadMemStats(&stats)
+				heaps, goroutines = append(heaps, float64(stats.HeapAlloc)/(1<<20)), append(goroutines, runtime.NumGoroutine())
+			}
+		}
+		report(heaps[13] <= 1.1*heaps[6] && goroutines[13] <= goroutines[6]+10, "flat over the second week",
+			"heap in MiB after each day: %.1f; goroutines: %v", heaps, goroutines)
+	})
+}

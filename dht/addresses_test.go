@@ -1,0 +1,65 @@
+package dht
+
+import (
+	"context"
+	"testing"
+
+	pb "github.com/libp2p/go-libp2p-kad-dht/pb"
+	"github.com/libp2p/go-libp2p/core/network"
+	"github.com/libp2p/go-libp2p/core/peer"
+	ma "github.com/multiformats/go-multiaddr"
+)
+
+// These addresses are only compared. Nothing here opens a socket.
+const (
+	loopback = "/ip4/127.0.0.1/tcp/1"
+	private  = "/ip4/10.0.0.1/tcp/1"
+	public   = "/ip4/11.0.0.1/tcp/1"
+)
+
+func TestNobodySuggestsAnAddressNearerThanTheirOwn(t *testing.T) {
+	nearness := map[string]int{
+		loopback: 0, "/ip6/::1/tcp/1": 0, "/ip4/0.0.0.0/tcp/1": 0, "/ip6/::ffff:127.0.0.1/tcp/1": 0,
+		private: 1, "/ip4/169.254.0.1/tcp/1": 1, "/ip6/fd00::1/udp/1/quic-v1": 1, "/ip6/::ffff:10.0.0.1/tcp/1": 1, "/ip4/100.64.0.1/tcp/1": 1,
+		public: 2, "/dns4/node.example.com/tcp/1": 2,
+	}
+	for _, from := range []string{loopback, private, public} {
+		for to, distance := range nearness {
+			m := &pb.Message{
+				CloserPeers:   []*pb.Message_Peer{{Addrs: [][]byte{ma.StringCast(to).Bytes()}}},
+				ProviderPeers: []*pb.Message_Peer{{Addrs: [][]byte{ma.StringCast(to).Bytes(), []byte("junk")}}},
+			}
+			screenAddresses(ma.StringCast(from), m)
+			want := 0
+			if distance >= nearness[from] {
+				want = 1
+			}
+			if len(m.CloserPeers[0].Addrs) != want || len(m.ProviderPeers[0].Addrs) != want {
+				t.Errorf("from %s, %s is kept: %v", from, to, want == 0)
+			}
+		}
+	}
+}
+
+type fixedDNS struct{ network.MultiaddrDNSResolver }
+
+func (fixedDNS) ResolveDNSComponent(context.Context, ma.Multiaddr, int) ([]ma.Multiaddr, error) {
+	return []ma.Multiaddr{ma.StringCast(loopback), ma.StringCast(private), ma.StringCast(public)}, nil
+}
+
+func TestAStrangersNameCannotLeadToAPrivateAddress(t *testing.T) {
+	ours, theirs := ma.StringCast("/dns4/seed.example.com/tcp/1"), ma.StringCast("/dns4/other.example.com/tcp/1")
+	r := newResolver([]peer.AddrInfo{{Addrs: []ma.Multiaddr{ours}}})
+	r.MultiaddrDNSResolver = fixedDNS{}
+	count := func(name ma.Multiaddr) int {
+		addrs, _ := r.ResolveDNSComponent(t.Context(), name, 10)
+		return len(addrs)
+	}
+	if count(theirs) != 3 {
+		t.Error("a private network cannot use its own names")
+	}
+	r.metPublic.Store(true)
+	if count(ours) != 3 || count(theirs) != 1 {
+		t.Errorf("the operator's name has %d addresses, and a peer's has %d", count(ours), count(theirs))
+	}
+}

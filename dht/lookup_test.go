@@ -1,0 +1,166 @@
+package dht_test
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"log/slog"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/ipfs/go-cid"
+	"github.com/libp2p/go-libp2p"
+	kad "github.com/libp2p/go-libp2p-kad-dht"
+	"github.com/libp2p/go-libp2p/core/host"
+	"github.com/libp2p/go-libp2p/core/peer"
+	ma "github.com/multiformats/go-multiaddr"
+	"github.com/multiformats/go-multihash"
+
+	"github.com/skillnode/skillnode/dht"
+	"github.com/skillnode/skillnode/internal/replica"
+	"github.com/skillnode/skillnode/internal/testkit"
+	"github.com/skillnode/skillnode/internal/testnet"
+	"github.com/skillnode/skillnode/internal/tree"
+	"github.com/skillnode/skillnode/node"
+	"github.com/skillnode/skillnode/skill"
+)
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// member is a peer on loopback that takes part in Kademlia, with sync switched off.
+type member struct {
+	host    host.Host
+	author  *testnet.Author
+	replica *replica.Replica
+	network *dht.Network
+}
+
+// noDescriptors makes a member claim to keep descriptors, which these tests are not about.
+type noDescriptors struct{ dht.DescriptorStore }
+
+func (noDescriptors) Has(peer.ID, *tree.Record) bool { return true }
+
+func newMember(t *testing.T, listens bool, seeds ...peer.AddrInfo) *member {
+	m := &member{author: testnet.NewAuthor(t)}
+	hostConfig := dht.HostConfig{Key: m.author.Key}
+	if listens {
+		hostConfig.Listen = []ma.Multiaddr{ma.StringCast(testnet.Loopback)}
+	}
+	var err error
+	m.host, err = dht.NewHost(hostConfig)
+	must(t, err)
+	m.replica = replica.New(replica.Config{
+		Self: m.host.ID(), Now: time.Now, Budget: replica.Budget{Publishers: 100, Skills: 1000, EntryBytes: 1 << 20},
+		OnChange: func(_ peer.ID, before, after *tree.Tree) { m.network.Announce(before, after) },
+	})
+	m.network, err = dht.New(dht.Config{
+		Host: m.host, Mode: dht.KademliaOnly, Replica: m.replica, Descriptors: noDescriptors{}, Seeds: seeds,
+		OnContacts: func() {}, Now: time.Now, Logger: slog.New(slog.DiscardHandler),
+	})
+	must(t, err)
+	m.network.Start()
+	t.Cleanup(m.stop)
+	return m
+}
+
+func (m *member) stop() {
+	_ = m.network.Close()
+	_ = m.host.Close()
+}
+
+func (m *member) info() peer.AddrInfo { return *host.InfoFromHost(m.host) }
+
+func (m *member) lookUp(t *testing.T, want ...string) error {
+	client := testnet.Start(t, node.Config{Client: true, Peers: []string{fmt.Sprintf("%s/p2p/%s", m.host.Addrs()[0], m.host.ID())}})
+	defer testnet.Close(t, client)
+	if err := client.Lookup(t.Context(), skill.API); err != nil {
+		return err
+	}
+	return testnet.Lists(client, node.Query{}, want...)
+}
+
+func TestLookupByTypeKeyAlone(t *testing.T) {
+	const publishers, stopped, undiallable = 50, 10, 10
+	ids := testnet.IDs("skill", publishers)
+	members := []*member{newMember(t, true)}
+	for i := 1; i < publishers; i++ {
+		members = append(members, newMember(t, i < publishers-undiallable, members[0].info()))
+	}
+	for i, m := range members {
+		m.replica.SetOwn(m.author.Tree(ids[i]))
+	}
+	testkit.Eventually(t, func() error {
+		for _, m := range members {
+			holders := slices.DeleteFunc(slices.Clone(members), func(h *member) bool { return h == m || h.replica.Tree(m.host.ID()) == nil })
+			if len(holders) < 8 {
+				return fmt.Errorf("a tree has %d holders", len(holders))
+			}
+		}
+		return members[0].lookUp(t, ids...)
+	})
+	t.Run("a stock client finds the publishers", func(t *testing.T) {
+		testStockClient(t, members[0].info(), members[:publishers-undiallable])
+	})
+	if !slices.ContainsFunc(members, func(m *member) bool { return m.replica.Tree(members[1].host.ID()) == nil }) {
+		t.Fatal("every member holds a tree, so sync is not off")
+	}
+
+	for _, m := range members[1 : 1+stopped] {
+		m.stop()
+	}
+	must(t, members[0].lookUp(t, ids...))
+
+	withdrawer := members[publishers-1]
+	withdrawer.replica.SetOwn(withdrawer.author.Tree())
+	testkit.Eventually(t, func() error { return members[0].lookUp(t, ids[:publishers-1]...) })
+}
+
+// testStockClient uses nothing of ours but what docs/protocol.md says.
+func testStockClient(t *testing.T, entry peer.AddrInfo, want []*member) {
+	h, err := libp2p.New(libp2p.NoListenAddrs, libp2p.DisableMetrics())
+	must(t, err)
+	defer h.Close()
+	client, err := kad.New(h, kad.Mode(kad.ModeClient), kad.ProtocolPrefix("/skillnode"))
+	must(t, err)
+	defer client.Close()
+	must(t, h.Connect(t.Context(), entry))
+	sum := sha256.Sum256([]byte("skillnode/v1/type/api"))
+	hash, err := multihash.Encode(sum[:], multihash.SHA2_256)
+	must(t, err)
+
+	testkit.Eventually(t, func() error {
+		found := map[peer.ID]bool{}
+		for provider := range client.FindProvidersAsync(t.Context(), cid.NewCidV1(cid.Raw, hash), 0) {
+			found[provider.ID] = true
+		}
+		if slices.ContainsFunc(want, func(m *member) bool { return !found[m.host.ID()] }) {
+			return fmt.Errorf("found %d providers of %d", len(found), len(want))
+		}
+		return nil
+	})
+}
+
+func TestLookupDialsProvidersThatNoHolderCovers(t *testing.T) {
+	// Its only peer takes the provider record, and is not told of the tree.
+	holder := newMember(t, true)
+	author := testnet.NewAuthor(t)
+	h, err := dht.NewHost(dht.HostConfig{Key: author.Key, Listen: []ma.Multiaddr{ma.StringCast(testnet.Loopback)}})
+	must(t, err)
+	defer h.Close()
+	newRelay(t, h).hold(author.Tree("only-here"))
+	provider, err := kad.New(h, kad.Mode(kad.ModeClient), kad.ProtocolPrefix("/skillnode"))
+	must(t, err)
+	defer provider.Close()
+	must(t, h.Connect(t.Context(), holder.info()))
+	testkit.Eventually(t, func() error { return provider.Provide(t.Context(), dht.TypeKey(skill.API), true) })
+
+	testkit.Eventually(t, func() error { return holder.lookUp(t, "only-here") })
+	if holder.replica.Tree(h.ID()) != nil {
+		t.Error("the holder had the tree after all")
+	}
+}

@@ -1,0 +1,81 @@
+// Package skillnode_test checks the shape of the whole module.
+package skillnode_test
+
+import (
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+)
+
+const module = "github.com/skillnode/skillnode/"
+
+// layers lists every package, lowest first. One may import only those of earlier layers.
+var layers = [][]string{
+	{"skill", "store", "internal/codec", "internal/loop", "internal/problem", "internal/search", "internal/webui", "internal/terminal", "internal/atomicfile"},
+	{"internal/tree", "internal/source", "internal/proof", "internal/localnode"},
+	{"internal/replica", "internal/catalog", "internal/folder", "internal/origin", "internal/mirror", "internal/cache"},
+	{"dht", "internal/publisher", "internal/importer"},
+	{"internal/sharing"},
+	{"node"},
+	{"internal/client"},
+	{"internal/mcpserver"},
+	{"httpbridge"},
+	{"cmd/skillnode", "examples/embed", "examples/swarm", "packaging"},
+}
+
+// forbidden has the imports, direct or not, that the layers would allow and the design does not.
+var forbidden = []struct{ from, to, why string }{
+	{"dht", module + "store", "the network must work with no disk"},
+	{"dht", module + "internal/catalog", "the catalog has private skills, which the network must not be able to reach"},
+	{"skill", "github.com/libp2p/", "reading a document must not cost a networking stack"},
+	{"node", "github.com/spf13/", "flags and the environment belong to the command"},
+	{"node", "github.com/modelcontextprotocol/", "embedding must not cost the MCP SDK"},
+	{"cmd/skillnode", "github.com/blevesearch/bleve/", "bleve is only a benchmark's baseline"},
+	{"cmd/skillnode", module + "internal/test", "test support stays out of the product"},
+}
+
+func goList(t *testing.T, format string) map[string][]string {
+	out, err := exec.Command("go", "list", "-f", `{{if .GoFiles}}{{.ImportPath}} {{join `+format+` " "}}{{end}}`, "./...").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	packages := map[string][]string{}
+	for line := range strings.Lines(string(out)) {
+		fields := strings.Fields(line)
+		packages[strings.TrimPrefix(fields[0], module)] = fields[1:]
+	}
+	return packages
+}
+
+func layerOf(name string) int {
+	return slices.IndexFunc(layers, func(layer []string) bool { return slices.Contains(layer, name) })
+}
+
+func TestImportsPointDown(t *testing.T) {
+	for name, imports := range goList(t, ".Imports") {
+		if strings.HasPrefix(name, "internal/test") || name == "bench" || name == "internal/e2e" || name == "examples/skills" {
+			continue
+		}
+		if layerOf(name) < 0 {
+			t.Errorf("%s is in no layer", name)
+		}
+		for _, imported := range imports {
+			if ours, ok := strings.CutPrefix(imported, module); ok && layerOf(ours) >= layerOf(name) {
+				t.Errorf("%s imports %s, which is not below it", name, ours)
+			}
+		}
+	}
+}
+
+func TestForbiddenDependencies(t *testing.T) {
+	dependencies := goList(t, ".Deps")
+	for _, rule := range forbidden {
+		if len(dependencies[rule.from]) == 0 {
+			t.Errorf("there is no package %s", rule.from)
+		}
+		if i := slices.IndexFunc(dependencies[rule.from], func(d string) bool { return strings.HasPrefix(d, rule.to) }); i >= 0 {
+			t.Errorf("%s depends on %s: %s", rule.from, dependencies[rule.from][i], rule.why)
+		}
+	}
+}

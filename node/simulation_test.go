@@ -1,0 +1,170 @@
+package node_test
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/skillnode/skillnode/internal/testkit"
+	"github.com/skillnode/skillnode/internal/testnet"
+	"github.com/skillnode/skillnode/node"
+	"github.com/skillnode/skillnode/skill"
+)
+
+var (
+	simulationSeeds = flag.Int("seeds", 8, "how many seeds TestSimulation runs")
+	firstSeed       = flag.Int("first-seed", 1, "the seed that TestSimulation starts from")
+)
+
+const simulatedTTL = 5 * time.Minute
+
+// simulation applies random events to a network, and keeps a model of what each publisher means to list.
+// The seed fixes the events; identities and the order of messages differ from run to run.
+type simulation struct {
+	*testing.T
+	random   *rand.Rand
+	mock     *testnet.Mock
+	machines []*testnet.Machine
+	model    map[*testnet.Machine]map[string]*skill.Descriptor
+	// mayLinger has, for each stopped publisher, every entry that some node may still rightly list.
+	mayLinger map[*testnet.Machine]map[skill.Entry]bool
+	stoppedAt map[*testnet.Machine]time.Time
+	edits     int
+}
+
+func newSimulation(t *testing.T, mock *testnet.Mock, seed uint64, size int) *simulation {
+	s := &simulation{
+		T: t, random: rand.New(rand.NewPCG(seed, 0)), mock: mock, model: map[*testnet.Machine]map[string]*skill.Descriptor{},
+		mayLinger: map[*testnet.Machine]map[skill.Entry]bool{}, stoppedAt: map[*testnet.Machine]time.Time{},
+	}
+	for i := range size {
+		var join []*testnet.Machine
+		if i > 0 {
+			join = append(join, s.machines[s.random.IntN(i)])
+		}
+		m := mock.Add(node.Config{DataDir: t.TempDir(), TTL: simulatedTTL}, join...)
+		s.machines, s.model[m], s.mayLinger[m] = append(s.machines, m), map[string]*skill.Descriptor{}, map[skill.Entry]bool{}
+	}
+	time.Sleep(time.Minute) // so that each has met more than its seed
+	return s
+}
+
+func pick[T any](s *simulation, items []T) T { return items[s.random.IntN(len(items))] }
+
+func (s *simulation) event() {
+	m, id := pick(s, s.machines), fmt.Sprint("skill", s.random.IntN(4))
+	switch roll := s.random.IntN(20); {
+	case m.Node == nil:
+		m.Start()
+	case roll < 8:
+		d := testnet.Descriptor(id, pick(s, skill.Types()), pick(s, []skill.Access{skill.Public, skill.Restricted, skill.Private}))
+		s.edits++
+		d.Version = fmt.Sprint("1.0.", s.edits)
+		testnet.Publish(s, m.Node, d)
+		s.model[m][id], s.mayLinger[m][d.Entry()] = d, d.Access != skill.Private
+	case roll < 12:
+		if (m.Withdraw(id) == nil) != (s.model[m][id] != nil) {
+			s.Fatalf("withdrawing %s disagrees with the model", id)
+		}
+		delete(s.model[m], id)
+	case roll < 16:
+		if roll%2 == 0 {
+			m.Unplug() // a crash, as peers see it
+		}
+		m.Stop()
+		s.stoppedAt[m] = time.Now()
+	case roll < 19:
+		s.mock.Partition(slices.DeleteFunc(slices.Clone(s.machines), func(*testnet.Machine) bool { return s.random.IntN(2) == 0 })...)
+	default:
+		s.mock.Partition()
+	}
+	time.Sleep(pick(s, []time.Duration{0, 0, 10 * time.Millisecond, time.Second, 20 * time.Second, simulatedTTL + time.Second}))
+}
+
+// settle heals the network, and checks that every running node agrees with the model within 30 seconds.
+func (s *simulation) settle() {
+	s.mock.Partition()
+	testkit.Within(s, 30*time.Second, func() error {
+		for _, n := range s.mock.Running() {
+			for i, publisher := range s.machines {
+				if err := s.agrees(n, publisher); err != nil {
+					return fmt.Errorf("%s, of publisher %d: %w", n.PeerID(), i, err)
+				}
+			}
+		}
+		return nil
+	})
+	for _, publisher := range s.machines {
+		if publisher.Node != nil {
+			s.checkDescriptors(pick(s, s.mock.Running()), publisher)
+		}
+	}
+}
+
+func (s *simulation) public(publisher *testnet.Machine) map[skill.Entry]bool {
+	entries := map[skill.Entry]bool{}
+	for _, d := range s.model[publisher] {
+		if d.Access != skill.Private {
+			entries[d.Entry()] = true
+		}
+	}
+	return entries
+}
+
+func (s *simulation) agrees(n *node.Node, publisher *testnet.Machine) error {
+	found, err := n.Find(node.Query{Publisher: publisher.ID()})
+	must(s.T, err)
+	got := map[skill.Entry]bool{}
+	for listed := range found.All() {
+		got[listed.Entry] = true
+		if publisher.Node == nil && (!s.mayLinger[publisher][listed.Entry] || time.Since(s.stoppedAt[publisher]) > simulatedTTL) {
+			return fmt.Errorf("%s is listed, though withdrawn or expired", listed.ID)
+		}
+	}
+	if want := s.public(publisher); publisher.Node != nil && !maps.Equal(got, want) {
+		return fmt.Errorf("lists %v, want %v", got, want)
+	}
+	return nil
+}
+
+func (s *simulation) checkDescriptors(reader *node.Node, publisher *testnet.Machine) {
+	for entry := range s.public(publisher) {
+		d, err := reader.Descriptor(s.Context(), node.Ref{ID: entry.ID, Publisher: publisher.ID()})
+		if err != nil || d.Entry() != entry {
+			s.Fatalf("the descriptor of %s is %v, %v", entry.ID, d, err)
+		}
+	}
+}
+
+func TestSimulation(t *testing.T) {
+	for seed := *firstSeed; seed < *firstSeed+*simulationSeeds; seed++ {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			inVirtualTime(t, func(t *testing.T, mock *testnet.Mock) {
+				s := newSimulation(t, mock, uint64(seed), 3+seed%5)
+				for range 3 {
+					for range 12 {
+						s.event()
+					}
+					s.settle()
+				}
+				for _, m := range s.machines {
+					if m.Node == nil {
+						m.Start()
+					}
+				}
+				s.settle()
+				testkit.Within(t, 30*time.Second, func() error {
+					if slices.ContainsFunc(mock.Running(), func(n *node.Node) bool { return !n.Complete() }) {
+						return errors.New("a node is incomplete")
+					}
+					return nil
+				})
+			})
+		})
+	}
+}
