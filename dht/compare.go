@@ -26,7 +26,7 @@ const (
 )
 
 // syncFrom pulls every head that the peer has and we lack.
-func (n *Network) syncFrom(ctx context.Context, from peer.ID, way direction) (standing, error) {
+func (n *Network) syncFrom(ctx context.Context, from peer.ID, way direction) error {
 	var theirs standing
 	var wanted []tree.Version
 	ours := n.replica.Digest()
@@ -45,10 +45,10 @@ func (n *Network) syncFrom(ctx context.Context, from peer.ID, way direction) (st
 		err = n.pull(ctx, from, wanted)
 	}
 	if err != nil {
-		return theirs, fmt.Errorf("sync: %w", err)
+		return fmt.Errorf("sync: %w", err)
 	}
 	n.noteSynced(from, theirs)
-	return theirs, nil
+	return nil
 }
 
 func (n *Network) askDiffering(s *stream, ours *replica.Digest) (wanted []tree.Version, err error) {
@@ -122,7 +122,7 @@ func (n *Network) syncBack(from peer.ID) {
 
 // trySync is for syncs that another will follow if they fail.
 func (n *Network) trySync(ctx context.Context, from peer.ID, way direction) {
-	if _, err := n.syncFrom(ctx, from, way); err != nil && ctx.Err() == nil {
+	if err := n.syncFrom(ctx, from, way); err != nil && ctx.Err() == nil {
 		n.log.Debug("sync failed", "peer", from, "error", err)
 	}
 }

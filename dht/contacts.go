@@ -76,15 +76,13 @@ func (cs *contacts) firstAttemptsPending() bool {
 	return cs.any(func(c *contact) bool { return c.abandon != nil && !c.tried })
 }
 
-// update runs change on the contact, and reports whether there is one.
-func (cs *contacts) update(id peer.ID, change func(*contact)) bool {
+// update runs change on the contact, if there is one.
+func (cs *contacts) update(id peer.ID, change func(*contact)) {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
-	c := cs.byID[id]
-	if c != nil {
+	if c := cs.byID[id]; c != nil {
 		change(c)
 	}
-	return c != nil
 }
 
 func (cs *contacts) pursued(id peer.ID) (pursued bool) {

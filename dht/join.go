@@ -99,7 +99,7 @@ func (n *Network) join(ctx context.Context, id peer.ID) error {
 	if !linked {
 		way = mutual
 	}
-	_, err := n.syncFrom(ctx, id, way)
+	err := n.syncFrom(ctx, id, way)
 	if err == nil {
 		n.remember(id)
 	}

@@ -97,7 +97,8 @@ func (n *Network) refreshTable(ctx context.Context) {
 		}
 		n.awaitFirstSync(ctx)
 		select {
-		case <-n.kad.RefreshRoutingTable():
+		case err := <-n.kad.RefreshRoutingTable():
+			n.log.Debug("routing table refreshed", "peers", table.Size(), "error", err)
 		case <-ctx.Done():
 		}
 		n.upkeep.Raise()

@@ -142,7 +142,7 @@ func (n *Network) pullHeard(ctx context.Context, l *link) error {
 		l.mu.Unlock()
 
 		if behind {
-			if _, err := n.syncFrom(ctx, l.peer, oneWay); err != nil {
+			if err := n.syncFrom(ctx, l.peer, oneWay); err != nil {
 				return err
 			}
 		}

@@ -60,7 +60,7 @@ func (n *Network) lookUp(ctx context.Context, capability skill.Type) error {
 
 	var reached atomic.Bool
 	syncFrom := func(id peer.ID) {
-		if _, err := n.syncFrom(ctx, id, oneWay); err == nil {
+		if n.syncFrom(ctx, id, oneWay) == nil {
 			reached.Store(true)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
 	"time"
@@ -116,7 +117,7 @@ func (s *stream) readFrame(limit int) (frame []byte, err error) {
 			return fmt.Errorf("%w: a frame of %d bytes, past the limit of %d", errMisbehaved, size, limit)
 		}
 		frame = make([]byte, size)
-		if _, err = io.ReadFull(s.in, frame); err == io.EOF {
+		if _, err = io.ReadFull(s.in, frame); errors.Is(err, io.EOF) {
 			return io.ErrUnexpectedEOF
 		}
 		return err

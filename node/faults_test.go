@@ -20,10 +20,10 @@ func (c *clock) set(offset time.Duration) { c.offset.Store(int64(offset)) }
 func (c *clock) now() time.Time           { return time.Now().Add(time.Duration(c.offset.Load())) }
 
 func TestWrongClocks(t *testing.T) {
-	for _, sign := range []time.Duration{+1, -1} {
+	for _, sign := range []int{+1, -1} {
 		inVirtualTime(t, func(t *testing.T, mock *testnet.Mock) {
 			var wrong clock
-			wrong.set(sign * 2 * time.Minute)
+			wrong.set(time.Duration(sign*2) * time.Minute)
 			right := mock.Add(node.Config{})
 			skewed := mock.Add(node.Config{Now: wrong.now}, right)
 			testnet.PublishIDs(t, right.Node, "right")
@@ -36,7 +36,7 @@ func TestWrongClocks(t *testing.T) {
 				t.Errorf("two minutes are a problem: %v", problems)
 			}
 
-			wrong.set(sign * 24 * time.Hour)
+			wrong.set(time.Duration(sign*24) * time.Hour)
 			skewed.Stop()
 			skewed.Start()
 			testkit.Within(t, 10*time.Second, func() error {

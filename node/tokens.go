@@ -100,7 +100,7 @@ func (n *Node) AddToken(name, publishPrefix string) (secret string, err error) {
 		return "", fmt.Errorf("%w: the name %.80q is not 1 to 64 letters, digits and . _ @ -", ErrBadToken, name)
 	}
 	if publishPrefix != "" && skill.ValidateID(publishPrefix) != nil {
-		return "", fmt.Errorf("%w: %.80q is not the start of an id, such as com.example.", ErrBadToken, publishPrefix)
+		return "", fmt.Errorf("%w: %.80q is not the start of an id, such as %q", ErrBadToken, publishPrefix, "com.example.")
 	}
 	secret = newSecret()
 	row := store.Token{

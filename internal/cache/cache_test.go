@@ -3,7 +3,6 @@ package cache_test
 import (
 	"context"
 	"fmt"
-	"os"
 	"slices"
 	"testing"
 
@@ -53,13 +52,10 @@ func open(t *rapid.T, dir string) (*cache.Cache, map[peer.ID]*tree.Tree, func())
 }
 
 func TestCacheMatchesAModelAcrossRestarts(t *testing.T) {
-	author, root := testnet.NewAuthor(t), t.TempDir()
+	author, newFolder := testnet.NewAuthor(t), t.TempDir
 	publisher, universe := author.Tree().Head.Version.Publisher, testnet.IDs("skill", 4)
 	testkit.Check(t, func(t *rapid.T) {
-		dir, err := os.MkdirTemp(root, "")
-		if err != nil {
-			t.Fatal(err)
-		}
+		dir := newFolder()
 		c, _, stop := open(t, dir)
 		defer func() { stop() }()
 		var current *tree.Tree

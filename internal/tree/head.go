@@ -23,9 +23,9 @@ const (
 	// signingPrefix keeps a head's signature from meaning anything in another protocol.
 	signingPrefix = "skillnode/v1/head\x00"
 
-	// MaxNameSize and MaxURLSize bound, in bytes, what is repeated beside each of a publisher's skills.
+	// MaxNameSize and maxURLSize bound, in bytes, what is repeated beside each of a publisher's skills.
 	MaxNameSize = 256
-	MaxURLSize  = 512
+	maxURLSize  = 512
 )
 
 // ErrForged marks bytes that their claimed publisher did not sign. Unlike
@@ -190,8 +190,8 @@ func (p *payload) check() error {
 
 // CheckURL says why a head cannot name raw as its publisher's public URL.
 func CheckURL(raw string) error {
-	if len(raw) > MaxURLSize {
-		return fmt.Errorf("a public URL may have at most %d bytes", MaxURLSize)
+	if len(raw) > maxURLSize {
+		return fmt.Errorf("a public URL may have at most %d bytes", maxURLSize)
 	}
 	u, err := url.Parse(raw)
 	switch {
