@@ -4,8 +4,8 @@
 // The public view is the public layer alone. The private view is both layers, and where a
 // publisher has one id in both, the private record stands for it.
 //
-// The text index takes about as much memory as the entries' own bytes, and at most six times as
-// much for text that is made to cost the most. BenchmarkIndexMemory measures both.
+// The text index takes about as much memory as the entries' own bytes, and under five times as
+// much for the costliest text that we know how to make. BenchmarkIndexMemory measures both.
 package catalog
 
 import (

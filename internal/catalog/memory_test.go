@@ -13,7 +13,7 @@ import (
 )
 
 // indexBound is the multiple of the entries' bytes that package catalog promises for its text index.
-const indexBound = 6
+const indexBound = 5
 
 // BenchmarkIndexMemory fills one publisher's allowance with real text, and with texts made to
 // cost the most, and reports the text index's heap as a multiple of the entries' bytes: when
@@ -55,6 +55,8 @@ func BenchmarkIndexMemory(b *testing.B) {
 		{"han", described(func() string { return random(8, 0x4E00, 0x9FFF) })},
 		{"few-han", described(func() string { return random(8, 0x4E00, 0x4FC0) })},
 		{"ligatures", described(func() string { return "aB" + random(40, 0xFDF2, 0xFDF8) + " " })},
+		{"camel-ligatures", described(func() string { return letters(1) + "X" + letters(16) + strings.Repeat("ⅷ", 15) + "s " })},
+		{"short-camel-ligatures", func(r *tree.Record) { r.Name = letters(1) + "X" + letters(9) + strings.Repeat("ⅷ", 50) + "s" }},
 		{"squared-kana", described(func() string { return random(8, 0x3300, 0x3357) })},
 		{"tags", func(r *tree.Record) {
 			for range 16 {
@@ -81,7 +83,7 @@ func measureIndex(b *testing.B, entry func(i int) *tree.Record) {
 		r := entry(len(records))
 		records, size = append(records, r), size+r.Size().EntryBytes
 	}
-	for i := range len(records) * 23 / 100 {
+	for i := range len(records) * 12 / 100 {
 		replacements = append(replacements, entry(i))
 	}
 	c, publisher := catalog.New(), catalog.Publisher{ID: "peer"}

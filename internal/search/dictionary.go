@@ -9,28 +9,27 @@ import (
 // no postings: a prefix must match what a document itself says, or a private spelling could lead
 // to a public skill.
 type dictionary struct {
-	spellings   lexicon
-	inflections table // an inflectionKey for each word that differs from its stem
+	spellings lexicon // with an inflectionNote for each word that differs from its stem
 }
 
 func (d *dictionary) add(text string, doc docNumber, count frequency) {
-	if !d.spellings.add(text, doc, count) {
-		return
+	if isASCII(text) && len(d.spellings.get(text)) == 0 {
+		if root := stem(text); root != text {
+			d.spellings.addNote(inflectionNote(root, text)) // first, so that the word can share its letters
+		}
 	}
-	if root := stem(text); root != text {
-		d.inflections.update(inflectionKey(root, text), func([]byte) []byte { return nil })
-	}
+	d.spellings.add(text, doc, count)
 }
 
-// inflectionKey writes a word as its stem, a space, a hyphen for each letter to take off the
+// inflectionNote writes a word as its stem, a space, a hyphen for each letter to take off the
 // stem, and the letters to put on: "happi -y". Only letters and digits are ever inflected.
-func inflectionKey(root, text string) string {
+func inflectionNote(root, text string) string {
 	kept := commonPrefix(root, text)
 	return root + " " + strings.Repeat("-", len(root)-kept) + text[kept:]
 }
 
-func inflectedWord(key []byte) string {
-	root, change, _ := strings.Cut(string(key), " ")
+func inflectedWord(note string) string {
+	root, change, _ := strings.Cut(note, " ")
 	return root[:len(root)-strings.Count(change, "-")] + strings.TrimLeft(change, "-")
 }
 
@@ -41,8 +40,8 @@ func (d *dictionary) forms(root string) iter.Seq2[string, postings] {
 		if stem(root) == root && !yield(root, d.spellings.get(root)) {
 			return
 		}
-		for key := range d.inflections.withPrefix(root + " ") {
-			if text := inflectedWord(key); !yield(text, d.spellings.get(text)) {
+		for note := range d.spellings.notes(root + " ") {
+			if text := inflectedWord(note); !yield(text, d.spellings.get(text)) {
 				return
 			}
 		}
@@ -51,8 +50,9 @@ func (d *dictionary) forms(root string) iter.Seq2[string, postings] {
 
 // renumber gives each document its new number, and forgets the words that only holes had.
 func (d *dictionary) renumber(numbers []docNumber) {
-	d.spellings.renumber(numbers)
-	d.inflections.rewrite(func(key, _ []byte) ([]byte, bool) {
-		return nil, len(d.spellings.get(inflectedWord(key))) > 0
-	})
+	var keepNotes []bool
+	for note := range d.spellings.notes("") {
+		keepNotes = append(keepNotes, d.spellings.get(inflectedWord(note)).outlasts(numbers))
+	}
+	d.spellings.renumber(numbers, keepNotes)
 }

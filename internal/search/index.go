@@ -104,7 +104,7 @@ func (ix *Index[K, V]) Delete(key K) {
 	ix.bulk.live -= ix.docs[n].bulk
 	ix.bulk.deleted += ix.docs[n].bulk
 	ix.docs[n] = doc[V]{}
-	if ix.bulk.deleted > ix.bulk.live/4 || len(ix.docs) > 2*len(ix.numbers) {
+	if ix.bulk.deleted > ix.bulk.live/8 || len(ix.docs) > 2*len(ix.numbers) {
 		ix.compact()
 	}
 }
@@ -186,5 +186,5 @@ func (ix *Index[K, V]) compact() {
 	}
 	ix.numbers = numbers
 	ix.words.renumber(renumbered)
-	ix.labels.renumber(renumbered)
+	ix.labels.renumber(renumbered, nil)
 }

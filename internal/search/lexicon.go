@@ -8,25 +8,42 @@ import (
 // maxInline is how long postings may grow inside a table. It is enough to pay for a place in a map.
 const maxInline = 128
 
-// lexicon holds the postings of each key. The zero value is empty.
+// lexicon holds the postings of each key. A key may instead be a note, which has none; beside
+// a key that starts as it does, a note takes hardly any room. The zero value is empty.
 type lexicon struct {
-	keys   table                   // the value is the postings, or empty for a common key
+	keys   table                   // the value is the postings, nothing for a common key, or one byte for a note
 	common map[string]*postingList // those that have outgrown the table
 }
 
-// add lists a document, which must be newer than all before it, and reports whether the key is new.
-func (l *lexicon) add(key string, doc docNumber, count frequency) (isNew bool) {
+// add lists a document, which must be newer than all before it.
+func (l *lexicon) add(key string, doc docNumber, count frequency) {
 	if list := l.common[key]; list != nil {
 		list.add(doc, count)
-		return false
+		return
 	}
 	l.keys.update(key, func(old []byte) []byte {
-		isNew = old == nil
 		list := postingList{old, postings(old).last()}
 		list.add(doc, count)
 		return l.place(key, list)
 	})
-	return isNew
+}
+
+// addNote enters a key that is never used with add or get.
+func (l *lexicon) addNote(key string) {
+	l.keys.update(key, func([]byte) []byte { return []byte{0} })
+}
+
+func isNote(value []byte) bool { return len(value) == 1 }
+
+// notes yields in order the notes that start with prefix.
+func (l *lexicon) notes(prefix string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for key, value := range l.keys.withPrefix(prefix) {
+			if isNote(value) && !yield(string(key)) {
+				return
+			}
+		}
+	}
 }
 
 // place returns what the table is to hold of a key's list, and keeps a long list in the map instead.
@@ -56,7 +73,7 @@ func (l *lexicon) withPrefix(prefix string) iter.Seq[postings] {
 			if len(listed) == 0 {
 				listed = l.common[string(key)].postings
 			}
-			if !yield(listed) {
+			if !isNote(listed) && !yield(listed) {
 				return
 			}
 		}
@@ -64,10 +81,16 @@ func (l *lexicon) withPrefix(prefix string) iter.Seq[postings] {
 }
 
 // renumber gives each document its new number, and forgets the keys that only holes had.
-func (l *lexicon) renumber(numbers []docNumber) {
+// keepNotes says for each note, in order, whether it stays.
+func (l *lexicon) renumber(numbers []docNumber, keepNotes []bool) {
 	common := l.common
 	l.common = nil // a map never shrinks
 	l.keys.rewrite(func(key, listed []byte) ([]byte, bool) {
+		if isNote(listed) {
+			keep := keepNotes[0]
+			keepNotes = keepNotes[1:]
+			return listed, keep
+		}
 		if len(listed) == 0 {
 			listed = common[string(key)].postings
 			delete(common, string(key))

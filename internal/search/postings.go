@@ -77,6 +77,16 @@ func (p postings) last() (doc docNumber) {
 	return doc
 }
 
+// outlasts reports whether any document is left after renumbering.
+func (p postings) outlasts(numbers []docNumber) bool {
+	for old := range p.all() {
+		if numbers[old] != hole {
+			return true
+		}
+	}
+	return false
+}
+
 // renumbered gives each document its new number, and drops the holes.
 func (p postings) renumbered(numbers []docNumber) postingList {
 	var kept postingList

@@ -47,8 +47,9 @@ func (t *table) update(key string, change func(old []byte) []byte) {
 	e, start, end := b.seek([]byte(key))
 	e.value = change(e.value)
 	written := make(block, 0, 256).append(e)
+	before := len(*b)
 	*b = slices.Replace(withRoom(*b, len(written)-(end-start)), start, end, written...)
-	if len(*b) > maxBlock {
+	if len(*b)/maxBlock > before/maxBlock { // a block of long keys may find no place to split
 		t.pack(least, len(*b)/2, b.all())
 	}
 }
@@ -59,7 +60,8 @@ func (t *table) pack(least string, size int, entries iter.Seq2[[]byte, []byte]) 
 	store := func() { t.blocks.Set(least, new(slices.Clone(b))) }
 	for key, value := range entries {
 		shared := commonPrefix(previous, key)
-		if len(b) > 0 && (len(b) >= size || len(key)-shared > size) {
+		// A cut spells the shared bytes twice more, so it waits until they are little beside the block.
+		if len(b) > 8*shared && (len(b) >= size || len(key)-shared > size) {
 			store()
 			least, b, shared = string(key[:shared+1]), b[:0], 0
 		}

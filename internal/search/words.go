@@ -161,12 +161,12 @@ func withoutStroke(r rune) rune {
 }
 
 // withoutAccents also turns full-width letters and ligatures into plain ones. A few ligatures
-// stand for whole phrases. No prose grows by half from them, and text that does is cut there.
+// stand for whole phrases. No prose grows by an eighth from them, and text that does is cut there.
 func withoutAccents(s string) string {
 	if isASCII(s) {
 		return s
 	}
-	most := len(s) + len(s)/2 + 32
+	most := len(s) + len(s)/8 + 32
 	s, _, _ = transform.String(runes.Remove(runes.Predicate(isOrnament)), norm.NFKD.String(s)) // cannot fail
 	if s = norm.NFC.String(s); len(s) > most {
 		return strings.ToValidUTF8(s[:most], "")
