@@ -69,7 +69,10 @@ func TestRealFiles(t *testing.T) {
 			for _, source := range slices.Backward(sources) {
 				mustRun(t, opts, source)
 			}
-			wantEqual(t, "files from separate runs in reverse", files(t, opts.Out), before)
+			wantEqual(t, "published from separate runs", len(published(t, opts.Out)), c.skills)
+			before = files(t, opts.Out)
+			wantEqual(t, "counts after separate runs", mustRun(t, opts, sources...).Counts, Counts{Unchanged: c.skills, Skipped: c.skipped})
+			wantEqual(t, "files after separate runs", files(t, opts.Out), before)
 		})
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -72,24 +73,32 @@ func (r *run) addDraft(d draft) {
 	r.drafts = append(r.drafts, d)
 }
 
-// arrange puts drafts in an order that owes nothing to the order of their
-// sources, drops exact repeats, and numbers those that share a name.
+// slot is the same for every version of one skill in one source.
+func (d draft) slot() string { return fingerprint(d.origin, d.item, strconv.Itoa(d.twin)) }
+
+// isTool tells an MCP tool, of which an endpoint has only one of each name.
+func (d draft) isTool() bool { return d.release == nil && d.Tags[0] == "mcp" }
+
+// arrange drops repeats, numbers the drafts that share a name in one source,
+// and leaves them in an order that the names and order of the sources decide last.
 func arrange(drafts []draft) []draft {
-	byName := func(a, b draft) int {
-		return cmp.Or(cmp.Compare(a.src.location, b.src.location), cmp.Compare(a.origin, b.origin), cmp.Compare(a.item, b.item))
-	}
 	byContent := func(a, b draft) int {
-		if order := byName(a, b); order != 0 {
-			return order
+		if a.item != b.item {
+			return cmp.Compare(a.item, b.item)
 		}
 		return cmp.Or(bytes.Compare(a.JSON(), b.JSON()), bytes.Compare(a.wholeInput, b.wholeInput))
 	}
-	slices.SortFunc(drafts, byContent)
-	drafts = slices.CompactFunc(drafts, func(a, b draft) bool { return byContent(a, b) == 0 })
-	for i := 1; i < len(drafts); i++ {
-		if byName(drafts[i-1], drafts[i]) == 0 {
-			drafts[i].twin = drafts[i-1].twin + 1
-		}
+	slices.SortFunc(drafts, func(a, b draft) int {
+		return cmp.Or(byContent(a, b), cmp.Compare(a.src.digest, b.src.digest), cmp.Compare(a.src.location, b.src.location))
+	})
+	drafts = slices.CompactFunc(drafts, func(a, b draft) bool {
+		return byContent(a, b) == 0 && (a.isTool() || a.origin == b.origin || a.src.digest != "" && a.src.digest == b.src.digest)
+	})
+	namesakes := map[[2]string]int{}
+	for i, d := range drafts {
+		name := [2]string{d.origin, d.item}
+		drafts[i].twin = namesakes[name]
+		namesakes[name]++
 	}
 	return drafts
 }

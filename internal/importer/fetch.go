@@ -52,7 +52,7 @@ func (r *run) readURL(ctx context.Context, raw string) (*source, error) {
 		return src, errors.New("it is not a valid http or https URL")
 	}
 	// The location is written to the record, which can do without the query too.
-	src.location, src.name, src.secrets = src.shown+"#"+fingerprint(at.url), at.url, at.secrets
+	src.location, src.secrets = src.shown+"#"+fingerprint(at.url), at.secrets
 
 	ctx, cancel := context.WithTimeout(ctx, sourceTimeout)
 	defer cancel()

@@ -16,7 +16,7 @@ const oneTool = `[{"name":"get_time","description":"Tells the time.","inputSchem
 
 func TestToolListForms(t *testing.T) {
 	want := importOne(t, oneTool)
-	wantEqual(t, "id", want.ID, "com.example.mcp.get-time-77fd2084-v1") // ids are for ever
+	wantEqual(t, "id", want.ID, "com.example.mcp.get-time-v1") // ids are for ever
 	wantEqual(t, "tags", want.Tags, []string{"mcp", "get_time"})
 	wantEqual(t, "endpoint", want.Endpoint.URL, testEndpoint)
 
@@ -68,7 +68,7 @@ func TestOneBadThingStopsNothingElse(t *testing.T) {
 	}, Options{Out: t.TempDir(), Progress: func(done, total int) { steps = append(steps, [2]int{done, total}) }})
 	wantMention(t, err, "absent.json", "add --endpoint")
 	wantEqual(t, "counts", report.Counts, Counts{Written: 1, Skipped: 2, Failed: 2})
-	wantMention(t, report.Skipped, "neither id nor name", "huge\ufffd[2J", "1 MiB")
+	wantMention(t, report.Skipped, "neither id nor name", `huge\x1b[2J`, "1 MiB")
 	wantMention(t, report.Notes, "cut to 24 KiB")
 	wantEqual(t, "progress", steps, [][2]int{{1, 3}, {2, 3}, {3, 3}, {4, 4}})
 }
@@ -160,7 +160,7 @@ func FuzzRead(f *testing.F) {
 		r.draftServers()
 		taken := map[string]bool{}
 		for _, d := range arrange(r.drafts) {
-			id := d.id("", "")
+			id := d.id("", 1)
 			if name := fileName(id); taken[name] || len(name) > 255 || !validPrefix.MatchString(id) {
 				t.Fatalf("%q is taken or unsafe", id)
 			}

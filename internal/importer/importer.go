@@ -91,7 +91,7 @@ type run struct {
 type source struct {
 	shown    string // for the report; free of credentials
 	location string // the absolute path, or what stands for the URL
-	name     string // what ids depend on: a file's name without its folder, or the URL without credentials
+	digest   string // of a file's content; empty for a URL
 	secrets  secrets
 }
 
@@ -121,6 +121,7 @@ func (r *run) importAll(ctx context.Context, sources []string) error {
 
 func (r *run) writeAll(ctx context.Context, out *output, done int) error {
 	drafts := arrange(r.drafts)
+	out.followMoves(drafts, r.opts.Prefix)
 	for i, d := range drafts {
 		if err := ctx.Err(); err != nil {
 			return err
@@ -147,7 +148,7 @@ func (r *run) read(ctx context.Context, name string) (*source, error) {
 		}
 		return &source{shown: name}, err
 	}
-	src := &source{shown: name, name: filepath.Base(name)}
+	src := &source{shown: name, digest: digest(data)}
 	if src.location, err = filepath.Abs(name); err != nil {
 		return src, err
 	}

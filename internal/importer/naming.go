@@ -20,32 +20,41 @@ const (
 )
 
 var (
-	notInLabel = regexp.MustCompile(`[^a-z0-9]+`)
-	// plainServerName matches the registry names that can be told back from their ids.
-	plainServerName = regexp.MustCompile(`^[a-z0-9]+([.-][a-z0-9]+)*/[a-z0-9]+(-[a-z0-9]+)*$`)
-	windowsDevice   = regexp.MustCompile(`^(con|prn|aux|nul|com\d|lpt\d)\.`)
-	looseVersion    = regexp.MustCompile(`^[vV]?0*(\d+)(?:\.0*(\d+))?(?:\.0*(\d+))?(.*)$`)
+	notInLabel    = regexp.MustCompile(`[^a-z0-9]+`)
+	idMark        = regexp.MustCompile(`-[0-9a-f]{6}(-v\d+)$`)
+	windowsDevice = regexp.MustCompile(`^(con|prn|aux|nul|com\d|lpt\d)\.`)
+	looseVersion  = regexp.MustCompile(`^[vV]?0*(\d+)(?:\.0*(\d+))?(?:\.0*(\d+))?(.*)$`)
 )
 
-// id is NAMESPACE.NAME-FINGERPRINT-vMAJOR. Names alone repeat from one source to
-// the next, and adding to them only on a clash would make an id depend on what
-// was imported before. A registry's names are unique, and mostly need nothing added.
-func (d draft) id(prefix, salt string) string {
-	major, _, _ := strings.Cut(d.Version, ".")
+// stem is the start of an id, NAMESPACE.NAME.
+func (d draft) stem(prefix string) string {
 	namespace, name := reverseDomain(d.endpoint.host), label(d.item)
-	mark := "-" + fingerprint(prefix, salt, d.src.name, d.endpoint.url, d.service, d.item, strconv.Itoa(d.twin))[:8]
 	if d.release != nil {
-		mark = "-" + fingerprint(prefix, salt, d.item)[:8]
 		if owner, rest, found := strings.Cut(d.item, "/"); found {
 			namespace, name = domain(strings.Split(owner, ".")), label(rest)
 		}
 		if prefix != "" {
 			name = namespace + "." + name
-		} else if salt == "" && len(d.item) <= maxName && plainServerName.MatchString(d.item) {
-			mark = ""
 		}
 	}
-	return fmt.Sprintf("%s.%s%s-v%.20s", cmp.Or(prefix, shorten(namespace, maxNamespace)), shorten(name, maxName), mark, major)
+	return cmp.Or(prefix, shorten(namespace, maxNamespace)) + "." + shorten(name, maxName)
+}
+
+// id is STEM-vMAJOR at attempt 0. Later attempts, for when other skills have
+// the earlier ids, add a mark that owes nothing to the name of the source.
+func (d draft) id(prefix string, attempt int) string {
+	mark := ""
+	if attempt > 0 {
+		mark = "-" + fingerprint(d.endpoint.url, d.service, d.item, strconv.Itoa(d.twin), strconv.Itoa(attempt))[:6]
+	}
+	major, _, _ := strings.Cut(d.Version, ".")
+	return fmt.Sprintf("%s%s-v%.20s", d.stem(prefix), mark, major)
+}
+
+// mayKeep reports whether an id that the skill was given before still fits it, mark and all.
+func (d draft) mayKeep(prefix, id string) bool {
+	plain := d.id(prefix, 0)
+	return id == plain || idMark.ReplaceAllString(id, "$1") == plain
 }
 
 func fingerprint(parts ...string) string {

@@ -10,10 +10,10 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 
+	"github.com/skillnode/skillnode/internal/terminal"
 	"github.com/skillnode/skillnode/skill"
 )
 
@@ -59,27 +59,28 @@ func (o *output) close() error { return errors.Join(o.record.save(o.root), o.roo
 
 // put writes a draft's file unless the user has made it their own. Its error ends the run.
 func (o *output) put(d draft, opts Options) error {
-	file := written{Source: d.src.location, Origin: d.origin, Slot: fingerprint(d.origin, d.item, strconv.Itoa(d.twin)), Release: d.release}
+	file := written{Source: d.src.location, Origin: d.origin, Slot: d.slot(), Release: d.release}
 	previous := o.bySlot[file.Slot]
 	if old := o.record.Files[previous]; old.Release != nil && d.release != nil && old.Source != file.Source && old.Release.compare(*d.release) > 0 {
 		o.current[previous] = true
 		return o.skip(d, "a later version is already in "+previous)
 	}
-	content, err := o.name(d, &file, opts)
+	// Forgetting --access on a later run must not make a private skill public.
+	file.Access = cmp.Or(opts.Access, o.access[file.Origin], o.access[file.Source], o.record.Files[previous].Access)
+	file.ID = o.chooseID(d, opts.Prefix, previous)
+	content, err := d.render(file.ID, file.Access)
 	if err != nil {
 		return o.skip(d, "it makes no valid descriptor: "+err.Error())
 	}
+	file.SHA256 = digest(content)
 	name := fileName(file.ID)
-	if o.current[name] {
-		return nil // a copy of a source that was just imported
-	}
 	o.current[name] = true
 
 	// An edit, to make a skill private for one, must not be undone by a copy under a new id.
 	for _, holder := range []string{previous, name} {
 		if kept := o.usersVersion(holder, file.SHA256); kept != "" {
 			o.current[holder] = true
-			o.report.Kept = append(o.report.Kept, printable(kept))
+			o.report.Kept = append(o.report.Kept, terminal.Line(kept))
 			if opts.Access == skill.Private && o.record.Files[holder].Access != skill.Private {
 				o.report.Notes = append(o.report.Notes, d.src.remark(d.item, "--access private did not change "+kept+", which was edited"))
 			}
@@ -107,37 +108,17 @@ func (o *output) skip(d draft, reason string) error {
 	return nil
 }
 
-// name gives file its id, access and digest, and returns its content. Two
-// sources want the same id only if they are files of one name in different
-// folders that describe the same skill at the same address; the later one's
-// folder then tells them apart.
-func (o *output) name(d draft, file *written, opts Options) (content []byte, err error) {
-	plain, salted := d.id(opts.Prefix, ""), d.id(opts.Prefix, file.Slot)
-	holder, held := o.record.Files[fileName(plain)]
-	// Forgetting --access on a later run must not make a private skill public.
-	file.Access = cmp.Or(opts.Access, o.access[file.Origin], o.access[file.Source], holder.Access)
-	render := func(id string) {
-		content, err = d.render(id, file.Access)
-		file.ID, file.SHA256 = id, digest(content)
+// chooseID keeps the id of a skill's previous file if it can, and else takes the first that no other skill has.
+func (o *output) chooseID(d draft, prefix, previous string) string {
+	if id := o.record.Files[previous].ID; d.mayKeep(prefix, id) {
+		return id
 	}
-	if o.bySlot[file.Slot] == fileName(salted) {
-		render(salted)
-		return content, err
+	for attempt := 0; ; attempt++ {
+		id := d.id(prefix, attempt)
+		if _, taken := o.record.Files[fileName(id)]; !taken && !o.current[fileName(id)] {
+			return id
+		}
 	}
-	render(plain)
-	if !held || holder.Slot == file.Slot {
-		return content, err
-	}
-	_, statErr := os.Stat(holder.Source)
-	switch {
-	case holder.Release == nil && (holder.Source == file.Source || errors.Is(statErr, fs.ErrNotExist)) && !o.current[fileName(plain)]:
-		// It is the same source, moved or imported with other flags.
-	case holder.SHA256 == file.SHA256:
-		*file = holder
-	default:
-		render(salted)
-	}
-	return content, err
 }
 
 // digestOf returns nothing for a missing file, and no real digest for one that we cannot have written.
@@ -159,17 +140,16 @@ func (o *output) usersVersion(name, wanted string) string {
 	if name == "" {
 		return ""
 	}
-	file, ours := o.record.Files[name]
-	switch found := o.digestOf(name); {
-	case found == "" && ours:
-		return o.strays()[file.ID]
-	case found == "" || found == wanted || found == file.SHA256:
+	switch o.digestOf(name) {
+	case "":
+		return o.strays()[name]
+	case wanted, o.record.Files[name].SHA256:
 		return ""
 	}
 	return name
 }
 
-// findStrays returns, by id, the descriptors in the folder that have no name of ours.
+// findStrays returns the descriptors in the folder that have no name of ours, by the name that we would give them.
 func (o *output) findStrays() map[string]string {
 	strays := map[string]string{}
 	_ = fs.WalkDir(o.root.FS(), ".", func(name string, entry fs.DirEntry, _ error) error {
@@ -179,13 +159,18 @@ func (o *output) findStrays() map[string]string {
 		case strings.HasPrefix(entry.Name(), ".") && entry.IsDir():
 			return fs.SkipDir
 		case !strings.HasPrefix(entry.Name(), ".") && path.Ext(name) == ".json":
-			content, _ := skill.ReadFile(filepath.Join(o.root.Name(), filepath.FromSlash(name)))
-			descriptor, _ := parseJSON(content)
-			strays[descriptor.object()["id"].exact()] = name
+			strays[fileName(o.read(name)["id"].exact())] = name
 		}
 		return nil
 	})
 	return strays
+}
+
+// read returns the members of a JSON file in the folder, or none.
+func (o *output) read(name string) object {
+	content, _ := skill.ReadFile(filepath.Join(o.root.Name(), filepath.FromSlash(name)))
+	document, _ := parseJSON(content)
+	return document.object()
 }
 
 // retire removes an unedited file whose skill now has another id.

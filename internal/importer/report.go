@@ -4,7 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"unicode"
+
+	"github.com/skillnode/skillnode/internal/terminal"
 )
 
 // Report says what an import did. Files are named relative to the output
@@ -73,18 +74,9 @@ func (r *Report) failure() error {
 
 func (s *source) remark(item, reason string) Remark {
 	safe := func(text string, limit int) string {
-		return printable(clip(s.secrets.hide(embeddedURL.ReplaceAllStringFunc(text, displayURL)), limit))
+		return terminal.Line(clip(s.secrets.hide(embeddedURL.ReplaceAllStringFunc(text, displayURL)), limit))
 	}
-	return Remark{Source: printable(s.shown), Item: safe(item, 200), Reason: safe(reason, 2000)}
-}
-
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsGraphic(r) {
-			return r
-		}
-		return unicode.ReplacementChar
-	}, text)
+	return Remark{Source: terminal.Line(s.shown), Item: safe(item, 200), Reason: safe(reason, 2000)}
 }
 
 // clip shortens text to about limit bytes.
