@@ -54,7 +54,7 @@ func TestRestrictedDescriptorThatSaysSignedEdition(t *testing.T) {
 	s := newSite(t, node.Config{PublicURL: publicURL}, Options{})
 	d := descriptor("a", skill.API, skill.Restricted)
 	d.Protocol.Version = "1.0"
-	// Such an edit leaves the entry as it was, so no revision shows it.
+	// Such an edit leaves the entry as it was, and must still replace the prepared answer.
 	for _, endpoint := range []string{publicURL + "/first", publicURL + "/second"} {
 		d.Endpoint.URL = endpoint
 		s.publish(t, d)

@@ -76,11 +76,7 @@ func (s *eventStream) stillAllowed() bool {
 func (s *eventStream) send(ctx context.Context, event node.Event) bool {
 	var payload any = struct{}{}
 	if event.Kind != node.Missed {
-		e := s.presenter.entry(event.Skill)
-		if event.Kind == node.Removed {
-			e.details = nil // they are partly read from the node as it is now, and could tell turned private from withdrawn
-		}
-		payload = e
+		payload = s.presenter.entry(event.Skill)
 	}
 	data, err := json.Marshal(payload)
 	s.sent++

@@ -54,7 +54,7 @@ func TestEventsFollowTheCallersView(t *testing.T) {
 
 		stranger.next("id: 1\nevent: added\n", `"descriptor_url":"http://localhost/skills/a/descriptor.json"`, `"peer_id"`, `"tags"`)
 		stranger.next("id: 2\nevent: changed\n")
-		stranger.next("id: 3\nevent: removed\n", `"access":"public"`)
+		stranger.next("id: 3\nevent: removed\n", `"access":"public"`, `"tags":["sample","public"]`)
 		tasks.next("id: 1\nevent: added\n", `"capability_type":"task"`)
 		owner.next("id: 1\nevent: added\n", "secret")
 		for range time.Hour / heartbeat {

@@ -64,11 +64,8 @@ func (d *descriptors) MarshalJSONTo(enc *jsontext.Encoder) error {
 		if s.Edition != skill.SignedEdition || s.Link || !d.bridge.mayRead(d.call, s) {
 			continue
 		}
-		held := d.bridge.node.HeldDescriptorJSON(s)
-		// No revision marks the arrival of a descriptor, nor an edit to one whose hash is kept out of its entry.
-		d.lasting = d.lasting && held != nil && s.Access != skill.Restricted
-		if held == nil {
-			d.complete = false
+		if held := d.bridge.node.HeldDescriptorJSON(s); held == nil {
+			d.complete, d.lasting = false, false // no revision marks its arrival
 		} else if err := enc.WriteValue(held); err != nil {
 			return err
 		}

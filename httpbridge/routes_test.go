@@ -226,3 +226,8 @@ func TestNetworkSummaryKeepsTheNearest(t *testing.T) {
 	equal(t, "the length", len(kept), maxListedPublishers)
 	equal(t, "the first", kept[0].PeerID+" "+kept[1].PeerID+" "+kept[2].PeerID, "1 2 999")
 }
+
+func TestBackupNeedsADataFolder(t *testing.T) {
+	s := newSite(t, node.Config{}, Options{})
+	s.get("/backup", s.asOwner()).want(t, 404, "no data folder")
+}

@@ -17,7 +17,7 @@ import (
 // maxEventSize holds the largest entry with every byte escaped.
 const maxEventSize = 1 << 20
 
-// Event is one change; see node.Event. A Removed skill has its entry and publisher, but no details.
+// Event is one change; see node.Event.
 type Event struct {
 	Kind  node.EventKind `json:"event"`
 	Skill Skill          `json:"skill,omitzero"`
