@@ -29,9 +29,9 @@ func makeFolder(dir string) error {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return fileError(dir, err)
 	}
-	// An empty folder was made for us; one with other things in it is not ours
-	// to change. A volume may refuse, and each file is private anyway.
-	if entries, err := os.ReadDir(dir); err == nil && len(entries) == 0 {
+	// A folder that is empty, but for a key made ahead of the first start, was made for us; one with
+	// other things in it is not ours to change. A volume may refuse, and each file is private anyway.
+	if entries, err := os.ReadDir(dir); err == nil && (len(entries) == 0 || len(entries) == 1 && entries[0].Name() == identityFile) {
 		_ = os.Chmod(dir, 0o700)
 	}
 	return nil

@@ -15,9 +15,8 @@ import (
 
 	"github.com/libp2p/go-libp2p/core/crypto"
 	"github.com/libp2p/go-libp2p/core/peer"
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+
+	"github.com/skillnode/skillnode/skill"
 )
 
 const (
@@ -149,10 +148,7 @@ func parseToken(content []byte) (string, error) {
 
 // asText undoes an editor's choice of encoding. What is not text becomes nothing.
 func asText(content []byte) []byte {
-	text, _, err := transform.Bytes(unicode.BOMOverride(encoding.UTF8Validator), content)
-	if err != nil {
-		return nil
-	}
+	text, _ := skill.Text(content)
 	return text
 }
 
