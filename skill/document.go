@@ -9,6 +9,9 @@ package skill
 
 import "strings"
 
+// IndexPath is where a provider serves its [Index].
+const IndexPath = "/.well-known/skill-sharing"
+
 // Document is a *Descriptor or an *Index.
 type Document interface {
 	// parsedJSON returns the compact text that the document came from, if any.

@@ -4,7 +4,6 @@ package client
 import (
 	"bytes"
 	"context"
-	"crypto/tls"
 	"fmt"
 	"io"
 	"net"
@@ -33,9 +32,6 @@ type Client struct {
 // Option changes how a Client connects.
 type Option func(*Client)
 
-// WithTLS sets the certificates that the client trusts and presents.
-func WithTLS(config *tls.Config) Option { return WithTransport(newTransport(config)) }
-
 // WithTransport sends every request through transport.
 func WithTransport(transport http.RoundTripper) Option {
 	return func(c *Client) { c.transport = transport }
@@ -50,7 +46,7 @@ func New(baseURL, token string, options ...Option) (*Client, error) {
 	if u.User != nil || strings.ContainsAny(baseURL, "?#") {
 		return nil, fmt.Errorf("a bridge's URL has no user, query or fragment; use %s://%s%s", u.Scheme, u.Host, u.EscapedPath())
 	}
-	c := &Client{base: strings.TrimRight(baseURL, "/"), token: strings.TrimSpace(token), transport: newTransport(nil)}
+	c := &Client{base: strings.TrimRight(baseURL, "/"), token: strings.TrimSpace(token), transport: newTransport()}
 	for _, apply := range options {
 		apply(c)
 	}
@@ -60,11 +56,10 @@ func New(baseURL, token string, options ...Option) (*Client, error) {
 // BaseURL returns the bridge's URL without a trailing slash.
 func (c *Client) BaseURL() string { return c.base }
 
-func newTransport(config *tls.Config) *http.Transport {
+func newTransport() *http.Transport {
 	return &http.Transport{
 		Proxy:                 http.ProxyFromEnvironment, // which exempts localhost and loopback addresses
 		DialContext:           (&net.Dialer{Timeout: connectTimeout}).DialContext,
-		TLSClientConfig:       config,
 		TLSHandshakeTimeout:   connectTimeout,
 		ResponseHeaderTimeout: answerTimeout,
 		IdleConnTimeout:       idleTimeout,

@@ -4,8 +4,6 @@ import (
 	"archive/tar"
 	"bytes"
 	"context"
-	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"io"
 	"net/http"
@@ -49,9 +47,7 @@ func eachWay(t *testing.T, test func(*testing.T, *node.Node, *client.Client)) {
 		"TLS": func(t *testing.T, bridge http.Handler, token string) *client.Client {
 			server := httptest.NewTLSServer(http.StripPrefix("/under", bridge))
 			t.Cleanup(server.Close)
-			roots := x509.NewCertPool()
-			roots.AddCert(server.Certificate())
-			c, err := client.New(server.URL+"/under/", token+"\n", client.WithTLS(&tls.Config{RootCAs: roots}))
+			c, err := client.New(server.URL+"/under/", token+"\n", client.WithTransport(server.Client().Transport))
 			must(t, err)
 			return c
 		},

@@ -52,7 +52,7 @@ func TestFollowsNginx(t *testing.T) {
 
 func TestFollowsARedirectThenLosesTheServer(t *testing.T) {
 	mux := http.NewServeMux()
-	mux.Handle("/base"+wellKnownPath, http.RedirectHandler("/index.json", http.StatusFound))
+	mux.Handle("/base"+skill.IndexPath, http.RedirectHandler("/index.json", http.StatusFound))
 	mux.Handle("/index.json", reply(http.StatusOK, index("a")))
 	var down atomic.Bool
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -65,7 +65,7 @@ func TestFollowsARedirectThenLosesTheServer(t *testing.T) {
 	f := follow(t, Config{URL: server.URL + "/base", TTL: 200 * time.Millisecond})
 	f.eventually("[a]", "")
 	down.Store(true)
-	f.eventually("none", server.URL+"/base"+wellKnownPath+": EOF")
+	f.eventually("none", server.URL+"/base"+skill.IndexPath+": EOF")
 }
 
 func TestTheSizeLimitCountsInflatedBytes(t *testing.T) {

@@ -7,12 +7,10 @@ import (
 	"strings"
 
 	"github.com/skillnode/skillnode/internal/proof"
+	"github.com/skillnode/skillnode/skill"
 )
 
-const (
-	wellKnownPath = "/.well-known/skill-sharing"
-	maxRedirects  = 5
-)
+const maxRedirects = 5
 
 // indexURL returns the URL of the index that an origin, a base path or a full URL stands for.
 func indexURL(raw string) (string, error) {
@@ -24,7 +22,7 @@ func indexURL(raw string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	index := origin + strings.TrimSuffix(strings.TrimRight(u.EscapedPath(), "/"), wellKnownPath) + wellKnownPath
+	index := origin + strings.TrimSuffix(strings.TrimRight(u.EscapedPath(), "/"), skill.IndexPath) + skill.IndexPath
 	if u.RawQuery == "" {
 		return index, nil
 	}

@@ -5,18 +5,20 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+
+	"github.com/skillnode/skillnode/skill"
 )
 
 func TestIndexURL(t *testing.T) {
 	const origin = "https://harbour.test"
 	for raw, want := range map[string]string{
-		"https://Harbour.test:443":             origin + wellKnownPath,
-		origin + "/base/":                      origin + "/base" + wellKnownPath,
-		origin + wellKnownPath + "/":           origin + wellKnownPath,
-		origin + wellKnownPath + "?type=api#x": origin + wellKnownPath + "?type=api",
-		origin + "?token=hunter2":              "",
-		"https://me:hunter2@harbour.test":      "",
-		"harbour.test":                         "",
+		"https://Harbour.test:443":               origin + skill.IndexPath,
+		origin + "/base/":                        origin + "/base" + skill.IndexPath,
+		origin + skill.IndexPath + "/":           origin + skill.IndexPath,
+		origin + skill.IndexPath + "?type=api#x": origin + skill.IndexPath + "?type=api",
+		origin + "?token=hunter2":                "",
+		"https://me:hunter2@harbour.test":        "",
+		"harbour.test":                           "",
 	} {
 		got, err := indexURL(raw)
 		if got != want || err != nil && strings.Contains(err.Error(), "hunter2") {

@@ -17,7 +17,6 @@ import (
 )
 
 const (
-	indexPath       = "/.well-known/skill-sharing"
 	parallelFetches = 8
 	checkTimeout    = 10 * time.Minute
 )
@@ -120,7 +119,7 @@ func (c *checker) checkURL(ctx context.Context, target, token string) ([]Documen
 	}
 	wholeOrigin := u.Path == "" || u.Path == "/"
 	if wholeOrigin {
-		u.Path = indexPath
+		u.Path = skill.IndexPath
 	}
 
 	ctx, cancel := context.WithTimeoutCause(ctx, checkTimeout, fmt.Errorf("checking %s took longer than the limit of %v", c.origin, checkTimeout))

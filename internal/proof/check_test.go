@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/skillnode/skillnode/skill"
 )
 
 // provider serves a signed origin. pages may add to its answers or replace
@@ -17,7 +19,7 @@ import (
 func provider(t *testing.T, pages func(origin string) map[string]string) string {
 	server := httptest.NewUnstartedServer(nil)
 	origin := "http://" + server.Listener.Addr().String()
-	site := map[string]string{KeysPath: keysOf(origin), indexPath: sign(origin, index(origin, "a", "restricted"))}
+	site := map[string]string{KeysPath: keysOf(origin), skill.IndexPath: sign(origin, index(origin, "a", "restricted"))}
 	for _, id := range []string{"a", "restricted"} {
 		site["/skills/"+id] = sign(origin, descriptor(origin, id, "{}"))
 	}
@@ -72,7 +74,7 @@ func TestCheckURL(t *testing.T) {
 		{name: "origin", token: "right", each: []Reason{"", "", ""}},
 		{name: "no token", target: "/", each: []Reason{"", "", AuthRequired}},
 		{name: "wrong token", token: "wrong", want: AuthRequired, each: []Reason{"", "", AuthRequired}},
-		{name: "index", target: indexPath, each: []Reason{""}},
+		{name: "index", target: skill.IndexPath, each: []Reason{""}},
 		{name: "descriptor", target: "/skills/a", each: []Reason{""}},
 		{
 			name: "no keys", target: "/skills/a", path: KeysPath, page: func(string) string { return "" },
@@ -87,7 +89,7 @@ func TestCheckURL(t *testing.T) {
 			want: EndpointUnreachable, each: []Reason{"", EndpointUnreachable, ""},
 		},
 		{
-			name: "entry elsewhere", token: "right", path: indexPath,
+			name: "entry elsewhere", token: "right", path: skill.IndexPath,
 			page: func(o string) string { return replace(t, sign(o, index(o, "a")), o+"/skills", away+"/skills") },
 			want: OriginMismatch, each: []Reason{OriginMismatch},
 		},

@@ -104,15 +104,6 @@ func (d *KeyDocument) IsFor(origin string) bool {
 	return onOrigin(origin, d.Origin) == nil
 }
 
-// Lists reports whether key is in the document, neither revoked nor expired.
-func (d *KeyDocument) Lists(key ed25519.PublicKey, now time.Time) bool {
-	if len(key) != ed25519.PublicKeySize {
-		return false
-	}
-	_, ok := d.InForce(now)[RawKey(key)]
-	return ok
-}
-
 // InForce returns the keys that are neither revoked nor expired, each with its
 // expiry, or the zero time if it has none. Where a key is listed under several
 // ids, the strictest listing counts.

@@ -2,8 +2,10 @@ package proof
 
 import (
 	"crypto/ed25519"
+	"maps"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/go-json-experiment/json"
 )
@@ -25,20 +27,20 @@ func TestParseKeyDocumentNamesTheFault(t *testing.T) {
 	}
 }
 
-func TestListsGoesByTheStrictestListing(t *testing.T) {
-	public := testKey(1).Public().(ed25519.PublicKey)
+func TestInForceGoesByTheStrictestListing(t *testing.T) {
+	public := RawKey(testKey(1).Public().(ed25519.PublicKey))
 	d := must(ParseKeyDocument([]byte("\ufeff" + keysOf(home))))
-	if !d.Lists(public, expires) || d.Lists(testKey(2).Public().(ed25519.PublicKey), during) || d.Lists(nil, during) {
-		t.Error("want its own key listed, and no other")
+	if keys := d.InForce(expires); !maps.Equal(keys, map[RawKey]time.Time{public: {}}) {
+		t.Errorf("want its own key and no other, got %v", keys)
 	}
 	d.Keys = append(d.Keys, d.Keys[0])
 	d.Keys[0].ExpiresAt = new(expires)
-	if !d.Lists(public, during) || d.Lists(public, expires) {
-		t.Error("want the key listed until it expires")
+	if !d.InForce(during)[public].Equal(expires) || len(d.InForce(expires)) > 0 {
+		t.Error("want the key in force until it expires")
 	}
 	d.Keys[0].Revoked = true
-	if d.Lists(public, during) {
-		t.Error("a revoked key is listed")
+	if len(d.InForce(during)) > 0 {
+		t.Error("a revoked key is in force")
 	}
 }
 

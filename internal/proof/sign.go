@@ -16,9 +16,9 @@ import (
 	"github.com/skillnode/skillnode/skill"
 )
 
-// ErrForeignURL means that a document has a URL on another origin than the
+// errForeignURL means that a document has a URL on another origin than the
 // signer's. Consumers would take a proof on it for forgery.
-var ErrForeignURL = errors.New("a signed document's URLs must share the public URL's origin")
+var errForeignURL = errors.New("a signed document's URLs must share the public URL's origin")
 
 // timeLayout is what JavaScript's toISOString writes.
 const timeLayout = "2006-01-02T15:04:05.000Z"
@@ -41,7 +41,7 @@ func NewSigner(key ed25519.PrivateKey, publicURL string) (*Signer, error) {
 		return nil, fmt.Errorf("public URL: %w", err)
 	}
 	public := key.Public().(ed25519.PublicKey)
-	fayID := "org_" + fingerprint([]byte(origin))
+	fayID := "org_" + fingerprint([]byte(origin)) // so that one key document can list the keys of several nodes
 	kid := fayID + "#" + fingerprint(public)
 	jws, err := jose.NewSigner(jose.SigningKey{Algorithm: jose.EdDSA, Key: jose.JSONWebKey{Key: key, KeyID: kid}}, nil)
 	if err != nil {
@@ -60,10 +60,6 @@ func fingerprint(b []byte) string {
 	sum := sha256.Sum256(b)
 	return strings.ToLower(base32.StdEncoding.EncodeToString(sum[:15]))
 }
-
-// FayID returns the provider's id. It depends on the origin alone, so that one
-// key document can list the keys of several nodes.
-func (s *Signer) FayID() string { return s.fayID }
 
 // KeyDocument returns the document to serve at KeysPath.
 func (s *Signer) KeyDocument(updated time.Time) *KeyDocument {
@@ -120,7 +116,7 @@ func (s *Signer) adopt(doc *subject) error {
 		doc.Provider.URL = s.origin
 	}
 	if err := doc.checkURLs(s.origin); err != nil {
-		return fmt.Errorf("%w: %w", ErrForeignURL, err)
+		return fmt.Errorf("%w: %w", errForeignURL, err)
 	}
 	doc.Provider.FayID = s.fayID
 	var err error

@@ -28,7 +28,7 @@ func TestNodesOfOneOriginShareAKeyDocument(t *testing.T) {
 	wantReason(t, Verify(signed, keys, home, during), KeyNotFound)
 	keys.Keys = append(keys.Keys, second.KeyDocument(issued).Keys...)
 	wantReason(t, Verify(signed, keys, home, during), "")
-	if first.FayID() == testSigner("https://other.test").FayID() {
+	if first.fayID == testSigner("https://other.test").fayID {
 		t.Error("two origins have one fay_id")
 	}
 }
@@ -51,8 +51,8 @@ func TestSignRefuses(t *testing.T) {
 	} {
 		_, err := testSigner(home).Sign([]byte(c.document), issued, expires)
 		wantError(t, err, c.names)
-		if errors.Is(err, ErrForeignURL) != c.foreign {
-			t.Errorf("%v: want ErrForeignURL to be %v", err, c.foreign)
+		if errors.Is(err, errForeignURL) != c.foreign {
+			t.Errorf("%v: want errForeignURL to be %v", err, c.foreign)
 		}
 	}
 	_, err := testSigner(home).Sign([]byte(good), expires, issued)
