@@ -30,11 +30,12 @@ func (n *Network) syncFrom(ctx context.Context, from peer.ID, way direction) err
 	var theirs standing
 	var wanted []tree.Version
 	ours := n.replica.Digest()
-	err := n.exchange(ctx, from, request{Op: opCompare, Root: ours.Root(), Mutual: bool(way)}, func(s *stream) (err error) {
+	req := request{Op: opCompare, Root: ours.Root(), Mutual: bool(way), Clock: n.cfg.Now().UnixMilli()}
+	err := n.exchange(ctx, from, req, func(s *stream) (err error) {
 		if err := s.receive(&theirs); err != nil {
 			return err
 		}
-		n.remotes.noteSkew(from, time.UnixMilli(theirs.Clock).Sub(n.cfg.Now()))
+		n.noteClock(from, theirs.Clock)
 		if theirs.Agrees {
 			return nil
 		}
@@ -49,6 +50,13 @@ func (n *Network) syncFrom(ctx context.Context, from peer.ID, way direction) err
 	}
 	n.noteSynced(from, theirs)
 	return nil
+}
+
+func (n *Network) noteClock(id peer.ID, clock int64) {
+	wasSkewed := n.isSkewed(id)
+	if n.remotes.noteSkew(id, time.UnixMilli(clock).Sub(n.cfg.Now())); n.isSkewed(id) != wasSkewed {
+		n.upkeep.Raise()
+	}
 }
 
 func (n *Network) askDiffering(s *stream, ours *replica.Digest) (wanted []tree.Version, err error) {
@@ -72,12 +80,16 @@ func (n *Network) askDiffering(s *stream, ours *replica.Digest) (wanted []tree.V
 	return wanted, nil
 }
 
-func (n *Network) serveCompare(ctx context.Context, s *stream, root []byte, mutual bool) error {
+func (n *Network) serveCompare(ctx context.Context, s *stream, req *request) error {
+	if req.Clock != 0 {
+		n.noteClock(s.peer, req.Clock)
+	}
 	// Readiness is read first: it vouches only for what was held by then.
-	ready, waiting := n.readiness.standing()
+	ready, waiting := n.standing()
+	partial := n.replica.Partial()
 	ours := n.replica.Digest()
 	reply := standing{
-		Agrees: bytes.Equal(root, ours.Root()), Ready: ready, Clock: n.cfg.Now().UnixMilli(),
+		Agrees: bytes.Equal(req.Root, ours.Root()), Ready: ready, Partial: partial, Clock: n.cfg.Now().UnixMilli(),
 		Waiting: mapped(waiting, func(id peer.ID) wireID { return wireID(id) }),
 	}
 	if err := s.send(reply); err != nil || reply.Agrees {
@@ -90,7 +102,7 @@ func (n *Network) serveCompare(ctx context.Context, s *stream, root []byte, mutu
 	if err := s.budget.WaitN(ctx, scanCost); err != nil {
 		return err
 	}
-	if mutual {
+	if req.Mutual {
 		n.syncBack(s.peer)
 	}
 	return sendVersions(s, n.replica.Differing(&theirs))

@@ -69,8 +69,6 @@ func (cs *contacts) any(test func(*contact) bool) bool {
 	return slices.ContainsFunc(slices.Collect(maps.Values(cs.byID)), test)
 }
 
-func (cs *contacts) hasSeeds() bool { return cs.any(func(c *contact) bool { return c.seed != nil }) }
-
 // firstAttemptsPending reports whether some peer to join may yet answer its first call.
 func (cs *contacts) firstAttemptsPending() bool {
 	return cs.any(func(c *contact) bool { return c.abandon != nil && !c.tried })
@@ -111,7 +109,8 @@ func (cs *contacts) seen(info peer.AddrInfo, now time.Time, displace bool) (chan
 	return changed
 }
 
-// makeRoom gives up the stalest contact, but one that is still a neighbour only if displace is set.
+// makeRoom gives up the stalest contact, but one seen within the hour only if displace is
+// set. Anyone can link to a node, and must not push out the peers that it has just lost.
 func (cs *contacts) makeRoom(now time.Time, displace bool) bool {
 	var stalest *contact
 	remembered := 0
@@ -126,7 +125,7 @@ func (cs *contacts) makeRoom(now time.Time, displace bool) bool {
 	if remembered < maxContacts {
 		return true
 	}
-	if !displace && now.Sub(stalest.SeenAt) < 2*reviewInterval {
+	if !displace && now.Sub(stalest.SeenAt) < time.Hour {
 		return false
 	}
 	if stalest.abandon != nil {
@@ -150,9 +149,7 @@ func (n *Network) Contacts() []Contact {
 	return all[:min(len(all), maxContacts)]
 }
 
-// remember makes a contact of a peer, at the cost of another if there are enough.
-func (n *Network) remember(id peer.ID) { n.noteSeen(id, true) }
-
+// noteSeen makes a contact of a peer, if there is room or displace is set.
 func (n *Network) noteSeen(id peer.ID, displace bool) {
 	addrs := n.host.Peerstore().Addrs(id)
 	// Calling a dead peer costs a packet over TCP, and kilobytes over QUIC.

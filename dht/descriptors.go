@@ -18,11 +18,6 @@ const (
 	// hedgeDelay is how long one peer has to supply a descriptor before the next is asked too.
 	hedgeDelay        = 150 * time.Millisecond
 	descriptorTimeout = 15 * time.Second
-
-	// maxHops bounds how far a request is passed back along the way a head came.
-	maxHops = 4
-	// forwardCost limits a peer to about 250 passed-on requests a second.
-	forwardCost = 64 << 10
 )
 
 // DescriptorStore holds the descriptors that public heads refer to.
@@ -46,7 +41,7 @@ func (n *Network) FetchDescriptor(ctx context.Context, publisher peer.ID, r *tre
 			h.start(ctx, id, hops > 0, func() ([]byte, error) { return n.fetchOne(ctx, id, publisher, r, hops) })
 		}
 	}
-	near := n.nearest(string(publisher))
+	near := n.publicFirst(n.nearest(string(publisher)))
 	if n.connected(publisher) {
 		ask(0, publisher)
 	}
@@ -122,11 +117,13 @@ func (n *Network) fetchOne(ctx context.Context, from, publisher peer.ID, r *tree
 func refTo(r *tree.Record) descriptorRef { return descriptorRef{ID: r.ID, Hash: r.Descriptor} }
 
 func readDescriptor(s *stream, r *tree.Record) ([]byte, error) {
-	frame, err := s.readFrame(min(r.DescriptorSize, skill.MaxDescriptorSize))
+	frame, err := s.readFrame(skill.MaxDescriptorSize)
 	if err != nil || len(frame) == 0 {
 		return nil, err
 	}
-	if err := r.CheckDescriptor(frame); err != nil {
+	if err := r.CheckDescriptor(frame); errors.Is(err, tree.ErrInvalid) {
+		return nil, err
+	} else if err != nil {
 		return nil, fmt.Errorf("%w: %w", errMisbehaved, err)
 	}
 	return frame, nil
@@ -148,7 +145,7 @@ var ErrNoRoom = errors.New("no room for more descriptors")
 
 // Prefetch gets many descriptors of one publisher, in bulk where it can.
 func (n *Network) Prefetch(ctx context.Context, publisher peer.ID, records []*tree.Record) error {
-	near := n.nearest(string(publisher))
+	near := n.publicFirst(n.nearest(string(publisher)))
 	sources := slices.Concat([]peer.ID{n.replica.Via(publisher), publisher}, near[:min(len(near), keeperCount)])
 	for _, from := range slices.DeleteFunc(sources, func(id peer.ID) bool { return id == "" }) {
 		if err := n.fetchMany(ctx, from, publisher, records); errors.Is(err, ErrNoRoom) {
@@ -192,44 +189,4 @@ func (n *Network) fetchMany(ctx context.Context, from, publisher peer.ID, record
 		}
 		return nil
 	})
-}
-
-func (n *Network) serveDescriptors(ctx context.Context, s *stream, publisher wireID, hops int) error {
-	for {
-		var refs []descriptorRef
-		if err := s.receive(&refs); err != nil {
-			return err
-		}
-		for _, ref := range refs {
-			if err := s.writeFrame(n.supply(ctx, s, peer.ID(publisher), ref, min(hops, maxHops))); err != nil {
-				return err
-			}
-		}
-		if err := s.flush(); err != nil {
-			return err
-		}
-	}
-}
-
-// supply finds a descriptor for a peer, but only one that a public head refers to.
-func (n *Network) supply(ctx context.Context, s *stream, publisher peer.ID, ref descriptorRef, hops int) []byte {
-	r := n.cfg.Descriptors.Record(publisher, ref.ID)
-	if r == nil || !r.HasDescriptor() || r.Descriptor != ref.Hash {
-		return nil
-	}
-	if data := n.cfg.Descriptors.Load(publisher, r); data != nil || hops <= 0 {
-		return data
-	}
-	// Heads travel over open connections, so the way back leads through any NAT.
-	next := n.replica.Via(publisher)
-	if n.connected(publisher) {
-		next = publisher
-	}
-	if next == s.peer || !n.connected(next) || s.budget.WaitN(ctx, forwardCost) != nil {
-		return nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, descriptorTimeout)
-	defer cancel()
-	data, _ := n.fetchOne(ctx, next, publisher, r, hops-1) // to the asker, a failure is one more peer without it
-	return data
 }

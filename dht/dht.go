@@ -20,6 +20,7 @@ import (
 	"github.com/libp2p/go-libp2p/core/host"
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/skillnode/skillnode/internal/loop"
 	"github.com/skillnode/skillnode/internal/replica"
@@ -65,12 +66,13 @@ type Network struct {
 	log     *slog.Logger
 	tasks   *loop.Group
 
-	remotes    *remotes
-	claims     claims
-	neighbours neighbours
-	contacts   contacts
-	readiness  readiness
-	placements []*placement
+	remotes     *remotes
+	claims      claims
+	neighbours  neighbours
+	contacts    contacts
+	readiness   readiness
+	placements  []*placement
+	largeWrites *semaphore.Weighted
 
 	upkeep   loop.Signal // the neighbours or the routing table changed
 	notifiee network.Notifiee
@@ -82,13 +84,14 @@ func New(cfg Config) (*Network, error) {
 	n := &Network{
 		cfg: cfg, host: cfg.Host, self: cfg.Host.ID(), replica: cfg.Replica, log: cfg.Logger,
 		tasks: loop.NewGroup(), remotes: newRemotes(), upkeep: loop.NewSignal(),
+		largeWrites: semaphore.NewWeighted(maxLargeWrites),
 	}
 	var err error
 	if n.kad, err = n.newKademlia(); err != nil {
 		return nil, fmt.Errorf("start Kademlia: %w", err)
 	}
 	n.contacts.init(n.self, cfg.Seeds, cfg.Remembered, cfg.Now())
-	n.readiness.init(n.contacts.ids(), n.contacts.hasSeeds())
+	n.initReadiness()
 	n.placements = newPlacements(n.self)
 	n.wakePlacements()
 	return n, nil
@@ -131,6 +134,14 @@ func (n *Network) Announce(before, after *tree.Tree) {
 	n.neighbours.announce(after.Head.Version, delay)
 	if after.Head.Version.Publisher == n.self {
 		n.wakePlacements()
+	}
+}
+
+// Succeed tells the network of the node's last head from an earlier run, whose
+// holders must hear of the next. It may be called only before Start.
+func (n *Network) Succeed(previous *tree.Head) {
+	for _, p := range n.placements {
+		p.owed = p.lists(previous)
 	}
 }
 

@@ -45,7 +45,7 @@ func (n *Network) Problems() []problem.Problem {
 	}
 	n.contacts.mu.Unlock()
 
-	if ready, waiting := n.readiness.standing(); !ready && len(waiting) > 0 && len(problems) == 0 {
+	if ready, waiting := n.standing(); !ready && len(waiting) > 0 && len(problems) == 0 {
 		problems = append(problems, problem.New(problem.NotJoined, "",
 			"the peers reached so far have not joined the network themselves; their status says why"))
 	}

@@ -2,6 +2,7 @@ package dht
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -26,13 +27,16 @@ func (n *Network) fetch(ctx context.Context, from peer.ID, publishers []peer.ID)
 	})
 }
 
-// readHead returns nil if the peer has no head of that publisher.
+// readHead returns nil if the peer has no head of that publisher that we can use.
 func readHead(s *stream, publisher peer.ID) (*tree.Head, error) {
 	frame, err := s.readFrame(tree.MaxHeadSize)
 	if err != nil || len(frame) == 0 {
 		return nil, err
 	}
 	head, err := tree.DecodeHead(frame)
+	if errors.Is(err, tree.ErrInvalid) { // signed, so perhaps of a later format
+		return nil, nil
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", errMisbehaved, err)
 	}
@@ -89,11 +93,10 @@ func (n *Network) readPage(s *stream, head *tree.Head, hash tree.Hash) error {
 	}
 	page, err := tree.DecodePage(frame)
 	if err != nil {
-		// The publisher signed this, and an honest relay would have refused it too.
-		n.replica.Reject(head.Version, err)
-		return fmt.Errorf("%w: %w", errMisbehaved, err)
+		n.replica.Reject(head.Version, err) // the publisher signed this, so the relay is not to blame
+	} else {
+		n.replica.Stage(head.Version.Publisher, page)
 	}
-	n.replica.Stage(head.Version.Publisher, page)
 	return nil
 }
 

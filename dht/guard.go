@@ -72,18 +72,18 @@ func (s *guardedStream) Read(p []byte) (int, error) {
 // screenRequest refuses a request by removing its key, which kad-dht answers with a reset.
 func (g *guard) screenRequest(ctx context.Context, s network.Stream, m *pb.Message) {
 	screenAddresses(s.Conn().RemoteMultiaddr(), m)
-	cost, allowed := streamCost, true
+	from, cost, allowed := g.network.remotes.get(s.Conn().RemotePeer()), streamCost, true
 	switch m.GetType() {
 	case pb.Message_GET_PROVIDERS:
 		cost = providersCost
 	case pb.Message_ADD_PROVIDER:
 		isTypeKey := slices.ContainsFunc(skill.Types(), func(t skill.Type) bool { return routingKey(t) == string(m.GetKey()) })
-		if allowed = isTypeKey && len(m.GetProviderPeers()) == 1 && g.providers.Allow(); allowed {
+		if allowed = isTypeKey && len(m.GetProviderPeers()) == 1 && from.provides.Allow() && g.providers.Allow(); allowed {
 			provider := m.GetProviderPeers()[0]
 			provider.Addrs = provider.Addrs[:min(len(provider.Addrs), maxProviderAddrs)]
 		}
 	}
-	if !allowed || g.network.remotes.get(s.Conn().RemotePeer()).budget.WaitN(ctx, cost) != nil {
+	if !allowed || from.budget.WaitN(ctx, cost) != nil {
 		m.Key = nil
 	}
 }

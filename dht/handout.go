@@ -48,7 +48,11 @@ func (n *Network) candidates(p *placement) []peer.ID {
 	if !p.forKeepers() {
 		return ids
 	}
-	// A keeper in the publisher's own office is no use to those outside it.
+	return n.publicFirst(ids)
+}
+
+// publicFirst orders keepers. One in the publisher's own office is no use to those outside it.
+func (n *Network) publicFirst(ids []peer.ID) []peer.ID {
 	var public, others []peer.ID
 	for _, id := range ids {
 		if slices.ContainsFunc(n.host.Peerstore().Addrs(id), manet.IsPublicAddr) {

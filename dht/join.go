@@ -101,7 +101,7 @@ func (n *Network) join(ctx context.Context, id peer.ID) error {
 	}
 	err := n.syncFrom(ctx, id, way)
 	if err == nil {
-		n.remember(id)
+		n.noteSeen(id, true)
 	}
 	return err
 }

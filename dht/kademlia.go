@@ -103,7 +103,7 @@ func (n *Network) refreshTable(ctx context.Context) {
 		}
 		n.upkeep.Raise()
 		interval := refreshInterval
-		if due.IsZero() { // nodes that start together find little at the first try
+		if due.IsZero() && table.Size() < 2*bucketSize { // nodes that start together find little at the first try
 			interval = secondRefresh
 		}
 		filled, due = table.Size(), time.Now().Add(loop.Jitter(interval))

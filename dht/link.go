@@ -94,7 +94,7 @@ func (l *link) dueNotices() ([]tree.Version, time.Duration) {
 func (n *Network) runLink(ctx context.Context, l *link, s *stream) error {
 	s.patience = 0 // the transport's keep-alive notices a dead peer
 	group, ctx := errgroup.WithContext(ctx)
-	defer context.AfterFunc(ctx, func() { _ = s.raw.Reset() })()
+	defer s.resetWhenDone(ctx)()
 	group.Go(func() error { return n.readNotices(l, s) })
 	group.Go(func() error { return writeNotices(ctx, l, s) })
 	group.Go(func() error { return n.pullHeard(ctx, l) })

@@ -4,6 +4,8 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"log/slog"
+	"os"
+	"path/filepath"
 	"slices"
 	"testing"
 	"time"
@@ -75,8 +77,18 @@ func (m *member) stop() {
 
 func (m *member) info() peer.AddrInfo { return *host.InfoFromHost(m.host) }
 
+func (m *member) addr() string { return fmt.Sprintf("%s/p2p/%s", m.host.Addrs()[0], m.host.ID()) }
+
+func (m *member) holds(publisher *node.Node, skills int) error {
+	id, err := peer.Decode(publisher.PeerID())
+	if t := m.replica.Tree(id); err == nil && (t == nil || t.Size.Skills != skills) {
+		return fmt.Errorf("it holds %+v", t)
+	}
+	return err
+}
+
 func (m *member) lookUp(t *testing.T, want ...string) error {
-	client := testnet.Start(t, node.Config{Client: true, Peers: []string{fmt.Sprintf("%s/p2p/%s", m.host.Addrs()[0], m.host.ID())}})
+	client := testnet.Start(t, node.Config{Client: true, Peers: []string{m.addr()}})
 	defer testnet.Close(t, client)
 	if err := client.Lookup(t.Context(), skill.API); err != nil {
 		return err
@@ -143,6 +155,21 @@ func testStockClient(t *testing.T, entry peer.AddrInfo, want []*member) {
 		}
 		return nil
 	})
+}
+
+func TestAWithdrawalAtARestartReachesTheHolders(t *testing.T) {
+	holder := newMember(t, true)
+	dir := t.TempDir()
+	file := filepath.Join(dir, "skill.json")
+	must(t, os.WriteFile(file, testnet.Descriptor("gone", skill.API, skill.Public).JSON(), 0o600))
+	cfg := node.Config{DataDir: t.TempDir(), SkillsDir: dir, Peers: []string{holder.addr()}}
+	publisher := testnet.Start(t, cfg)
+	testkit.Eventually(t, func() error { return holder.holds(publisher, 1) })
+	testnet.Close(t, publisher)
+
+	must(t, os.Remove(file))
+	publisher = testnet.Start(t, cfg)
+	testkit.Eventually(t, func() error { return holder.holds(publisher, 0) })
 }
 
 func TestLookupDialsProvidersThatNoHolderCovers(t *testing.T) {

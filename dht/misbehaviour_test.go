@@ -175,8 +175,26 @@ func TestMisbehavingPeers(t *testing.T) {
 			}
 			return nil
 		},
-		"Kademlia requests that would fill its memory": junkProviderRecords,
-		"endless list of versions":                     endlessVersions,
+		"Kademlia requests that would fill its memory":   junkProviderRecords,
+		"descriptor kept, then listed as something else": relabelledDescriptor,
+		"shares opened over and over": func(s *scene) []string {
+			var open atomic.Int64
+			for range 20 {
+				stream := s.peer.open(s.target.Host, map[int]any{1: 6})
+				must(s, stream.receive(new(bool)))
+				must(s, stream.send(map[int]any{3: tree.MaxTTL.Milliseconds()}))
+				open.Add(1)
+				go func() {
+					_, _ = io.Copy(io.Discard, stream)
+					open.Add(-1)
+				}()
+			}
+			if time.Sleep(time.Second); open.Load() != 1 {
+				s.Errorf("%d streams are open", open.Load())
+			}
+			return nil
+		},
+		"endless list of versions": endlessVersions,
 		"silence": func(s *scene) []string {
 			start := time.Now()
 			if _, _ = io.Copy(io.Discard, s.peer.open(s.target.Host, map[int]any{1: 2})); time.Since(start) > time.Minute {
@@ -231,6 +249,33 @@ func contradictingDescriptor(s *scene) []string {
 	return []string{"lure"}
 }
 
+func relabelledDescriptor(s *scene) []string {
+	author := testnet.NewAuthor(s)
+	s.peer.change(func() {
+		s.peer.intercept = func(op int, f frames) bool {
+			return op == 5 && f.receive(new(any)) == nil && f.write(testnet.Descriptor("x", skill.API, skill.Public).JSON()) == nil
+		}
+	})
+	s.announce(s.peer.hold(author.Tree("x")))
+	time.Sleep(time.Second)
+	_, err := s.target.Descriptor(s.Context(), node.Ref{ID: "x"})
+	must(s, err)
+
+	relabelled := testnet.Record("x")
+	relabelled.Name = "Something else"
+	var b tree.Builder
+	b.Add(relabelled)
+	hashes, pages := b.Pages()
+	s.announce(s.peer.hold(&tree.Tree{Head: author.Head(hashes), Pages: pages}))
+	time.Sleep(time.Second)
+	for _, n := range s.mock.Running() {
+		if d, err := n.Descriptor(s.Context(), node.Ref{ID: "x"}); err == nil || testnet.HasProblem(n, "bad_peer") == nil {
+			s.Errorf("got %v, with problems %v", d, n.Problems())
+		}
+	}
+	return []string{"x"}
+}
+
 func junkProviderRecords(s *scene) []string {
 	ask := func(request *pb.Message) (providers int, err error) {
 		stream, err := s.peer.host.NewStream(s.Context(), s.target.Host.ID(), dht.KademliaProtocol)
@@ -245,16 +290,24 @@ func junkProviderRecords(s *scene) []string {
 	for key, want := range map[string]int{string(dht.TypeKey(skill.Task).Hash()): 1, "any other key": 0} {
 		record := pb.NewMessage(pb.Message_ADD_PROVIDER, []byte(key), 0)
 		record.ProviderPeers = pb.RawPeerInfosToPBPeers([]peer.AddrInfo{*host.InfoFromHost(s.peer.host)})
-		_, _ = ask(record) // it may be cut off
+		for range 5000 { // more than the node takes from everyone together
+			_, _ = ask(record) // it may be cut off
+		}
 		time.Sleep(time.Second)
 		if got, err := ask(pb.NewMessage(pb.Message_GET_PROVIDERS, []byte(key), 0)); err != nil || got != want {
 			s.Errorf("%q has %d providers, %v", key, got, err)
 		}
 	}
+	testnet.Publish(s, s.honest.Node, testnet.Descriptor("plugin", skill.Plugin, skill.Public))
+	testnet.Publish(s, s.target.Node, testnet.Descriptor("plugin", skill.Plugin, skill.Public))
+	time.Sleep(10 * time.Millisecond)
+	if got, err := ask(pb.NewMessage(pb.Message_GET_PROVIDERS, dht.TypeKey(skill.Plugin).Hash(), 0)); got != 2 {
+		s.Errorf("the node knows %d of two honest providers, %v", got, err)
+	}
 	if _, err := ask(pb.NewMessage(pb.Message_FIND_NODE, make([]byte, 1<<20), 0)); err == nil {
 		s.Error("a request of a mebibyte was answered")
 	}
-	return nil
+	return []string{"plugin", "plugin"}
 }
 
 func endlessVersions(s *scene) []string {

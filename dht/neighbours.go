@@ -196,7 +196,7 @@ func (n *Network) holdLink(ctx context.Context, l *link, s *stream) error {
 	n.neighbours.remove(l)
 	if n.tasks.Context().Err() == nil {
 		n.log.Debug("link lost", "peer", l.peer, "error", err)
-		n.remember(l.peer)
+		n.noteSeen(l.peer, l.chosen)
 		n.pursue(l.peer)
 		n.upkeep.Raise()
 	}

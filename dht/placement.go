@@ -2,7 +2,6 @@ package dht
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"time"
 
@@ -38,6 +37,7 @@ type placement struct {
 	flush      chan chan struct{}
 
 	// These belong to the placement's goroutine.
+	owed      bool           // the key's peers hold a head that lists something, so they are owed the next
 	lookup    chan []peer.ID // set while one is under way
 	found     []peer.ID      // by the last lookup
 	lookupAt  time.Time
@@ -120,18 +120,22 @@ func (n *Network) flushPlacements(ctx context.Context) {
 }
 
 func (n *Network) placeOnce(ctx context.Context, p *placement, head *tree.Head) {
-	if !p.lists(head) {
-		// Those who hold the last head that did list something must hear that it is over.
-		n.offerToAll(ctx, p, slices.Collect(maps.Keys(p.held)), head.Version)
-		n.protectKeepers(p, nil)
-		clear(p.held)
+	lists := p.lists(head)
+	if p.owed = p.owed || lists; !p.owed {
 		return
 	}
 	if !p.forKeepers() { // a routing table knows its own neighbourhood without asking
 		n.followLookups(p)
-		n.provide(p)
+		if lists {
+			n.provide(ctx, p)
+		}
 	}
 	n.handOut(ctx, p, head.Version)
+	if !lists && p.lookup == nil && len(p.held) > 0 {
+		n.protectKeepers(p, nil)
+		clear(p.held)
+		p.owed = false
+	}
 }
 
 // followLookups takes in the last lookup's result, and starts another when it is
@@ -157,13 +161,17 @@ func (n *Network) followLookups(p *placement) {
 }
 
 // provide leaves a provider record with each near peer that has had none since the last lookup.
-func (n *Network) provide(p *placement) {
+func (n *Network) provide(ctx context.Context, p *placement) {
 	near := n.nearest(p.key, p.found...)
 	near = slices.DeleteFunc(near[:min(len(near), bucketSize)], func(id peer.ID) bool { return p.provided[id] })
 	self := peer.AddrInfo{ID: n.self, Addrs: n.kad.FilteredAddrs()}
 	messenger, err := pb.NewProtocolMessenger(n.kad.MessageSender())
 	if err != nil || len(self.Addrs) == 0 {
 		return // a provider record is an address, and this node has none
+	}
+	// Its own record answers a client that has found no other node.
+	if err := n.kad.ProviderStore().AddProvider(ctx, []byte(p.key), self); err != nil {
+		n.log.Debug("provider record not kept", "error", err)
 	}
 	for _, id := range near {
 		p.provided[id] = true

@@ -8,77 +8,132 @@ import (
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/peer"
+
+	"github.com/skillnode/skillnode/internal/replica"
 )
 
 const (
-	// founderPatience is how long a node with no seeds waits for the peers that it
-	// remembers. After that it is the whole network again, as when it first started.
-	founderPatience = time.Minute
-	maxWaiting      = 256
+	// lonePatience is how long a node waits for a network that may be gone for good.
+	lonePatience = time.Minute
+	maxWaiting   = 256
+
+	// A peer that leaves something out is believed only along with others, or once there has been time to meet them.
+	partialQuorum   = 3
+	partialPatience = 2 * time.Second
+
+	// A wall clock that jumps this far was set, or the machine slept.
+	clockJump = time.Minute
 )
 
-// readiness tracks whether a node has reason to think that it has joined.
+// readiness tracks whether a node has reason to think that it has the whole network.
 //
 // A node is ready once it has synced with a ready one, or has nobody to join.
 // Nodes that only name each other would wait for ever, so each tells who it is
 // waiting on, directly or through others. One that finds itself on that list is
 // in a ring with no ready node behind it, and is ready.
 type readiness struct {
+	founder bool // has no seeds, and so will join anyone
+	started time.Time
+
 	mu         sync.Mutex
-	founder    bool // has no seeds, and so will join anyone
 	ready      bool
-	hadCompany bool             // had a peer when last checked
-	since      time.Time        // when it stopped being ready
-	named      []peer.ID        // whom it set out to join
-	waiting    map[peer.ID]bool // those of them that it has synced with, and whom they wait on
-	joined     chan struct{}    // closed when it is first ready
+	veteran    bool // has been part of a network, in this run or an earlier one
+	hadCompany bool // had a peer when last checked
+	skewed     bool // most neighbours' clocks are far from ours
+	drift      time.Duration
+
+	// These describe the present wait.
+	since     time.Time
+	named     []peer.ID        // whom it set out to join
+	waiting   map[peer.ID]bool // those of them that it has synced with, and whom they wait on
+	partial   map[peer.ID]bool // ready peers synced with that said they lack something
+	partialAt time.Time        // the first of those
+
+	firstSync, joined latch
 }
 
-func (r *readiness) init(contacts []peer.ID, hasSeeds bool) {
-	r.founder, r.joined = !hasSeeds, make(chan struct{})
-	r.await(contacts)
+// A latch is a channel that is closed once. Its owner's lock guards open.
+type latch chan struct{}
+
+func (l latch) open() {
+	select {
+	case <-l:
+	default:
+		close(l)
+	}
+}
+
+func (n *Network) initReadiness() {
+	r := &n.readiness
+	r.founder, r.veteran = !n.contacts.any(func(c *contact) bool { return c.seed != nil }), len(n.cfg.Remembered) > 0
+	r.started, r.firstSync, r.joined = time.Now(), make(latch), make(latch)
+	r.drift = n.clockDrift()
+	r.await(n.contacts.ids())
 }
 
 // await starts over with the peers to join.
 func (r *readiness) await(contacts []peer.ID) {
-	r.ready, r.since, r.named, r.waiting = false, time.Now(), contacts, map[peer.ID]bool{}
+	r.ready, r.since, r.named = false, time.Now(), contacts
+	r.waiting, r.partial = map[peer.ID]bool{}, map[peer.ID]bool{}
 	if len(contacts) == 0 {
 		r.arrive()
 	}
 }
 
 func (r *readiness) arrive() {
-	r.ready, r.waiting = true, nil
-	select {
-	case <-r.joined:
-	default:
-		close(r.joined)
-	}
+	r.ready, r.veteran, r.waiting, r.partial = true, true, nil, nil
+	r.firstSync.open()
+	r.joined.open()
 }
 
-func (r *readiness) standing() (ready bool, waiting []peer.ID) {
+// clockDrift is how far the wall clock has moved from the monotonic one.
+func (n *Network) clockDrift() time.Duration {
+	return n.cfg.Now().Round(0).Sub(n.readiness.started.Round(0)) - time.Since(n.readiness.started)
+}
+
+// lockReadiness first notices a jump of the clock: what is held may all have
+// expired in the meantime, long before any connection is found to be dead.
+func (n *Network) lockReadiness() *readiness {
+	r := &n.readiness
 	r.mu.Lock()
+	earlier := r.drift
+	if r.drift = n.clockDrift(); (r.drift - earlier).Abs() > clockJump {
+		r.await(n.contacts.ids())
+	}
+	return r
+}
+
+func (n *Network) standing() (ready bool, waiting []peer.ID) {
+	r := n.lockReadiness()
 	defer r.mu.Unlock()
 	return r.ready, slices.Collect(maps.Keys(r.waiting))
 }
 
-// Ready reports whether the node has synced with the network since it started or last lost every peer.
-func (n *Network) Ready() bool {
-	n.readiness.mu.Lock()
-	defer n.readiness.mu.Unlock()
-	return n.readiness.ready
+func (n *Network) ready() bool {
+	r := n.lockReadiness()
+	defer r.mu.Unlock()
+	return r.ready
 }
 
-// Joined is closed when the node is first ready.
+// Synced reports whether the node has synced with the network since it started,
+// slept or lost every peer, and agrees with it on the time.
+func (n *Network) Synced() bool {
+	r := n.lockReadiness()
+	defer r.mu.Unlock()
+	return r.ready && !r.skewed
+}
+
+// Joined is closed when the node has first synced, or found that it has nobody to join.
 func (n *Network) Joined() <-chan struct{} { return n.readiness.joined }
 
 func (n *Network) awaitFirstSync(ctx context.Context) {
 	const limit = 2 * time.Second
-	timer := time.NewTimer(limit)
-	defer timer.Stop()
+	if n.cfg.Mode != Full {
+		return
+	}
 	select {
-	case <-n.Joined():
-	case <-timer.C:
+	case <-n.readiness.firstSync:
+	case <-time.After(limit):
 	case <-ctx.Done():
 	}
 }
@@ -86,19 +141,26 @@ func (n *Network) awaitFirstSync(ctx context.Context) {
 // noteSynced takes in what a peer said of itself before we pulled all that it had.
 func (n *Network) noteSynced(id peer.ID, theirs standing) {
 	othersMayAnswer := n.contacts.firstAttemptsPending()
-	r := &n.readiness
-	r.mu.Lock()
+	r := n.lockReadiness()
 	defer r.mu.Unlock()
 	r.hadCompany = true
+	if r.firstSync.open(); r.ready {
+		return
+	}
+	defer n.upkeep.Raise()
 	switch {
-	case r.ready:
+	case theirs.Ready && (theirs.Partial || n.isSkewed(id)):
+		if len(r.partial) == 0 {
+			r.partialAt = time.Now()
+		}
+		if r.partial[id] = true; len(r.partial) >= partialQuorum || time.Since(r.partialAt) >= partialPatience {
+			r.arrive()
+		}
 	case theirs.Ready:
 		r.arrive()
-		n.upkeep.Raise()
 	case !r.founder && !slices.Contains(r.named, id):
 	case slices.Contains(theirs.Waiting, wireID(n.self)) && !othersMayAnswer:
 		r.arrive()
-		n.upkeep.Raise()
 	default:
 		for _, other := range append([]wireID{wireID(id)}, theirs.Waiting...) {
 			if len(r.waiting) < maxWaiting && other != "" {
@@ -108,20 +170,30 @@ func (n *Network) noteSynced(id peer.ID, theirs standing) {
 	}
 }
 
-// checkCompany notices that the last peer has gone, or that a founder has waited long enough.
-func (n *Network) checkCompany() {
-	alone, contacts := len(n.neighbours.ids()) == 0 && len(n.Peers()) == 0, n.contacts.ids()
-	r := &n.readiness
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	switch {
-	case alone && r.hadCompany && r.ready:
-		r.await(contacts)
-	case !r.ready && r.founder && time.Since(r.since) >= founderPatience:
-		r.arrive()
-	}
-	r.hadCompany = !alone
+func (n *Network) isSkewed(id peer.ID) bool {
+	_, skew := n.remotes.conduct(id)
+	return skew.Abs() > replica.MaxClockSkew
 }
 
-// HasSeeds reports whether the node was told of a peer other than itself.
-func (n *Network) HasSeeds() bool { return !n.readiness.founder }
+// checkCompany notices that the last peer has gone, or that the node has waited long enough.
+func (n *Network) checkCompany() {
+	links := n.neighbours.ids()
+	alone, skewed := len(links) == 0 && len(n.Peers()) == 0, 0
+	for _, id := range links {
+		if n.isSkewed(id) {
+			skewed++
+		}
+	}
+	r := n.lockReadiness()
+	defer r.mu.Unlock()
+	switch {
+	case r.ready && alone && r.hadCompany:
+		r.await(n.contacts.ids())
+	case r.ready:
+	case (r.founder || (r.veteran && !alone)) && time.Since(r.since) >= lonePatience:
+		r.arrive() // what is left is the network now
+	case r.founder && alone && !n.contacts.firstAttemptsPending():
+		r.joined.open() // nobody that it remembers answers, and it was told of no one
+	}
+	r.hadCompany, r.skewed = !alone, 2*skewed > len(links)
+}

@@ -23,6 +23,9 @@ const (
 	// scanCost is charged for a comparison, which walks every head held.
 	scanCost = 256 << 10
 
+	// A newcomer provides its four keys again each time that its table doubles.
+	peerProvideBurst = 32
+
 	shunTime   = time.Minute
 	maxRemotes = 1024 // above the connection limits
 )
@@ -30,6 +33,8 @@ const (
 // remote is what a node remembers of a peer's conduct.
 type remote struct {
 	budget *rate.Limiter
+	// provides keeps one peer from using up everyone's allowance of provider records.
+	provides *rate.Limiter
 	// syncing lets a peer make us compare with it once at a time.
 	syncing atomic.Bool
 	// keeping makes its offers of descriptors take turns.
@@ -55,7 +60,11 @@ func (rs *remotes) get(id peer.ID) *remote {
 	if r, ok := rs.known.Get(id); ok {
 		return r
 	}
-	r := &remote{budget: rate.NewLimiter(peerBytesPerSecond, peerBurstBytes), keeping: semaphore.NewWeighted(1)}
+	r := &remote{
+		budget:   rate.NewLimiter(peerBytesPerSecond, peerBurstBytes),
+		provides: rate.NewLimiter(rate.Every(time.Minute), peerProvideBurst),
+		keeping:  semaphore.NewWeighted(1),
+	}
 	if earlier, ok, _ := rs.known.PeekOrAdd(id, r); ok {
 		return earlier
 	}

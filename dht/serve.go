@@ -44,7 +44,7 @@ func (n *Network) answer(ctx context.Context, s *stream, req *request) error {
 	case opLink:
 		return n.serveLink(ctx, s)
 	case opCompare:
-		return n.serveCompare(ctx, s, req.Root, req.Mutual)
+		return n.serveCompare(ctx, s, req)
 	case opFetch:
 		return n.serveFetch(s, req.Publishers)
 	case opOffer:
@@ -52,7 +52,7 @@ func (n *Network) answer(ctx context.Context, s *stream, req *request) error {
 	case opDescriptors:
 		return n.serveDescriptors(ctx, s, req.Publisher, req.Hops)
 	case opShare:
-		return n.serveShare(s)
+		return n.serveShare(ctx, s)
 	default: // perhaps from a later release, so no offence
 		return fmt.Errorf("unknown operation %d", req.Op)
 	}

@@ -26,8 +26,8 @@ type Sharer struct {
 
 // ShareReceiver holds what other nodes share with this one.
 type ShareReceiver interface {
-	// Open returns nil to refuse the publisher.
-	Open(publisher peer.ID) Share
+	// Open returns nil to refuse the publisher. The receiver calls hangUp if it ends the share itself.
+	Open(publisher peer.ID, hangUp func()) Share
 }
 
 // Share is one publisher's private skills. They last only as long as its stream.
@@ -118,10 +118,13 @@ func (s *ShareStream) Close() {
 	<-s.broken
 }
 
-func (n *Network) serveShare(s *stream) error {
+func (n *Network) serveShare(ctx context.Context, s *stream) error {
+	ctx, hangUp := context.WithCancel(ctx)
+	defer hangUp()
+	defer s.resetWhenDone(ctx)()
 	var share Share
 	if n.cfg.Shares != nil && n.replica.Accepts(s.peer) {
-		share = n.cfg.Shares.Open(s.peer)
+		share = n.cfg.Shares.Open(s.peer, hangUp)
 	}
 	if share == nil {
 		return s.send(false)

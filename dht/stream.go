@@ -36,7 +36,7 @@ type stream struct {
 	in     *bufio.Reader
 	out    []byte
 
-	// patience is how long a read waits for a frame; zero is for ever.
+	// patience is how long a read waits for a frame to start; zero is for ever.
 	patience time.Duration
 }
 
@@ -90,6 +90,10 @@ func (n *Network) protect(s *stream) (release func()) {
 	return func() { n.host.ConnManager().Unprotect(s.peer, tag) }
 }
 
+func (s *stream) resetWhenDone(ctx context.Context) (stop func() bool) {
+	return context.AfterFunc(ctx, func() { _ = s.raw.Reset() })
+}
+
 func (s *stream) close(cause error) {
 	if cause != nil {
 		_ = s.raw.Reset()
@@ -99,28 +103,32 @@ func (s *stream) close(cause error) {
 	s.detach()
 }
 
-func (s *stream) within(limit time.Duration, io func() error) error {
+func (s *stream) within(limit time.Duration, do func() error) error {
 	if limit > 0 {
 		defer time.AfterFunc(limit, func() { _ = s.raw.Reset() }).Stop()
 	}
-	return io()
+	return do()
 }
 
 // readFrame returns the next frame, or io.EOF if the peer has finished.
-func (s *stream) readFrame(limit int) (frame []byte, err error) {
-	err = s.within(s.patience, func() error {
-		size, err := binary.ReadUvarint(s.in)
-		if err != nil {
+func (s *stream) readFrame(limit int) ([]byte, error) {
+	var size uint64
+	err := s.within(s.patience, func() (err error) {
+		size, err = binary.ReadUvarint(s.in)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	if size > uint64(limit) {
+		return nil, fmt.Errorf("%w: a frame of %d bytes, past the limit of %d", errMisbehaved, size, limit)
+	}
+	frame := make([]byte, size)
+	err = s.within(frameTimeout, func() error {
+		if _, err := io.ReadFull(s.in, frame); !errors.Is(err, io.EOF) {
 			return err
 		}
-		if size > uint64(limit) {
-			return fmt.Errorf("%w: a frame of %d bytes, past the limit of %d", errMisbehaved, size, limit)
-		}
-		frame = make([]byte, size)
-		if _, err = io.ReadFull(s.in, frame); errors.Is(err, io.EOF) {
-			return io.ErrUnexpectedEOF
-		}
-		return err
+		return io.ErrUnexpectedEOF
 	})
 	if err != nil {
 		return nil, err

@@ -38,7 +38,7 @@ func (n *Network) keepUp(ctx context.Context) {
 	for pause := upkeepRest; ; pause = min(2*pause, upkeepInterval) {
 		if n.cfg.Mode == Full {
 			n.checkCompany()
-			if n.Ready() || !n.contacts.firstAttemptsPending() || pause == upkeepInterval {
+			if n.ready() || !n.contacts.firstAttemptsPending() || pause == upkeepInterval {
 				n.chooseNeighbours()
 			}
 		}
@@ -63,16 +63,12 @@ func (n *Network) keepUp(ctx context.Context) {
 // repair compares with a random peer now and then, and once in a while with the
 // holders of a type's key, whom every publisher of that type reaches directly.
 func (n *Network) repair(ctx context.Context) {
-	began := time.Now()
-	routineAt, hurriedAt := began.Add(loop.Jitter(repairInterval)), began
-	var drift time.Duration // of the wall clock; it jumps when the clock is set or the machine wakes
+	routineAt, hurriedAt := time.Now().Add(loop.Jitter(repairInterval)), time.Now()
 	for pause := firstRepair; loop.Sleep(ctx, loop.Jitter(pause)); pause = min(2*pause, maxHurriedRepair) {
-		earlier := drift
-		drift = n.cfg.Now().Round(0).Sub(began.Round(0)) - time.Since(began)
 		switch links := n.neighbours.ids(); {
 		case len(links) == 0:
 			n.syncFromSome(ctx, 1, n.Peers(), mutual)
-		case !n.Ready(), (drift - earlier).Abs() > time.Minute:
+		case !n.ready():
 			n.syncFromSome(ctx, maxChosen, links, oneWay)
 		case time.Now().After(routineAt):
 			n.syncFromSome(ctx, 1, n.repairCandidates(ctx), oneWay)

@@ -50,6 +50,7 @@ type request struct {
 	Keep       bool      `cbor:"6,keyasint,omitempty"`
 	Publisher  wireID    `cbor:"7,keyasint,omitzero"`
 	Hops       int       `cbor:"8,keyasint,omitempty"`
+	Clock      int64     `cbor:"9,keyasint,omitempty"`
 }
 
 // standing answers a comparison.
@@ -57,7 +58,8 @@ type standing struct {
 	Agrees  bool     `cbor:"1,keyasint,omitempty"` // the roots are equal
 	Ready   bool     `cbor:"2,keyasint,omitempty"`
 	Waiting []wireID `cbor:"3,keyasint,omitempty"`
-	Clock   int64    `cbor:"4,keyasint"` // Unix milliseconds
+	Clock   int64    `cbor:"4,keyasint"`           // Unix milliseconds
+	Partial bool     `cbor:"5,keyasint,omitempty"` // it knows that it leaves something out
 }
 
 type pageRef struct {

@@ -146,8 +146,8 @@ func (d *publicDescriptors) Load(publisher peer.ID, r *tree.Record) []byte {
 
 func (d *publicDescriptors) Save(publisher peer.ID, r *tree.Record, data []byte) bool {
 	saved := d.cache.Put(publisher, r.Descriptor, data)
-	// The skill may have gone while its descriptor was on the way.
-	if current := d.Record(publisher, r.ID); current == nil || current.Descriptor != r.Descriptor {
+	// The skill may have gone or changed while its descriptor was on the way.
+	if current := d.Record(publisher, r.ID); current == nil || !current.Equal(r) {
 		d.cache.Delete(publisher, r.Descriptor)
 	}
 	return saved

@@ -44,7 +44,9 @@ func TestWrongClocks(t *testing.T) {
 			})
 
 			testnet.PublishIDs(t, skewed.Node, "skewed")
-			time.Sleep(time.Minute)
+			if time.Sleep(time.Minute); skewed.Complete() {
+				t.Error("complete with a clock that is a day off")
+			}
 			wrong.set(0)
 			testkit.Within(t, 30*time.Second, func() error { return testnet.AllList(mock.Running(), "right", "skewed") })
 		})

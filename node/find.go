@@ -115,9 +115,9 @@ func presentPublisher(p *catalog.Publisher) Publisher {
 	}
 }
 
-// Complete is false while the node has reason to think that it lacks something: it has
-// not synced since it started or lost its peers, pages are on their way, or the cache is full.
-func (n *Node) Complete() bool { return n.network.Ready() && n.replica.Complete() }
+// Complete is false while the node has reason to think that it lacks something: it has not synced
+// since it started, slept or lost its peers, its clock is wrong, pages are on their way, or the cache is full.
+func (n *Node) Complete() bool { return n.network.Synced() && n.replica.Complete() }
 
 // Revision returns a number that moves whenever an answer could differ, Complete
 // aside. Private changes move it only with private set, and renewals only with renewals set.

@@ -18,13 +18,21 @@ import (
 func (n *Node) follow(publisher peer.ID, before, after *tree.Tree) {
 	n.network.Announce(before, after)
 	if publisher == n.id {
-		// Own skills are listed and stored elsewhere. The head is kept for its sequence.
-		n.cache.SetTree(publisher, &tree.Tree{Head: after.Head})
+		n.cache.SetTree(publisher, n.worthKeeping(after))
 	} else {
 		n.list(publisher, before, after)
 		n.cache.SetTree(publisher, after)
 	}
 	n.claimOrigin(publisher, after)
+}
+
+// worthKeeping returns what the next run needs of the node's own tree: the head, for its
+// sequence, and the pages if they have mirrored entries, which are stored nowhere else.
+func (n *Node) worthKeeping(own *tree.Tree) *tree.Tree {
+	if own == nil || len(n.mirrors) > 0 {
+		return own
+	}
+	return &tree.Tree{Head: own.Head}
 }
 
 func (n *Node) list(publisher peer.ID, before, after *tree.Tree) {

@@ -100,7 +100,7 @@ func (n *Node) Ready() bool {
 	case <-n.network.Joined():
 		return true
 	default:
-		return !n.network.HasSeeds()
+		return false
 	}
 }
 

@@ -87,3 +87,56 @@ func TestTheFirstNodeCanDisappearForGood(t *testing.T) {
 		testkit.Within(t, 30*time.Second, func() error { return testnet.AllList(mock.Running(), "later") })
 	})
 }
+
+func TestAChoosyPeerDoesNotVouchForTheNetwork(t *testing.T) {
+	inVirtualTime(t, func(t *testing.T, mock *testnet.Mock) {
+		blocked := mock.Add(node.Config{})
+		testnet.PublishIDs(t, blocked.Node, "blocked there")
+		choosy := mock.Add(node.Config{BlockPublishers: []string{blocked.ID()}}, blocked)
+		time.Sleep(time.Minute)
+		newcomer := mock.Add(node.Config{}, choosy)
+		must(t, newcomer.WaitReady(t.Context()))
+		must(t, testnet.Lists(newcomer.Node, node.Query{}, "blocked there"))
+	})
+}
+
+func TestWakingUpIsNotComplete(t *testing.T) {
+	inVirtualTime(t, func(t *testing.T, mock *testnet.Mock) {
+		var later clock
+		server := mock.Add(node.Config{Now: later.now})
+		laptop := mock.Add(node.Config{Now: later.now}, server)
+		testnet.PublishIDs(t, server.Node, "server")
+		time.Sleep(time.Minute)
+		later.set(2 * time.Hour)
+		if found, _ := laptop.Find(node.Query{}); found.Total == 0 && found.Complete {
+			t.Error("everything has expired, and the answer is complete")
+		}
+		testkit.Within(t, 30*time.Second, func() error { return testnet.AllList(mock.Running(), "server") })
+	})
+}
+
+func TestWhatIsLeftBecomesTheNetwork(t *testing.T) {
+	inVirtualTime(t, func(t *testing.T, mock *testnet.Mock) {
+		first := mock.Add(node.Config{})
+		survivor := mock.Add(node.Config{}, first)
+		testnet.AwaitAll(t, mock.Running())
+		first.Stop()
+		time.Sleep(time.Hour)
+		mock.Add(node.Config{}, survivor)
+		testkit.Within(t, 10*time.Second, func() error { return testnet.AllList(mock.Running()) })
+	})
+}
+
+func TestAFounderRestartedAloneIsReadyButNotComplete(t *testing.T) {
+	inVirtualTime(t, func(t *testing.T, mock *testnet.Mock) {
+		founder := mock.Add(node.Config{DataDir: t.TempDir()})
+		joiner := mock.Add(node.Config{}, founder)
+		time.Sleep(time.Minute)
+		founder.Stop()
+		joiner.Stop()
+		founder.Start()
+		if time.Sleep(time.Second); !founder.Ready() || founder.Complete() {
+			t.Errorf("ready: %v, complete: %v", founder.Ready(), founder.Complete())
+		}
+	})
+}

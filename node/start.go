@@ -111,7 +111,7 @@ func (n *Node) assemble() (err error) {
 		OnOwnHead: func(head *tree.Head) { n.own.SawNewerHead(head) },
 	})
 	n.own, err = publisher.New(publisher.Config{
-		ID: n.id, Key: key, Name: cfg.Name, PublicURL: cfg.PublicURL, TTL: cfg.TTL, Edition: cfg.Edition,
+		ID: n.id, Key: key, Name: cfg.Name, PublicURL: cfg.PublicURL, TTL: cfg.TTL, Edition: cfg.Edition, Mirrors: len(n.mirrors),
 		Disk: n.disk, Catalog: n.catalog, Now: cfg.Now, Logger: cfg.Logger,
 		OnTree: n.replica.SetOwn, OnPrivate: n.shareAgain,
 	})
@@ -152,11 +152,12 @@ func (n *Node) load() error {
 		n.own.SetFiles(files, nil)
 		n.sources.Go(func(ctx context.Context) { watcher.Run(ctx, n.own.SetFiles) })
 	}
-	var previous *tree.Head
+	var previous *tree.Tree
 	err := n.cache.Load(func(head *tree.Head, pages map[tree.Hash]*tree.Page) *tree.Tree {
 		if head.Version.Publisher == n.id {
-			previous = head
-			return &tree.Tree{Head: head}
+			previous = &tree.Tree{Head: head, Pages: pages}
+			n.network.Succeed(head)
+			return previous
 		}
 		return n.replica.Restore(head, pages)
 	})

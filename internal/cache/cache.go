@@ -65,8 +65,8 @@ func (c *Cache) SetTree(id peer.ID, t *tree.Tree) {
 	p := c.touch(id)
 	if p.bytes > 0 {
 		kept := descriptorsOf(t, p.tree)
-		for hash := range descriptorsOf(p.tree, t) {
-			if !kept[hash] {
+		for hash, was := range descriptorsOf(p.tree, t) {
+			if is := kept[hash]; is == nil || !is.Equal(was) { // it was checked against the old record
 				c.remove(p, hash)
 			}
 		}
@@ -77,10 +77,10 @@ func (c *Cache) SetTree(id peer.ID, t *tree.Tree) {
 }
 
 // descriptorsOf returns the descriptors on those of t's pages that other lacks.
-func descriptorsOf(t, other *tree.Tree) map[tree.Hash]bool {
-	hashes := map[tree.Hash]bool{}
+func descriptorsOf(t, other *tree.Tree) map[tree.Hash]*tree.Record {
+	hashes := map[tree.Hash]*tree.Record{}
 	for r := range t.RecordsNotIn(other) {
-		hashes[r.Descriptor] = true
+		hashes[r.Descriptor] = r
 	}
 	return hashes
 }
@@ -145,7 +145,7 @@ func (c *Cache) adopt(stored store.Publisher, restored *tree.Tree) {
 	wanted := descriptorsOf(restored, nil)
 	for hash, size := range p.sizes {
 		p.bytes, c.used = p.bytes+size, c.used+size
-		if !wanted[hash] || c.used > c.budget {
+		if wanted[hash] == nil || c.used > c.budget {
 			c.remove(p, hash)
 		}
 	}

@@ -38,14 +38,15 @@ func newIssuer(now time.Time) issuer {
 // asSigned rounds a time as a head does, so that the node shows the same dates as its peers.
 func asSigned(t time.Time) time.Time { return time.UnixMilli(t.UnixMilli()).UTC() }
 
-// Begin issues the first head. previous is the last one of an earlier run, if known.
-func (p *Publisher) Begin(previous *tree.Head) {
+// Begin issues the first head. previous is what is known of the last tree of an earlier run, or nil.
+func (p *Publisher) Begin(previous *tree.Tree) {
 	p.changing.Lock()
 	defer p.changing.Unlock()
 	if previous != nil {
-		p.issuer.head, p.issuer.floor = previous, previous.Sequence
-		if len(previous.Pages) == 0 {
-			p.cfg.OnTree(&tree.Tree{Head: previous})
+		p.carryOver(previous)
+		p.issuer.head, p.issuer.floor = previous.Head, previous.Head.Sequence
+		if len(previous.Head.Pages) == 0 {
+			p.cfg.OnTree(previous)
 		}
 	}
 	p.issuer.active = true

@@ -13,6 +13,15 @@ import (
 	"github.com/skillnode/skillnode/skill"
 )
 
+// A slot holds one skill. Mirrored links have their own, so that a private skill
+// with the same id does not give itself away by displacing one.
+type slot struct {
+	id       string
+	mirrored bool
+}
+
+func (s *Skill) slot() slot { return slot{s.Record.ID, s.Record.Mirrored} }
+
 // rejection is a valid skill that cannot be published as the node is set up.
 type rejection struct {
 	source    *source.Skill
@@ -30,24 +39,6 @@ func (p *Publisher) SetFiles(files folder.Contents, readErr error) {
 	p.noteFiles(readErr)
 }
 
-// SetMirror replaces the links from the mirror with that number. An earlier mirror wins an id.
-func (p *Publisher) SetMirror(number int, index *skill.Index) {
-	p.changing.Lock()
-	defer p.changing.Unlock()
-	for len(p.mirrors) <= number {
-		p.mirrors = append(p.mirrors, nil)
-	}
-	links := map[string]*source.Skill{}
-	if index != nil {
-		for _, link := range source.Skills(index) {
-			links[link.ID] = link
-		}
-	}
-	ids := differing(p.mirrors[number], links)
-	p.mirrors[number] = links
-	p.relist(ids, nil)
-}
-
 func differing[V comparable](before, after map[string]V) (ids []string) {
 	for id := range before {
 		if _, ok := after[id]; !ok {
@@ -62,20 +53,19 @@ func differing[V comparable](before, after map[string]V) (ids []string) {
 	return ids
 }
 
-// sourceOf picks what an id stands for: a file before a stored skill before a mirror's.
-func (p *Publisher) sourceOf(id string) (s *source.Skill, mirrored bool) {
-	if p.fileOf(id) != "" {
-		return p.files.Skills[id], false
+// sourceOf picks what fills a slot: a file before a stored skill, and a mirror's link unless one of those is public.
+func (p *Publisher) sourceOf(at slot) *source.Skill {
+	own := p.stored[at.id].skill
+	if p.fileOf(at.id) != "" {
+		own = p.files.Skills[at.id]
 	}
-	if stored, ok := p.stored[id]; ok {
-		return stored.skill, false
+	switch {
+	case !at.mirrored:
+		return own
+	case own == nil || own.Access == skill.Private:
+		return p.mirrors.find(at.id)
 	}
-	for _, links := range p.mirrors {
-		if link := links[id]; link != nil {
-			return link, true
-		}
-	}
-	return nil, false
+	return nil
 }
 
 // fileOf returns the file that owns an id, whether or not it is fit to publish.
@@ -92,58 +82,68 @@ func (p *Publisher) relist(ids []string, prepared map[string]*Skill) {
 	if len(ids) == 0 {
 		return
 	}
-	for id, r := range p.rejected {
-		if r.overLimit {
-			ids = append(ids, id)
-		}
-	}
-	// Those already listed keep their place at a limit; the rest go by id, the same on every start.
-	slices.SortFunc(ids, func(a, b string) int {
-		return cmp.Or(cmp.Compare(p.newness(a), p.newness(b)), strings.Compare(a, b))
-	})
-	ids = slices.Compact(ids)
-
+	slots := p.slotsToFill(ids)
 	var removed, added []*Skill
-	for _, id := range ids {
-		if old := p.listed[id]; old != nil {
+	for _, at := range slots {
+		if old := p.listed[at]; old != nil {
 			p.account(old, -1)
 			removed = append(removed, old)
 		}
 	}
-	rejected := map[string]rejection{}
-	for _, id := range ids {
-		src, mirrored := p.sourceOf(id)
+	rejected := map[slot]rejection{}
+	for _, at := range slots {
+		src := p.sourceOf(at)
 		if src == nil {
 			continue
 		}
-		s, err := prepared[id], error(nil)
-		if s == nil {
-			s, err = p.prepare(src, mirrored)
+		s, err := prepared[at.id], error(nil)
+		if s == nil || at.mirrored {
+			s, err = p.prepare(src, at.mirrored)
 		}
 		if err != nil {
-			rejected[id] = rejection{source: src, cause: err}
+			rejected[at] = rejection{source: src, cause: err}
 		} else if err := p.sizeOf(s).Plus(s.size).Check(); err != nil {
-			rejected[id] = rejection{source: src, cause: err, overLimit: true}
+			rejected[at] = rejection{source: src, cause: err, overLimit: true}
 		} else {
 			p.account(s, +1)
 			added = append(added, s)
 		}
 	}
-	p.show(ids, removed, added, rejected)
+	p.show(slots, removed, added, rejected)
 }
 
-func (p *Publisher) newness(id string) int {
-	if p.listed[id] != nil {
-		return 0
+// slotsToFill adds to those of ids the slots that were over a limit. Those already
+// listed come first and keep their place; the rest go by id, the same on every start.
+func (p *Publisher) slotsToFill(ids []string) (slots []slot) {
+	for _, id := range ids {
+		slots = append(slots, slot{id: id})
+		if p.cfg.Mirrors > 0 {
+			slots = append(slots, slot{id, true})
+		}
 	}
-	return 1
+	for at, r := range p.rejected {
+		if r.overLimit {
+			slots = append(slots, at)
+		}
+	}
+	rank := func(at slot) (rank int) {
+		if p.listed[at] == nil {
+			rank += 2
+		}
+		if at.mirrored {
+			rank++
+		}
+		return rank
+	}
+	slices.SortFunc(slots, func(a, b slot) int { return cmp.Or(rank(a)-rank(b), strings.Compare(a.id, b.id)) })
+	return slices.Compact(slots)
 }
 
 // sizeOf returns the total that s counts towards. Private skills have their own,
 // or they could be noticed by the public ones that they crowd out.
 func (p *Publisher) sizeOf(s *Skill) *tree.Size {
 	if s.Record.Access == skill.Private {
-		return &p.secretSize
+		return &p.privateSize
 	}
 	return &p.publicSize
 }
@@ -164,18 +164,18 @@ func (p *Publisher) account(s *Skill, sign int) {
 	}
 }
 
-func (p *Publisher) show(ids []string, removed, added []*Skill, rejected map[string]rejection) {
+func (p *Publisher) show(slots []slot, removed, added []*Skill, rejected map[slot]rejection) {
 	p.mu.Lock()
-	for _, id := range ids {
-		delete(p.rejected, id)
+	for _, at := range slots {
+		delete(p.rejected, at)
 	}
 	maps.Copy(p.rejected, rejected)
 	for _, s := range removed {
-		delete(p.listed, s.Record.ID)
+		delete(p.listed, s.slot())
 		delete(p.paths, s.source.Path)
 	}
 	for _, s := range added {
-		p.listed[s.Record.ID] = s
+		p.listed[s.slot()] = s
 		if s.Descriptor != nil && s.source.Path != "" {
 			p.paths[s.source.Path] = s.Record.ID
 		}

@@ -131,9 +131,9 @@ func (p *Publisher) renewProofs(now time.Time) {
 	p.proofDay = dayOf(now)
 	p.revision.Add(1)
 	var ids []string
-	for id, s := range p.listed {
+	for at, s := range p.listed {
 		if s.ourProof {
-			ids = append(ids, id)
+			ids = append(ids, at.id)
 		}
 	}
 	p.relist(ids, nil)

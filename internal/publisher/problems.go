@@ -76,7 +76,8 @@ func (p *Publisher) Problems() []problem.Problem {
 	p.mu.RLock()
 	defer p.mu.RUnlock()
 	problems := slices.Concat(p.troubles.files, p.troubles.shadowed)
-	for id, r := range p.rejected {
+	for at, r := range p.rejected {
+		id := at.id
 		if r.source.Path != "" {
 			problems = append(problems, problem.New(problem.File, r.source.Path, "%q: %v", id, r.cause))
 		} else {
@@ -101,7 +102,8 @@ func (p *Publisher) unsigned() (problems []problem.Problem) {
 		return []problem.Problem{problem.New(problem.Unsigned, "", "the index and descriptors are unsigned: %v", errNoSigner)}
 	}
 	var foreign string
-	for id, s := range p.listed {
+	for _, s := range p.listed {
+		id := s.Record.ID
 		if s.unsigned != nil {
 			problems = append(problems, problem.New(problem.Unsigned, id, "left unsigned: %v", s.unsigned))
 		}

@@ -32,6 +32,7 @@ type Config struct {
 	PublicURL string // without a trailing slash; may be empty
 	TTL       time.Duration
 	Edition   skill.Edition
+	Mirrors   int // how many SetMirror will hear from
 
 	Disk    *store.Store // nil stores nothing
 	Catalog *catalog.Catalog
@@ -64,22 +65,22 @@ type Publisher struct {
 	rival    atomic.Pointer[tree.Head]
 
 	// changing is held for the whole of a change, disk writes and signing included.
-	changing   sync.Mutex
-	files      folder.Contents
-	stored     map[string]stored
-	nextLapse  time.Time // no lease ends before it; zero if none does
-	mirrors    []map[string]*source.Skill
-	builder    tree.Builder
-	publicSize tree.Size
-	secretSize tree.Size
-	providers  map[string]int // how many public skills name each
-	issuer     issuer
+	changing    sync.Mutex
+	files       folder.Contents
+	stored      map[string]stored
+	nextLapse   time.Time // no lease ends before it; zero if none does
+	mirrors     mirrors
+	builder     tree.Builder
+	publicSize  tree.Size
+	privateSize tree.Size
+	providers   map[string]int // how many public skills name each
+	issuer      issuer
 
 	// mu guards what readers need, so that they never wait for a change. Writers hold both.
 	mu       sync.RWMutex
-	listed   map[string]*Skill
+	listed   map[slot]*Skill
 	paths    map[string]string // of descriptor files, to their ids
-	rejected map[string]rejection
+	rejected map[slot]rejection
 	name     string
 	proofDay time.Time
 	troubles troubles
@@ -91,7 +92,8 @@ func New(cfg Config) (*Publisher, error) {
 	p := &Publisher{
 		cfg: cfg, started: now, wake: loop.NewSignal(), proofDay: dayOf(now),
 		stored: map[string]stored{}, providers: map[string]int{}, issuer: newIssuer(now),
-		listed: map[string]*Skill{}, paths: map[string]string{}, rejected: map[string]rejection{},
+		mirrors: mirrors{links: make([]map[string]*source.Skill, cfg.Mirrors)},
+		listed:  map[slot]*Skill{}, paths: map[string]string{}, rejected: map[slot]rejection{},
 	}
 	p.name = p.chooseName()
 	if raw, err := cfg.Key.Raw(); err == nil && cfg.PublicURL != "" && cfg.Key.Type() == crypto.Ed25519 {
@@ -117,6 +119,7 @@ func (p *Publisher) tend() time.Duration {
 	defer p.changing.Unlock()
 	now := p.cfg.Now()
 	p.endLeases(now)
+	p.endCarryOver(now)
 	p.renewProofs(now)
 	p.issueIfDue(now)
 	if p.issuer.stale {
@@ -129,11 +132,11 @@ func (p *Publisher) tend() time.Duration {
 	return next.Sub(now)
 }
 
-// Get returns the skill with that id, or nil.
+// Get returns the skill with that id, or nil. It passes over mirrored links.
 func (p *Publisher) Get(id string) *Skill {
 	p.mu.RLock()
 	defer p.mu.RUnlock()
-	return p.listed[id]
+	return p.listed[slot{id: id}]
 }
 
 // IDAt returns the id of the skill published from that path of the skills folder.
@@ -149,9 +152,9 @@ func (p *Publisher) Private() map[string]*Skill {
 	p.mu.RLock()
 	defer p.mu.RUnlock()
 	private := map[string]*Skill{}
-	for id, s := range p.listed {
+	for at, s := range p.listed {
 		if s.Record.Access == skill.Private {
-			private[id] = s
+			private[at.id] = s
 		}
 	}
 	return private

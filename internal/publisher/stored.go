@@ -82,8 +82,8 @@ func (p *Publisher) Publish(skills []*source.Skill, lease time.Duration) error {
 
 func (p *Publisher) prepareAll(skills []*source.Skill) (map[string]*Skill, error) {
 	prepared := make(map[string]*Skill, len(skills))
-	public, secret := p.publicSize, p.secretSize
-	defer func() { p.publicSize, p.secretSize = public, secret }() // this is only a trial
+	public, private := p.publicSize, p.privateSize
+	defer func() { p.publicSize, p.privateSize = public, private }() // this is only a trial
 	for _, src := range skills {
 		if err := p.ownedByFile(src.ID); err != nil {
 			return nil, err
@@ -96,12 +96,12 @@ func (p *Publisher) prepareAll(skills []*source.Skill) (map[string]*Skill, error
 			return nil, fmt.Errorf("%q %w", src.ID, err)
 		}
 		prepared[src.ID] = s
-		if old := p.listed[src.ID]; old != nil {
+		if old := p.listed[slot{id: src.ID}]; old != nil {
 			*p.sizeOf(old) = p.sizeOf(old).Minus(old.size)
 		}
 		*p.sizeOf(s) = p.sizeOf(s).Plus(s.size)
 	}
-	if err := errors.Join(p.publicSize.Check(), p.secretSize.Check()); err != nil {
+	if err := errors.Join(p.publicSize.Check(), p.privateSize.Check()); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrLimit, err)
 	}
 	return prepared, nil
@@ -142,12 +142,12 @@ func (p *Publisher) Withdraw(ids []string) error {
 	for _, id := range ids {
 		_, isStored := p.stored[id]
 		owned := p.ownedByFile(id)
-		switch _, mirrored := p.sourceOf(id); {
+		switch {
 		case isStored && owned != nil:
 			stillListed = fmt.Errorf("%w (its stored copy is removed)", owned)
 		case owned != nil:
 			return owned
-		case mirrored:
+		case !isStored && p.mirrors.find(id) != nil:
 			return fmt.Errorf("%q %w: it comes from a mirrored provider", id, ErrNotOurs)
 		case !isStored:
 			return fmt.Errorf("%w: this node does not publish %q", ErrNotFound, id)

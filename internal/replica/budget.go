@@ -29,6 +29,7 @@ type dropped struct {
 	usage     usage
 	expiresAt time.Time
 	forgetAt  time.Time
+	revived   bool // it lost its pages to a wrong clock, not to the budget
 }
 
 func (r *Replica) exempt(publisher peer.ID) bool {
@@ -86,7 +87,9 @@ func (r *Replica) admit(next *held) {
 
 func (r *Replica) drop(head *tree.Head, u usage) {
 	r.replace(head.Version.Publisher, nil)
-	r.dropped[head.Version.Publisher] = dropped{head.Version, contentOf(head), u, head.ExpiresAt, head.ForgetAt()}
+	r.dropped[head.Version.Publisher] = dropped{
+		version: head.Version, content: contentOf(head), usage: u, expiresAt: head.ExpiresAt, forgetAt: head.ForgetAt(),
+	}
 	r.dueBy(head.ForgetAt())
 }
 

@@ -30,10 +30,9 @@ func (r *Replica) Expire() {
 	}
 	for publisher, h := range r.held {
 		switch {
-		case publisher == r.cfg.Self || !isDue(h.due()):
 		case isDue(h.Head.ForgetAt()):
 			r.replace(publisher, nil)
-		default:
+		case publisher != r.cfg.Self && isDue(h.due()):
 			r.replace(publisher, &held{Tree: &tree.Tree{Head: h.Head}})
 		}
 	}
@@ -54,9 +53,12 @@ func (r *Replica) Expire() {
 // their pages, so they are marked to be fetched again.
 func (r *Replica) revive(now time.Time) {
 	r.lastExpiry.Store(now.UnixMilli())
-	for _, h := range r.held {
+	for publisher, h := range r.held {
 		if h.lostPages() && h.Head.Live(now) {
 			r.drop(h.Head, usage{})
+			d := r.dropped[publisher]
+			d.revived = true
+			r.dropped[publisher] = d
 		}
 	}
 }

@@ -11,7 +11,7 @@ import (
 
 const (
 	// stallTime is how long missing pages make answers incomplete. After it they are
-	// only a problem, or any stranger could keep every node incomplete for ever.
+	// only a problem, or one broken publisher would keep every node incomplete for ever.
 	stallTime = time.Minute
 
 	// A refusal stays in the report for troubleLife, until a later head is accepted, or until maxTroubles others.
@@ -70,6 +70,9 @@ func (r *Replica) Complete() bool {
 	return now.Sub(r.troubles.noSlotAt) >= troubleLife
 }
 
+// Partial reports whether a peer that syncs from this replica alone could miss something.
+func (r *Replica) Partial() bool { return len(r.cfg.Allow)+len(r.cfg.Block) > 0 || !r.Complete() }
+
 // Report says what the replica lacks, and why.
 type Report struct {
 	Stalled  []peer.ID // their pages have been missing for over a minute
@@ -91,7 +94,7 @@ func (r *Replica) Report() Report {
 		}
 	}
 	for publisher, d := range r.dropped {
-		if now.Before(d.expiresAt) && d.usage != (usage{}) {
+		if now.Before(d.expiresAt) && !d.revived {
 			report.Dropped = append(report.Dropped, publisher)
 		}
 	}

@@ -36,22 +36,28 @@ func NewInbox(list *catalog.Catalog, now func() time.Time) *Inbox {
 type share struct {
 	inbox     *Inbox
 	from      peer.ID
+	hangUp    func()
 	publisher catalog.Publisher
 	skills    map[string]dht.SharedSkill // nil once the share is over
 	size      tree.Size
 }
 
 // Open starts a publisher's share, in place of any from before it restarted. It returns nil if there is no room.
-func (in *Inbox) Open(from peer.ID) dht.Share {
+func (in *Inbox) Open(from peer.ID, hangUp func()) dht.Share {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	if old := in.shares[from]; old != nil {
 		old.end()
 	}
+	for _, other := range in.shares {
+		if len(in.shares) == maxSharers && len(other.skills) == 0 {
+			other.end()
+		}
+	}
 	if len(in.shares) == maxSharers {
 		return nil
 	}
-	in.shares[from] = &share{inbox: in, from: from, skills: map[string]dht.SharedSkill{}}
+	in.shares[from] = &share{inbox: in, from: from, hangUp: hangUp, skills: map[string]dht.SharedSkill{}}
 	return in.shares[from]
 }
 
@@ -140,4 +146,5 @@ func (s *share) end() {
 	}
 	s.skills, s.inbox.size = nil, s.inbox.size.Minus(s.size)
 	delete(s.inbox.shares, s.from)
+	s.hangUp()
 }

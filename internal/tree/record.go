@@ -41,9 +41,10 @@ func (r *Record) sizeEncodedIn(bytes int) Size {
 	return Size{Skills: 1, EntryBytes: bytes + tagOverhead*len(r.Tags), DescriptorBytes: r.DescriptorSize}
 }
 
-// CheckDescriptor refuses a descriptor that is invalid or is not the skill that the record lists.
+// CheckDescriptor refuses a descriptor that is invalid or is not the skill that the
+// record lists. With the right hash that is ErrInvalid, and the publisher's fault.
 func (r *Record) CheckDescriptor(data []byte) error {
-	if len(data) != r.DescriptorSize || Sum(data) != r.Descriptor {
+	if Sum(data) != r.Descriptor {
 		return errors.New("the descriptor does not have the hash that its publisher signed")
 	}
 	d, err := skill.ParseDescriptor(data)
@@ -52,7 +53,7 @@ func (r *Record) CheckDescriptor(data []byte) error {
 	}
 	listed := r.Entry
 	listed.DescriptorURL = ""
-	if d.Entry() != listed || d.Protocol.Edition() != r.Edition || (d.Proof != nil && !r.Signed && r.Edition == skill.SignedEdition) {
+	if len(data) != r.DescriptorSize || d.Entry() != listed || d.Protocol.Edition() != r.Edition || (d.Proof != nil) != r.Signed {
 		return invalid("the descriptor of %q contradicts its entry", r.ID)
 	}
 	return nil

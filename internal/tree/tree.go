@@ -63,12 +63,15 @@ func Assemble(head *Head, pages map[Hash]*Page) (*Tree, error) {
 	if err := t.Size.Check(); err != nil {
 		return nil, invalid("%v", err)
 	}
-	ids := make(map[string]struct{}, t.Size.Skills)
+	ids, descriptors := make(map[string]struct{}, t.Size.Skills), make(map[Hash]struct{}, t.Size.Skills)
 	for record := range t.Records() {
 		if _, repeated := ids[record.ID]; repeated {
 			return nil, invalid("id %q is listed twice", record.ID)
 		}
-		ids[record.ID] = struct{}{}
+		if _, repeated := descriptors[record.Descriptor]; repeated && record.HasDescriptor() {
+			return nil, invalid("id %q has another's descriptor", record.ID) // a descriptor has its id inside
+		}
+		ids[record.ID], descriptors[record.Descriptor] = struct{}{}, struct{}{}
 	}
 	return t, nil
 }

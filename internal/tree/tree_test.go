@@ -214,10 +214,14 @@ func TestPagesAreHeldToTheLocalRules(t *testing.T) {
 
 func TestAssembleChecksPagesAgainstEachOther(t *testing.T) {
 	one, two := newPage([]*Record{record("a", 1)}), newPage([]*Record{record("a", 2)})
-	pages := map[Hash]*Page{one.Hash: one, two.Hash: two}
+	borrower := record("b", 1)
+	borrower.Descriptor = one.Records[0].Descriptor
+	three := newPage([]*Record{borrower})
+	pages := map[Hash]*Page{one.Hash: one, two.Hash: two, three.Hash: three}
 	for name, hashes := range map[string]map[skill.Type][]Hash{
-		"repeated id": {skill.API: {one.Hash, two.Hash}},
-		"wrong type":  {skill.Task: {one.Hash}},
+		"repeated id":         {skill.API: {one.Hash, two.Hash}},
+		"repeated descriptor": {skill.API: {one.Hash, three.Hash}},
+		"wrong type":          {skill.Task: {one.Hash}},
 	} {
 		if _, err := Assemble(sign(t, hashes), pages); !errors.Is(err, ErrInvalid) {
 			t.Errorf("%s: %v", name, err)
