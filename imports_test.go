@@ -12,7 +12,7 @@ const module = "github.com/skillnode/skillnode/"
 
 // layers lists every package, lowest first. One may import only those of earlier layers.
 var layers = [][]string{
-	{"skill", "internal/codec", "internal/loop", "internal/problem", "internal/search", "internal/webui", "internal/terminal", "internal/atomicfile"},
+	{"skill", "internal/borrow", "internal/codec", "internal/loop", "internal/problem", "internal/search", "internal/webui", "internal/terminal", "internal/atomicfile"},
 	{"store", "internal/tree", "internal/source", "internal/proof", "internal/localnode"},
 	{"internal/replica", "internal/catalog", "internal/folder", "internal/origin", "internal/mirror", "internal/cache"},
 	{"dht", "internal/publisher", "internal/importer"},

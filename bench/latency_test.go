@@ -20,11 +20,11 @@ import (
 
 const skillsEach = 10
 
-// loopbackNetwork starts publishers over TCP in this process, and waits until the baseline finds them all too.
-func loopbackNetwork(t *testing.T, size int) []*node.Node {
+// loopbackNetwork starts publishers in this process, and waits until the baseline finds them all too.
+func loopbackNetwork(t *testing.T, size int, listen string) []*node.Node {
 	var nodes []*node.Node
 	for i := range size {
-		n := testnet.Start(t, node.Config{}, nodes[rand.N(max(i, 1)):][:min(i, 1)]...)
+		n := testnet.Start(t, node.Config{Listen: []string{listen}}, nodes[rand.N(max(i, 1)):][:min(i, 1)]...)
 		must(t, n.WaitReady(t.Context()))
 		nodes = append(nodes, n)
 	}
@@ -70,7 +70,8 @@ func awaitQuiet(t *testing.T) {
 
 func TestJoin(t *testing.T) {
 	const publishers = 200
-	nodes := loopbackNetwork(t, publishers)
+	// Over TCP this many would need more file descriptors than a process is often allowed.
+	nodes := loopbackNetwork(t, publishers, "/ip4/127.0.0.1/udp/0/quic-v1")
 	var ours, lookups, baseline []time.Duration
 	answer := func(cfg node.Config, entry *node.Node, wait func(*node.Node) error) time.Duration {
 		awaitQuiet(t)
@@ -99,7 +100,7 @@ func TestJoin(t *testing.T) {
 }
 
 func TestPropagation(t *testing.T) {
-	nodes := loopbackNetwork(t, 50)
+	nodes := loopbackNetwork(t, 50, testnet.Loopback)
 	var publishes, withdrawals, baseline []time.Duration
 	for round := range 15 {
 		publisher, d := nodes[rand.N(len(nodes))], descriptor(1000+round)

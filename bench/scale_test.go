@@ -61,7 +61,7 @@ func resident(t *testing.T, n *testproc.Node) memory {
 	return memory{field("VmRSS"), field("VmHWM")}
 }
 
-func awaitTotal(t *testing.T, n *testproc.Node, total int) {
+func awaitTotal(t *testing.T, n *testproc.Node, total int) *testproc.Node {
 	testkit.Within(t, 5*time.Minute, func() error {
 		found, err := n.Client("").Find(t.Context(), node.Query{Limit: 1})
 		if err == nil && found.Total != total {
@@ -69,31 +69,38 @@ func awaitTotal(t *testing.T, n *testproc.Node, total int) {
 		}
 		return err
 	})
+	return n
+}
+
+// medianOf times starting a node, which it stops again after each run.
+func medianOf(runs int, start func() *testproc.Node) time.Duration {
+	var times []time.Duration
+	for range runs {
+		var n *testproc.Node
+		times = append(times, timed(func() { n = start() }))
+		n.Stop()
+	}
+	return median(times)
 }
 
 // measureScale runs two publishers of half the skills each, and a reader that joins them and keeps their descriptors.
 func measureScale(t *testing.T, total int) (f scaleFigures) {
 	folders := []string{skillsFolder(t, 0, total/2), skillsFolder(t, total/2, total/2)}
-	var first, reader *testproc.Node
-	f.load = timed(func() { first = skillnode.Serve(t, "--skills", folders[0]) })
+	f.load = medianOf(3, func() *testproc.Node { return skillnode.Serve(t, "--skills", folders[0]) })
+	first := skillnode.Serve(t, "--skills", folders[0])
 	second := skillnode.Serve(t, "--skills", folders[1], "--peer", first.Addr())
 	awaitTotal(t, first, total)
 	resident(t, second)
 	resident(t, first)
 
-	f.sync = timed(func() {
-		reader = skillnode.Serve(t, "--peer", first.Addr())
-		awaitTotal(t, reader, total)
-	})
+	join := func() *testproc.Node { return awaitTotal(t, skillnode.Serve(t, "--peer", first.Addr()), total) }
+	f.sync = medianOf(3, join)
+	reader := join()
 	f.reader, f.publisher = resident(t, reader), resident(t, first)
 	reader.Stop()
 	first.Stop()
 	second.Stop()
-	f.restart = timed(func() {
-		reader = reader.Again()
-		awaitTotal(t, reader, total)
-	})
-	reader.Stop()
+	f.restart = medianOf(3, func() *testproc.Node { return awaitTotal(t, reader.Again(), total) })
 	return f
 }
 

@@ -1,6 +1,7 @@
 package dht
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -172,6 +173,8 @@ func (n *Network) fetchMany(ctx context.Context, from, publisher peer.ID, record
 	if records = n.lacking(publisher, records); len(records) == 0 {
 		return nil
 	}
+	// In the store's order, so that each write touches few of its pages.
+	slices.SortFunc(records, func(a, b *tree.Record) int { return bytes.Compare(a.Descriptor[:], b.Descriptor[:]) })
 	return n.exchange(ctx, from, request{Op: opDescriptors, Publisher: wireID(publisher)}, func(s *stream) error {
 		for batch := range slices.Chunk(records, descriptorsPerRequest) {
 			if err := s.send(mapped(batch, refTo)); err != nil {

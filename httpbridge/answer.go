@@ -103,6 +103,6 @@ func (b *bridge) send(c *call, a *answer) error {
 	if a.gzipped {
 		h["Content-Encoding"] = b.headers.gzip
 	}
-	c.sendBody(a.body)
+	c.sendPrepared(a.body)
 	return nil
 }

@@ -70,8 +70,9 @@ func New(n *node.Node, opts Options) http.Handler {
 
 // A call is one request, and what is known of it.
 type call struct {
-	w http.ResponseWriter
-	r *http.Request
+	w    http.ResponseWriter
+	r    *http.Request
+	conn *gatheringConn // nil unless it came straight from Listen
 
 	path  string // decoded, and relative to the bridge
 	base  baseURL
@@ -88,6 +89,7 @@ func (c *call) credentialed() bool { return c.grant != node.Grant{} }
 func (b *bridge) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	started := time.Now()
 	c := &call{w: w, r: r, path: r.URL.Path}
+	c.conn, _ = r.Context().Value(connKey{}).(*gatheringConn)
 	if !strings.HasPrefix(c.path, "/") { // the stripped prefix ended in a slash
 		c.path = "/" + c.path
 	}

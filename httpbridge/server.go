@@ -18,7 +18,10 @@ const (
 // NewServer returns a server that bounds the time and size of request headers, and idle connections.
 // It has no overall timeouts, which would cut event streams; the bridge sets deadlines on each request.
 func NewServer(handler http.Handler) *http.Server {
-	return &http.Server{Handler: handler, ReadHeaderTimeout: headerTime, IdleTimeout: idleTime, MaxHeaderBytes: maxHeaderSize}
+	return &http.Server{
+		Handler: handler, ConnContext: withConn,
+		ReadHeaderTimeout: headerTime, IdleTimeout: idleTime, MaxHeaderBytes: maxHeaderSize,
+	}
 }
 
 // shutdowns tells streams when their server is stopping. Server.Shutdown cancels no request, and would wait for them forever.

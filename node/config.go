@@ -83,7 +83,7 @@ type Config struct {
 }
 
 // CacheLimits bounds the cache. A zero field takes its default. Entries are held
-// in memory, at about four times their size; descriptors are held on disk.
+// in memory, at several times their size; descriptors are held on disk.
 type CacheLimits struct {
 	Publishers      int // expired ones included
 	Skills          int

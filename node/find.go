@@ -9,7 +9,6 @@ import (
 	"github.com/libp2p/go-libp2p/core/peer"
 
 	"github.com/skillnode/skillnode/internal/catalog"
-	"github.com/skillnode/skillnode/internal/tree"
 	"github.com/skillnode/skillnode/skill"
 )
 
@@ -101,9 +100,8 @@ func (q Query) checked() (catalog.Query, error) {
 }
 
 func present(s catalog.Skill) Skill {
-	link := !s.HasDescriptor() && s.Withheld == tree.Hash{}
 	return Skill{
-		Entry: s.Entry, Tags: s.Tags, Edition: s.Edition, Link: link, Signed: s.Signed, Mirrored: s.Mirrored,
+		Entry: s.Entry, Tags: s.Tags, Edition: s.Edition, Link: s.IsLink(), Signed: s.Signed, Mirrored: s.Mirrored,
 		Publisher: presentPublisher(s.Publisher),
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"sync"
+	"sync/atomic"
 
 	bolt "go.etcd.io/bbolt"
 )
@@ -19,6 +20,8 @@ const (
 	worthCompacting = 1 << 20
 	// compactionBatch bounds the memory that compaction takes.
 	compactionBatch = 8 << 20
+	// readsPerShed bounds the memory that reading descriptors maps in: up to 64 KiB each.
+	readsPerShed = 128
 )
 
 func cacheBuckets() []string {
@@ -27,7 +30,8 @@ func cacheBuckets() []string {
 
 // cache keeps a usable file at path, replacing it whenever it proves damaged.
 type cache struct {
-	path string
+	path  string
+	reads atomic.Int64
 
 	mu        sync.RWMutex // held for reading by every transaction
 	db        *database    // nil while no file can be made
@@ -112,6 +116,15 @@ func (c *cache) reopen() error {
 		return c.resetError()
 	}
 	return nil
+}
+
+// shed keeps the file from becoming resident. Whatever is wrong, the next real use will find.
+func (c *cache) shed() {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	if c.db != nil {
+		_ = c.db.view(unmapPages)
+	}
 }
 
 // view does not call read while there is no file, which is as good as an empty one.

@@ -87,6 +87,9 @@ func readPublisher(tx *bolt.Tx, from []byte) (*Publisher, error) {
 // Descriptor returns a cached descriptor that matches hash, or [ErrNotFound].
 func (s *Store) Descriptor(publisher string, hash [32]byte) ([]byte, error) {
 	key := blobKey(publisherKey(publisher), hash)
+	if s.cache.reads.Add(1)%readsPerShed == 0 {
+		defer s.cache.shed()
+	}
 	var descriptor []byte
 	err := s.cache.view(func(tx *bolt.Tx) error {
 		stored := tx.Bucket([]byte(descriptorsBucket)).Get(key)

@@ -31,6 +31,7 @@ func (s *Store) UpdateCache(updates []CacheUpdate) error {
 	if err != nil || len(changes) == 0 {
 		return err
 	}
+	defer s.cache.shed()
 	return s.cache.update(func(tx *bolt.Tx) error {
 		tables := openTables(tx)
 		// bbolt splits pages only when it commits, so any order but that of the

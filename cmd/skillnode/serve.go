@@ -4,10 +4,9 @@ import (
 	"context"
 	"errors"
 	"net"
-	"os"
 	"os/signal"
 	"path/filepath"
-	"runtime/debug"
+	"runtime"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -15,9 +14,6 @@ import (
 	"github.com/skillnode/skillnode/internal/localnode"
 	"github.com/skillnode/skillnode/node"
 )
-
-// gcPercent trades some CPU for memory: most of a node's heap is long-lived entries.
-const gcPercent = 50
 
 func newServe() *cobra.Command {
 	var o serveOptions
@@ -48,9 +44,7 @@ func (o *serveOptions) run(ctx context.Context, in *invocation) (err error) {
 	ctx, stop := untilSignal(ctx)
 	defer stop()
 	signal.Ignore(syscall.SIGPIPE) // a node outlives whatever reads its logs
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gcPercent)
-	}
+	defer runtime.KeepAlive(newBallast())
 	cfg, err := o.nodeConfig(in)
 	if err != nil {
 		return err
@@ -79,6 +73,7 @@ func (o *serveOptions) run(ctx context.Context, in *invocation) (err error) {
 	defer beacon.Remove()
 
 	n.WarmSearch()
+	go economize()
 	if err := o.announce(in.console, n, local.URL(), cfg.DataDir); err != nil {
 		cfg.Logger.Warn("cannot write to standard output", "error", err)
 	}

@@ -31,7 +31,7 @@ type file struct {
 	// also how a file looks in the middle of a save.
 	unfinished bool
 	link       bool
-	stamp      fs.FileInfo // nil if it must be read again whatever it looks like
+	stamp      stamp // zero if it must be read again whatever it looks like
 }
 
 // readFiles reads paths under root in parallel, leaving out those that do not
@@ -72,17 +72,18 @@ func readFile(root, path string, previous *file) *file {
 		info, err = os.Stat(name)
 	}
 	var data []byte
+	var seen stamp
 	if err == nil {
 		if info.IsDir() {
 			return nil
 		}
-		if previous != nil && previous.link == link && looksUnchanged(previous.stamp, info) {
+		if previous != nil && previous.link == link && previous.stamp == stampOf(info) {
 			return previous
 		}
 		// No event tells of a write to a link's target, so its stamp is all
 		// there is to go by, and a fresh one might survive another write.
-		if link && time.Since(info.ModTime()).Abs() < coarsestClock {
-			info = nil
+		if !link || time.Since(info.ModTime()).Abs() >= coarsestClock {
+			seen = stampOf(info)
 		}
 		data, err = skill.ReadFile(name)
 	}
@@ -93,13 +94,8 @@ func readFile(root, path string, previous *file) *file {
 		return &file{err: err, unfinished: true, link: link}
 	}
 	f := parseFile(path, data)
-	f.link, f.stamp = link, info
+	f.link, f.stamp = link, seen
 	return f
-}
-
-func looksUnchanged(was, now fs.FileInfo) bool {
-	return was != nil && was.Size() == now.Size() && was.Mode() == now.Mode() &&
-		was.ModTime().Equal(now.ModTime()) && os.SameFile(was, now)
 }
 
 func parseFile(path string, data []byte) *file {

@@ -85,7 +85,8 @@ func (p *Publisher) locate(s *Skill) error {
 	r := s.Record
 	needsToken := r.Access == skill.Restricted && (r.Edition == skill.SignedEdition || p.cfg.Edition == skill.SignedEdition)
 	if needsToken {
-		r.Withheld = tree.Sum(s.Descriptor)
+		hash := tree.Sum(s.Descriptor)
+		copy(r.Withheld[:], hash[:])
 	} else {
 		r.Descriptor, r.DescriptorSize = tree.Sum(s.Descriptor), len(s.Descriptor)
 	}

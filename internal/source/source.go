@@ -5,6 +5,7 @@ package source
 import (
 	"slices"
 
+	"github.com/skillnode/skillnode/internal/borrow"
 	"github.com/skillnode/skillnode/skill"
 )
 
@@ -32,14 +33,16 @@ func Skills(doc skill.Document) []*Skill {
 	var skills []*Skill
 	switch doc := doc.(type) {
 	case *skill.Descriptor:
-		skills = append(skills, &Skill{
+		s := &Skill{
 			Entry:      doc.Entry(),
 			Tags:       slices.Clone(doc.Tags),
 			Edition:    doc.Protocol.Edition(),
 			Provider:   doc.Provider,
 			Signed:     doc.Proof != nil,
 			Descriptor: doc.JSON(),
-		})
+		}
+		borrow.From(s.Descriptor, &s.ID, &s.Name, &s.Description, &s.Version, &s.Provider.Name, &s.Provider.URL)
+		skills = append(skills, s)
 	case *skill.Index:
 		for _, entry := range doc.Skills {
 			skills = append(skills, &Skill{Entry: entry, Edition: doc.Protocol.Edition(), Provider: doc.Provider})

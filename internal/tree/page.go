@@ -3,6 +3,7 @@ package tree
 import (
 	"github.com/fxamacker/cbor/v2"
 
+	"github.com/skillnode/skillnode/internal/borrow"
 	"github.com/skillnode/skillnode/internal/codec"
 	"github.com/skillnode/skillnode/skill"
 )
@@ -28,7 +29,7 @@ func newPage(records []*Record) *Page {
 	return page
 }
 
-// DecodePage reads and validates a peer's page. The page keeps data.
+// DecodePage reads and validates a peer's page. It keeps data, which must not change afterwards.
 func DecodePage(data []byte) (*Page, error) {
 	if len(data) > MaxPageSize {
 		return nil, invalid("a page of %d bytes is past the limit of %d", len(data), MaxPageSize)
@@ -41,6 +42,10 @@ func DecodePage(data []byte) (*Page, error) {
 		return nil, invalid("a page is empty")
 	}
 	page := &Page{Hash: Sum(data), Bytes: data, Records: make([]*Record, len(encoded))}
+	end := len(data) // the records fill the page after its header
+	for _, raw := range encoded {
+		end -= len(raw)
+	}
 	for i, raw := range encoded {
 		record, err := DecodeRecord(raw)
 		switch {
@@ -51,6 +56,8 @@ func DecodePage(data []byte) (*Page, error) {
 		case i > 0 && record.CapabilityType != page.Type:
 			return nil, invalid("a page mixes types")
 		}
+		end += len(raw)
+		borrow.From(data[end-len(raw):end], &record.ID, &record.Name, &record.Description)
 		page.Type, page.Records[i] = record.CapabilityType, record
 		page.Size = page.Size.Plus(record.sizeEncodedIn(len(raw)))
 	}

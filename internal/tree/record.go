@@ -20,12 +20,15 @@ type Record struct {
 	Signed         bool // the descriptor has a proof
 	Mirrored       bool // the publisher copied the entry from an HTTP provider
 
-	// Withheld is the hash of a descriptor that only its own publisher may serve. It is never encoded.
-	Withheld Hash
+	// Withheld starts the hash of a descriptor that only its own publisher may serve. It is never encoded.
+	Withheld [6]byte
 }
 
 // HasDescriptor reports whether the descriptor can be fetched by hash.
 func (r *Record) HasDescriptor() bool { return r.DescriptorSize > 0 }
+
+// IsLink reports whether the descriptor is only at its URL, even for this node.
+func (r *Record) IsLink() bool { return !r.HasDescriptor() && r.Withheld == [6]byte{} }
 
 // Equal reports whether two records say the same.
 func (r *Record) Equal(o *Record) bool {
