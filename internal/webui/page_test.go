@@ -216,3 +216,12 @@ func TestARestrictedDescriptorAsksForAToken(t *testing.T) {
 	page.press(n.OwnerToken() + kb.Enter)
 	page.says("X-Key")
 }
+
+func TestAnIDAloneOpensASkillUnlessItIsAmbiguous(t *testing.T) {
+	near := testnet.Start(t, node.Config{})
+	testnet.PublishIDs(t, near, "a")
+	page := open(t, serve(t, near, httpbridge.Options{})+"#/skill?id=a")
+	page.shows("h1", "Skill a")
+	testnet.PublishIDs(t, testnet.Start(t, node.Config{}, near), "a")
+	page.says("2 publishers have this id")
+}

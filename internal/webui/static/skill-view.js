@@ -9,8 +9,9 @@ import { href } from "./route.js";
 
 // load shows the entry first, since a descriptor may have to come from a slow peer.
 export async function load({ id, publisher }, signal, showEarly) {
-  if (!id || !publisher) return {};
-  const [skill] = (await findSkills({ id, publisher }, signal)).skills;
+  if (!id) return {};
+  const { skills: [skill], total } = await findSkills({ id, publisher }, signal);
+  if (total > 1) return { publishers: total }; // never guess whose is meant
   if (!skill || skill.link) return { skill };
   showEarly({ skill });
   try {
@@ -22,7 +23,10 @@ export async function load({ id, publisher }, signal, showEarly) {
 
 export const title = ({ skill }) => clip(skill?.name ?? "Skill", 60);
 
-export function render({ skill, descriptor, fault }, _params, network) {
+export function render({ skill, descriptor, fault, publishers }, params, network) {
+  if (publishers) {
+    return message(`${publishers} publishers have this id`, h("a", { href: href("", { q: params.id }) }, "Choose among them"));
+  }
   if (!skill) {
     return message("This skill is not listed",
       h("p", {}, "It was withdrawn, its listing ran out, or it takes a token to see. If it comes back, it appears here."),
