@@ -8,9 +8,9 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
-	"testing/synctest"
 	"time"
 
+	"github.com/skillnode/skillnode/internal/testkit"
 	"github.com/skillnode/skillnode/internal/testnet"
 	"github.com/skillnode/skillnode/node"
 	"github.com/skillnode/skillnode/skill"
@@ -21,7 +21,7 @@ var crowdSize = flag.Int("crowd", 1000, "how many publishers TestCrowd grows to"
 // TestCrowd grows a network tenfold, lets it idle through a round of renewals, and stops half of it.
 // Every publisher has the same type, which is the worst case for the nodes nearest its key.
 func TestCrowd(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testkit.InVirtualTime(t, func(t *testing.T) {
 		mock, ms := meteredMock(t)
 		var live []*testnet.Machine
 		growTo := func(size int) {

@@ -8,7 +8,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/connmgr"
@@ -17,6 +16,7 @@ import (
 	"github.com/libp2p/go-libp2p/core/peer"
 
 	"github.com/skillnode/skillnode/dht"
+	"github.com/skillnode/skillnode/internal/testkit"
 	"github.com/skillnode/skillnode/internal/testnet"
 	"github.com/skillnode/skillnode/node"
 )
@@ -101,7 +101,7 @@ func payload(m *meter) int64   { return m.payload.Load() }
 func onTheWire(m *meter) int64 { return m.payload.Load() + m.overhead.Load() }
 
 func TestEditCost(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testkit.InVirtualTime(t, func(t *testing.T) {
 		mock, ms := meteredMock(t)
 		publisher := mock.Add(node.Config{})
 		var peers []*testnet.Machine
@@ -148,7 +148,7 @@ func TestEditCost(t *testing.T) {
 // TestWeekOfChurn replaces one publisher by a new identity every hour. Heads are remembered
 // for a week, so the first week fills that memory and the second must add nothing.
 func TestWeekOfChurn(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testkit.InVirtualTime(t, func(t *testing.T) {
 		mock := testnet.NewMock(t)
 		first := mock.Add(node.Config{DataDir: t.TempDir()})
 		mock.Add(node.Config{DataDir: t.TempDir()}, first)

@@ -9,7 +9,6 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/fxamacker/cbor/v2"
@@ -39,7 +38,7 @@ type scene struct {
 // misbehave plays act, which returns the ids that the node should have taken from the test
 // peer. Whatever happened, honest skills must stay, and honest changes and newcomers arrive.
 func misbehave(t *testing.T, limits node.CacheLimits, act func(*scene) (accepted []string)) {
-	synctest.Test(t, func(t *testing.T) {
+	testkit.InVirtualTime(t, func(t *testing.T) {
 		s := &scene{T: t, mock: testnet.NewMock(t)}
 		s.target = s.mock.Add(node.Config{Cache: limits})
 		s.honest = s.mock.Add(node.Config{Cache: limits}, s.target)
@@ -366,7 +365,7 @@ func TestTenThousandIdentitiesLeaveRoomForHonestOnes(t *testing.T) {
 }
 
 func TestIdentitiesPastTheLimitAreRefused(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testkit.InVirtualTime(t, func(t *testing.T) {
 		s := &scene{T: t, mock: testnet.NewMock(t)}
 		s.target = s.mock.Add(node.Config{Cache: node.CacheLimits{Publishers: 100}})
 		s.honest = s.mock.Add(node.Config{}, s.target)
@@ -410,7 +409,7 @@ func FuzzStream(f *testing.F) {
 	f.Add(join(map[int]any{1: 5, 7: publisher, 8: 2}, []any{[]any{"seed", make([]byte, 32)}}), answer)
 	f.Add(join(map[int]any{1: 6}, map[int]any{1: "name", 3: 5000}, map[int]any{4: private.Encode()}, map[int]any{6: "shared"}), answer)
 	f.Fuzz(func(t *testing.T, request, answer []byte) {
-		synctest.Test(t, func(t *testing.T) {
+		testkit.InVirtualTime(t, func(t *testing.T) {
 			mock := testnet.NewMock(t)
 			target := mock.Add(node.Config{})
 			testnet.PublishIDs(t, target.Node, "own")

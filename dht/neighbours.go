@@ -61,6 +61,16 @@ func (ns *neighbours) remove(l *link) {
 	ns.links = slices.DeleteFunc(ns.links, func(other *link) bool { return other == l })
 }
 
+func (ns *neighbours) end(id peer.ID) {
+	ns.mu.RLock()
+	defer ns.mu.RUnlock()
+	for _, l := range ns.links {
+		if l.peer == id {
+			l.stop()
+		}
+	}
+}
+
 func (ns *neighbours) count(chosen bool) (count int) {
 	for _, l := range ns.links {
 		if l.chosen == chosen {
@@ -129,10 +139,10 @@ func (n *Network) chooseNeighbours() {
 		n.tasks.Go(func(ctx context.Context) {
 			linked, err := n.linkTo(id)
 			n.neighbours.tried()
-			if linked {
-				n.trySync(ctx, id, oneWay)
-			} else {
+			if !linked {
 				n.log.Debug("no link", "peer", id, "error", err)
+			} else if n.syncFrom(ctx, id, oneWay) != nil {
+				n.neighbours.end(id) // notices alone would leave a gap; a lost link is pursued
 			}
 			n.upkeep.Raise()
 		})

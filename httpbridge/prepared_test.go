@@ -9,9 +9,9 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-	"testing/synctest"
 	"time"
 
+	"github.com/skillnode/skillnode/internal/testkit"
 	"github.com/skillnode/skillnode/node"
 	"github.com/skillnode/skillnode/skill"
 )
@@ -62,7 +62,7 @@ func TestLargeListWithDescriptorsStreams(t *testing.T) {
 }
 
 func TestRenewalShowsOnlyWhereItsTimesDo(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testkit.InVirtualTime(t, func(t *testing.T) {
 		s := newSite(t, node.Config{TTL: time.Minute}, Options{})
 		s.publish(t, public("a"))
 		plain, expanded := s.get("/skills").header.Get("ETag"), s.get("/skills?expand=publisher").header.Get("ETag")
@@ -73,7 +73,7 @@ func TestRenewalShowsOnlyWhereItsTimesDo(t *testing.T) {
 }
 
 func TestPrivateChangeMovesNoPublicTime(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testkit.InVirtualTime(t, func(t *testing.T) {
 		s := newSite(t, node.Config{}, Options{})
 		s.publish(t, public("a"))
 		view := func() string {

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"testing/synctest"
 
+	"github.com/skillnode/skillnode/internal/testkit"
 	"github.com/skillnode/skillnode/node"
 )
 
@@ -31,7 +31,7 @@ func newWire(t *testing.T, s site) *wire {
 
 // withWire runs a test in virtual time.
 func withWire(t *testing.T, cfg node.Config, test func(*testing.T, site, *wire)) {
-	synctest.Test(t, func(t *testing.T) {
+	testkit.InVirtualTime(t, func(t *testing.T) {
 		s := newSite(t, cfg, Options{})
 		test(t, s, newWire(t, s))
 	})

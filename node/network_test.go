@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/skillnode/skillnode/internal/testkit"
@@ -17,7 +16,7 @@ import (
 // inVirtualTime runs a test on a mock network whose clock jumps whenever every node is waiting.
 func inVirtualTime(t *testing.T, test func(*testing.T, *testnet.Mock)) {
 	t.Helper()
-	synctest.Test(t, func(t *testing.T) { test(t, testnet.NewMock(t)) })
+	testkit.InVirtualTime(t, func(t *testing.T) { test(t, testnet.NewMock(t)) })
 }
 
 func hasDescriptor(t *testing.T, n *node.Node, want *skill.Descriptor) error {

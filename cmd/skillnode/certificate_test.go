@@ -12,8 +12,9 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
+
+	"github.com/skillnode/skillnode/internal/testkit"
 )
 
 // selfSign writes a new key, and a certificate for that name alone.
@@ -31,7 +32,7 @@ func selfSign(name, certFile, keyFile string) error {
 }
 
 func TestHalfRenewedCertificateKeepsTheLastPair(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testkit.InVirtualTime(t, func(t *testing.T) {
 		dir := t.TempDir()
 		certFile, keyFile, newKey := filepath.Join(dir, "cert"), filepath.Join(dir, "key"), filepath.Join(dir, "new")
 		var logs strings.Builder

@@ -9,12 +9,12 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"testing/synctest"
 	"weak"
 
 	"go.uber.org/goleak"
 
 	"github.com/skillnode/skillnode/internal/catalog"
+	"github.com/skillnode/skillnode/internal/testkit"
 	"github.com/skillnode/skillnode/internal/tree"
 	"github.com/skillnode/skillnode/skill"
 )
@@ -116,7 +116,7 @@ func TestASlowReaderMissesOnceAndResumes(t *testing.T) {
 }
 
 func TestWatchesEndWithTheirContextOrTheCatalog(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) { // a channel that stays open is a deadlock here
+	testkit.InVirtualTime(t, func(t *testing.T) { // a channel that stays open is a deadlock here
 		c := filled(t, numbered(100, skill.Public))
 		c.WarmSearch()
 		ctx, cancel := context.WithCancel(t.Context())

@@ -14,6 +14,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/skillnode/skillnode/internal/testkit"
 	"github.com/skillnode/skillnode/skill"
 )
 
@@ -127,7 +128,7 @@ func (f *follower) after(d time.Duration, ids, problem string) {
 
 // withCopy runs a test in virtual time, from the moment that a mirror has read skill "a".
 func withCopy(t *testing.T, test func(*testing.T, *follower, *provider)) {
-	synctest.Test(t, func(t *testing.T) {
+	testkit.InVirtualTime(t, func(t *testing.T) {
 		p := new(provider)
 		p.set(reply(http.StatusOK, index("a")))
 		f := follow(t, Config{URL: "https://harbour.test", TTL: ttl, Client: &http.Client{Transport: p}})

@@ -18,6 +18,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/skillnode/skillnode/internal/proof"
+	"github.com/skillnode/skillnode/internal/testkit"
 )
 
 const (
@@ -114,7 +115,7 @@ func (n *node) after(d time.Duration, want ...string) {
 
 // withVerified runs a test in virtual time, from the moment that home vouches for publisher "a".
 func withVerified(t *testing.T, test func(*testing.T, *node, *web)) {
-	synctest.Test(t, func(t *testing.T) {
+	testkit.InVirtualTime(t, func(t *testing.T) {
 		w := new(web)
 		w.set(home, serve(keyDocument(home, "a", "b")))
 		n := start(t, Config{Transport: w})
@@ -221,7 +222,7 @@ func TestOnlyALongOutageLosesTheMark(t *testing.T) {
 func TestTwentyNodesMakeTwentyRequestsAnHour(t *testing.T) {
 	for name, answer := range map[string]http.HandlerFunc{"up": serve(keyDocument(home, "a")), "down": status(http.StatusBadGateway)} {
 		t.Run(name, func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
+			testkit.InVirtualTime(t, func(t *testing.T) {
 				w := new(web)
 				w.set(home, answer)
 				var nodes []*node
@@ -274,7 +275,7 @@ func TestAFloodedDomainStarvesNobody(t *testing.T) {
 }
 
 func TestANodeIsPacedAndForgets(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testkit.InVirtualTime(t, func(t *testing.T) {
 		const claims = 20_000
 		w := new(web)
 		n := start(t, Config{Transport: w})
