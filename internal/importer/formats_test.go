@@ -143,6 +143,7 @@ func TestAuthentication(t *testing.T) {
 // Whatever is read is either refused or makes valid descriptors with safe and distinct file names.
 func FuzzRead(f *testing.F) {
 	f.Add([]byte(oneTool))
+	f.Add([]byte(`{"url":"https://a%80","skills":[{"name":"a host that is not UTF-8"}]}`))
 	f.Add([]byte(card("https://u:p@a.example.com/?key=1", `,"securitySchemes":{"k":{"type":"apiKey"}},"security":[{"k":[]}]`)))
 	f.Add([]byte(`{"servers":[` + registryEntry("0.5.2rc4", true, plainRemote) + `]}`))
 	f.Add([]byte(`{"result":{"tools":[{"name":"a","input_schema":"{\"b\":\"string?\"}"},{"name":"c","arguments":[{"name":"d"}]}]}}`))

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 )
 
 var (
@@ -36,7 +37,8 @@ type address struct {
 func parseAddress(raw string) (address, bool) {
 	a := strip(strings.TrimSpace(raw))
 	u, err := url.Parse(placeholder.ReplaceAllLiteralString(a.url, "0"))
-	if err != nil || u.Hostname() == "" || strings.ContainsFunc(a.url, func(r rune) bool { return !unicode.IsPrint(r) || r == ' ' }) {
+	if err != nil || u.Hostname() == "" || !utf8.ValidString(u.Hostname()) ||
+		strings.ContainsFunc(a.url, func(r rune) bool { return !unicode.IsPrint(r) || r == ' ' }) {
 		return address{}, false
 	}
 	a.host = u.Hostname()
