@@ -94,6 +94,7 @@ func FuzzRestorePatched(f *testing.F) {
 	db := readFile(f, filepath.Join(dir, nodeFile))
 	for page := range len(db) / os.Getpagesize() {
 		f.Add(uint8(page), uint8(10), []byte{1})
+		f.Add(uint8(page), uint8(20), []byte{0}) // in a branch, an empty key
 	}
 	f.Fuzz(func(t *testing.T, page, offset uint8, patch []byte) {
 		patched := bytes.Clone(db)

@@ -187,7 +187,7 @@ func (w *pageWalk) elements(id uint64, page []byte, depth int) error {
 
 func (w *pageWalk) branchElement(id uint64, element []byte, depth int) error {
 	keyStart, keySize, child := u32(element), u32(element[4:]), u64(element[8:])
-	if keyStart+keySize > uint64(len(element)) {
+	if keySize == 0 || keyStart+keySize > uint64(len(element)) {
 		return badPage(id)
 	}
 	return w.tree(child, depth+1)
