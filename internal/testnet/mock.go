@@ -2,9 +2,7 @@ package testnet
 
 import (
 	"fmt"
-	"reflect"
 	"slices"
-	"sync"
 	"testing"
 
 	"github.com/libp2p/go-libp2p/core/crypto"
@@ -83,20 +81,6 @@ func (m *Mock) Remove(machine *Machine) {
 	machine.Stop()
 	m.forget(machine)
 	m.machines = slices.DeleteFunc(m.machines, func(other *Machine) bool { return other == machine })
-}
-
-// forget takes a machine out of mocknet's tables, for which it has no method. They
-// would keep every host, and the node that ran on it, and so hide a real leak.
-func (m *Mock) forget(machine *Machine) {
-	id, err := peer.IDFromPrivateKey(machine.key)
-	m.check(err)
-	lock := m.net.(sync.Locker)
-	lock.Lock()
-	defer lock.Unlock()
-	for _, name := range []string{"nets", "hosts"} {
-		field := reflect.ValueOf(m.net).Elem().FieldByName(name)
-		reflect.NewAt(field.Type(), field.Addr().UnsafePointer()).Elem().SetMapIndex(reflect.ValueOf(id), reflect.Value{})
-	}
 }
 
 // Running returns the nodes that are running.
