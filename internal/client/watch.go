@@ -25,6 +25,7 @@ type Event struct {
 
 // Stream is an open watch. It does not reconnect.
 type Stream struct {
+	ctx   context.Context
 	body  io.ReadCloser
 	lines *bufio.Scanner
 }
@@ -37,13 +38,13 @@ func (c *Client) Watch(ctx context.Context, q node.Query) (*Stream, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newStream(body), nil
+	return newStream(ctx, body), nil
 }
 
-func newStream(body io.ReadCloser) *Stream {
+func newStream(ctx context.Context, body io.ReadCloser) *Stream {
 	lines := bufio.NewScanner(body)
 	lines.Buffer(nil, maxEventSize)
-	return &Stream{body, lines}
+	return &Stream{ctx, body, lines}
 }
 
 // Next waits for an event. It returns io.EOF once the bridge has ended the stream.
@@ -65,7 +66,8 @@ func (s *Stream) Next() (Event, error) {
 			return event, nil
 		}
 	}
-	return Event{}, cmp.Or(s.lines.Err(), io.EOF)
+	// Cancelling can make the bridge end the stream cleanly before our side has closed.
+	return Event{}, cmp.Or(s.ctx.Err(), s.lines.Err(), io.EOF)
 }
 
 // Close ends the watch.
