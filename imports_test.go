@@ -12,14 +12,14 @@ const module = "github.com/skillnode/skillnode/"
 
 // layers lists every package, lowest first. One may import only those of earlier layers.
 var layers = [][]string{
-	{"skill", "internal/borrow", "internal/codec", "internal/loop", "internal/problem", "internal/search", "internal/webui", "internal/terminal", "internal/atomicfile"},
-	{"store", "internal/tree", "internal/source", "internal/proof", "internal/localnode"},
-	{"internal/replica", "internal/catalog", "internal/folder", "internal/origin", "internal/mirror", "internal/cache"},
-	{"dht", "internal/publisher", "internal/importer"},
-	{"internal/sharing"},
+	{"skill", "node/problem", "internal/borrow", "internal/base/loop", "internal/base/atomicfile", "internal/tree/codec", "internal/catalog/search", "internal/view/webui", "internal/cli/terminal"},
+	{"store", "node/listing", "node/source", "internal/tree", "internal/trust/proof", "internal/cli/localnode"},
+	{"internal/source/folder", "internal/source/mirror", "internal/replica", "internal/replica/cache", "internal/catalog", "internal/trust/origin"},
+	{"dht", "internal/publisher", "internal/convert"},
+	{"internal/replica/sharing"},
 	{"node"},
-	{"internal/client"},
-	{"internal/mcpserver"},
+	{"internal/cli/client"},
+	{"internal/view/mcpserver"},
 	{"httpbridge"},
 	{"cmd/skillnode", "examples/embed", "examples/swarm", "packaging"},
 }
@@ -54,7 +54,7 @@ func layerOf(name string) int {
 
 func TestImportsPointDown(t *testing.T) {
 	for name, imports := range goList(t, ".Imports") {
-		if strings.HasPrefix(name, "internal/test") || name == "bench" || name == "internal/e2e" || name == "examples/skills" {
+		if strings.HasPrefix(name, "internal/test") || name == "bench" || name == "examples/skills" {
 			continue
 		}
 		if layerOf(name) < 0 {

@@ -18,7 +18,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/skillnode/skillnode/internal/testkit"
+	"github.com/skillnode/skillnode/internal/test/testkit"
 )
 
 const bareFileVariable = "BENCH_BARE_FILE"

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/skillnode/skillnode/internal/testproc"
+	"github.com/skillnode/skillnode/internal/test/testproc"
 )
 
 var skillnode testproc.Program

@@ -12,8 +12,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/skillnode/skillnode/internal/testkit"
-	"github.com/skillnode/skillnode/internal/testproc"
+	"github.com/skillnode/skillnode/internal/test/testkit"
+	"github.com/skillnode/skillnode/internal/test/testproc"
 	"github.com/skillnode/skillnode/node"
 )
 

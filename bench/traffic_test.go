@@ -16,8 +16,8 @@ import (
 	"github.com/libp2p/go-libp2p/core/peer"
 
 	"github.com/skillnode/skillnode/dht"
-	"github.com/skillnode/skillnode/internal/testkit"
-	"github.com/skillnode/skillnode/internal/testnet"
+	"github.com/skillnode/skillnode/internal/test/testkit"
+	"github.com/skillnode/skillnode/internal/test/testnet"
 	"github.com/skillnode/skillnode/node"
 )
 

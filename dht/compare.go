@@ -9,9 +9,9 @@ import (
 
 	"github.com/libp2p/go-libp2p/core/peer"
 
-	"github.com/skillnode/skillnode/internal/codec"
 	"github.com/skillnode/skillnode/internal/replica"
 	"github.com/skillnode/skillnode/internal/tree"
+	"github.com/skillnode/skillnode/internal/tree/codec"
 )
 
 // maxCompared bounds the versions read in one comparison, and so what a peer

@@ -10,7 +10,7 @@ import (
 	"github.com/libp2p/go-libp2p/core/peer"
 	ma "github.com/multiformats/go-multiaddr"
 
-	"github.com/skillnode/skillnode/internal/problem"
+	"github.com/skillnode/skillnode/node/problem"
 )
 
 const (

@@ -11,8 +11,8 @@ import (
 	"github.com/libp2p/go-libp2p/core/peer"
 	"github.com/libp2p/go-libp2p/core/sec"
 
-	"github.com/skillnode/skillnode/internal/problem"
 	"github.com/skillnode/skillnode/internal/replica"
+	"github.com/skillnode/skillnode/node/problem"
 )
 
 // Peers returns the connected peers that are skillnode nodes; the host may have others.

@@ -8,8 +8,8 @@ import (
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
 
-	"github.com/skillnode/skillnode/internal/loop"
-	"github.com/skillnode/skillnode/internal/problem"
+	"github.com/skillnode/skillnode/internal/base/loop"
+	"github.com/skillnode/skillnode/node/problem"
 )
 
 // A lost peer is called ever less often, down to these intervals. With dialTimeout

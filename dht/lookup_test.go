@@ -20,8 +20,8 @@ import (
 
 	"github.com/skillnode/skillnode/dht"
 	"github.com/skillnode/skillnode/internal/replica"
-	"github.com/skillnode/skillnode/internal/testkit"
-	"github.com/skillnode/skillnode/internal/testnet"
+	"github.com/skillnode/skillnode/internal/test/testkit"
+	"github.com/skillnode/skillnode/internal/test/testnet"
 	"github.com/skillnode/skillnode/internal/tree"
 	"github.com/skillnode/skillnode/node"
 	"github.com/skillnode/skillnode/skill"

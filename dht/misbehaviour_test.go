@@ -18,10 +18,10 @@ import (
 	"github.com/libp2p/go-msgio/pbio"
 
 	"github.com/skillnode/skillnode/dht"
-	"github.com/skillnode/skillnode/internal/codec"
-	"github.com/skillnode/skillnode/internal/testkit"
-	"github.com/skillnode/skillnode/internal/testnet"
+	"github.com/skillnode/skillnode/internal/test/testkit"
+	"github.com/skillnode/skillnode/internal/test/testnet"
 	"github.com/skillnode/skillnode/internal/tree"
+	"github.com/skillnode/skillnode/internal/tree/codec"
 	"github.com/skillnode/skillnode/node"
 	"github.com/skillnode/skillnode/skill"
 )

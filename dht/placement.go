@@ -8,7 +8,7 @@ import (
 	pb "github.com/libp2p/go-libp2p-kad-dht/pb"
 	"github.com/libp2p/go-libp2p/core/peer"
 
-	"github.com/skillnode/skillnode/internal/loop"
+	"github.com/skillnode/skillnode/internal/base/loop"
 	"github.com/skillnode/skillnode/internal/tree"
 	"github.com/skillnode/skillnode/skill"
 )

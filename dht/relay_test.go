@@ -13,8 +13,8 @@ import (
 	"github.com/libp2p/go-msgio"
 
 	"github.com/skillnode/skillnode/dht"
-	"github.com/skillnode/skillnode/internal/codec"
 	"github.com/skillnode/skillnode/internal/tree"
+	"github.com/skillnode/skillnode/internal/tree/codec"
 )
 
 // relay is a second implementation of the sync protocol, written from docs/protocol.md

@@ -7,8 +7,8 @@ import (
 
 	"github.com/libp2p/go-libp2p/core/peer"
 
-	"github.com/skillnode/skillnode/internal/codec"
 	"github.com/skillnode/skillnode/internal/tree"
+	"github.com/skillnode/skillnode/internal/tree/codec"
 	"github.com/skillnode/skillnode/skill"
 )
 

@@ -13,7 +13,7 @@ import (
 	"github.com/libp2p/go-libp2p/core/peer"
 	"golang.org/x/time/rate"
 
-	"github.com/skillnode/skillnode/internal/codec"
+	"github.com/skillnode/skillnode/internal/tree/codec"
 )
 
 const (

@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/skillnode/skillnode/internal/proof"
-	"github.com/skillnode/skillnode/internal/testkit"
+	"github.com/skillnode/skillnode/internal/test/testkit"
+	"github.com/skillnode/skillnode/internal/trust/proof"
 	"github.com/skillnode/skillnode/node"
 	"github.com/skillnode/skillnode/skill"
 )

@@ -7,9 +7,9 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/skillnode/skillnode/internal/client"
-	"github.com/skillnode/skillnode/internal/mcpserver"
-	"github.com/skillnode/skillnode/internal/webui"
+	"github.com/skillnode/skillnode/internal/cli/client"
+	"github.com/skillnode/skillnode/internal/view/mcpserver"
+	"github.com/skillnode/skillnode/internal/view/webui"
 )
 
 func (b *bridge) webPage() func(*call) error {

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/skillnode/skillnode/internal/testkit"
+	"github.com/skillnode/skillnode/internal/test/testkit"
 	"github.com/skillnode/skillnode/node"
 	"github.com/skillnode/skillnode/skill"
 )

@@ -10,7 +10,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/skillnode/skillnode/internal/testkit"
+	"github.com/skillnode/skillnode/internal/test/testkit"
 	"github.com/skillnode/skillnode/node"
 )
 

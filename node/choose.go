@@ -5,7 +5,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"github.com/skillnode/skillnode/internal/origin"
+	"github.com/skillnode/skillnode/internal/trust/origin"
 )
 
 // AmbiguousError means that several publishers have an id, and nothing says which is meant.

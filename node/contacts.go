@@ -8,7 +8,7 @@ import (
 	ma "github.com/multiformats/go-multiaddr"
 
 	"github.com/skillnode/skillnode/dht"
-	"github.com/skillnode/skillnode/internal/loop"
+	"github.com/skillnode/skillnode/internal/base/loop"
 	"github.com/skillnode/skillnode/store"
 )
 

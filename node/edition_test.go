@@ -6,9 +6,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/skillnode/skillnode/internal/proof"
-	"github.com/skillnode/skillnode/internal/testkit"
-	"github.com/skillnode/skillnode/internal/testnet"
+	"github.com/skillnode/skillnode/internal/test/testkit"
+	"github.com/skillnode/skillnode/internal/test/testnet"
+	"github.com/skillnode/skillnode/internal/trust/proof"
 	"github.com/skillnode/skillnode/node"
 	"github.com/skillnode/skillnode/skill"
 )

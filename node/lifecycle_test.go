@@ -15,8 +15,8 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/skillnode/skillnode/dht"
-	"github.com/skillnode/skillnode/internal/testkit"
-	"github.com/skillnode/skillnode/internal/testnet"
+	"github.com/skillnode/skillnode/internal/test/testkit"
+	"github.com/skillnode/skillnode/internal/test/testnet"
 	"github.com/skillnode/skillnode/node"
 )
 

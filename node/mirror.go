@@ -3,7 +3,7 @@ package node
 import (
 	"sync"
 
-	"github.com/skillnode/skillnode/internal/mirror"
+	"github.com/skillnode/skillnode/internal/source/mirror"
 	"github.com/skillnode/skillnode/skill"
 )
 

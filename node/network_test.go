@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/skillnode/skillnode/internal/testkit"
-	"github.com/skillnode/skillnode/internal/testnet"
+	"github.com/skillnode/skillnode/internal/test/testkit"
+	"github.com/skillnode/skillnode/internal/test/testnet"
 	"github.com/skillnode/skillnode/node"
 	"github.com/skillnode/skillnode/skill"
 )

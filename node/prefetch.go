@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/skillnode/skillnode/dht"
-	"github.com/skillnode/skillnode/internal/loop"
+	"github.com/skillnode/skillnode/internal/base/loop"
 	"github.com/skillnode/skillnode/internal/tree"
 	"github.com/skillnode/skillnode/skill"
 )

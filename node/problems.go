@@ -7,8 +7,8 @@ import (
 
 	"github.com/libp2p/go-libp2p/core/peer"
 
-	"github.com/skillnode/skillnode/internal/problem"
 	"github.com/skillnode/skillnode/internal/replica"
+	"github.com/skillnode/skillnode/node/problem"
 )
 
 // maxProblemsOfKind keeps a folder of broken files, or a flood of publishers, from drowning the rest.

@@ -7,7 +7,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/skillnode/skillnode/internal/publisher"
-	"github.com/skillnode/skillnode/internal/source"
+	"github.com/skillnode/skillnode/node/source"
 	"github.com/skillnode/skillnode/skill"
 )
 

@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/skillnode/skillnode/dht"
-	"github.com/skillnode/skillnode/internal/sharing"
+	"github.com/skillnode/skillnode/internal/replica/sharing"
 )
 
 func (n *Node) share(ctx context.Context, outbox *sharing.Outbox) {

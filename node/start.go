@@ -8,15 +8,15 @@ import (
 	"github.com/libp2p/go-libp2p/core/crypto"
 
 	"github.com/skillnode/skillnode/dht"
-	"github.com/skillnode/skillnode/internal/cache"
+	"github.com/skillnode/skillnode/internal/base/loop"
 	"github.com/skillnode/skillnode/internal/catalog"
-	"github.com/skillnode/skillnode/internal/folder"
-	"github.com/skillnode/skillnode/internal/loop"
-	"github.com/skillnode/skillnode/internal/origin"
 	"github.com/skillnode/skillnode/internal/publisher"
 	"github.com/skillnode/skillnode/internal/replica"
-	"github.com/skillnode/skillnode/internal/sharing"
+	"github.com/skillnode/skillnode/internal/replica/cache"
+	"github.com/skillnode/skillnode/internal/replica/sharing"
+	"github.com/skillnode/skillnode/internal/source/folder"
 	"github.com/skillnode/skillnode/internal/tree"
+	"github.com/skillnode/skillnode/internal/trust/origin"
 	"github.com/skillnode/skillnode/store"
 )
 

@@ -14,8 +14,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/skillnode/skillnode/internal/testkit"
-	"github.com/skillnode/skillnode/internal/testproc"
+	"github.com/skillnode/skillnode/internal/test/testkit"
+	"github.com/skillnode/skillnode/internal/test/testproc"
 )
 
 const (

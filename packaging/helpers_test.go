@@ -11,8 +11,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/skillnode/skillnode/internal/testkit"
-	"github.com/skillnode/skillnode/internal/testproc"
+	"github.com/skillnode/skillnode/internal/test/testkit"
+	"github.com/skillnode/skillnode/internal/test/testproc"
 )
 
 const (

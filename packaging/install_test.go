@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/skillnode/skillnode/internal/testkit"
-	"github.com/skillnode/skillnode/internal/testproc"
+	"github.com/skillnode/skillnode/internal/test/testkit"
+	"github.com/skillnode/skillnode/internal/test/testproc"
 )
 
 func TestTheModuleWorksOutsideTheCheckout(t *testing.T) {

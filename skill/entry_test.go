@@ -7,7 +7,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/skillnode/skillnode/internal/testkit"
+	"github.com/skillnode/skillnode/internal/test/testkit"
 )
 
 func sampleEntry() Entry {

@@ -7,7 +7,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/skillnode/skillnode/internal/testkit"
+	"github.com/skillnode/skillnode/internal/test/testkit"
 )
 
 func readShared(t *testing.T, name string) []byte {

@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/skillnode/skillnode/internal/atomicfile"
-	"github.com/skillnode/skillnode/internal/client"
+	"github.com/skillnode/skillnode/internal/base/atomicfile"
+	"github.com/skillnode/skillnode/internal/cli/client"
 	"github.com/skillnode/skillnode/store"
 )
 

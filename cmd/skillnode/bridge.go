@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/skillnode/skillnode/httpbridge"
-	"github.com/skillnode/skillnode/internal/localnode"
+	"github.com/skillnode/skillnode/internal/cli/localnode"
 	"github.com/skillnode/skillnode/node"
 )
 

@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/skillnode/skillnode/internal/testkit"
+	"github.com/skillnode/skillnode/internal/test/testkit"
 )
 
 // selfSign writes a new key, and a certificate for that name alone.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/skillnode/skillnode/internal/client"
+	"github.com/skillnode/skillnode/internal/cli/client"
 	"github.com/skillnode/skillnode/node"
 )
 

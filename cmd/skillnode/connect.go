@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/skillnode/skillnode/internal/client"
-	"github.com/skillnode/skillnode/internal/localnode"
+	"github.com/skillnode/skillnode/internal/cli/client"
+	"github.com/skillnode/skillnode/internal/cli/localnode"
 	"github.com/skillnode/skillnode/store"
 )
 

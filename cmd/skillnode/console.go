@@ -11,7 +11,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/term"
 
-	"github.com/skillnode/skillnode/internal/terminal"
+	"github.com/skillnode/skillnode/internal/cli/terminal"
 )
 
 // console is a command's standard streams. Whatever goes through its methods is safe on a terminal.

@@ -12,8 +12,8 @@ import (
 	"github.com/libp2p/go-libp2p/core/peer"
 	"github.com/spf13/cobra"
 
-	"github.com/skillnode/skillnode/internal/client"
-	"github.com/skillnode/skillnode/internal/terminal"
+	"github.com/skillnode/skillnode/internal/cli/client"
+	"github.com/skillnode/skillnode/internal/cli/terminal"
 	"github.com/skillnode/skillnode/node"
 )
 

@@ -10,8 +10,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
-	"github.com/skillnode/skillnode/internal/client"
-	"github.com/skillnode/skillnode/internal/terminal"
+	"github.com/skillnode/skillnode/internal/cli/client"
+	"github.com/skillnode/skillnode/internal/cli/terminal"
 	"github.com/skillnode/skillnode/node"
 )
 

@@ -10,7 +10,7 @@ import (
 	"github.com/libp2p/go-libp2p/core/peer"
 	"github.com/spf13/cobra"
 
-	"github.com/skillnode/skillnode/internal/localnode"
+	"github.com/skillnode/skillnode/internal/cli/localnode"
 	"github.com/skillnode/skillnode/node"
 	"github.com/skillnode/skillnode/store"
 )

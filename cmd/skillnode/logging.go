@@ -9,7 +9,7 @@ import (
 	"github.com/libp2p/go-libp2p/gologshim"
 	"github.com/spf13/cobra"
 
-	"github.com/skillnode/skillnode/internal/terminal"
+	"github.com/skillnode/skillnode/internal/cli/terminal"
 )
 
 // silenceLibraries turns off the process-wide loggers of libp2p, Kademlia and

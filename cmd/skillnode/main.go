@@ -12,7 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/skillnode/skillnode/internal/terminal"
+	"github.com/skillnode/skillnode/internal/cli/terminal"
 )
 
 const (

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/skillnode/skillnode/internal/mcpserver"
+	"github.com/skillnode/skillnode/internal/view/mcpserver"
 )
 
 func newMCP() *cobra.Command {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/skillnode/skillnode/internal/localnode"
+	"github.com/skillnode/skillnode/internal/cli/localnode"
 	"github.com/skillnode/skillnode/node"
 )
 

@@ -8,7 +8,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
-	"github.com/skillnode/skillnode/internal/client"
+	"github.com/skillnode/skillnode/internal/cli/client"
 )
 
 func newStatus() *cobra.Command {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/skillnode/skillnode/internal/folder"
+	"github.com/skillnode/skillnode/internal/source/folder"
 	"github.com/skillnode/skillnode/skill"
 )
 

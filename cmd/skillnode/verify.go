@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/skillnode/skillnode/internal/proof"
+	"github.com/skillnode/skillnode/internal/trust/proof"
 )
 
 func newVerify() *cobra.Command {

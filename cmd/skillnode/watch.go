@@ -8,8 +8,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/skillnode/skillnode/internal/client"
-	"github.com/skillnode/skillnode/internal/loop"
+	"github.com/skillnode/skillnode/internal/base/loop"
+	"github.com/skillnode/skillnode/internal/cli/client"
 	"github.com/skillnode/skillnode/node"
 )
 

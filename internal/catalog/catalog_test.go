@@ -14,7 +14,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/skillnode/skillnode/internal/catalog"
-	"github.com/skillnode/skillnode/internal/testkit"
+	"github.com/skillnode/skillnode/internal/test/testkit"
 	"github.com/skillnode/skillnode/internal/tree"
 	"github.com/skillnode/skillnode/skill"
 )

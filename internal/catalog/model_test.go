@@ -13,7 +13,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/skillnode/skillnode/internal/catalog"
-	"github.com/skillnode/skillnode/internal/testkit"
+	"github.com/skillnode/skillnode/internal/test/testkit"
 	"github.com/skillnode/skillnode/internal/tree"
 	"github.com/skillnode/skillnode/skill"
 )

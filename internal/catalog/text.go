@@ -5,7 +5,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/skillnode/skillnode/internal/search"
+	"github.com/skillnode/skillnode/internal/catalog/search"
 	"github.com/skillnode/skillnode/internal/tree"
 	"github.com/skillnode/skillnode/skill"
 )

@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"github.com/skillnode/skillnode/internal/catalog"
-	"github.com/skillnode/skillnode/internal/folder"
-	"github.com/skillnode/skillnode/internal/source"
+	"github.com/skillnode/skillnode/internal/source/folder"
 	"github.com/skillnode/skillnode/internal/tree"
+	"github.com/skillnode/skillnode/node/source"
 	"github.com/skillnode/skillnode/skill"
 )
 

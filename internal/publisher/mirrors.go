@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/skillnode/skillnode/internal/source"
 	"github.com/skillnode/skillnode/internal/tree"
+	"github.com/skillnode/skillnode/node/source"
 	"github.com/skillnode/skillnode/skill"
 )
 

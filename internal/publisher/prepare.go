@@ -6,9 +6,9 @@ import (
 	"net/url"
 	"time"
 
-	"github.com/skillnode/skillnode/internal/proof"
-	"github.com/skillnode/skillnode/internal/source"
 	"github.com/skillnode/skillnode/internal/tree"
+	"github.com/skillnode/skillnode/internal/trust/proof"
+	"github.com/skillnode/skillnode/node/source"
 	"github.com/skillnode/skillnode/skill"
 )
 

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/skillnode/skillnode/internal/problem"
-	"github.com/skillnode/skillnode/internal/proof"
+	"github.com/skillnode/skillnode/internal/trust/proof"
+	"github.com/skillnode/skillnode/node/problem"
 	"github.com/skillnode/skillnode/skill"
 )
 

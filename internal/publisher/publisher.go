@@ -14,12 +14,12 @@ import (
 	"github.com/libp2p/go-libp2p/core/crypto"
 	"github.com/libp2p/go-libp2p/core/peer"
 
+	"github.com/skillnode/skillnode/internal/base/loop"
 	"github.com/skillnode/skillnode/internal/catalog"
-	"github.com/skillnode/skillnode/internal/folder"
-	"github.com/skillnode/skillnode/internal/loop"
-	"github.com/skillnode/skillnode/internal/proof"
-	"github.com/skillnode/skillnode/internal/source"
+	"github.com/skillnode/skillnode/internal/source/folder"
 	"github.com/skillnode/skillnode/internal/tree"
+	"github.com/skillnode/skillnode/internal/trust/proof"
+	"github.com/skillnode/skillnode/node/source"
 	"github.com/skillnode/skillnode/skill"
 	"github.com/skillnode/skillnode/store"
 )

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/skillnode/skillnode/internal/source"
+	"github.com/skillnode/skillnode/node/source"
 	"github.com/skillnode/skillnode/skill"
 	"github.com/skillnode/skillnode/store"
 )

@@ -9,7 +9,7 @@ import (
 	"github.com/libp2p/go-libp2p/core/peer"
 
 	"github.com/skillnode/skillnode/internal/replica"
-	"github.com/skillnode/skillnode/internal/testnet"
+	"github.com/skillnode/skillnode/internal/test/testnet"
 	"github.com/skillnode/skillnode/internal/tree"
 )
 

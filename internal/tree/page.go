@@ -4,7 +4,7 @@ import (
 	"github.com/fxamacker/cbor/v2"
 
 	"github.com/skillnode/skillnode/internal/borrow"
-	"github.com/skillnode/skillnode/internal/codec"
+	"github.com/skillnode/skillnode/internal/tree/codec"
 	"github.com/skillnode/skillnode/skill"
 )
 

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/skillnode/skillnode/internal/codec"
+	"github.com/skillnode/skillnode/internal/tree/codec"
 	"github.com/skillnode/skillnode/skill"
 )
 

@@ -15,8 +15,8 @@ import (
 	"github.com/libp2p/go-libp2p/core/crypto"
 	"pgregory.net/rapid"
 
-	"github.com/skillnode/skillnode/internal/codec"
-	"github.com/skillnode/skillnode/internal/testkit"
+	"github.com/skillnode/skillnode/internal/test/testkit"
+	"github.com/skillnode/skillnode/internal/tree/codec"
 	"github.com/skillnode/skillnode/skill"
 )
 

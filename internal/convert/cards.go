@@ -1,0 +1,113 @@
+package convert
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/skillnode/skillnode/skill"
+)
+
+// addCard drafts one skill for each skill of an A2A agent card.
+func (r *run) addCard(src *source, card object) {
+	agent := card["name"].text()
+	origin := r.serviceOrigin(src, agent)
+	endpoint, transport, reachable := cardInterface(card)
+	if !reachable {
+		endpoint, reachable = parseAddress(r.opts.Endpoint)
+	} else if given, ok := parseAddress(r.opts.Endpoint); ok && given.url != endpoint.url {
+		r.note(src, agent, "the card has an address of its own, which was used in place of --endpoint")
+	}
+	provider := card["provider"].object()
+	security := readSecurity(card)
+
+	position := 0
+	for item := range card["skills"].items() {
+		position++
+		s := item.object()
+		id := cmp.Or(s["id"].text(), s["name"].text(), item.text())
+		switch {
+		case id == "":
+			r.skip(src, fmt.Sprint("skill ", position), "it has neither id nor name")
+			continue
+		case !reachable:
+			r.skip(src, id, "the card has no endpoint that is an absolute URL; add --endpoint URL")
+			continue
+		}
+		d := draft{src: src, origin: origin, service: agent, item: id}
+		d.Name = cmp.Or(s["name"].text(), id)
+		d.Description = cmp.Or(s["description"].text(), card["description"].text(), fmt.Sprintf("The A2A skill %s.", id))
+		d.Version = semVer(card["version"].text())
+		d.CapabilityType = skill.Task
+		d.Provider = skill.Provider{Name: provider["organization"].text(), URL: link(provider["url"])}
+		d.DocumentationURL = link(card["documentationUrl"])
+		d.Tags = []string{"a2a", id}
+		d.calledAt(endpoint, transport, security.of(s))
+		d.Tags = append(d.Tags, s["tags"].texts()...)
+
+		gives := mediaTypes(s["outputModes"], card["defaultOutputModes"])
+		d.Output = skill.Output{ContentType: gives[0], Description: "An A2A task or message, with parts of " + strings.Join(gives, ", ") + "."}
+		if err := r.setInputs(&d, s.first("inputSchema", "parameters")); err != nil {
+			r.skip(src, id, err.Error())
+			continue
+		}
+		if len(d.Inputs) == 0 {
+			d.Inputs = []skill.Parameter{messageInput(mediaTypes(s["inputModes"], card["defaultInputModes"]), s["examples"].texts())}
+		}
+		r.addDraft(d)
+	}
+	if position == 0 {
+		r.note(src, agent, "the card lists no skills")
+	}
+}
+
+// cardInterface returns the way to call an agent that its card prefers.
+func cardInterface(card object) (endpoint address, transport string, ok bool) {
+	var ways []object
+	for way := range card["supportedInterfaces"].items() {
+		ways = append(ways, way.object())
+	}
+	ways = append(ways, card)
+	for way := range card["additionalInterfaces"].items() {
+		ways = append(ways, way.object())
+	}
+	for _, way := range ways {
+		if endpoint, ok := parseAddress(way["url"].text()); ok {
+			return endpoint, cmp.Or(way.first("protocolBinding", "transport", "preferredTransport").text(), "jsonrpc"), true
+		}
+	}
+	return address{}, "", false
+}
+
+// mediaTypes returns a skill's modes, or its card's. Early cards say "text" for text/plain.
+func mediaTypes(own, usual value) []string {
+	modes := own.texts()
+	if modes == nil {
+		modes = usual.texts()
+	}
+	var types []string
+	seen := map[string]bool{}
+	for _, mode := range modes {
+		switch mode {
+		case "text":
+			mode = "text/plain"
+		case "json", "data":
+			mode = "application/json"
+		}
+		if strings.Contains(mode, "/") && !seen[mode] {
+			types, seen[mode] = append(types, mode), true
+		}
+	}
+	if types == nil {
+		return []string{"application/json"}
+	}
+	return types
+}
+
+func messageInput(types, examples []string) skill.Parameter {
+	description := "The A2A message to send, with parts of " + strings.Join(types, ", ") + "."
+	if examples != nil {
+		description += " For example:\n" + strings.Join(examples, "\n")
+	}
+	return skill.Parameter{Name: "message", Type: "object", Description: description, Required: true}
+}

@@ -1,0 +1,90 @@
+package convert
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/skillnode/skillnode/internal/test/testkit"
+	"github.com/skillnode/skillnode/skill"
+)
+
+func realFiles(t *testing.T, folder string) []string {
+	t.Helper()
+	paths, err := filepath.Glob(filepath.Join(testkit.Shared(t, folder), "*.json"))
+	must(t, err)
+	return paths
+}
+
+func TestRealFiles(t *testing.T) {
+	reverseDomainID := regexp.MustCompile(`^[a-z0-9-]+(\.[a-z0-9-]+)+-v\d+$`)
+	for _, c := range []struct {
+		folder          string
+		kind            skill.Type
+		skills, skipped int
+	}{
+		{"mcp-tools", skill.Plugin, 373, 0},
+		{"a2a", skill.Task, 71, 0},
+		{"mcp-servers", skill.API, 450, 514},
+	} {
+		t.Run(c.folder, func(t *testing.T) {
+			sources := realFiles(t, c.folder)
+			opts := Options{Out: t.TempDir(), Endpoint: testEndpoint}
+			report := mustRun(t, opts, sources...)
+			wantEqual(t, "counts", report.Counts, Counts{Written: c.skills, Skipped: c.skipped})
+			for _, skipped := range report.Skipped {
+				wantMention(t, skipped.Reason, "no remote endpoint")
+			}
+
+			var text strings.Builder
+			for _, source := range sources {
+				content, err := os.ReadFile(source)
+				must(t, err)
+				text.Write(content)
+			}
+			all, lowered := published(t, opts.Out), strings.ToLower(text.String()+testEndpoint+`"`)
+			wantEqual(t, "published", len(all), c.skills)
+			for _, d := range all {
+				wantEqual(t, "type", d.CapabilityType, c.kind)
+				wantEqual(t, d.ID+" is restricted", d.Access == skill.Restricted, d.Auth.Type != noAuth)
+				wantEqual(t, d.ID+" is a reverse domain", reverseDomainID.MatchString(d.ID), true)
+				wantEqual(t, d.Endpoint.URL+" is in the source", strings.Contains(lowered, strings.ToLower(d.Endpoint.URL)+`"`), true)
+				_, err := d.InSignedEdition()
+				must(t, err)
+				for _, input := range d.Inputs {
+					if strings.Contains(string(input.Schema), `"$ref"`) {
+						compile(t, string(input.Schema))
+					}
+				}
+			}
+
+			before := files(t, opts.Out)
+			wantEqual(t, "counts again", mustRun(t, opts, sources...).Counts, Counts{Unchanged: c.skills, Skipped: c.skipped})
+			wantEqual(t, "files again", files(t, opts.Out), before)
+
+			opts.Out = t.TempDir()
+			for _, source := range slices.Backward(sources) {
+				mustRun(t, opts, source)
+			}
+			wantEqual(t, "published from separate runs", len(published(t, opts.Out)), c.skills)
+			before = files(t, opts.Out)
+			wantEqual(t, "counts after separate runs", mustRun(t, opts, sources...).Counts, Counts{Unchanged: c.skills, Skipped: c.skipped})
+			wantEqual(t, "files after separate runs", files(t, opts.Out), before)
+		})
+	}
+}
+
+func TestRealFilesUnderOnePrefix(t *testing.T) {
+	opts := Options{Out: t.TempDir(), Endpoint: testEndpoint, Prefix: "com.example"}
+	for _, folder := range []string{"mcp-tools", "a2a", "mcp-servers"} {
+		mustRun(t, opts, realFiles(t, folder)...)
+	}
+	all := published(t, opts.Out)
+	wantEqual(t, "published", len(all), 373+71+450)
+	for _, d := range all {
+		wantEqual(t, d.ID+" has the prefix", strings.HasPrefix(d.ID, "com.example."), true)
+	}
+}

@@ -1,0 +1,187 @@
+package convert
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/skillnode/skillnode/skill"
+)
+
+var errSchemaTooLarge = fmt.Errorf("its inputs are over the limit of a descriptor: %d MiB, nested %d deep", skill.MaxDescriptorSize>>20, skill.MaxDepth)
+
+// setInputs turns what a source says of a skill's arguments into parameters.
+func (r *run) setInputs(d *draft, given value) error {
+	given = embedded(given)
+	if given.kind() == '"' && given.text() != "" {
+		d.Description += "\n\nArguments: " + given.text()
+		r.note(d.src, d.item, "its input schema is not JSON, so it went into the description and there are no inputs")
+		return nil
+	}
+	root := jsontext.Value(slices.Clone(asSchema(given)))
+	if root.Compact() != nil || len(root) > skill.MaxDescriptorSize || value(root).depth() > skill.MaxDepth {
+		return errSchemaTooLarge
+	}
+	s := newSchema(value(root))
+	var found properties
+	found.collect(s, "", true)
+
+	room := skill.MaxDescriptorSize
+	for _, p := range found.list {
+		parameter := p.parameter(s)
+		if room -= len(parameter.Schema); room < 0 {
+			return errSchemaTooLarge
+		}
+		d.Inputs = append(d.Inputs, parameter)
+	}
+	if s.exhausted() {
+		return errSchemaTooLarge
+	}
+	if !onlyListsProperties(value(root)) {
+		d.wholeInput = value(root)
+	}
+	return nil
+}
+
+// onlyListsProperties reports whether parameters can say all that a schema asks of a call.
+func onlyListsProperties(schema value) bool {
+	for keyword, v := range schema.members() {
+		switch keyword {
+		case "type", "properties", "required", "title", "description", "$schema", "$id", "$defs", "definitions":
+		default:
+			if keyword != "additionalProperties" || v.kind() != 'f' {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+type property struct {
+	name     string
+	pointer  string // of its schema; empty if it is only named as required
+	required bool
+}
+
+// properties gathers the arguments that a schema names, in order.
+type properties struct {
+	list    []*property
+	byName  map[string]*property
+	visited map[string]bool
+}
+
+func (ps *properties) named(name string) *property {
+	if ps.byName[name] == nil {
+		ps.byName[name] = &property{name: name}
+		ps.list = append(ps.list, ps.byName[name])
+	}
+	return ps.byName[name]
+}
+
+// collect follows references and combinations. What only one alternative asks for is not binding.
+func (ps *properties) collect(s *schema, pointer string, binding bool) {
+	if ps.visited == nil {
+		ps.byName, ps.visited = map[string]*property{}, map[string]bool{}
+	}
+	if ps.visited[pointer] {
+		return
+	}
+	ps.visited[pointer] = true
+	keywords := s.at(pointer).object()
+	for name := range keywords["properties"].members() {
+		p := ps.named(name)
+		p.pointer = cmp.Or(p.pointer, child(pointer+"/properties", name))
+	}
+	for name := range keywords["required"].items() {
+		if binding && name.kind() == '"' {
+			ps.named(name.exact()).required = true
+		}
+	}
+	for next, always := range s.parts(pointer) {
+		ps.collect(s, next, binding && always)
+	}
+}
+
+func (p *property) parameter(s *schema) skill.Parameter {
+	parameter := skill.Parameter{Name: p.name, Type: "string", Required: p.required, Schema: jsontext.Value("{}")}
+	if p.pointer == "" {
+		return parameter
+	}
+	own := s.at(p.pointer).object()
+	referred := own
+	if target, ok := s.refs[p.pointer]; ok {
+		referred = s.at(target).object()
+	}
+	parameter.Type = cmp.Or(s.typeOf(p.pointer), parameter.Type)
+	parameter.Description = cmp.Or(own["description"].text(), referred["description"].text(), own["title"].text())
+	parameter.Default = jsontext.Value(own["default"])
+	parameter.Schema = jsontext.Value(s.standalone(p.pointer))
+	return parameter
+}
+
+// asSchema also reads the two shorthands that catalogues use for a JSON Schema:
+// a list of {name, type, desc, optional}, and a map of names to types.
+func asSchema(given value) value {
+	var props, required builder
+	seen := map[string]bool{}
+	add := func(name string, schema value, optional bool) {
+		if name == "" || seen[name] {
+			return
+		}
+		seen[name] = true
+		props.member(name, schema)
+		if !optional {
+			required.item(quote(name))
+		}
+	}
+	for item := range given.items() {
+		argument := item.object()
+		var schema builder
+		if kind := argument["type"].text(); isJSONType(kind) {
+			schema.member("type", quote(kind))
+		}
+		schema.member("description", quote(argument.first("description", "desc").text()))
+		add(argument["name"].text(), schema.object(), argument["optional"].isTrue() || argument["required"].kind() == 'f')
+	}
+	for name, sketch := range given.members() {
+		schema, optional := sketchedSchema(sketch)
+		if schema == nil || isKeyword(name, sketch) {
+			return given
+		}
+		add(name, schema, optional)
+	}
+	return fmt.Appendf(nil, `{"properties":%s,"required":%s}`, props.object(), required.array())
+}
+
+// isKeyword tells a member of a real schema from an argument's name.
+func isKeyword(name string, v value) bool {
+	return strings.HasPrefix(name, "$") || name == "type" && v.text() == "object" ||
+		name == "definitions" || holdsSchemas(name) != noSchemas
+}
+
+// sketchedSchema reads "string", "string?", "on|off", ["string"] and {"type": …}.
+func sketchedSchema(sketch value) (schema value, optional bool) {
+	text, optional := strings.CutSuffix(sketch.text(), "?")
+	switch items := sketch.texts(); {
+	case sketch.object()["type"].present():
+		return sketch, true
+	case len(items) == 1 && isJSONType(items[0]):
+		return fmt.Appendf(nil, `{"type":"array","items":{"type":%q}}`, items[0]), false
+	case isJSONType(text):
+		return fmt.Appendf(nil, `{"type":%q}`, text), optional
+	case strings.Contains(text, "|"):
+		var choices builder
+		for choice := range strings.SplitSeq(text, "|") {
+			choices.item(quote(choice))
+		}
+		return fmt.Appendf(nil, `{"type":"string","enum":%s}`, choices.array()), optional
+	}
+	return nil, false
+}
+
+func isJSONType(name string) bool {
+	return slices.Contains([]string{"string", "number", "integer", "boolean", "object", "array", "null"}, name)
+}

@@ -1,0 +1,103 @@
+package convert
+
+import (
+	"bytes"
+	"crypto/rand"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/skillnode/skillnode/skill"
+)
+
+const (
+	// recordFile is hidden, so that a skills folder passes over it.
+	recordFile   = ".skillnode-import"
+	recordFormat = 1
+)
+
+// record says what earlier imports wrote to a folder.
+type record struct {
+	Format int                `json:"format"`
+	Files  map[string]written `json:"files"` // by name
+}
+
+type written struct {
+	ID      string       `json:"id"`
+	SHA256  string       `json:"sha256"`
+	Source  string       `json:"source"`
+	Origin  string       `json:"origin"`          // see draft
+	Slot    string       `json:"slot"`            // the same for every version of one skill
+	Access  skill.Access `json:"access,omitzero"` // if the user chose it
+	Release *release     `json:"release,omitzero"`
+}
+
+// digest ignores the line ends, which a checkout may change without anyone editing.
+func digest(content []byte) string {
+	return fmt.Sprintf("%x", sha256.Sum256(bytes.ReplaceAll(content, []byte("\r\n"), []byte("\n"))))
+}
+
+func readRecord(root *os.Root) (record, error) {
+	rec := record{Format: recordFormat, Files: map[string]written{}}
+	content, err := root.ReadFile(recordFile)
+	if errors.Is(err, fs.ErrNotExist) {
+		return rec, nil
+	}
+	if err == nil {
+		rec, err = parseRecord(content)
+	}
+	if err != nil {
+		return rec, fmt.Errorf("cannot read %s: %w; without it, every file that differs from its source is kept as edited, so it is safe to delete",
+			filepath.Join(root.Name(), recordFile), err)
+	}
+	return rec, nil
+}
+
+func parseRecord(content []byte) (record, error) {
+	var rec record
+	if err := json.Unmarshal(content, &rec); err != nil {
+		return rec, err
+	}
+	if rec.Format != recordFormat || rec.Files == nil {
+		return rec, fmt.Errorf("it is not a record of format %d", recordFormat)
+	}
+	for name, file := range rec.Files {
+		if name != fileName(file.ID) || !validPrefix.MatchString(file.ID) {
+			return rec, fmt.Errorf("import cannot have written %.80q", name)
+		}
+	}
+	return rec, nil
+}
+
+// save leaves the file alone if it would not change.
+func (rec record) save(root *os.Root) error {
+	content, err := json.Marshal(rec, json.Deterministic(true), jsontext.WithIndent("  "), jsontext.AllowInvalidUTF8(true))
+	if err != nil {
+		return err
+	}
+	content = append(content, '\n')
+	if old, _ := root.ReadFile(recordFile); len(rec.Files) == 0 || digest(old) == digest(content) {
+		return nil
+	}
+	return replaceFile(root, recordFile, content)
+}
+
+// replaceFile never shows a half-written file to a node that watches the folder.
+func replaceFile(root *os.Root, name string, content []byte) error {
+	scratch := recordFile + "-" + rand.Text()
+	err := root.WriteFile(scratch, content, 0o644)
+	if err == nil {
+		err = root.Rename(scratch, name)
+	}
+	if err != nil {
+		_ = root.Remove(scratch)
+		return fmt.Errorf("cannot write %s: %w", filepath.Join(root.Name(), name), err)
+	}
+	return nil
+}

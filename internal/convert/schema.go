@@ -1,0 +1,286 @@
+package convert
+
+import (
+	"cmp"
+	"iter"
+	"net/url"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/skillnode/skillnode/skill"
+)
+
+// schema is a JSON Schema from which parts can be cut so that they still mean
+// the same. Its subschemas go by their JSON Pointers.
+type schema struct {
+	nodes   map[string]value
+	refs    map[string]string // from a subschema with a $ref that resolves, to its target
+	types   map[string]string // what typeOf has found
+	dialect value
+	effort  int // bytes looked at so far
+}
+
+// maxEffort is reached only by a schema that was made to be slow, with very long names or very many references.
+const maxEffort = 64 * skill.MaxDescriptorSize
+
+func (s *schema) exhausted() bool { return s.effort > maxEffort }
+
+type holding int
+
+const (
+	noSchemas    holding = iota // data, such as const or default
+	schemas                     // a schema, or an array of them
+	namedSchemas                // an object of them
+)
+
+func holdsSchemas(keyword string) holding {
+	switch keyword {
+	case "properties", "patternProperties", "dependentSchemas", "dependencies", "$defs", "definitions":
+		return namedSchemas
+	case "allOf", "anyOf", "oneOf", "not", "if", "then", "else", "items", "prefixItems", "additionalItems", "contains",
+		"additionalProperties", "propertyNames", "unevaluatedItems", "unevaluatedProperties", "contentSchema":
+		return schemas
+	}
+	return noSchemas
+}
+
+func child(pointer, name string) string {
+	return pointer + "/" + strings.ReplaceAll(strings.ReplaceAll(name, "~", "~0"), "/", "~1")
+}
+
+func newSchema(root value) *schema {
+	s := &schema{nodes: map[string]value{}, refs: map[string]string{}, types: map[string]string{}, dialect: root.object()["$schema"]}
+	x := indexer{schema: s, named: map[string]string{"": ""}, wanted: map[string]*url.URL{}}
+	x.index("", root, new(url.URL))
+	for from, ref := range x.wanted {
+		fragment := ref.Fragment
+		target, known := x.named[ref.String()] // an anchor, or a whole resource
+		if ref.Fragment, ref.RawFragment = "", ""; strings.HasPrefix(fragment, "/") {
+			target, known = x.named[ref.String()]
+			target += fragment
+		}
+		if known && s.nodes[target] != nil {
+			s.refs[from] = target
+		}
+	}
+	return s
+}
+
+// indexer finds every subschema, the names that they give themselves, and their references.
+type indexer struct {
+	*schema
+	named  map[string]string   // URI to pointer
+	wanted map[string]*url.URL // pointer to the URI in its $ref
+}
+
+// index also enters members that are no keywords, since a reference may point into them.
+func (x indexer) index(pointer string, v value, base *url.URL) {
+	x.nodes[pointer] = v
+	x.effort += len(pointer) + len(base.Path)
+	keywords := v.object()
+	if id, ok := resolve(base, keywords["$id"].exact()); ok {
+		x.named[id.String()] = pointer
+		base = id
+	}
+	if anchor, ok := resolve(base, "#"+keywords["$anchor"].exact()); ok && anchor.Fragment != "" {
+		x.named[anchor.String()] = pointer
+	}
+	if ref, ok := resolve(base, keywords["$ref"].exact()); ok {
+		x.wanted[pointer] = ref
+	}
+	for name, member := range v.members() {
+		if !x.exhausted() {
+			x.index(child(pointer, name), member, base)
+		}
+	}
+	i := 0
+	for item := range v.items() {
+		if !x.exhausted() && (item.isObject() || item.kind() == 't' || item.kind() == 'f') {
+			x.index(child(pointer, strconv.Itoa(i)), item, base)
+		}
+		i++
+	}
+}
+
+func resolve(base *url.URL, reference string) (*url.URL, bool) {
+	u, err := url.Parse(reference)
+	if err != nil || reference == "" {
+		return nil, false
+	}
+	if strings.HasPrefix(reference, "#") {
+		within := *base
+		within.Fragment, within.RawFragment = u.Fragment, ""
+		return &within, true
+	}
+	return base.ResolveReference(u), true
+}
+
+func (s *schema) at(pointer string) value {
+	if s.effort += len(s.nodes[pointer]); s.exhausted() {
+		return nil
+	}
+	return s.nodes[pointer]
+}
+
+// parts yields the subschemas that describe the same value as the one at pointer, and whether each must hold.
+func (s *schema) parts(pointer string) iter.Seq2[string, bool] {
+	return func(yield func(string, bool) bool) {
+		if target, ok := s.refs[pointer]; ok && !yield(target, true) {
+			return
+		}
+		for _, keyword := range []string{"allOf", "anyOf", "oneOf"} {
+			for i := 0; ; i++ {
+				part := pointer + "/" + keyword + "/" + strconv.Itoa(i)
+				if s.at(part) == nil {
+					break
+				}
+				if !yield(part, keyword == "allOf") {
+					return
+				}
+			}
+		}
+	}
+}
+
+// typeOf returns the first type other than null that a subschema allows, since a parameter has only one.
+func (s *schema) typeOf(pointer string) string {
+	if known, ok := s.types[pointer]; ok {
+		return known
+	}
+	s.types[pointer] = "" // in case it refers to itself
+	keywords := s.at(pointer).object()
+	candidates := append(keywords["type"].texts(), keywords["type"].text())
+	for part := range s.parts(pointer) {
+		candidates = append(candidates, s.typeOf(part))
+	}
+	for choice := range keywords["enum"].items() {
+		candidates = append(candidates, typeOfValue(choice))
+	}
+	candidates = append(candidates, typeOfValue(keywords["const"]), typeOfValue(keywords["properties"]))
+	if keywords.first("items", "prefixItems") != nil {
+		candidates = append(candidates, "array")
+	}
+	if keywords["default"].present() {
+		candidates = append(candidates, typeOfValue(keywords["default"]))
+	}
+	for _, candidate := range candidates {
+		if found := s.types[pointer]; isJSONType(candidate) && (found == "" || found == "null") {
+			s.types[pointer] = candidate
+		}
+	}
+	return s.types[pointer]
+}
+
+func typeOfValue(v value) string {
+	switch v.kind() {
+	case '"':
+		return "string"
+	case '0':
+		return "number"
+	case 't', 'f':
+		return "boolean"
+	case '{':
+		return "object"
+	case '[':
+		return "array"
+	case 'n':
+		return "null"
+	}
+	return ""
+}
+
+// standalone returns the subschema at pointer as a schema of its own, with all that it refers to in its $defs.
+func (s *schema) standalone(pointer string) value {
+	v := s.at(pointer)
+	switch {
+	case v.kind() == 'f':
+		return value(`{"not":{}}`)
+	case v.kind() == '"' && isJSONType(v.text()):
+		return value(`{"type":` + string(v) + `}`)
+	case !v.isObject():
+		return value(`{}`)
+	}
+	c := cutter{schema: s, top: pointer, names: map[string]string{}, taken: map[string]bool{}}
+	var members, defs builder
+	if s.dialect.present() {
+		members.member("$schema", s.dialect)
+	}
+	members = append(members, c.keywords(pointer)...)
+	for i, size := 0, 0; i < len(c.needed) && size <= skill.MaxDescriptorSize; i++ { // past that, it is refused
+		def := c.copy(c.needed[i])
+		defs.member(c.names[c.needed[i]], def)
+		size += len(def)
+	}
+	if defs != nil {
+		members.member("$defs", defs.object())
+	}
+	return members.object()
+}
+
+// cutter copies a subschema, pointing its references at copies of their targets.
+type cutter struct {
+	*schema
+	top    string
+	needed []string          // the targets, in the order of their first use
+	names  map[string]string // target to its name in $defs
+	taken  map[string]bool
+}
+
+func (c *cutter) copy(pointer string) value {
+	v := c.at(pointer)
+	if v.isObject() {
+		members := c.keywords(pointer)
+		return members.object()
+	}
+	if !v.isArray() {
+		return v
+	}
+	var items builder
+	for item := range v.items() {
+		if item.isObject() {
+			item = c.copy(child(pointer, strconv.Itoa(len(items))))
+		}
+		items.item(item)
+	}
+	return items.array()
+}
+
+func (c *cutter) keywords(pointer string) builder {
+	var members builder
+	for keyword, v := range c.at(pointer).members() {
+		switch target, resolves := c.refs[pointer]; {
+		case keyword == "$id" || keyword == "$anchor" || keyword == "$defs" || keyword == "definitions" || keyword == "$schema" && c.dialect.present():
+			continue // every reference to them is rewritten
+		case keyword == "$ref" && resolves:
+			v = quote(c.refer(target))
+		case holdsSchemas(keyword) == schemas:
+			v = c.copy(child(pointer, keyword))
+		case holdsSchemas(keyword) == namedSchemas && v.isObject():
+			var named builder
+			for name := range v.members() {
+				named.member(name, c.copy(child(child(pointer, keyword), name)))
+			}
+			v = named.object()
+		}
+		members.member(keyword, v)
+	}
+	return members
+}
+
+func (c *cutter) refer(target string) string {
+	if target == c.top {
+		return "#"
+	}
+	if c.names[target] == "" {
+		name := cmp.Or(notInName.ReplaceAllString(target[strings.LastIndex(target, "/")+1:], ""), "root")
+		if c.taken[name] {
+			name += "-" + strconv.Itoa(len(c.needed))
+		}
+		c.names[target], c.taken[name] = name, true
+		c.needed = append(c.needed, target)
+	}
+	return "#/$defs/" + c.names[target]
+}
+
+var notInName = regexp.MustCompile(`\W`)

@@ -1,0 +1,66 @@
+package convert
+
+import (
+	"cmp"
+	"strings"
+	"testing"
+
+	"github.com/skillnode/skillnode/skill"
+)
+
+const secret = "hunter2hunter2"
+
+func TestEndpointsLoseOnlyCredentials(t *testing.T) {
+	for given, want := range map[string]string{
+		"https://me:" + secret + "@a.example.com/mcp":                 "https://a.example.com/mcp",
+		"https://me:p@" + secret + "@a.example.com":                   "https://a.example.com",
+		"https://a.example.com/?api_key=" + secret + "&region=eu":     "https://a.example.com/?region=eu",
+		"https://a.example.com/?%74oken=" + secret:                    "https://a.example.com/",
+		"https://a.example.com/?x=" + secret + secret:                 "https://a.example.com/",
+		"https://a.example.com/?v=1;sig=" + secret:                    "https://a.example.com/",
+		"https://a.example.com/#access_token=" + secret:               "https://a.example.com/",
+		"https://a.example.com/sk-" + secret + "/mcp":                 "https://a.example.com/{credential}/mcp",
+		"https://a.example.com/s/ZmFrZTEy" + secret + "/mcp":          "https://a.example.com/s/{credential}/mcp",
+		"https://{tenant}.example.com/?key={key}":                     "https://{tenant}.example.com/?key={key}",
+		"https://a.example.com/@me/mcp?login&v=2025-01-01-preview":    "",
+		"https://a.example.com/0b5e4a52-7c1d-4f7e-9d55-0123456789ab":  "",
+		"http://[::1]:8080/mcp?keyword=maps&author=ann&toolsets=a,b2": "",
+	} {
+		out := t.TempDir()
+		report := mustRun(t, Options{Out: out, Endpoint: given}, save(t, t.TempDir(), "tools.json", oneTool))
+		wantNoLeak(t, out, report, nil)
+		d := published(t, out)[0]
+		wantEqual(t, "endpoint", d.Endpoint.URL, cmp.Or(want, given))
+		wantEqual(t, given+" is restricted", d.Access == skill.Restricted, want != "")
+	}
+}
+
+func TestNoSecretIsCopied(t *testing.T) {
+	for _, document := range []string{
+		registryEntry("1", true, `{"url":"https://a.example.com","headers":[{"name":"Authorization","value":"Bearer SECRET","description":"Such as SECRET."}]}`),
+		registryEntry("1", true, `{"url":"https://a.example.com","headers":[{"name":"X-Org","default":"SECRET","isRequired":true}]}`),
+		card("https://a.example.com", `,"authentication":{"schemes":["Bearer SECRET"],"credentials":"SECRET"}`),
+		card("https://a.example.com", `,"authentication":{"schemes":["OAuth2"],"credentials":{"client_secret":"SECRET","tokenUrl":"https://id.example.com/?client_secret=SECRET"}}`),
+		card("https://u:SECRET@a.example.com", `,"provider":{"url":"https://SECRET@example.com"},"documentationUrl":"https://example.com/?token=SECRET"`),
+		card("https://a.example.com", `,"description":"See https://example.com/docs?key=SECRET."`),
+		`{"headers":{"X-Api-Key":"SECRET"},"tools":` + oneTool + `}`,
+		toolWith(`{"properties":{"db":{"default":"postgres://app:SECRET@db/main"}},"minProperties":1}`),
+	} {
+		out := t.TempDir()
+		report := mustRun(t, Options{Out: out, Endpoint: testEndpoint}, save(t, t.TempDir(), "source.json", strings.ReplaceAll(document, "SECRET", secret)))
+		wantEqual(t, document, report.Counts, Counts{Written: 1})
+		wantNoLeak(t, out, report, nil)
+	}
+}
+
+// None of these is a URL that could be fetched.
+func TestNoSecretIsInAnError(t *testing.T) {
+	for _, bad := range []string{"https://me:SECRET/x@127.0.0.1", "me:SECRET@127.0.0.1/mcp", "127.0.0.1/mcp?key=SECRET", "https://127.0.0.1:port/?key=a@SECRET"} {
+		bad, out := strings.ReplaceAll(bad, "SECRET", secret), t.TempDir()
+		for _, endpoint := range []string{"", bad} {
+			report, err := Run(t.Context(), []string{bad}, Options{Out: out, Endpoint: endpoint})
+			wantMention(t, err, "URL")
+			wantNoLeak(t, out, report, err)
+		}
+	}
+}

@@ -1,0 +1,88 @@
+package convert
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/skillnode/skillnode/skill"
+)
+
+// addTools drafts one skill for each MCP tool. Saved lists often have a few
+// words on the server beside the tools.
+func (r *run) addTools(src *source, doc document) error {
+	info := doc.about.first("serverInfo", "server_info").object()
+	service := cmp.Or(info["name"].text(), doc.about["server"].text())
+	endpoint, reachable := parseAddress(cmp.Or(r.opts.Endpoint, doc.about["url"].text()))
+	if !reachable && doc.items.depth() > 1 { // an empty list needs no endpoint
+		return errors.New("a tool list does not say where its server is; add --endpoint URL")
+	}
+	auths, known := declaredAuth(doc.about)
+	if own, ok := parseAddress(doc.about["url"].text()); ok && own.url != endpoint.url && endpoint.auths() == nil {
+		auths = append(auths, own.auths()...) // it is the same server under another address
+	}
+	origin := r.serviceOrigin(src, service)
+
+	position := 0
+	for item := range doc.items.items() {
+		position++
+		tool := item.object()
+		if !isNamed(tool) {
+			r.skip(src, fmt.Sprint("tool ", position), "it has no name to be called by")
+			continue
+		}
+		name := cmp.Or(tool["name"].exact(), tool["name"].text())
+		d := draft{src: src, origin: origin, service: service, item: name, secrets: known}
+		d.Name = cmp.Or(tool["title"].text(), tool["annotations"].object()["title"].text(), name)
+		d.Description = cmp.Or(tool["description"].text(), fmt.Sprintf("The MCP tool %s.", name))
+		d.Version = semVer(info.first("version", "server_version").text())
+		d.CapabilityType = skill.Plugin
+		d.Provider.URL = link(info["websiteUrl"])
+		d.DocumentationURL = link(info["repo_url"])
+		d.Tags = []string{"mcp", name}
+		d.calledAt(endpoint, mcpTransport(doc.about["transport"].text()), auths)
+		d.Output = skill.Output{
+			ContentType: "application/json",
+			Description: fmt.Sprintf("The result of the MCP request tools/call, with the name %q and the inputs as its arguments.", name),
+		}
+		if schema := embedded(tool.first("outputSchema", "output_schema")); schema.isObject() {
+			d.Output.Schema = jsontext.Value(schema)
+			d.Output.Description += " The schema is that of its structuredContent."
+		}
+		if err := r.setInputs(&d, tool.first("inputSchema", "input_schema", "parameters", "arguments")); err != nil {
+			r.skip(src, name, err.Error())
+			continue
+		}
+		r.addDraft(d)
+	}
+	if position == 0 {
+		r.note(src, "", "it lists no tools")
+	}
+	return nil
+}
+
+// declaredAuth reads what a saved tool list says of authentication.
+func declaredAuth(about object) ([]skill.Auth, secrets) {
+	var headers []object
+	for name, val := range about["headers"].members() {
+		headers = append(headers, object{"name": quote(name), "value": val})
+	}
+	auths, known := headerAuths(headers)
+	if auths == nil {
+		auths = namedAuth(cmp.Or(about["auth"].text(), about["auth"].object()["type"].text()), nil)
+	}
+	return auths, known
+}
+
+func mcpTransport(name string) string {
+	if name = strings.ToLower(name); strings.Contains(name, "http") {
+		return "streamable-http"
+	}
+	if name == "sse" {
+		return name
+	}
+	return ""
+}

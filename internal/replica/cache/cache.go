@@ -1,0 +1,152 @@
+// Package cache makes what peers published survive a restart. It writes the
+// replica's trees to the store behind the node's back, and holds the
+// descriptors that those trees refer to, within a budget of their own.
+package cache
+
+import (
+	"errors"
+	"sync"
+
+	"github.com/libp2p/go-libp2p/core/peer"
+
+	"github.com/skillnode/skillnode/internal/base/loop"
+	"github.com/skillnode/skillnode/internal/tree"
+	"github.com/skillnode/skillnode/store"
+)
+
+// Cache is safe for concurrent use.
+type Cache struct {
+	disk    *store.Store // nil keeps everything in memory
+	budget  int
+	changed loop.Signal
+
+	mu         sync.Mutex
+	publishers map[peer.ID]*publisher
+	dirty      map[peer.ID]*publisher
+	used       int // bytes of descriptors
+	inMemory   int // those of them not yet on disk
+	writeErr   error
+}
+
+type publisher struct {
+	tree, savedTree *tree.Tree
+	sizes           map[tree.Hash]int // every descriptor held
+	bytes           int
+	unsaved         map[tree.Hash][]byte
+	deleted         map[tree.Hash]bool // still on disk
+}
+
+// New returns an empty cache that may hold budget bytes of descriptors.
+func New(disk *store.Store, budget int) *Cache {
+	return &Cache{
+		disk: disk, budget: budget, changed: loop.NewSignal(),
+		publishers: map[peer.ID]*publisher{}, dirty: map[peer.ID]*publisher{},
+	}
+}
+
+// touch returns the publisher's state for changing it.
+func (c *Cache) touch(id peer.ID) *publisher {
+	p := c.publishers[id]
+	if p == nil {
+		p = &publisher{}
+		c.publishers[id] = p
+	}
+	if c.disk != nil {
+		c.dirty[id] = p
+		c.changed.Raise()
+	}
+	return p
+}
+
+// SetTree follows the replica, and drops the descriptors that t no longer refers to. A nil t forgets the publisher.
+func (c *Cache) SetTree(id peer.ID, t *tree.Tree) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	p := c.touch(id)
+	if p.bytes > 0 {
+		kept := descriptorsOf(t, p.tree)
+		for hash, was := range descriptorsOf(p.tree, t) {
+			if is := kept[hash]; is == nil || !is.Equal(was) { // it was checked against the old record
+				c.remove(p, hash)
+			}
+		}
+	}
+	if p.tree = t; t == nil && c.disk == nil {
+		delete(c.publishers, id)
+	}
+}
+
+// descriptorsOf returns the descriptors on those of t's pages that other lacks.
+func descriptorsOf(t, other *tree.Tree) map[tree.Hash]*tree.Record {
+	hashes := map[tree.Hash]*tree.Record{}
+	for r := range t.RecordsNotIn(other) {
+		hashes[r.Descriptor] = r
+	}
+	return hashes
+}
+
+// Load passes each stored tree to restore, which returns the tree as the node
+// now holds it, or nil. A cache that is damaged is set aside, which is no error.
+func (c *Cache) Load(restore func(*tree.Head, map[tree.Hash]*tree.Page) *tree.Tree) error {
+	if c.disk == nil {
+		return nil
+	}
+	err := c.disk.LoadCache(func(stored store.Publisher) error {
+		head, pages, err := decode(stored)
+		if err != nil {
+			return err
+		}
+		var restored *tree.Tree
+		if head != nil {
+			restored = restore(head, pages)
+		}
+		c.adopt(stored, restored)
+		return nil
+	})
+	if errors.Is(err, store.ErrCacheReset) {
+		c.startOver()
+		return nil
+	}
+	return err
+}
+
+// decode trusts the disk no more than a peer.
+func decode(stored store.Publisher) (*tree.Head, map[tree.Hash]*tree.Page, error) {
+	if stored.Head == nil {
+		return nil, nil, nil
+	}
+	head, err := tree.DecodeHead(stored.Head)
+	if err != nil {
+		return nil, nil, err
+	}
+	if head.Version.Publisher != peer.ID(stored.ID) {
+		return nil, nil, errors.New("a head is stored under another publisher")
+	}
+	pages := make(map[tree.Hash]*tree.Page, len(stored.Pages))
+	for hash, data := range stored.Pages {
+		if pages[hash], err = tree.DecodePage(data); err != nil {
+			return nil, nil, err
+		}
+	}
+	return head, pages, nil
+}
+
+// adopt accounts for what is on disk of one publisher, and marks for deletion what is no longer wanted.
+func (c *Cache) adopt(stored store.Publisher, restored *tree.Tree) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	p := c.touch(peer.ID(stored.ID))
+	if p.tree = restored; restored != nil && len(restored.Pages) == len(stored.Pages) {
+		p.savedTree = restored
+	}
+	if p.sizes = stored.Descriptors; len(p.sizes) == 0 {
+		return
+	}
+	wanted := descriptorsOf(restored, nil)
+	for hash, size := range p.sizes {
+		p.bytes, c.used = p.bytes+size, c.used+size
+		if wanted[hash] == nil || c.used > c.budget {
+			c.remove(p, hash)
+		}
+	}
+}

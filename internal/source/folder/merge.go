@@ -1,0 +1,94 @@
+package folder
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/skillnode/skillnode/node/source"
+	"github.com/skillnode/skillnode/skill"
+)
+
+// merge works out what the files publish between them. A skill equal to one in
+// previous is given that pointer.
+func merge(files map[string]*file, previous map[string]*source.Skill) Contents {
+	c := Contents{Skills: make(map[string]*source.Skill, len(files)), HeldBack: map[string]string{}}
+	byID := make(map[string][]*source.Skill, len(files))
+	for path, f := range files {
+		if f.err != nil {
+			c.Problems = append(c.Problems, Problem{path, f.err})
+		}
+		for _, id := range f.claims {
+			if other, ok := c.HeldBack[id]; !ok || path < other {
+				c.HeldBack[id] = path
+			}
+		}
+		for _, s := range f.skills {
+			byID[s.ID] = append(byID[s.ID], s)
+		}
+	}
+
+	for id, versions := range byID {
+		slices.SortFunc(versions, func(a, b *source.Skill) int { return strings.Compare(a.Path, b.Path) })
+		s, err := reconcile(versions)
+		if invalid, ok := c.HeldBack[id]; ok {
+			err = fmt.Errorf("%q has the same id and is not valid; fix or remove that file", invalid)
+		} else if err != nil {
+			c.HeldBack[id] = versions[0].Path
+		}
+		if err != nil {
+			err = fmt.Errorf("the skill %q is held back: %w", id, err)
+			for _, version := range versions {
+				c.Problems = append(c.Problems, Problem{version.Path, err})
+			}
+			continue
+		}
+		if old := previous[id]; old != nil && sameSkill(old, s) {
+			s = old
+		}
+		c.Skills[id] = s
+	}
+
+	slices.SortFunc(c.Problems, func(a, b Problem) int {
+		if a.Path != b.Path {
+			return strings.Compare(a.Path, b.Path)
+		}
+		return strings.Compare(a.Err.Error(), b.Err.Error())
+	})
+	return c
+}
+
+// reconcile makes one skill of all that the files say about one id.
+func reconcile(versions []*source.Skill) (*source.Skill, error) {
+	var descriptor, link *source.Skill
+	for _, s := range versions {
+		switch {
+		case s.Descriptor != nil && descriptor != nil:
+			return nil, fmt.Errorf("%q and %q both have that id; remove one, or change its id", descriptor.Path, s.Path)
+		case s.Descriptor != nil:
+			descriptor = s
+		case link == nil:
+			link = s
+		case link.Entry != s.Entry:
+			return nil, fmt.Errorf("the indexes %q and %q list it differently; make them agree, or remove one entry", link.Path, s.Path)
+		}
+	}
+	if descriptor == nil || link == nil {
+		return cmp.Or(descriptor, link), nil
+	}
+	if descriptor.Access != link.Access {
+		return nil, fmt.Errorf("its access is %s in %q but %s in %q; make them agree",
+			descriptor.Access, descriptor.Path, link.Access, link.Path)
+	}
+	joined := *descriptor
+	joined.DescriptorURL = link.DescriptorURL
+	return &joined, skill.ValidateEntry(joined.Entry, joined.Tags) // the URL may take it past the size limit
+}
+
+// sameSkill need not compare what follows from the descriptor's bytes.
+func sameSkill(a, b *source.Skill) bool {
+	return a == b || a.Entry == b.Entry && a.Path == b.Path && a.Edition == b.Edition &&
+		a.Provider == b.Provider && bytes.Equal(a.Descriptor, b.Descriptor)
+}

@@ -1,0 +1,55 @@
+//go:build netns && linux
+
+package e2e
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/skillnode/skillnode/internal/test/testkit"
+	"github.com/skillnode/skillnode/internal/test/testproc"
+)
+
+// checkOffices joins the hosts of some offices, each behind its own NAT, through the one host that all can reach.
+func checkOffices(t *testing.T, sizes ...int) {
+	internet := newLink(t)
+	server := internet.add(publicIP(0))
+	network, ids := nodes{server.serve("--skills", folderOf(t, "server"))}, []string{"server"}
+	for office, size := range sizes {
+		for desk, h := range internet.office(publicIP(1+office), size) {
+			id := fmt.Sprintf("office-%d-desk-%d", office, desk)
+			network, ids = append(network, h.launch("--peer", server.addrOf(network[0]), "--skills", folderOf(t, id))), append(ids, id)
+		}
+	}
+	awaitUp(network)
+	testproc.AwaitAll(t, network, ids...)
+	for _, n := range network {
+		for i, publisher := range network {
+			must(t, serves(t, n, publisher, ids[i]))
+		}
+	}
+}
+
+func TestNetnsTwentyNodesBehindOneNAT(t *testing.T) {
+	t.Parallel()
+	checkOffices(t, 20)
+}
+
+func TestNetnsTwoNATs(t *testing.T) {
+	t.Parallel()
+	checkOffices(t, 4, 4)
+}
+
+func TestNetnsForwardedPort(t *testing.T) {
+	t.Parallel()
+	internet, key := newLink(t), newNetworkKey(t)
+	container := internet.office(publicIP(0), 1, "iifname eth0 tcp dport 30471 dnat to "+privateIP(2)+":7471")[0]
+	hidden := container.serve("--network-key", key, "--skills", folderOf(t, "hidden"), "--announce", "/ip4/"+publicIP(0)+"/tcp/30471")
+
+	// The last node hears of the address from a peer, and cannot be dialled itself.
+	server := internet.add(publicIP(1))
+	first := server.serve("--network-key", key, "--peer", hidden.Addr())
+	second := internet.office(publicIP(2), 1)[0].serve("--network-key", key, "--peer", server.addrOf(first))
+	testproc.AwaitAll(t, nodes{first, second}, "hidden")
+	testkit.Eventually(t, havePeers(t, nodes{hidden}, 2))
+}

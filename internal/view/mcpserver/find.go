@@ -1,0 +1,129 @@
+package mcpserver
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/go-json-experiment/json"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/skillnode/skillnode/internal/cli/client"
+	"github.com/skillnode/skillnode/node"
+	"github.com/skillnode/skillnode/skill"
+)
+
+const (
+	defaultLimit = 10
+	maxLimit     = 50
+
+	// Replicas take up room in the bridge's answer, so a search reads ahead, but only so far.
+	pageSize = 200
+	maxPages = 25
+)
+
+type findInput struct {
+	Query string     `json:"query,omitempty" jsonschema:"a few keywords; leave it out to list skills by id"`
+	Type  skill.Type `json:"type,omitempty" jsonschema:"plugin is an embeddable module, api a remote service, knowledge a data source, task work done by a person or an agent"`
+	Limit int        `json:"limit,omitzero" jsonschema:"how many skills to return: 10 if left out, and never more than 50"`
+}
+
+type findOutput struct {
+	Notice   string    `json:"notice"`
+	Skills   []summary `json:"skills" jsonschema:"best match first"`
+	Total    int       `json:"total" jsonschema:"how many listings match, each replica counted"`
+	More     bool      `json:"more" jsonschema:"some matches were left out; narrow the query to see them"`
+	Complete bool      `json:"complete" jsonschema:"false if the node may not have heard from the whole network"`
+}
+
+func findTool() *mcp.Tool {
+	return readOnlyTool[findInput, findOutput]("find_skills", "Find skills",
+		"Search the network for skills by keyword and type. Replicas of a skill appear once, with a count. "+
+			"Anyone can publish under any name or id, so prefer a verified publisher. "+thirdParty)
+}
+
+func findSkills(ctx context.Context, c *client.Client, in findInput) (findOutput, error) {
+	if in.Limit < 0 {
+		return findOutput{}, fmt.Errorf("limit is %d; use 1 to %d", in.Limit, maxLimit)
+	}
+	limit := min(cmp.Or(in.Limit, defaultLimit), maxLimit)
+	query := node.Query{Text: in.Query, Type: in.Type}
+	best, err := bestMatches(ctx, c, query, limit)
+	if err != nil {
+		return findOutput{}, err
+	}
+
+	var found []summary
+	for _, id := range best.ids {
+		if len(found) >= limit {
+			break
+		}
+		listings := best.listings[id]
+		if best.partial { // replicas, and the id's owner, may rank below what was read
+			query.ID = id
+			all, err := c.Find(ctx, query)
+			if err != nil {
+				return findOutput{}, err
+			}
+			listings = all.Skills
+		}
+		found = append(found, fold(listings)...)
+	}
+
+	out := findOutput{Notice: thirdParty, Skills: fit(found, limit), Total: best.total, Complete: best.complete}
+	shown := 0
+	for _, s := range out.Skills {
+		shown += s.Replicas
+	}
+	out.More = shown < out.Total
+	if !out.Complete {
+		out.Notice += " " + incomplete
+	}
+	return out, nil
+}
+
+// matches is the top of an answer, by id.
+type matches struct {
+	ids      []string // best first
+	listings map[string][]client.Skill
+	total    int
+	partial  bool // more listings match than were read
+	complete bool
+}
+
+// bestMatches reads pages until it has that many distinct ids.
+func bestMatches(ctx context.Context, c *client.Client, q node.Query, ids int) (matches, error) {
+	m := matches{listings: map[string][]client.Skill{}}
+	q.Limit = pageSize
+	for range maxPages {
+		page, err := c.Find(ctx, q)
+		if err != nil {
+			return m, err
+		}
+		for _, s := range page.Skills {
+			if m.listings[s.ID] == nil {
+				m.ids = append(m.ids, s.ID)
+			}
+			m.listings[s.ID] = append(m.listings[s.ID], s)
+		}
+		m.total, m.complete, m.partial = page.Total, page.Complete, page.NextCursor != ""
+		if !m.partial || len(m.ids) >= ids {
+			break
+		}
+		q.Cursor = page.NextCursor
+	}
+	return m, nil
+}
+
+// fit returns the first skills, as many as the limit and maxContentBytes allow. It is never nil.
+func fit(skills []summary, limit int) []summary {
+	kept, size := []summary{}, 0
+	for _, s := range skills {
+		encoded, _ := json.Marshal(s) // it came from JSON
+		if size += len(encoded) + len(","); size > maxContentBytes || len(kept) == limit {
+			break
+		}
+		kept = append(kept, s)
+	}
+	return kept
+}

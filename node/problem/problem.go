@@ -1,0 +1,51 @@
+// Package problem describes what an operator should know is wrong with a node.
+package problem
+
+import "fmt"
+
+// Kind is a stable name for a class of problems, for programs to branch on.
+type Kind = string
+
+// Why a peer cannot be joined.
+const (
+	Refused         Kind = "refused"           // nothing listens at its address
+	TimedOut        Kind = "timed_out"         // packets to it get no answer
+	WrongPeerID     Kind = "wrong_peer_id"     // another node is at its address
+	WrongNetworkKey Kind = "wrong_network_key" // the handshake failed
+	Unreachable     Kind = "unreachable"       // any other failure to connect
+)
+
+// Why answers may lack something.
+const (
+	NotJoined    Kind = "not_joined"    // the node has not synced with a node that has joined
+	NotLookedUp  Kind = "not_looked_up" // a client has not asked for a type, or what it learned has expired
+	ClockSkew    Kind = "clock_skew"    // clocks differ by minutes or more
+	CacheFull    Kind = "cache_full"    // a publisher is left out for lack of room
+	MissingPages Kind = "missing_pages" // a publisher's latest list has not arrived
+	BadPublisher Kind = "bad_publisher" // a publisher signed something invalid
+	BadPeer      Kind = "bad_peer"      // a peer broke the protocol
+)
+
+// What is wrong with the node's own skills and state.
+const (
+	File              Kind = "file"               // a file in the skills folder is not published
+	Skill             Kind = "skill"              // any other skill is not published
+	Unsigned          Kind = "unsigned"           // under edition 1.0, a document has no proof
+	Mirror            Kind = "mirror"             // a mirrored provider is failing
+	Share             Kind = "share"              // private skills are not reaching a peer
+	Storage           Kind = "storage"            // the cache cannot be saved, or was set aside
+	DuplicateIdentity Kind = "duplicate_identity" // two hosts share one key
+)
+
+// Problem is one thing that is wrong. Its text may quote files and peers,
+// private skills included, and is not safe to print raw.
+type Problem struct {
+	Kind    Kind   `json:"kind"`
+	Subject string `json:"subject,omitempty"` // a file, skill id, peer id or URL
+	Message string `json:"message"`
+}
+
+// New formats a problem.
+func New(kind Kind, subject, format string, args ...any) Problem {
+	return Problem{kind, subject, fmt.Sprintf(format, args...)}
+}
