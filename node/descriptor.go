@@ -12,20 +12,6 @@ import (
 	"github.com/skillnode/skillnode/skill"
 )
 
-// Ref names one skill.
-type Ref struct {
-	ID string
-	// Publisher is a peer id. Empty lets Choose pick, and fails where that would be a guess.
-	Publisher string
-	// Private lets the skill be a private one.
-	Private bool
-}
-
-// Ref returns the name of this very skill.
-func (s Skill) Ref() Ref {
-	return Ref{ID: s.ID, Publisher: s.Publisher.PeerID, Private: s.Access == skill.Private}
-}
-
 // Get returns one skill's entry, or ErrNotFound or an *AmbiguousError.
 func (n *Node) Get(ref Ref) (Skill, error) {
 	if ref.ID == "" {
@@ -108,8 +94,8 @@ func (n *Node) held(s Skill) (publisher peer.ID, r *tree.Record, data []byte) {
 		if own := n.own.Get(s.ID); own != nil {
 			r, data = own.Record, own.Descriptor
 		}
-	} else if listed, ok := n.catalog.Get(s.Publisher.PeerID, s.ID, s.Access == skill.Private); ok {
-		if r = listed.Record; r.Access == skill.Private {
+	} else if r = n.catalog.Record(s.Publisher.PeerID, s.ID, s.Access == skill.Private); r != nil {
+		if r.Access == skill.Private {
 			data = n.inbox.Descriptor(publisher, s.ID)
 		} else if r.HasDescriptor() {
 			data = n.cache.Get(publisher, r.Descriptor)
@@ -126,8 +112,7 @@ type publicDescriptors Node
 
 func (d *publicDescriptors) Record(publisher peer.ID, id string) *tree.Record {
 	d.replica.Expire()
-	listed, _ := d.catalog.Get(publisher.String(), id, false)
-	return listed.Record
+	return d.catalog.Record(publisher.String(), id, false)
 }
 
 func (d *publicDescriptors) Has(publisher peer.ID, r *tree.Record) bool {

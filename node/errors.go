@@ -46,5 +46,5 @@ var (
 	// ErrBadToken means that a token's name or prefix is not acceptable.
 	ErrBadToken = errors.New("cannot make that token")
 	// ErrClosed means that the node has been closed.
-	ErrClosed = errors.New("the node is closed")
+	ErrClosed = catalog.ErrClosed
 )

@@ -10,8 +10,8 @@ import (
 	"github.com/libp2p/go-libp2p/core/peer"
 
 	"github.com/skillnode/skillnode/internal/base/loop"
-	"github.com/skillnode/skillnode/internal/catalog"
 	"github.com/skillnode/skillnode/internal/tree"
+	"github.com/skillnode/skillnode/node/listing"
 )
 
 // follow carries a change in the replica to everything that depends on it. Either tree may be nil.
@@ -45,8 +45,8 @@ func (n *Node) list(publisher peer.ID, before, after *tree.Tree) {
 		latest = before
 	}
 	head := latest.Head
-	n.catalog.Update(catalog.Publisher{
-		ID: publisher.String(), Name: head.Name, URL: head.URL, RenewedAt: head.IssuedAt, ExpiresAt: head.ExpiresAt,
+	n.catalog.Update(listing.Publisher{
+		PeerID: publisher.String(), Name: head.Name, ClaimedURL: head.URL, RenewedAt: head.IssuedAt, ExpiresAt: head.ExpiresAt,
 	}, removed, added)
 	if slices.ContainsFunc(added, worthPrefetching) {
 		n.prefetch.add(publisher)

@@ -14,14 +14,6 @@ import (
 // maxProblemsOfKind keeps a folder of broken files, or a flood of publishers, from drowning the rest.
 const maxProblemsOfKind = 100
 
-// Problem is something that the node's owner should know is wrong. Its text may
-// quote files and peers, private skills included, and is not safe to print raw.
-type Problem struct {
-	Kind    string `json:"kind"`              // a stable name, such as "file" or "wrong_network_key"
-	Subject string `json:"subject,omitempty"` // a file, skill id, peer id or URL
-	Message string `json:"message"`
-}
-
 // Problems says what is not published, and why the node is alone or incomplete.
 func (n *Node) Problems() []Problem {
 	found := slices.Concat(n.own.Problems(), n.network.Problems(), n.replicaProblems(), n.storageProblems())
@@ -47,7 +39,7 @@ func (n *Node) Problems() []Problem {
 			}
 			p = problem.New(p.Kind, "", "and %d more of this kind", count[p.Kind]-maxProblemsOfKind)
 		}
-		problems = append(problems, Problem{string(p.Kind), p.Subject, p.Message})
+		problems = append(problems, p)
 	}
 	return problems
 }

@@ -3,7 +3,6 @@ package node
 import (
 	"time"
 
-	"github.com/skillnode/skillnode/internal/catalog"
 	"github.com/skillnode/skillnode/skill"
 )
 
@@ -15,6 +14,8 @@ type Status struct {
 	Peers    int         `json:"peers"` // connected
 	Skills   SkillCounts `json:"skills"`
 	Complete bool        `json:"complete"`
+	// Incomplete has the reasons why Complete is false. They name no skill.
+	Incomplete []Problem `json:"incomplete,omitempty"`
 }
 
 // SkillCounts says how many skills a node lists.
@@ -27,10 +28,11 @@ type SkillCounts struct {
 func (n *Node) Status(private bool) Status {
 	n.replica.Expire()
 	complete := n.Complete()
-	own, _ := n.catalog.Find(catalog.Query{Publisher: n.idText, Private: private, Limit: 1}) // a valid query
+	own, _ := n.catalog.Find(Query{Publisher: n.idText, Private: private, Limit: 1}) // a valid query
+	all, _ := n.catalog.Find(Query{Private: private, Limit: 1})
 	return Status{
 		PeerID: n.idText, Name: n.Name(), Addrs: n.Addrs(), Peers: len(n.network.Peers()), Complete: complete,
-		Skills: SkillCounts{Own: own.Total, Network: n.catalog.Count(private).Total},
+		Skills: SkillCounts{Own: own.Total, Network: all.Total},
 	}
 }
 
@@ -43,36 +45,16 @@ func (n *Node) Peers() []string {
 	return ids
 }
 
-// PublisherSummary is a publisher and how many skills of each type it lists.
-type PublisherSummary struct {
-	Publisher
-	Skills map[skill.Type]int `json:"skills"`
-}
-
 // Publishers returns those that list a skill, by peer id.
 func (n *Node) Publishers(private bool) []PublisherSummary {
 	n.replica.Expire()
-	var summaries []PublisherSummary
-	for _, p := range n.catalog.Publishers(private) {
-		summaries = append(summaries, PublisherSummary{presentPublisher(p.Publisher), p.ByType})
-	}
-	return summaries
-}
-
-// TagCount is a tag, in lower case, and how many skills have it.
-type TagCount struct {
-	Tag   string `json:"tag"`
-	Count int    `json:"count"`
+	return n.catalog.Publishers(private)
 }
 
 // Tags returns the commonest tags, at most limit of them.
 func (n *Node) Tags(private bool, limit int) []TagCount {
 	n.replica.Expire()
-	var tags []TagCount
-	for _, tag := range n.catalog.Tags(private, limit) {
-		tags = append(tags, TagCount(tag))
-	}
-	return tags
+	return n.catalog.Tags(private, limit)
 }
 
 // Stats are figures for monitoring. Nothing in them depends on a private skill.
@@ -91,7 +73,7 @@ func (n *Node) Stats() Stats {
 	refusals := n.replica.Report().Refusals
 	refusals["bad_peer"] = n.network.Offences()
 	return Stats{
-		Peers: len(n.network.Peers()), Neighbours: len(n.network.Neighbours()), Skills: n.catalog.Count(false).ByType,
+		Peers: len(n.network.Peers()), Neighbours: len(n.network.Neighbours()), Skills: n.catalog.Count(false),
 		SyncLag: time.Duration(n.syncLag.Load()), Refusals: refusals,
 	}
 }

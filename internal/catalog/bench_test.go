@@ -10,6 +10,7 @@ import (
 
 	"github.com/skillnode/skillnode/internal/catalog"
 	"github.com/skillnode/skillnode/internal/tree"
+	"github.com/skillnode/skillnode/node/listing"
 	"github.com/skillnode/skillnode/skill"
 )
 
@@ -19,7 +20,7 @@ const (
 )
 
 // finder answers a query and returns how many skills match.
-type finder func(catalog.Query) (int, error)
+type finder func(listing.Query) (int, error)
 
 // BenchmarkSearch takes the top 10 of 100,000 skills, with the exact total, from the catalog and
 // from bleve. An operation is one pass over all the queries. Each query counts with its quickest
@@ -65,8 +66,8 @@ func BenchmarkSearch(b *testing.B) {
 func BenchmarkList(b *testing.B) {
 	records := distinctRecords([]sample{{"get_weather", "Tells the weather"}}, 500_000)
 	c := filled(b, records)
-	middle := find(b, c, catalog.Query{Limit: len(records) / 2}).NextCursor
-	for name, q := range map[string]catalog.Query{
+	middle := find(b, c, listing.Query{Limit: len(records) / 2}).NextCursor
+	for name, q := range map[string]listing.Query{
 		"everything": {},
 		"page":       {Limit: 50, Cursor: middle},
 		"type":       {Limit: 50, Cursor: middle, Type: skill.Task},
@@ -83,12 +84,12 @@ func BenchmarkList(b *testing.B) {
 }
 
 // mixedQueries asks in every way equally often, and filters two queries in five.
-func mixedQueries(samples []sample) []catalog.Query {
+func mixedQueries(samples []sample) []listing.Query {
 	rng := rand.New(rand.NewPCG(2, 2))
 	ways := []recollection{nameAsWords, threeWords, fewCJK, halfTyped}
-	queries := make([]catalog.Query, benchQueries)
+	queries := make([]listing.Query, benchQueries)
 	for i := range queries {
-		q := catalog.Query{Limit: 10}
+		q := listing.Query{Limit: 10}
 		_, q.Text = ways[i%len(ways)].draw(rng, samples)
 		switch i % 5 {
 		case 0:
@@ -103,11 +104,11 @@ func mixedQueries(samples []sample) []catalog.Query {
 
 func buildCatalog(b *testing.B, records []*tree.Record) finder {
 	c := filled(b, records)
-	find := func(q catalog.Query) (int, error) {
+	find := func(q listing.Query) (int, error) {
 		result, err := c.Find(q)
 		return result.Total, err
 	}
-	if _, err := find(catalog.Query{Text: "index"}); err != nil {
+	if _, err := find(listing.Query{Text: "index"}); err != nil {
 		b.Fatal(err)
 	}
 	return find
@@ -118,7 +119,7 @@ func filled(t testing.TB, records []*tree.Record) *catalog.Catalog {
 	c := catalog.New()
 	t.Cleanup(c.Close)
 	for i, batch := range slices.Collect(slices.Chunk(records, 500)) {
-		c.Update(catalog.Publisher{ID: fmt.Sprint("peer", i)}, nil, batch)
+		c.Update(listing.Publisher{PeerID: fmt.Sprint("peer", i)}, nil, batch)
 	}
 	return c
 }

@@ -17,8 +17,8 @@ import (
 	"github.com/blevesearch/bleve/v2/mapping"
 	"github.com/blevesearch/bleve/v2/search/query"
 
-	"github.com/skillnode/skillnode/internal/catalog"
 	"github.com/skillnode/skillnode/internal/tree"
+	"github.com/skillnode/skillnode/node/listing"
 )
 
 // prefixMethod is how bleve matches a half-typed last word.
@@ -49,7 +49,7 @@ func buildBleve(prefixes prefixMethod) func(*testing.B, []*tree.Record) finder {
 		if err := errors.Join(err, index.Batch(batch)); err != nil {
 			b.Fatal(err)
 		}
-		return func(q catalog.Query) (int, error) {
+		return func(q listing.Query) (int, error) {
 			result, err := index.Search(bleve.NewSearchRequestOptions(bleveQuery(q, prefixes), q.Limit, 0, false))
 			if err != nil {
 				return 0, err
@@ -87,7 +87,7 @@ func bleveMapping(b *testing.B, prefixes prefixMethod) mapping.IndexMapping {
 	return m
 }
 
-func bleveQuery(q catalog.Query, prefixes prefixMethod) query.Query {
+func bleveQuery(q listing.Query, prefixes prefixMethod) query.Query {
 	words := bleve.NewDisjunctionQuery()
 	for field, boost := range map[string]query.Boost{"title": 3, "description": 1} {
 		words.AddQuery(&query.MatchQuery{Match: q.Text, FieldVal: field, BoostVal: &boost})

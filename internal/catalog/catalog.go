@@ -11,32 +11,36 @@ package catalog
 import (
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/tidwall/btree"
 
+	"github.com/skillnode/skillnode/internal/base/loop"
 	"github.com/skillnode/skillnode/internal/tree"
+	"github.com/skillnode/skillnode/node/listing"
 )
 
-// Publisher is a peer that lists skills. Those that a Catalog hands out are never modified.
-type Publisher struct {
-	ID, Name, URL        string
-	RenewedAt, ExpiresAt time.Time
-	VerifiedOrigin       string
+// item is a record and whose it is: a listing.Skill in two pointers. Neither target is ever modified.
+type item struct {
+	*tree.Record
+	Publisher *listing.Publisher
 }
 
-// Skill is a record and whose it is. Both are shared, and must not be modified.
-type Skill struct {
-	*tree.Record
-	Publisher *Publisher
+func (i item) skill() listing.Skill {
+	return listing.Skill{
+		Entry: i.Entry, Publisher: *i.Publisher, Tags: i.Tags, Edition: i.Edition,
+		Link: i.IsLink(), Signed: i.Signed, Mirrored: i.Mirrored,
+	}
+}
+
+func resultOf(page []item, total int, nextCursor string) listing.Result {
+	return listing.Result{Total: total, NextCursor: nextCursor}.WithSkills(len(page), func(i int) listing.Skill { return page[i].skill() })
 }
 
 // Catalog lists the skills of many publishers. It is safe for concurrent use.
 type Catalog struct {
 	revisions [scopes]struct{ content, withRenewals atomic.Uint64 }
 	text      textIndex
-	closed    atomic.Bool // set under mu
-	indexers  sync.WaitGroup
+	tasks     *loop.Group // indexers and watches
 
 	mu         sync.RWMutex
 	members    *btree.BTreeG[member]
@@ -50,9 +54,10 @@ type Catalog struct {
 	backlog    backlog
 }
 
-// New returns an empty catalog. It runs no goroutine while it is idle.
+// New returns an empty catalog.
 func New() *Catalog {
 	c := &Catalog{
+		tasks:      loop.NewGroup(),
 		members:    btree.NewBTreeGOptions(member.less, btree.Options{NoLocks: true}),
 		tags:       map[string]*facet{},
 		publishers: map[string]*publisher{},
@@ -66,15 +71,9 @@ func New() *Catalog {
 }
 
 // Close ends every watch and stops indexing. Queries without text still answer afterwards.
-func (c *Catalog) Close() {
-	c.mu.Lock()
-	c.closed.Store(true)
-	for w := range c.watches {
-		c.endWatch(w)
-	}
-	c.mu.Unlock()
-	c.indexers.Wait()
-}
+func (c *Catalog) Close() { c.tasks.Stop() }
+
+func (c *Catalog) closed() bool { return c.tasks.Context().Err() != nil }
 
 // Revision returns a number that grows whenever an answer in that view could differ.
 // Unless renewals is set, it ignores changes to RenewedAt and ExpiresAt alone.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -16,6 +17,7 @@ import (
 	"github.com/skillnode/skillnode/internal/catalog"
 	"github.com/skillnode/skillnode/internal/test/testkit"
 	"github.com/skillnode/skillnode/internal/tree"
+	"github.com/skillnode/skillnode/node/listing"
 	"github.com/skillnode/skillnode/skill"
 )
 
@@ -28,7 +30,7 @@ type fataler interface {
 	Fatalf(string, ...any)
 }
 
-func find(t fataler, c *catalog.Catalog, q catalog.Query) catalog.Result {
+func find(t fataler, c *catalog.Catalog, q listing.Query) listing.Result {
 	t.Helper()
 	result, err := c.Find(q)
 	if err != nil {
@@ -37,12 +39,14 @@ func find(t fataler, c *catalog.Catalog, q catalog.Query) catalog.Result {
 	return result
 }
 
-func drain(events <-chan catalog.Event) []catalog.Event {
-	var got []catalog.Event
-	for range len(events) {
-		got = append(got, <-events)
-	}
-	return got
+func drain(take func(int) []listing.Event) []listing.Event { return take(math.MaxInt) }
+
+func skillsOf(result listing.Result) []listing.Skill {
+	return slices.AppendSeq([]listing.Skill{}, result.All())
+}
+
+func listed(r *tree.Record, p listing.Publisher) listing.Skill {
+	return listing.Skill{Entry: r.Entry, Tags: r.Tags, Edition: r.Edition, Link: r.IsLink(), Publisher: p}
 }
 
 func numbered(n int, access skill.Access) []*tree.Record {
@@ -56,39 +60,39 @@ func numbered(n int, access skill.Access) []*tree.Record {
 
 func TestBadQueriesSayWhy(t *testing.T) {
 	c := filled(t, numbered(3, skill.Public))
-	listed := find(t, c, catalog.Query{Limit: 1}).NextCursor
-	ranked := find(t, c, catalog.Query{Limit: 1, Text: "weather"}).NextCursor
+	byID := find(t, c, listing.Query{Limit: 1}).NextCursor
+	ranked := find(t, c, listing.Query{Limit: 1, Text: "weather"}).NextCursor
 	for _, tc := range []struct {
-		query catalog.Query
+		query listing.Query
 		want  string
 	}{
-		{catalog.Query{Limit: -1}, "limit -1 is negative"},
-		{catalog.Query{Type: "API"}, `unknown type "API"; use one of ["plugin" "api" "knowledge" "task"]`},
-		{catalog.Query{Text: strings.Repeat("x", 1025)}, "1 KiB"},
-		{catalog.Query{Cursor: "?"}, "not one that a page gave"},
-		{catalog.Query{Cursor: listed[:len(listed)-4]}, "not one that a page gave"},
-		{catalog.Query{Cursor: ranked}, "another query"},
-		{catalog.Query{Cursor: listed, Text: "weather"}, "another query"},
-		{catalog.Query{Cursor: ranked, Text: "station"}, "another query"},
+		{listing.Query{Limit: -1}, "limit -1 is negative"},
+		{listing.Query{Type: "API"}, `unknown type "API"; use one of ["plugin" "api" "knowledge" "task"]`},
+		{listing.Query{Text: strings.Repeat("x", 1025)}, "1 KiB"},
+		{listing.Query{Cursor: "?"}, "not one that a page gave"},
+		{listing.Query{Cursor: byID[:len(byID)-4]}, "not one that a page gave"},
+		{listing.Query{Cursor: ranked}, "another query"},
+		{listing.Query{Cursor: byID, Text: "weather"}, "another query"},
+		{listing.Query{Cursor: ranked, Text: "station"}, "another query"},
 	} {
 		if _, err := c.Find(tc.query); !errors.Is(err, catalog.ErrBadQuery) || !strings.Contains(err.Error(), tc.want) {
 			t.Errorf("%+v: got %v, want %q", tc.query, err, tc.want)
 		}
 	}
-	find(t, c, catalog.Query{Text: strings.Repeat("x", 1024)})
-	same(t, "the rest under a huge limit", len(find(t, c, catalog.Query{Text: "weather", Cursor: ranked, Limit: math.MaxInt}).Skills), 2)
+	find(t, c, listing.Query{Text: strings.Repeat("x", 1024)})
+	same(t, "the rest under a huge limit", find(t, c, listing.Query{Text: "weather", Cursor: ranked, Limit: math.MaxInt}).Len(), 2)
 }
 
 func TestAnEqualRecordFreesTheOldOneSilently(t *testing.T) {
 	old := numbered(1, skill.Public)
 	c := filled(t, old)
-	find(t, c, catalog.Query{Text: "weather"})
-	events, revision, freed := c.Watch(t.Context(), catalog.Query{}), c.Revision(false, true), weak.Make(old[0])
+	find(t, c, listing.Query{Text: "weather"})
+	events, revision, freed := c.WatchQueue(listing.Query{}), c.Revision(false, true), weak.Make(old[0])
 
-	c.Update(catalog.Publisher{ID: "peer0"}, old, numbered(1, skill.Public))
+	c.Update(listing.Publisher{PeerID: "peer0"}, old, numbered(1, skill.Public))
 
-	same(t, "matches", find(t, c, catalog.Query{Text: "weather"}).Total, 1)
-	same(t, "events", len(events), 0)
+	same(t, "matches", find(t, c, listing.Query{Text: "weather"}).Total, 1)
+	same(t, "events", len(drain(events)), 0)
 	same(t, "revision", c.Revision(false, true), revision)
 	c.Close() // waits for the indexer
 	runtime.GC()
@@ -97,22 +101,22 @@ func TestAnEqualRecordFreesTheOldOneSilently(t *testing.T) {
 }
 
 func TestASlowReaderMissesOnceAndResumes(t *testing.T) {
-	c, p := filled(t, nil), catalog.Publisher{ID: "p"}
-	events := c.Watch(t.Context(), catalog.Query{})
+	c, p := filled(t, nil), listing.Publisher{PeerID: "p"}
+	events := c.WatchQueue(listing.Query{})
 	c.Update(p, nil, numbered(3000, skill.Private))
-	same(t, "events of private skills", len(events), 0)
+	same(t, "events of private skills", len(drain(events)), 0)
 
 	flood := numbered(3000, skill.Public)
 	c.Update(p, nil, flood)
-	<-events
+	events(1)
 	c.Update(p, flood[:1], nil)
 	got := drain(events)
 	for i, e := range got {
-		same(t, "missed", e.Kind == catalog.Missed, i == len(got)-1)
+		same(t, "missed", e.Kind == listing.Missed, i == len(got)-1)
 	}
 
 	c.Update(p, flood[1:2], nil)
-	same(t, "after catching up", drain(events), []catalog.Event{{Kind: catalog.Removed, Skill: catalog.Skill{Record: flood[1], Publisher: &p}}})
+	same(t, "after catching up", drain(events), []listing.Event{{Kind: listing.Removed, Skill: listed(flood[1], p)}})
 }
 
 func TestWatchesEndWithTheirContextOrTheCatalog(t *testing.T) {
@@ -120,7 +124,9 @@ func TestWatchesEndWithTheirContextOrTheCatalog(t *testing.T) {
 		c := filled(t, numbered(100, skill.Public))
 		c.WarmSearch()
 		ctx, cancel := context.WithCancel(t.Context())
-		brief, lasting := c.Watch(ctx, catalog.Query{}), c.Watch(t.Context(), catalog.Query{})
+		brief, briefErr := c.Watch(ctx, listing.Query{})
+		lasting, lastingErr := c.Watch(t.Context(), listing.Query{})
+		same(t, "errors", errors.Join(briefErr, lastingErr), nil)
 		cancel()
 		_, open := <-brief
 		same(t, "open after its context", open, false)
@@ -128,9 +134,9 @@ func TestWatchesEndWithTheirContextOrTheCatalog(t *testing.T) {
 		c.Close()
 		_, open = <-lasting
 		same(t, "open after Close", open, false)
-		_, open = <-c.Watch(t.Context(), catalog.Query{})
-		same(t, "opened after Close", open, false)
-		_, err := c.Find(catalog.Query{Text: "weather"})
+		_, err := c.Watch(t.Context(), listing.Query{})
+		same(t, "a watch after Close", err, catalog.ErrClosed)
+		_, err = c.Find(listing.Query{Text: "weather"})
 		same(t, "a search after Close", err, catalog.ErrClosed)
 	})
 }
@@ -143,7 +149,7 @@ func TestSearchesSeeWholeUpdatesUpToTheRevision(t *testing.T) {
 		readers.Go(func() {
 			for revision := 0; revision < batches; {
 				revision = int(c.Revision(false, false))
-				result, err := c.Find(catalog.Query{Text: "weather", Limit: 1})
+				result, err := c.Find(listing.Query{Text: "weather", Limit: 1})
 				if err != nil || result.Total%size != 0 || result.Total < revision*size {
 					t.Errorf("after revision %d: %d matches, %v", revision, result.Total, err)
 					return
@@ -152,7 +158,7 @@ func TestSearchesSeeWholeUpdatesUpToTheRevision(t *testing.T) {
 		})
 	}
 	for i := range batches {
-		c.Update(catalog.Publisher{ID: fmt.Sprint(i % 7)}, nil, records[i*size:][:size])
+		c.Update(listing.Publisher{PeerID: fmt.Sprint(i % 7)}, nil, records[i*size:][:size])
 		runtime.Gosched()
 	}
 	readers.Wait()
@@ -161,15 +167,15 @@ func TestSearchesSeeWholeUpdatesUpToTheRevision(t *testing.T) {
 func FuzzFind(f *testing.F) {
 	c := filled(f, append(numbered(9, skill.Public), numbered(9, skill.Private)...))
 	for _, text := range []string{"", "weather", "天气 get_Stations", `"a" AND -b*`, "\xff\x00"} {
-		f.Add(text, find(f, c, catalog.Query{Text: text, Limit: 2}).NextCursor, 2)
+		f.Add(text, find(f, c, listing.Query{Text: text, Limit: 2}).NextCursor, 2)
 		f.Add(text, "AAAAAA", -1)
 	}
 	f.Fuzz(func(t *testing.T, text, cursor string, limit int) {
-		result, err := c.Find(catalog.Query{Text: text, Cursor: cursor, Limit: limit})
-		if err != nil && !errors.Is(err, catalog.ErrBadQuery) || len(result.Skills) > result.Total || result.Total > 9 {
+		result, err := c.Find(listing.Query{Text: text, Cursor: cursor, Limit: limit})
+		if err != nil && !errors.Is(err, catalog.ErrBadQuery) || len(skillsOf(result)) > result.Total || result.Total > 9 {
 			t.Fatalf("got %+v, %v", result, err)
 		}
-		for _, s := range result.Skills {
+		for _, s := range skillsOf(result) {
 			same(t, "access", s.Access, skill.Public)
 		}
 	})

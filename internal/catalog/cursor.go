@@ -24,8 +24,8 @@ var (
 // maxRank is past the end of any ranking, and twice as much still fits in 32 bits.
 const maxRank = 1 << 29
 
-func listCursor(last Skill) string {
-	return sealCursor(listKind, last.ID+"\x00"+last.Publisher.ID)
+func listCursor(last item) string {
+	return sealCursor(listKind, last.ID+"\x00"+last.Publisher.PeerID)
 }
 
 // parseListCursor returns the position at which the next page starts.

@@ -57,7 +57,7 @@ func (s *slot) less(other *slot) bool {
 	if order := strings.Compare(s.id, other.id); order != 0 {
 		return order < 0
 	}
-	return s.owner.info.ID < other.owner.info.ID
+	return s.owner.info.PeerID < other.owner.info.PeerID
 }
 
 func (c *Catalog) newFacet() facet {

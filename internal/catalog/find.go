@@ -3,53 +3,52 @@ package catalog
 import (
 	"iter"
 	"strings"
+
+	"github.com/skillnode/skillnode/internal/tree"
+	"github.com/skillnode/skillnode/node/listing"
 )
 
 // Find answers a query. Without text the order is by id and then publisher, and paging neither
 // repeats nor skips a skill that stays listed meanwhile. With text the order is by rank.
-func (c *Catalog) Find(q Query) (Result, error) {
-	if err := q.check(); err != nil {
-		return Result{}, err
+func (c *Catalog) Find(q listing.Query) (listing.Result, error) {
+	if err := check(q); err != nil {
+		return listing.Result{}, err
 	}
 	if strings.TrimSpace(q.Text) != "" {
 		return c.search(q)
 	}
 	from, err := parseListCursor(q.Cursor)
 	if err != nil {
-		return Result{}, err
+		return listing.Result{}, err
 	}
 
 	c.mu.RLock()
 	defer c.mu.RUnlock()
 
-	sel := c.selection(viewOf(q.Private), q.filter())
-	result := Result{Total: sel.total()}
-	size := result.Total
+	sel := c.selection(viewOf(q.Private), filterOf(q))
+	total := sel.total()
+	size := total
 	if q.Limit > 0 {
 		size = min(size, q.Limit)
 	}
-	result.Skills = make([]Skill, 0, size)
+	page := make([]item, 0, size)
 	for s := range sel.from(from) {
-		if len(result.Skills) == size {
-			result.NextCursor = listCursor(result.Skills[size-1])
-			break
+		if len(page) == size {
+			return resultOf(page, total, listCursor(page[size-1])), nil
 		}
-		result.Skills = append(result.Skills, s)
+		page = append(page, s)
 	}
-	return result, nil
+	return resultOf(page, total, ""), nil
 }
 
-// Get returns one publisher's skill.
-func (c *Catalog) Get(publisher, id string, private bool) (Skill, bool) {
+// Record returns one publisher's record, or nil. It must not be modified.
+func (c *Catalog) Record(publisher, id string, private bool) *tree.Record {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-
 	if owner := c.publishers[publisher]; owner != nil {
-		if s := c.lookup(owner, id).skillIn(viewOf(private)); s.Record != nil {
-			return s, true
-		}
+		return c.lookup(owner, id).seenIn(viewOf(private))
 	}
-	return Skill{}, false
+	return nil
 }
 
 // selection is the skills that pass a filter, and the cheapest way to reach them.
@@ -107,17 +106,17 @@ func (sel *selection) total() int {
 }
 
 // from yields the matches in order, starting at a position.
-func (sel *selection) from(start *slot) iter.Seq[Skill] {
+func (sel *selection) from(start *slot) iter.Seq[item] {
 	id := sel.filter.id
 	if start.id < id {
 		start = position(id, "")
 	}
-	return func(yield func(Skill) bool) {
+	return func(yield func(item) bool) {
 		for s := range sel.catalog.slots(sel.source, start) {
 			if id != "" && s.id != id {
 				return
 			}
-			if found := s.skillIn(sel.view); sel.filter.accepts(found) && !yield(found) {
+			if found := s.itemIn(sel.view); sel.filter.accepts(found) && !yield(found) {
 				return
 			}
 		}

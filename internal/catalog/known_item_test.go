@@ -6,8 +6,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/skillnode/skillnode/internal/catalog"
 	"github.com/skillnode/skillnode/internal/tree"
+	"github.com/skillnode/skillnode/node/listing"
 )
 
 // Only the very skill that was drawn counts as found, not another with its name or words,
@@ -31,8 +31,8 @@ func TestKnownItemsAreInTheTopTen(t *testing.T) {
 			rng, found := rand.New(rand.NewPCG(3, 3)), 0
 			for range draws {
 				i, text := recall.draw(rng, samples)
-				result := find(t, c, catalog.Query{Text: text, Limit: 10})
-				if slices.ContainsFunc(result.Skills, func(s catalog.Skill) bool { return s.Record == records[i] }) {
+				result := find(t, c, listing.Query{Text: text, Limit: 10})
+				if slices.ContainsFunc(skillsOf(result), func(s listing.Skill) bool { return s.ID == records[i].ID }) {
 					found++
 				}
 			}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/skillnode/skillnode/internal/catalog"
 	"github.com/skillnode/skillnode/internal/tree"
+	"github.com/skillnode/skillnode/node/listing"
 )
 
 // indexBound is the multiple of the entries' bytes that package catalog promises for its text index.
@@ -86,13 +87,13 @@ func measureIndex(b *testing.B, entry func(i int) *tree.Record) {
 	for i := range len(records) * 12 / 100 {
 		replacements = append(replacements, entry(i))
 	}
-	c, publisher := catalog.New(), catalog.Publisher{ID: "peer"}
+	c, publisher := catalog.New(), listing.Publisher{PeerID: "peer"}
 	defer c.Close()
 	c.Update(publisher, nil, records)
 
 	heap := liveHeap()
 	multiple := func(unit string) {
-		find(b, c, catalog.Query{Text: "index", Limit: 1})
+		find(b, c, listing.Query{Text: "index", Limit: 1})
 		times := (liveHeap() - heap) / float64(size)
 		if b.ReportMetric(times, unit); times > indexBound {
 			b.Errorf("%.1f %s is over the bound of %d", times, unit, indexBound)

@@ -15,6 +15,7 @@ import (
 	"github.com/skillnode/skillnode/internal/catalog"
 	"github.com/skillnode/skillnode/internal/test/testkit"
 	"github.com/skillnode/skillnode/internal/tree"
+	"github.com/skillnode/skillnode/node/listing"
 	"github.com/skillnode/skillnode/skill"
 )
 
@@ -42,9 +43,9 @@ func drawRecords(t *rapid.T, most int, access ...skill.Access) []*tree.Record {
 	return records
 }
 
-func drawQuery(t *rapid.T) catalog.Query {
+func drawQuery(t *rapid.T) listing.Query {
 	sometimes := func() bool { return rapid.IntRange(0, 3).Draw(t, "set") == 3 }
-	q := catalog.Query{Private: rapid.Bool().Draw(t, "private"), Verified: sometimes()}
+	q := listing.Query{Private: rapid.Bool().Draw(t, "private"), Verified: sometimes()}
 	if sometimes() {
 		q.Type = rapid.SampledFrom(skill.Types()).Draw(t, "type")
 	}
@@ -62,21 +63,21 @@ func drawQuery(t *rapid.T) catalog.Query {
 
 type place struct{ id, publisher string }
 
-func placeOf(s catalog.Skill) place { return place{s.ID, s.Publisher.ID} }
+func placeOf(s listing.Skill) place { return place{s.ID, s.Publisher.PeerID} }
 
-func byPlace(a, b catalog.Skill) int {
-	return cmp.Or(cmp.Compare(a.ID, b.ID), cmp.Compare(a.Publisher.ID, b.Publisher.ID))
+func byPlace(a, b listing.Skill) int {
+	return cmp.Or(cmp.Compare(a.ID, b.ID), cmp.Compare(a.Publisher.PeerID, b.Publisher.PeerID))
 }
 
 // model is what a catalog should hold, kept beside one in plain maps.
 type model struct {
 	catalog         *catalog.Catalog
 	public, private map[place]*tree.Record
-	publishers      map[string]catalog.Publisher
+	publishers      map[string]listing.Publisher
 }
 
 func newModel(t *rapid.T) *model {
-	m := &model{catalog.New(), map[place]*tree.Record{}, map[place]*tree.Record{}, map[string]catalog.Publisher{}}
+	m := &model{catalog.New(), map[place]*tree.Record{}, map[place]*tree.Record{}, map[string]listing.Publisher{}}
 	t.Cleanup(m.catalog.Close)
 	return m
 }
@@ -88,9 +89,9 @@ func (m *model) layer(r *tree.Record) map[place]*tree.Record {
 	return m.public
 }
 
-func drawPublisher(t *rapid.T) catalog.Publisher {
-	return catalog.Publisher{
-		ID: drawPublisherID(t), Name: pick(t, "name", "n", "n", "n", "m"), URL: pick(t, "url", "u", "u", "u", "v"),
+func drawPublisher(t *rapid.T) listing.Publisher {
+	return listing.Publisher{
+		PeerID: drawPublisherID(t), Name: pick(t, "name", "n", "n", "n", "m"), ClaimedURL: pick(t, "url", "u", "u", "u", "v"),
 		RenewedAt: time.Unix(rapid.Int64Range(0, 2).Draw(t, "renewed"), 0), VerifiedOrigin: "claimed",
 	}
 }
@@ -98,11 +99,11 @@ func drawPublisher(t *rapid.T) catalog.Publisher {
 // step makes one random change to both the catalog and the model.
 func (m *model) step(t *rapid.T) {
 	p := drawPublisher(t)
-	old, known := m.publishers[p.ID]
+	old, known := m.publishers[p.PeerID]
 	if rapid.IntRange(0, 3).Draw(t, "action") == 3 {
 		old.VerifiedOrigin = pick(t, "origin", "o", "o", "")
-		if m.catalog.SetVerifiedOrigin(p.ID, old.VerifiedOrigin); known {
-			m.publishers[p.ID] = old
+		if m.catalog.SetVerifiedOrigin(p.PeerID, old.VerifiedOrigin); known {
+			m.publishers[p.PeerID] = old
 		}
 		return
 	}
@@ -113,37 +114,37 @@ func (m *model) step(t *rapid.T) {
 
 	touched := slices.Concat(removed, added)
 	hidden := len(touched) > 0 && !slices.ContainsFunc(touched, func(r *tree.Record) bool { return r.Access != skill.Private })
-	if p.VerifiedOrigin = ""; p.URL == old.URL {
+	if p.VerifiedOrigin = ""; p.ClaimedURL == old.ClaimedURL {
 		p.VerifiedOrigin = old.VerifiedOrigin
 	}
-	if !hidden || len(m.find(catalog.Query{Publisher: p.ID})) == 0 {
-		m.publishers[p.ID] = p
+	if !hidden || len(m.find(listing.Query{Publisher: p.PeerID})) == 0 {
+		m.publishers[p.PeerID] = p
 	}
 	for _, r := range removed {
-		delete(m.layer(r), place{r.ID, p.ID})
+		delete(m.layer(r), place{r.ID, p.PeerID})
 	}
 	for _, r := range added {
-		m.layer(r)[place{r.ID, p.ID}] = r
+		m.layer(r)[place{r.ID, p.PeerID}] = r
 	}
-	if len(m.find(catalog.Query{Publisher: p.ID, Private: true})) == 0 {
-		delete(m.publishers, p.ID)
+	if len(m.find(listing.Query{Publisher: p.PeerID, Private: true})) == 0 {
+		delete(m.publishers, p.PeerID)
 	}
 }
 
 // find takes text to be one whole word of a name or description.
-func (m *model) find(q catalog.Query) []catalog.Skill {
+func (m *model) find(q listing.Query) []listing.Skill {
 	view := maps.Clone(m.public)
 	if q.Private {
 		maps.Copy(view, m.private)
 	}
-	found := []catalog.Skill{}
+	found := []listing.Skill{}
 	for at, r := range view {
 		p := m.publishers[at.publisher]
 		tagged := slices.ContainsFunc(r.Tags, func(tag string) bool { return strings.EqualFold(tag, q.Tag) })
 		if cmp.Or(q.Type, r.CapabilityType) == r.CapabilityType && cmp.Or(q.ID, r.ID) == r.ID &&
-			cmp.Or(q.Publisher, p.ID) == p.ID && (q.Tag == "" || tagged) && (!q.Verified || p.VerifiedOrigin != "") &&
+			cmp.Or(q.Publisher, p.PeerID) == p.PeerID && (q.Tag == "" || tagged) && (!q.Verified || p.VerifiedOrigin != "") &&
 			strings.Contains(r.Name+" "+r.Description, q.Text) {
-			found = append(found, catalog.Skill{Record: r, Publisher: &p})
+			found = append(found, listed(r, p))
 		}
 	}
 	slices.SortFunc(found, byPlace)
@@ -168,30 +169,30 @@ func TestFindAgreesWithTheModel(t *testing.T) {
 			}
 			want, whole := m.find(q), find(t, m.catalog, q)
 			if q.Text == "" {
-				same(t, "list", whole.Skills, want)
+				same(t, "list", skillsOf(whole), want)
 			} else {
-				same(t, "matches", append([]catalog.Skill{}, slices.SortedFunc(slices.Values(whole.Skills), byPlace)...), want)
+				same(t, "matches", append([]listing.Skill{}, slices.SortedFunc(slices.Values(skillsOf(whole)), byPlace)...), want)
 			}
 
 			q.Limit = rapid.IntRange(1, 4).Draw(t, "limit")
-			paged := []catalog.Skill{}
+			paged := []listing.Skill{}
 			for more := true; more; more = q.Cursor != "" {
 				page := find(t, m.catalog, q)
 				same(t, "total", page.Total, len(want))
-				same(t, "page size", len(page.Skills), min(q.Limit, len(want)-len(paged)))
-				paged, q.Cursor = append(paged, page.Skills...), page.NextCursor
+				same(t, "page size", len(skillsOf(page)), min(q.Limit, len(want)-len(paged)))
+				paged, q.Cursor = append(paged, skillsOf(page)...), page.NextCursor
 				same(t, "has a next page", q.Cursor != "", len(paged) < len(want))
 			}
-			same(t, "pages", paged, whole.Skills)
+			same(t, "pages", paged, skillsOf(whole))
 		}
 	})
 }
 
 func TestCountsAndGetAgreeWithTheModel(t *testing.T) {
-	count := func(skills []catalog.Skill) catalog.Counts {
-		counts := catalog.Counts{Total: len(skills), ByType: map[skill.Type]int{}}
+	count := func(skills []listing.Skill) map[skill.Type]int {
+		counts := map[skill.Type]int{}
 		for _, s := range skills {
-			counts.ByType[s.CapabilityType]++
+			counts[s.CapabilityType]++
 		}
 		return counts
 	}
@@ -200,28 +201,28 @@ func TestCountsAndGetAgreeWithTheModel(t *testing.T) {
 		for range 20 {
 			m.step(t)
 			private := rapid.Bool().Draw(t, "private")
-			same(t, "count", m.catalog.Count(private), count(m.find(catalog.Query{Private: private})))
+			same(t, "count", m.catalog.Count(private), count(m.find(listing.Query{Private: private})))
 
-			publishers := []catalog.PublisherCount{}
+			publishers := []listing.PublisherSummary{}
 			for _, id := range slices.Sorted(maps.Keys(m.publishers)) {
-				if own := m.find(catalog.Query{Private: private, Publisher: id}); len(own) > 0 {
-					publishers = append(publishers, catalog.PublisherCount{Publisher: own[0].Publisher, Counts: count(own)})
+				if own := m.find(listing.Query{Private: private, Publisher: id}); len(own) > 0 {
+					publishers = append(publishers, listing.PublisherSummary{Publisher: own[0].Publisher, Skills: count(own)})
 				}
 			}
 			same(t, "publishers", m.catalog.Publishers(private), publishers)
 
-			tags := []catalog.TagCount{}
+			tags := []listing.TagCount{}
 			for _, tag := range []string{"geo", "x", "été"} {
-				if n := len(m.find(catalog.Query{Private: private, Tag: tag})); n > 0 {
-					tags = append(tags, catalog.TagCount{Tag: tag, Count: n})
+				if n := len(m.find(listing.Query{Private: private, Tag: tag})); n > 0 {
+					tags = append(tags, listing.TagCount{Tag: tag, Count: n})
 				}
 			}
-			slices.SortStableFunc(tags, func(a, b catalog.TagCount) int { return b.Count - a.Count })
+			slices.SortStableFunc(tags, func(a, b listing.TagCount) int { return b.Count - a.Count })
 			same(t, "tags", m.catalog.Tags(private, 2), tags[:min(2, len(tags))])
 
-			q, got := catalog.Query{Private: private, Publisher: drawPublisherID(t), ID: drawID(t)}, []catalog.Skill{}
-			if s, ok := m.catalog.Get(q.Publisher, q.ID, private); ok {
-				got = append(got, s)
+			q, got := listing.Query{Private: private, Publisher: drawPublisherID(t), ID: drawID(t)}, []listing.Skill{}
+			if r := m.catalog.Record(q.Publisher, q.ID, private); r != nil {
+				got = append(got, listed(r, m.publishers[q.Publisher]))
 			}
 			same(t, "get", got, m.find(q))
 		}
@@ -239,12 +240,12 @@ func TestPagingUnderChangeNeitherRepeatsNorSkips(t *testing.T) {
 		stayed, seen := m.find(q), map[place]int{}
 		for more := true; more; more = q.Cursor != "" {
 			now := m.find(q)
-			stayed = slices.DeleteFunc(stayed, func(s catalog.Skill) bool {
+			stayed = slices.DeleteFunc(stayed, func(s listing.Skill) bool {
 				_, listed := slices.BinarySearchFunc(now, s, byPlace)
 				return !listed
 			})
 			page := find(t, m.catalog, q)
-			for _, s := range page.Skills {
+			for _, s := range skillsOf(page) {
 				seen[placeOf(s)]++
 				same(t, "times shown", seen[placeOf(s)], 1)
 			}
@@ -258,10 +259,10 @@ func TestPagingUnderChangeNeitherRepeatsNorSkips(t *testing.T) {
 }
 
 // withoutTimes is what skills say apart from renewals, by place.
-func withoutTimes(skills ...catalog.Skill) map[place]string {
+func withoutTimes(skills ...listing.Skill) map[place]string {
 	said := map[place]string{}
 	for _, s := range skills {
-		said[placeOf(s)] = fmt.Sprint(*s.Record, s.Publisher.Name, s.Publisher.URL, s.Publisher.VerifiedOrigin)
+		said[placeOf(s)] = fmt.Sprint(s.Entry, s.Tags, s.Publisher.Name, s.Publisher.ClaimedURL, s.Publisher.VerifiedOrigin)
 	}
 	return said
 }
@@ -269,7 +270,7 @@ func withoutTimes(skills ...catalog.Skill) map[place]string {
 func TestRevisionsMoveExactlyWhenAViewChanges(t *testing.T) {
 	testkit.Check(t, func(t *rapid.T) {
 		m := newModel(t)
-		q := catalog.Query{Private: rapid.Bool().Draw(t, "private")}
+		q := listing.Query{Private: rapid.Bool().Draw(t, "private")}
 		for range 25 {
 			before, content, renewals := m.find(q), m.catalog.Revision(q.Private, false), m.catalog.Revision(q.Private, true)
 			m.step(t)
@@ -283,16 +284,16 @@ func TestRevisionsMoveExactlyWhenAViewChanges(t *testing.T) {
 func TestEventsReplayTheView(t *testing.T) {
 	testkit.Check(t, func(t *rapid.T) {
 		m, q := newModel(t), drawQuery(t)
-		events, replayed := m.catalog.Watch(t.Context(), q), map[place]string{}
+		events, replayed := m.catalog.WatchQueue(q), map[place]string{}
 		for range 25 {
 			m.step(t)
 			for _, e := range drain(events) {
 				at := placeOf(e.Skill)
 				was, known := replayed[at]
 				now := withoutTimes(e.Skill)[at]
-				same(t, string(e.Kind)+" is of a known skill", known, e.Kind != catalog.Added)
-				same(t, string(e.Kind)+" repeats what was known", now == was, e.Kind == catalog.Removed)
-				if replayed[at] = now; e.Kind == catalog.Removed {
+				same(t, string(e.Kind)+" is of a known skill", known, e.Kind != listing.Added)
+				same(t, string(e.Kind)+" repeats what was known", now == was, e.Kind == listing.Removed)
+				if replayed[at] = now; e.Kind == listing.Removed {
 					delete(replayed, at)
 				}
 			}
@@ -304,11 +305,12 @@ func TestEventsReplayTheView(t *testing.T) {
 func TestPrivateSkillsLeaveNoTraceInThePublicView(t *testing.T) {
 	testkit.Check(t, func(t *rapid.T) {
 		plain, secretive := newModel(t).catalog, newModel(t).catalog
-		observer := func(c *catalog.Catalog) func(catalog.Query) []any {
-			events := c.Watch(t.Context(), catalog.Query{})
-			return func(q catalog.Query) []any {
+		observer := func(c *catalog.Catalog) func(listing.Query) []any {
+			events := c.WatchQueue(listing.Query{})
+			return func(q listing.Query) []any {
+				found := find(t, c, q)
 				return []any{
-					find(t, c, q), c.Count(false), c.Publishers(false), c.Tags(false, 9),
+					skillsOf(found), found.Total, found.NextCursor, c.Count(false), c.Publishers(false), c.Tags(false, 9),
 					c.Revision(false, false), c.Revision(false, true), drain(events),
 				}
 			}

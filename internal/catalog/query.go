@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/skillnode/skillnode/node/listing"
 	"github.com/skillnode/skillnode/skill"
 )
 
@@ -16,30 +17,10 @@ var (
 	// ErrBadQuery is wrapped in a message that says what is wrong.
 	ErrBadQuery = errors.New("bad query")
 	// ErrClosed answers a query that has text, after Close.
-	ErrClosed = errors.New("the catalog is closed")
+	ErrClosed = errors.New("the node is closed")
 )
 
-// Query selects skills. A skill must pass every filter that is set.
-type Query struct {
-	Type      skill.Type
-	ID        string
-	Text      string // words to search for; orders the result by rank
-	Tag       string // in any case
-	Publisher string
-	Verified  bool   // only publishers with a verified origin
-	Private   bool   // private skills too
-	Limit     int    // 0 is no limit
-	Cursor    string // the NextCursor of the page before
-}
-
-// Result is one page of an answer.
-type Result struct {
-	Skills     []Skill
-	Total      int    // of all pages
-	NextCursor string // empty on the last page
-}
-
-func (q *Query) check() error {
+func check(q listing.Query) error {
 	switch {
 	case q.Type != "" && typeIndex(q.Type) < 0:
 		return fmt.Errorf("%w: unknown type %.64q; use one of %q", ErrBadQuery, q.Type, skill.Types())
@@ -58,13 +39,13 @@ type filter struct {
 	verified           bool
 }
 
-func (q *Query) filter() filter {
+func filterOf(q listing.Query) filter {
 	return filter{kind: q.Type, id: q.ID, tag: tagKey(q.Tag), publisher: q.Publisher, verified: q.Verified}
 }
 
-func (f *filter) accepts(s Skill) bool {
+func (f *filter) accepts(s item) bool {
 	return s.Record != nil &&
-		(f.publisher == "" || s.Publisher.ID == f.publisher) &&
+		(f.publisher == "" || s.Publisher.PeerID == f.publisher) &&
 		(!f.verified || s.Publisher.VerifiedOrigin != "") &&
 		(f.kind == "" || s.CapabilityType == f.kind) &&
 		(f.id == "" || s.ID == f.id) &&

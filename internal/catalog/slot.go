@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"github.com/skillnode/skillnode/internal/tree"
+	"github.com/skillnode/skillnode/node/listing"
 	"github.com/skillnode/skillnode/skill"
 )
 
@@ -57,17 +58,17 @@ func (s *slot) set(l layers) {
 	}
 }
 
-// skillIn returns what a view shows in this place. Its Record is nil if that is nothing.
-func (s *slot) skillIn(view scope) Skill { return Skill{s.seenIn(view), s.owner.info} }
+// itemIn returns what a view shows in this place. Its Record is nil if that is nothing.
+func (s *slot) itemIn(view scope) item { return item{s.seenIn(view), s.owner.info} }
 
 // publisher is the part that all of a publisher's slots share, so a renewal touches none of them.
 type publisher struct {
 	facet
-	info        *Publisher
-	indexedInfo *Publisher // info as the text index knows it, under that index's lock
+	info        *listing.Publisher
+	indexedInfo *listing.Publisher // info as the text index knows it, under that index's lock
 }
 
 // position returns a slot that holds nothing, for seeking to where the named one would be.
 func position(id, publisherID string) *slot {
-	return &slot{id: id, owner: &publisher{info: &Publisher{ID: publisherID}}}
+	return &slot{id: id, owner: &publisher{info: &listing.Publisher{PeerID: publisherID}}}
 }

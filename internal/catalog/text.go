@@ -1,12 +1,14 @@
 package catalog
 
 import (
+	"context"
 	"maps"
 	"strings"
 	"sync"
 
 	"github.com/skillnode/skillnode/internal/catalog/search"
 	"github.com/skillnode/skillnode/internal/tree"
+	"github.com/skillnode/skillnode/node/listing"
 	"github.com/skillnode/skillnode/skill"
 )
 
@@ -29,13 +31,13 @@ type indexed struct {
 	owner  *publisher
 }
 
-func (x indexed) skill() Skill { return Skill{x.record, x.owner.indexedInfo} }
+func (x indexed) item() item { return item{x.record, x.owner.indexedInfo} }
 
 func (x indexed) compare(other indexed) int {
 	if order := strings.Compare(x.record.ID, other.record.ID); order != 0 {
 		return order
 	}
-	return strings.Compare(x.owner.indexedInfo.ID, other.owner.indexedInfo.ID)
+	return strings.Compare(x.owner.indexedInfo.PeerID, other.owner.indexedInfo.PeerID)
 }
 
 // backlog is what has changed since the text index last caught up. The catalog's lock guards it.
@@ -76,9 +78,7 @@ func (c *Catalog) noteForIndex(owner *publisher, edits []edit) {
 
 // startIndexer is called as the backlog stops being empty.
 func (c *Catalog) startIndexer() {
-	if !c.closed.Load() {
-		c.indexers.Go(c.catchUp)
-	}
+	c.tasks.Go(func(context.Context) { c.catchUp() })
 }
 
 // catchUp brings the text index up to date. It holds the catalog's lock only to copy the backlog.
@@ -89,7 +89,7 @@ func (c *Catalog) catchUp() {
 		c.text.index = search.New[textKey](indexed.compare)
 	}
 	for _, e := range c.takeBacklog() {
-		if c.closed.Load() {
+		if c.closed() {
 			return
 		}
 		for layer, r := range e.next {
@@ -119,9 +119,9 @@ func typeLabel(t skill.Type) string { return "Type " + string(t) }
 
 // request has the index apply what filters it can, since reading the record of every match
 // would take longer than the search.
-func request(q Query) search.Request[indexed] {
+func request(q listing.Query) search.Request[indexed] {
 	req := search.Request[indexed]{Text: q.Text, View: search.View(viewOf(q.Private))}
-	rest := q.filter()
+	rest := filterOf(q)
 	if rest.kind != "" {
 		req.Labels = append(req.Labels, typeLabel(rest.kind))
 	}
@@ -129,7 +129,7 @@ func request(q Query) search.Request[indexed] {
 		req.Labels = append(req.Labels, rest.tag)
 	}
 	if rest.kind, rest.tag = "", ""; rest != (filter{}) {
-		req.Accept = func(x indexed) bool { return rest.accepts(x.skill()) }
+		req.Accept = func(x indexed) bool { return rest.accepts(x.item()) }
 	}
 	return req
 }
@@ -157,10 +157,10 @@ func (c *Catalog) takeBacklog() []edit {
 }
 
 // search answers a query that has text. Its pages are cut by position in the ranking.
-func (c *Catalog) search(q Query) (Result, error) {
+func (c *Catalog) search(q listing.Query) (listing.Result, error) {
 	skip, err := parseRankCursor(q.Cursor, q.Text)
 	if err != nil {
-		return Result{}, err
+		return listing.Result{}, err
 	}
 	req := request(q)
 	if q.Limit > 0 {
@@ -176,18 +176,17 @@ func (c *Catalog) search(q Query) (Result, error) {
 	}
 	c.text.mu.RLock() // waits for whoever has taken the backlog and is still at it
 	defer c.text.mu.RUnlock()
-	if c.closed.Load() { // the index may be half built
-		return Result{}, ErrClosed
+	if c.closed() { // the index may be half built
+		return listing.Result{}, ErrClosed
 	}
 
 	best, total := c.text.index.Search(req)
-	page := best[min(skip, len(best)):]
-	result := Result{Skills: make([]Skill, len(page)), Total: total}
-	for i, x := range page {
-		result.Skills[i] = x.skill()
+	var page []item
+	for _, x := range best[min(skip, len(best)):] {
+		page = append(page, x.item())
 	}
 	if len(best) < total {
-		result.NextCursor = rankCursor(q.Text, len(best))
+		return resultOf(page, total, rankCursor(q.Text, len(best))), nil
 	}
-	return result, nil
+	return resultOf(page, total, ""), nil
 }

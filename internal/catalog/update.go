@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/skillnode/skillnode/internal/tree"
+	"github.com/skillnode/skillnode/node/listing"
 )
 
 // Update changes one publisher's skills in one step. A record's Access picks its layer: removed
@@ -13,19 +14,19 @@ import (
 //
 // p.VerifiedOrigin is ignored; see SetVerifiedOrigin. All of p is ignored if the lists hold only
 // private records and the publisher has public ones, since new times would give the change away.
-func (c *Catalog) Update(p Publisher, removed, added []*tree.Record) {
+func (c *Catalog) Update(p listing.Publisher, removed, added []*tree.Record) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 
 	p.VerifiedOrigin = ""
-	owner := c.publishers[p.ID]
+	owner := c.publishers[p.PeerID]
 	switch {
 	case owner == nil:
 		owner = &publisher{facet: c.newFacet(), info: &p}
-		c.publishers[p.ID] = owner
+		c.publishers[p.PeerID] = owner
 	case onlyPrivate(removed, added) && owner.count(publicScope, "") > 0:
 		p = *owner.info
-	case p.URL == owner.info.URL:
+	case p.ClaimedURL == owner.info.ClaimedURL:
 		p.VerifiedOrigin = owner.info.VerifiedOrigin
 	}
 
@@ -87,7 +88,7 @@ func (b *batch) edit(id string) *edit {
 }
 
 // commit applies the edits and gives the publisher its new details.
-func (b *batch) commit(info *Publisher) {
+func (b *batch) commit(info *listing.Publisher) {
 	c, owner, old := b.catalog, b.owner, b.owner.info
 	restyled := !sameDetails(old, info)
 	if restyled { // every one of its skills now reads differently
@@ -101,7 +102,7 @@ func (b *batch) commit(info *Publisher) {
 	for _, e := range b.edits {
 		if restyled || !e.slot.equal(e.next) {
 			for view := range scopes {
-				if before, after := e.slot.skillIn(view), (Skill{e.next.seenIn(view), info}); !sameSkill(before, after) {
+				if before, after := e.slot.itemIn(view), (item{e.next.seenIn(view), info}); !sameItem(before, after) {
 					changed[view] = true
 					c.notify(view, before, after)
 				}
@@ -116,7 +117,7 @@ func (b *batch) commit(info *Publisher) {
 		c.list(s)
 	}
 	if owner.empty() {
-		delete(c.publishers, info.ID)
+		delete(c.publishers, info.PeerID)
 	}
 	c.noteForIndex(owner, b.edits)
 
@@ -132,10 +133,10 @@ func (b *batch) commit(info *Publisher) {
 }
 
 // sameDetails reports whether two states of a publisher differ by no more than a renewal.
-func sameDetails(a, b *Publisher) bool {
-	return a.Name == b.Name && a.URL == b.URL && a.VerifiedOrigin == b.VerifiedOrigin
+func sameDetails(a, b *listing.Publisher) bool {
+	return a.Name == b.Name && a.ClaimedURL == b.ClaimedURL && a.VerifiedOrigin == b.VerifiedOrigin
 }
 
-func sameSkill(a, b Skill) bool {
+func sameItem(a, b item) bool {
 	return sameRecord(a.Record, b.Record) && (a.Record == nil || sameDetails(a.Publisher, b.Publisher))
 }

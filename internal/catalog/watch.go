@@ -1,90 +1,108 @@
 package catalog
 
-import "context"
+import (
+	"context"
+
+	"github.com/skillnode/skillnode/internal/base/loop"
+	"github.com/skillnode/skillnode/node/listing"
+)
 
 // watchBuffer is how many events a reader may fall behind, at 32 bytes each. It holds a few
 // whole pages; past that, listing again is cheaper for the reader than catching up.
 const watchBuffer = 1024
 
-// EventKind says what happened to a skill, as one watch sees it.
-type EventKind string
+// event is a listing.Event in the 32 bytes that it waits in.
+type event struct {
+	kind listing.EventKind
+	item item
+}
 
-// The kinds of event.
-const (
-	Added   EventKind = "added"   // it appeared, or came to pass the watch's filters
-	Changed EventKind = "changed" // its record changed, or its publisher's name, URL or origin
-	Removed EventKind = "removed" // it left the view; the event has it as it was last seen
-	Missed  EventKind = "missed"  // events were dropped, so list again; the event has no skill
-)
-
-// Event is one change to the skills that a watch selects.
-type Event struct {
-	Kind  EventKind
-	Skill Skill
+func (e event) expand() listing.Event {
+	if e.kind == listing.Missed {
+		return listing.Event{Kind: e.kind}
+	}
+	return listing.Event{Kind: e.kind, Skill: e.item.skill()}
 }
 
 type watch struct {
-	view    scope
-	filter  filter
-	events  chan Event // has room for Missed beyond watchBuffer
-	behind  bool       // Missed is the last event sent
-	release func() bool
+	view   scope
+	filter filter
+	events chan event // has room for Missed beyond watchBuffer
+	behind bool       // Missed is the last event sent
 }
 
 // Watch reports changes to the skills that q selects, ignoring its Text, Limit and Cursor.
 // Renewals are not events. A reader that falls far behind gets one Missed event in place of
 // all that happens until it has read that event. The channel closes with ctx or the catalog.
-func (c *Catalog) Watch(ctx context.Context, q Query) <-chan Event {
-	w := &watch{view: viewOf(q.Private), filter: q.filter(), events: make(chan Event, watchBuffer+1)}
-
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.closed.Load() {
-		close(w.events)
-		return w.events
-	}
-	c.watches[w] = struct{}{}
-	w.release = context.AfterFunc(ctx, func() {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		c.endWatch(w)
+func (c *Catalog) Watch(ctx context.Context, q listing.Query) (<-chan listing.Event, error) {
+	w, out := c.addWatch(q), make(chan listing.Event)
+	started := c.tasks.Go(func(open context.Context) {
+		defer close(out)
+		defer c.removeWatch(w)
+		ctx, cancel := loop.Either(ctx, open)
+		defer cancel()
+		w.forward(ctx, out)
 	})
-	return w.events
+	if !started {
+		c.removeWatch(w)
+		return nil, ErrClosed
+	}
+	return out, nil
 }
 
-func (c *Catalog) endWatch(w *watch) {
-	if _, open := c.watches[w]; open {
-		delete(c.watches, w)
-		w.release()
-		close(w.events)
+func (c *Catalog) addWatch(q listing.Query) *watch {
+	w := &watch{view: viewOf(q.Private), filter: filterOf(q), events: make(chan event, watchBuffer+1)}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.watches[w] = struct{}{}
+	return w
+}
+
+func (c *Catalog) removeWatch(w *watch) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.watches, w)
+}
+
+func (w *watch) forward(ctx context.Context, out chan<- listing.Event) {
+	for ctx.Err() == nil {
+		select {
+		case e := <-w.events:
+			select {
+			case out <- e.expand():
+			case <-ctx.Done():
+			}
+		case <-ctx.Done():
+		}
 	}
 }
 
 // notify tells the watches of one view that a slot now shows something else.
-func (c *Catalog) notify(view scope, before, after Skill) {
+func (c *Catalog) notify(view scope, before, after item) {
 	for w := range c.watches {
 		if w.view != view {
 			continue
 		}
 		switch was, is := w.filter.accepts(before), w.filter.accepts(after); {
 		case was && is:
-			w.send(Event{Changed, after})
+			w.send(event{listing.Changed, after})
 		case is:
-			w.send(Event{Added, after})
+			w.send(event{listing.Added, after})
 		case was:
-			w.send(Event{Removed, before})
+			w.send(event{listing.Removed, before})
 		}
 	}
 }
 
 // send never blocks: senders hold the catalog's lock, so the room that it sees can only grow.
-func (w *watch) send(e Event) {
+func (w *watch) send(e event) {
 	queued := len(w.events)
 	if w.behind && queued > 0 {
 		return
 	}
-	if w.behind = queued == watchBuffer; w.behind {
-		e = Event{Kind: Missed}
+	w.behind = queued == watchBuffer
+	if w.behind {
+		e = event{kind: listing.Missed}
 	}
 	w.events <- e
 }

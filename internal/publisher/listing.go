@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/skillnode/skillnode/internal/catalog"
 	"github.com/skillnode/skillnode/internal/source/folder"
 	"github.com/skillnode/skillnode/internal/tree"
+	"github.com/skillnode/skillnode/node/listing"
 	"github.com/skillnode/skillnode/node/source"
 	"github.com/skillnode/skillnode/skill"
 )
@@ -204,9 +204,9 @@ func recordsOf(skills []*Skill) []*tree.Record {
 	return records
 }
 
-func (p *Publisher) asListed() catalog.Publisher {
-	return catalog.Publisher{
-		ID: p.cfg.ID.String(), Name: p.name, URL: p.cfg.PublicURL,
+func (p *Publisher) asListed() listing.Publisher {
+	return listing.Publisher{
+		PeerID: p.cfg.ID.String(), Name: p.name, ClaimedURL: p.cfg.PublicURL,
 		RenewedAt: p.issuer.renewedAt, ExpiresAt: p.issuer.renewedAt.Add(p.cfg.TTL),
 	}
 }

@@ -31,6 +31,9 @@ const (
 // ErrInvalid marks a head, page or tree that breaks the format's rules.
 var ErrInvalid = errors.New("invalid tree")
 
+// ErrUnknown marks a record of a type or edition that only a later release knows. It is nobody's fault.
+var ErrUnknown = errors.New("a record of an unknown type or edition")
+
 func invalid(format string, args ...any) error {
 	return fmt.Errorf("%w: %s", ErrInvalid, fmt.Sprintf(format, args...))
 }

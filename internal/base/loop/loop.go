@@ -79,3 +79,13 @@ func Sleep(ctx context.Context, d time.Duration) bool {
 	}
 	return Signal(nil).Wait(ctx, d)
 }
+
+// Either returns a context with the values of ctx that also ends with other.
+func Either(ctx, other context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(ctx)
+	detach := context.AfterFunc(other, cancel)
+	return ctx, func() {
+		detach()
+		cancel()
+	}
+}

@@ -10,6 +10,7 @@ import (
 	"github.com/skillnode/skillnode/dht"
 	"github.com/skillnode/skillnode/internal/catalog"
 	"github.com/skillnode/skillnode/internal/tree"
+	"github.com/skillnode/skillnode/node/listing"
 )
 
 // Any peer may share with this node, so all of them together get no more than
@@ -37,7 +38,7 @@ type share struct {
 	inbox     *Inbox
 	from      peer.ID
 	hangUp    func()
-	publisher catalog.Publisher
+	publisher listing.Publisher
 	skills    map[string]dht.SharedSkill // nil once the share is over
 	size      tree.Size
 }
@@ -78,7 +79,7 @@ func (s *share) Renew(by dht.Sharer) error {
 		return errOver
 	}
 	now := s.inbox.now().UTC().Truncate(time.Millisecond)
-	s.publisher = catalog.Publisher{ID: s.from.String(), Name: by.Name, URL: by.URL, RenewedAt: now, ExpiresAt: now.Add(by.TTL)}
+	s.publisher = listing.Publisher{PeerID: s.from.String(), Name: by.Name, ClaimedURL: by.URL, RenewedAt: now, ExpiresAt: now.Add(by.TTL)}
 	// Naming a private record tells the catalog to keep these dates out of the public view.
 	for _, shared := range s.skills {
 		s.inbox.catalog.Update(s.publisher, nil, []*tree.Record{shared.Record})

@@ -1,0 +1,123 @@
+// Package listing declares a question to the network and its answer. The
+// catalog, package node, the bridge and its client all use these same types.
+package listing
+
+import (
+	"iter"
+	"time"
+
+	"github.com/skillnode/skillnode/skill"
+)
+
+// Query selects skills. A skill must pass every filter that is set, so the zero Query selects all that are not private.
+type Query struct {
+	Type      skill.Type
+	ID        string
+	Text      string // words to search for; orders the result by rank
+	Tag       string // in any case
+	Publisher string // a peer id
+	Verified  bool   // only publishers with a verified origin
+	Private   bool   // private skills too: the node's own, and those shared with it
+	Limit     int    // 0 is no limit
+	Cursor    string // the NextCursor of the page before
+}
+
+// Skill is an index entry and where it comes from. Its text is its publisher's, and is not safe to print raw.
+type Skill struct {
+	// From a node, DescriptorURL is empty unless the descriptor must be fetched from that very URL.
+	skill.Entry
+	Publisher Publisher     `json:"publisher"`
+	Tags      []string      `json:"tags"` // shared; do not modify
+	Edition   skill.Edition `json:"edition"`
+	Link      bool          `json:"link"`     // the descriptor is only at DescriptorURL
+	Signed    bool          `json:"signed"`   // the descriptor has a proof, which nobody has checked
+	Mirrored  bool          `json:"mirrored"` // the publisher copied the entry from an HTTP provider
+}
+
+// Ref names one skill.
+type Ref struct {
+	ID string
+	// Publisher is a peer id. Empty lets node.Choose pick, and fails where that would be a guess.
+	Publisher string
+	// Private lets the skill be a private one.
+	Private bool
+}
+
+// Ref returns the name of this very skill.
+func (s Skill) Ref() Ref {
+	return Ref{ID: s.ID, Publisher: s.Publisher.PeerID, Private: s.Access == skill.Private}
+}
+
+// Publisher is a node that lists skills. Only PeerID and VerifiedOrigin are more than its own word.
+type Publisher struct {
+	PeerID         string    `json:"peer_id"`
+	Name           string    `json:"name"`
+	RenewedAt      time.Time `json:"renewed_at"` // in UTC, like ExpiresAt
+	ExpiresAt      time.Time `json:"expires_at"`
+	VerifiedOrigin string    `json:"verified_origin,omitempty"`
+	// ClaimedURL is its public URL. It stays out of JSON so that nobody mistakes it for verified.
+	ClaimedURL string `json:"-"`
+}
+
+// PublisherSummary is a publisher and how many skills of each type it lists.
+type PublisherSummary struct {
+	Publisher
+	Skills map[skill.Type]int `json:"skills"`
+}
+
+// TagCount is a tag, in lower case, and how many skills have it.
+type TagCount struct {
+	Tag   string `json:"tag"`
+	Count int    `json:"count"`
+}
+
+// Result is one page of an answer, as of one moment.
+type Result struct {
+	Total      int    // of all pages
+	NextCursor string // empty on the last page
+	Complete   bool   // the node knows of no reason why a skill would be missing
+
+	size int
+	at   func(int) Skill
+}
+
+// WithSkills returns r with a page of size skills, the i'th of which is at(i).
+// They are made as they are read, so that a long page takes little memory.
+func (r Result) WithSkills(size int, at func(i int) Skill) Result {
+	r.size, r.at = size, at
+	return r
+}
+
+// Len returns the number of skills on this page.
+func (r Result) Len() int { return r.size }
+
+// At returns the i'th skill of this page.
+func (r Result) At(i int) Skill { return r.at(i) }
+
+// All yields the skills of this page: by rank if the query had text, else by id and publisher.
+func (r Result) All() iter.Seq[Skill] {
+	return func(yield func(Skill) bool) {
+		for i := range r.size {
+			if !yield(r.at(i)) {
+				return
+			}
+		}
+	}
+}
+
+// EventKind says what happened to a skill, as one watch sees it.
+type EventKind string
+
+// The kinds of event.
+const (
+	Added   EventKind = "added"   // it appeared, or came to pass the filters
+	Changed EventKind = "changed" // it was edited, or its publisher's name or origin changed
+	Removed EventKind = "removed" // it left; the event has it as it was last seen
+	Missed  EventKind = "missed"  // events were dropped, so list again; the event has no skill
+)
+
+// Event is one change to the skills that a watch selects.
+type Event struct {
+	Kind  EventKind `json:"event"`
+	Skill Skill     `json:"skill,omitzero"`
+}
