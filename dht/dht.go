@@ -137,9 +137,9 @@ func (n *Network) Announce(before, after *tree.Tree) {
 	}
 }
 
-// Succeed tells the network of the node's last head from an earlier run, whose
+// SetPreviousHead tells the network of the node's last head from an earlier run, whose
 // holders must hear of the next. It may be called only before Start.
-func (n *Network) Succeed(previous *tree.Head) {
+func (n *Network) SetPreviousHead(previous *tree.Head) {
 	for _, p := range n.placements {
 		p.owed = p.lists(previous)
 	}

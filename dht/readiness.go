@@ -10,6 +10,7 @@ import (
 	"github.com/libp2p/go-libp2p/core/peer"
 
 	"github.com/skillnode/skillnode/internal/replica"
+	"github.com/skillnode/skillnode/node/problem"
 )
 
 const (
@@ -43,6 +44,7 @@ type readiness struct {
 	drift      time.Duration
 
 	// These describe the present wait.
+	cause     string // what began it, as in "since it started"
 	since     time.Time
 	named     []peer.ID        // whom it set out to join
 	waiting   map[peer.ID]bool // those of them that it has synced with, and whom they wait on
@@ -68,12 +70,15 @@ func (n *Network) initReadiness() {
 	r.founder, r.veteran = !n.contacts.any(func(c *contact) bool { return c.seed != nil }), len(n.cfg.Remembered) > 0
 	r.started, r.firstSync, r.joined = time.Now(), make(latch), make(latch)
 	r.drift = n.clockDrift()
-	r.await(n.contacts.ids())
+	r.await(n.contacts.ids(), "it started")
+	if n.cfg.Mode == Client {
+		r.arrive()
+	}
 }
 
 // await starts over with the peers to join.
-func (r *readiness) await(contacts []peer.ID) {
-	r.ready, r.since, r.named = false, time.Now(), contacts
+func (r *readiness) await(contacts []peer.ID, cause string) {
+	r.ready, r.cause, r.since, r.named = false, cause, time.Now(), contacts
 	r.waiting, r.partial = map[peer.ID]bool{}, map[peer.ID]bool{}
 	if len(contacts) == 0 {
 		r.arrive()
@@ -98,7 +103,7 @@ func (n *Network) lockReadiness() *readiness {
 	r.mu.Lock()
 	earlier := r.drift
 	if r.drift = n.clockDrift(); (r.drift - earlier).Abs() > clockJump {
-		r.await(n.contacts.ids())
+		r.await(n.contacts.ids(), "its clock jumped or it slept")
 	}
 	return r
 }
@@ -115,12 +120,21 @@ func (n *Network) ready() bool {
 	return r.ready
 }
 
-// Synced reports whether the node has synced with the network since it started,
-// slept or lost every peer, and agrees with it on the time.
-func (n *Network) Synced() bool {
+// Incomplete returns the reasons to think that the node lacks part of the network.
+// They name no skill. It allocates nothing if there is none, and a Client has none.
+func (n *Network) Incomplete() (reasons []problem.Problem) {
+	if n.cfg.Mode == Client {
+		return nil
+	}
 	r := n.lockReadiness()
 	defer r.mu.Unlock()
-	return r.ready && !r.skewed
+	if !r.ready {
+		reasons = append(reasons, problem.New(problem.NotJoined, "", "the node has not synced with the network since %s", r.cause))
+	}
+	if r.skewed {
+		reasons = append(reasons, problem.New(problem.ClockSkew, "", "this node's clock and those of most of its neighbours differ by more than %v", replica.MaxClockSkew))
+	}
+	return reasons
 }
 
 // Joined is closed when the node has first synced, or found that it has nobody to join.
@@ -188,7 +202,7 @@ func (n *Network) checkCompany() {
 	defer r.mu.Unlock()
 	switch {
 	case r.ready && alone && r.hadCompany:
-		r.await(n.contacts.ids())
+		r.await(n.contacts.ids(), "it lost every peer")
 	case r.ready:
 	case (r.founder || (r.veteran && !alone)) && time.Since(r.since) >= lonePatience:
 		r.arrive() // what is left is the network now

@@ -52,7 +52,7 @@ func checkQuery(q Query) (Query, error) {
 
 // Complete is false while the node has reason to think that it lacks something: it has not synced
 // since it started, slept or lost its peers, its clock is wrong, pages are on their way, or the cache is full.
-func (n *Node) Complete() bool { return n.network.Synced() && n.replica.Complete() }
+func (n *Node) Complete() bool { return len(n.network.Incomplete()) == 0 && n.replica.Complete() }
 
 // Revision returns a number that moves whenever an answer could differ, Complete
 // aside. Private changes move it only with private set, and renewals only with renewals set.

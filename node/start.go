@@ -156,7 +156,7 @@ func (n *Node) load() error {
 	err := n.cache.Load(func(head *tree.Head, pages map[tree.Hash]*tree.Page) *tree.Tree {
 		if head.Version.Publisher == n.id {
 			previous = &tree.Tree{Head: head, Pages: pages}
-			n.network.Succeed(head)
+			n.network.SetPreviousHead(head)
 			return previous
 		}
 		return n.replica.Restore(head, pages)
