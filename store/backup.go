@@ -11,25 +11,33 @@ import (
 	"os"
 	"path/filepath"
 	"time"
-
-	bolt "go.etcd.io/bbolt"
 )
 
 const digestPrefix = "sha256:"
 
-// Backup writes a tar of node.db as of one moment, and of identity.key and
-// token if they are in the folder. The archive holds secrets. It needs room in
-// the folder for a copy of node.db, which is why a slow w holds up no write.
+// Backup writes a tar of the records in node.db as of one moment, and of
+// identity.key and token if they are in the folder. The archive holds secrets,
+// but nothing that was deleted. It needs room in the folder for a copy of the
+// records, which is why a slow w holds up no write.
 func (s *Store) Backup(w io.Writer) error {
-	snapshot, err := os.CreateTemp(s.dir, scratchPrefix)
+	stage, err := os.MkdirTemp(s.dir, scratchPrefix)
 	if err != nil {
 		return fileError(s.dir, err)
 	}
-	defer os.Remove(snapshot.Name())
-	defer snapshot.Close()
-	if err := s.copyNodeDB(snapshot); err != nil {
+	defer os.RemoveAll(stage)
+	path := filepath.Join(stage, nodeFile)
+	err = s.node.view(checkRecords) // so that damage shows now, and not on the day of the restore
+	if err == nil {
+		err = replaceDatabase(path, s.node.copyTo)
+	}
+	if err != nil {
 		return nodeError(s.node.file.Name(), err)
 	}
+	snapshot, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer snapshot.Close()
 
 	archive := tar.NewWriter(w)
 	for _, name := range []string{identityFile, tokenFile} {
@@ -52,29 +60,6 @@ func (s *Store) Backup(w io.Writer) error {
 		return err
 	}
 	return archive.Close()
-}
-
-// copyNodeDB checks its copy, so that damage shows now and not on the day of the restore.
-func (s *Store) copyNodeDB(to *os.File) error {
-	err := s.node.view(func(tx *bolt.Tx) error {
-		_, err := tx.WriteTo(to)
-		if errors.Is(err, io.EOF) {
-			return damage("it was cut short while in use")
-		}
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	return checkNodeDB(to.Name())
-}
-
-func checkNodeDB(path string) error {
-	db, err := openNodeDB(path)
-	if err != nil {
-		return err
-	}
-	return db.close()
 }
 
 func checkSecret(name string, content []byte) (err error) {

@@ -3,12 +3,15 @@ package store
 import (
 	"archive/tar"
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"testing"
+
+	bolt "go.etcd.io/bbolt"
 )
 
 func backupOf(t failer, s *Store) []byte {
@@ -46,6 +49,47 @@ func TestBackupIsOfOneMomentAndBlocksNoWrite(t *testing.T) {
 	must(t, s.Close())
 	want.Tokens = nil
 	wantEqual(t, "user data after a write", readUserData(t, open(t, restored)), want)
+}
+
+func TestBackupHoldsNothingThatWasDeleted(t *testing.T) {
+	s := open(t, t.TempDir())
+	var skills []Skill
+	var ids []string
+	for i := range 200 {
+		ids = append(ids, fmt.Sprint("withdrawn-", i))
+		skills = append(skills, Skill{ID: ids[i], Document: bytes.Repeat([]byte("private text "), 200)})
+	}
+	must(t, errors.Join(s.PutSkills(skills...), s.PutToken(Token{Name: "revoked"}), s.DeleteSkills(ids...), s.DeleteToken("revoked")))
+
+	archive := backupOf(t, s)
+	for _, text := range []string{"private text", "withdrawn-", "revoked"} {
+		if bytes.Contains(archive, []byte(text)) {
+			t.Errorf("the backup holds %q", text)
+		}
+	}
+	if limit := 16 * os.Getpagesize(); len(archive) > limit {
+		t.Errorf("the backup takes %d bytes, want at most %d", len(archive), limit)
+	}
+}
+
+func TestUnknownBucketIsKept(t *testing.T) {
+	dir, restored := t.TempDir(), t.TempDir()
+	must(t, open(t, dir).Close())
+	db, err := bolt.Open(filepath.Join(dir, nodeFile), 0o600, nil)
+	must(t, err)
+	err = db.Update(func(tx *bolt.Tx) error {
+		b, err := tx.CreateBucket([]byte("later"))
+		must(t, err)
+		return errors.Join(b.Put([]byte("key"), []byte("value")), b.SetSequence(7))
+	})
+	must(t, errors.Join(err, db.Close()))
+
+	must(t, Restore(restored, bytes.NewReader(backupOf(t, open(t, dir)))))
+	must(t, open(t, restored).node.view(func(tx *bolt.Tx) error {
+		b := tx.Bucket([]byte("later"))
+		wantEqual(t, "bucket", []any{string(b.Get([]byte("key"))), b.Sequence()}, []any{"value", uint64(7)})
+		return nil
+	}))
 }
 
 func TestRestoreKeepsAnExistingNode(t *testing.T) {

@@ -133,7 +133,7 @@ func TestRefusedPublisherResetsCache(t *testing.T) {
 		wantError(t, err, refusal)
 		wantCache(t, s, cacheModel{}, resets)
 	}
-	wantEqual(t, "files", names(t, dir), []string{cacheFile, cacheFile + ".damaged", lockFile, nodeFile})
+	wantEqual(t, "files", names(t, dir), []string{cacheFile, cacheFile + ".damaged", cacheFile + inUseSuffix, lockFile, nodeFile})
 }
 
 func TestMostlyFreeCacheIsCompacted(t *testing.T) {

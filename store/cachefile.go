@@ -18,8 +18,6 @@ const (
 
 	// worthCompacting is the least free space that is worth rewriting the file for.
 	worthCompacting = 1 << 20
-	// compactionBatch bounds the memory that compaction takes.
-	compactionBatch = 8 << 20
 	// readsPerShed bounds the memory that reading descriptors maps in: up to 64 KiB each.
 	readsPerShed = 128
 )
@@ -30,38 +28,79 @@ func cacheBuckets() []string {
 
 // cache keeps a usable file at path, replacing it whenever it proves damaged.
 type cache struct {
-	path  string
-	reads atomic.Int64
+	path            string
+	checking, inUse marker
+	reads           atomic.Int64
 
-	mu        sync.RWMutex // held for reading by every transaction
-	db        *database    // nil while no file can be made
+	mu        sync.Mutex
+	db        *database // nil while no file can be made
 	closed    bool
 	resets    int
 	lastCause error
 }
 
 func openCache(path string) *cache {
-	c := &cache{path: path}
-	if c.open() == nil {
-		c.compact()
+	c := &cache{path: path, checking: marker(path + checkingSuffix), inUse: marker(path + inUseSuffix)}
+	if !missing(path) {
+		if err := c.openExisting(); err != nil {
+			c.setAside(err)
+		}
 	}
+	c.checking.clear()
+	c.inUse.set()
+	_ = c.ensureOpen() // the next write tries again, and reports why it cannot
 	return c
 }
 
-// open opens the file, or failing that an empty one. Its error may be ignored,
-// because the next write tries again and reports it.
-func (c *cache) open() (err error) {
-	// Descriptors are the bulk of the file, and each is checked when it is read.
-	if !missing(c.path) {
-		if c.db, err = openDatabase(c.path, cacheBuckets(), descriptorsBucket); err == nil {
-			return nil
-		}
-		c.setAside(err)
+// openExisting checks the file that the last run left, and rewrites it if it is
+// mostly free space, since bbolt never shrinks one.
+func (c *cache) openExisting() (err error) {
+	if c.checking.isSet() {
+		return damage("the last start ended while checking it")
 	}
-	if err := createDatabase(c.path, cacheBuckets()); err != nil {
+	c.checking.set()
+	c.db, err = openDatabase(c.path, os.O_RDWR)
+	if err != nil {
 		return err
 	}
-	c.db, err = openDatabase(c.path, cacheBuckets(), descriptorsBucket)
+	free := int64(c.db.bolt.Stats().FreePageN) * int64(c.db.bolt.Info().PageSize)
+	compact := false
+	err = c.db.view(func(tx *bolt.Tx) error {
+		compact = free >= worthCompacting && free >= tx.Size()/2
+		// Descriptors are the bulk of the file, and each is checked when it is read.
+		// But reading one may be what ended the last run.
+		if compact || c.inUse.isSet() {
+			return checkFile(tx, cacheBuckets(), "")
+		}
+		return checkFile(tx, cacheBuckets(), descriptorsBucket)
+	})
+	if err != nil {
+		return err
+	}
+	switch {
+	case compact:
+		err = replaceDatabase(c.path, func(compacted *bolt.DB) error {
+			return errors.Join(c.db.copyTo(compacted), c.release()) // Windows cannot replace an open file
+		})
+	case c.inUse.isSet():
+		err = c.db.update(writeNothing) // so may a write, which trusts the list of free pages
+	}
+	if isDamage(err) {
+		return err
+	}
+	return nil // after any other failure the old file still serves
+}
+
+func (c *cache) ensureOpen() (err error) {
+	if c.db != nil {
+		return nil
+	}
+	if missing(c.path) {
+		if err := createDatabase(c.path, cacheBuckets()); err != nil {
+			return err
+		}
+	}
+	c.db, err = openDatabase(c.path, os.O_RDWR)
 	return err
 }
 
@@ -78,132 +117,69 @@ func (c *cache) setAside(cause error) {
 	c.resets++
 	c.lastCause = fmt.Errorf("%s: %w", c.path, cause)
 	_ = c.release()
-	if os.Rename(c.path, c.path+".damaged") != nil {
+	if err := os.Rename(c.path, c.path+".damaged"); err != nil {
 		_ = os.Remove(c.path) // the copy is only for the curious
-	}
-}
-
-// compact rewrites a file that is mostly free space, since bbolt never shrinks one.
-func (c *cache) compact() {
-	info, err := c.db.file.Stat()
-	free := int64(c.db.bolt.Stats().FreePageN) * c.db.pageSize
-	if err != nil || free < worthCompacting || free < info.Size()/2 {
-		return
-	}
-	err = replaceDatabase(c.path, func(compacted *bolt.DB) error {
-		err := contain(func() error { return bolt.Compact(compacted, c.db.bolt, compactionBatch) })
-		return errors.Join(err, c.release()) // Windows cannot replace an open file
-	})
-	if isDamage(err) {
-		c.setAside(err)
-	}
-	if c.db == nil { // after any other failure the old file still serves
-		_ = c.open()
-	}
-}
-
-// reopen gives back the memory that reading the file mapped in.
-func (c *cache) reopen() error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.db == nil {
-		return nil
-	}
-	before := c.resets
-	_ = c.release()
-	_ = c.open()
-	if c.resets != before {
-		return c.resetError()
-	}
-	return nil
-}
-
-// shed keeps the file from becoming resident. Whatever is wrong, the next real use will find.
-func (c *cache) shed() {
-	c.mu.RLock()
-	defer c.mu.RUnlock()
-	if c.db != nil {
-		_ = c.db.view(unmapPages)
 	}
 }
 
 // view does not call read while there is no file, which is as good as an empty one.
 func (c *cache) view(read func(*bolt.Tx) error) error {
-	return c.use(func(db *database) error {
-		if db == nil {
+	return c.use(func() error {
+		if c.db == nil {
 			return nil
 		}
-		return db.view(read)
+		return c.db.view(read)
 	})
 }
 
 func (c *cache) update(write func(*bolt.Tx) error) error {
-	if err := c.ensureOpen(); err != nil {
-		return fileError(c.path, err)
-	}
-	return c.use(func(db *database) error {
-		if db == nil {
-			return fmt.Errorf("%w, and no new one could be made", ErrCacheReset)
+	return c.use(func() error {
+		if err := c.ensureOpen(); err != nil {
+			return err
 		}
-		return db.update(write)
+		return c.db.update(write)
 	})
 }
 
-func (c *cache) ensureOpen() error {
-	c.mu.RLock()
-	settled := c.db != nil || c.closed
-	c.mu.RUnlock()
-	if settled {
-		return nil
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.db != nil || c.closed {
-		return nil
-	}
-	return c.open()
-}
-
-// use runs work on the current file, and resets the cache if it finds damage.
-func (c *cache) use(work func(*database) error) error {
-	c.mu.RLock()
-	resets, err := c.resets, os.ErrClosed
-	if !c.closed {
-		err = work(c.db)
-	}
-	c.mu.RUnlock()
-	if isDamage(err) {
-		return c.reset(resets, err)
-	}
-	return fileError(c.path, err)
-}
-
-// reset replaces the file, unless that was done since the caller saw the count of resets.
-func (c *cache) reset(seen int, cause error) error {
+// use runs work under the lock, and starts a new file if it finds damage.
+func (c *cache) use(work func() error) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.closed {
-		return fileError(c.path, cause)
+		return fileError(c.path, os.ErrClosed)
 	}
-	if c.resets == seen {
-		c.setAside(cause)
-		_ = c.open()
+	err := work()
+	if !isDamage(err) {
+		return fileError(c.path, err)
 	}
-	return c.resetError()
+	c.setAside(err)
+	_ = c.ensureOpen()
+	return fmt.Errorf("%w: %w", ErrCacheReset, c.lastCause)
 }
 
-func (c *cache) resetError() error { return fmt.Errorf("%w: %w", ErrCacheReset, c.lastCause) }
+// shed keeps the file from becoming resident. Whatever is wrong, the next real use will find.
+func (c *cache) shed() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.db != nil {
+		_ = c.db.view(unmapPages)
+	}
+}
 
 func (c *cache) close() error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if c.db != nil {
+		_ = c.db.update(writeNothing) // it only guards the last write
+	}
 	c.closed = true
+	c.inUse.clear()
 	return c.release()
 }
 
 // CacheResets returns how often the cache was set aside since Open began, and the latest reason.
 func (s *Store) CacheResets() (count int, lastCause error) {
-	s.cache.mu.RLock()
-	defer s.cache.mu.RUnlock()
+	s.cache.mu.Lock()
+	defer s.cache.mu.Unlock()
 	return s.cache.resets, s.cache.lastCause
 }

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/binary"
+	"errors"
+	"fmt"
 	"math"
 	"slices"
 
@@ -30,21 +32,22 @@ func blobKey(publisherKey []byte, hash [32]byte) []byte { return slices.Concat(p
 // emptied and the error wraps [ErrCacheReset]; what was visited is then no
 // longer stored.
 func (s *Store) LoadCache(visit func(Publisher) error) error {
-	resets, _ := s.CacheResets()
+	defer s.cache.shed()
 	for from := []byte{}; ; {
 		var next *Publisher
 		err := s.cache.view(func(tx *bolt.Tx) (err error) {
 			next, err = readPublisher(tx, from)
 			return err
 		})
-		if err != nil {
+		if err != nil || next == nil {
 			return err
 		}
-		if next == nil {
-			return s.cache.reopen()
+		err = visit(*next)
+		if errors.Is(err, ErrCacheReset) {
+			return err
 		}
-		if err := visit(*next); err != nil {
-			return s.cache.reset(resets, err)
+		if err != nil {
+			return s.cache.use(func() error { return fmt.Errorf("%w: %w", damage("a publisher in it was refused"), err) })
 		}
 		from = append(publisherKey(next.ID), 0)
 	}
@@ -87,7 +90,8 @@ func readPublisher(tx *bolt.Tx, from []byte) (*Publisher, error) {
 // Descriptor returns a cached descriptor that matches hash, or [ErrNotFound].
 func (s *Store) Descriptor(publisher string, hash [32]byte) ([]byte, error) {
 	key := blobKey(publisherKey(publisher), hash)
-	if s.cache.reads.Add(1)%readsPerShed == 0 {
+	reads := s.cache.reads.Add(1)
+	if reads%readsPerShed == 0 {
 		defer s.cache.shed()
 	}
 	var descriptor []byte

@@ -27,17 +27,20 @@ type CacheUpdate struct {
 // UpdateCache applies the updates in order, in one transaction. If the error
 // wraps [ErrCacheReset] the cache is now empty; after any other it is unchanged.
 func (s *Store) UpdateCache(updates []CacheUpdate) error {
-	changes, err := mergeUpdates(updates)
-	if err != nil || len(changes) == 0 {
-		return err
+	for _, u := range updates {
+		if n := len(u.Publisher); n == 0 || n > maxPublisherID {
+			return fmt.Errorf("a publisher's id has 1 to %d bytes, not %d", maxPublisherID, n)
+		}
 	}
+	// bbolt splits pages only when it commits, so any order but that of the keys takes quadratic time.
+	updates = slices.SortedStableFunc(slices.Values(updates), func(a, b CacheUpdate) int {
+		return bytes.Compare(publisherKey(a.Publisher), publisherKey(b.Publisher))
+	})
 	defer s.cache.shed()
 	return s.cache.update(func(tx *bolt.Tx) error {
 		tables := openTables(tx)
-		// bbolt splits pages only when it commits, so any order but that of the
-		// keys takes quadratic time.
-		for _, key := range slices.Sorted(maps.Keys(changes)) {
-			err := tables.apply([]byte(key), changes[key])
+		for _, u := range updates {
+			err := tables.apply(u)
 			if errors.Is(err, bolterrors.ErrIncompatibleValue) {
 				return damage("a record is marked as a bucket")
 			}
@@ -47,43 +50,6 @@ func (s *Store) UpdateCache(updates []CacheUpdate) error {
 		}
 		return nil
 	})
-}
-
-// change is the sum of the updates to one publisher.
-type change struct {
-	forget  bool
-	head    []byte
-	pages   map[[32]byte][]byte
-	put     map[[32]byte][]byte
-	deleted map[[32]byte]bool
-}
-
-// mergeUpdates returns the changes by publisher key.
-func mergeUpdates(updates []CacheUpdate) (map[string]*change, error) {
-	changes := map[string]*change{}
-	for _, u := range updates {
-		if n := len(u.Publisher); n == 0 || n > maxPublisherID {
-			return nil, fmt.Errorf("a publisher's id has 1 to %d bytes, not %d", maxPublisherID, n)
-		}
-		key := string(publisherKey(u.Publisher))
-		c := changes[key]
-		if c == nil || u.Forget {
-			c = &change{forget: u.Forget, put: map[[32]byte][]byte{}, deleted: map[[32]byte]bool{}}
-			changes[key] = c
-		}
-		if u.Head != nil {
-			c.head, c.pages = u.Head, u.Pages
-		}
-		for hash, descriptor := range u.PutDescriptors {
-			c.put[hash] = descriptor
-			delete(c.deleted, hash)
-		}
-		for _, hash := range u.DeleteDescriptors {
-			c.deleted[hash] = true
-			delete(c.put, hash)
-		}
-	}
-	return changes, nil
 }
 
 type tables struct{ publishers, pages, descriptors, sizes *bolt.Bucket }
@@ -97,28 +63,30 @@ func openTables(tx *bolt.Tx) tables {
 	return tables{open(publishersBucket), open(pagesBucket), open(descriptorsBucket), open(sizesBucket)}
 }
 
-func (t tables) apply(publisher []byte, c *change) error {
-	if c.forget {
+func (t tables) apply(u CacheUpdate) error {
+	publisher := publisherKey(u.Publisher)
+	if u.Forget {
 		for _, b := range []*bolt.Bucket{t.publishers, t.pages, t.descriptors, t.sizes} {
 			if err := deleteExcept(b, publisher, nil); err != nil {
 				return err
 			}
 		}
 	}
-	if c.head != nil {
-		if err := t.replaceHead(publisher, c.head, c.pages); err != nil {
+	if u.Head != nil {
+		if err := t.replaceHead(publisher, u.Head, u.Pages); err != nil {
 			return err
 		}
 	}
-	for hash := range c.deleted {
+	for _, hash := range sortedHashes(u.PutDescriptors) {
+		descriptor := u.PutDescriptors[hash]
+		key, size := blobKey(publisher, hash), binary.BigEndian.AppendUint32(nil, uint32(len(descriptor)))
+		if err := errors.Join(putBlob(t.descriptors, publisher, hash, descriptor), t.sizes.Put(key, seal(key, size))); err != nil {
+			return err
+		}
+	}
+	for _, hash := range u.DeleteDescriptors {
 		key := blobKey(publisher, hash)
 		if err := errors.Join(t.descriptors.Delete(key), t.sizes.Delete(key)); err != nil {
-			return err
-		}
-	}
-	for _, hash := range sortedHashes(c.put) {
-		key, size := blobKey(publisher, hash), binary.BigEndian.AppendUint32(nil, uint32(len(c.put[hash])))
-		if err := errors.Join(putBlob(t.descriptors, publisher, hash, c.put[hash]), t.sizes.Put(key, seal(key, size))); err != nil {
 			return err
 		}
 	}

@@ -2,12 +2,14 @@ package store
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"iter"
 	"os"
 	"path/filepath"
 	"runtime"
+	"runtime/debug"
 	"sync"
 	"testing"
 
@@ -36,7 +38,7 @@ func damaged(file []byte) iter.Seq2[string, []byte] {
 	}
 }
 
-// Damage to free space is harmless. Any other is refused: the data is never wrong, nor older.
+// Damage that spares the records is harmless. Any other is refused: the data is never wrong, nor older.
 func TestDamagedNodeDBIsRefusedUntouched(t *testing.T) {
 	dir := t.TempDir()
 	path, s := filepath.Join(dir, nodeFile), open(t, dir)
@@ -56,6 +58,85 @@ func TestDamagedNodeDBIsRefusedUntouched(t *testing.T) {
 			wantEqual(t, "user data", readUserData(t, s), want)
 			must(t, s.PutSkills(want.Skills...))
 		})
+	}
+}
+
+func TestEitherMetaPageMayBeTorn(t *testing.T) {
+	size := os.Getpagesize()
+	for name, tear := range map[string]func(page []byte){
+		"zeroed":       func(page []byte) { clear(page) },
+		"half written": func(page []byte) { clear(page[48:]) },
+	} {
+		for page := range 2 {
+			t.Run(fmt.Sprint(name, " ", page), func(t *testing.T) {
+				dir := t.TempDir()
+				path, s := filepath.Join(dir, nodeFile), open(t, dir)
+				want := fill(t, s)
+				must(t, errors.Join(s.DeleteSkills(want.Skills[0].ID), s.Close()))
+				want.Skills = want.Skills[1:]
+
+				content := readFile(t, path)
+				tear(content[page*size:][:size])
+				// The second start follows one that was killed during its check.
+				for range 2 {
+					must(t, os.WriteFile(path, content, 0o600))
+					s = open(t, dir)
+					wantEqual(t, "user data", readUserData(t, s), want)
+					must(t, errors.Join(s.PutSkills(want.Skills...), s.Close()))
+					marker(path + checkingSuffix).set()
+				}
+			})
+		}
+	}
+}
+
+// withCycle makes the top page of a bucket its own first child.
+func withCycle(t *testing.T, path, bucket string) []byte {
+	t.Helper()
+	db, err := bolt.Open(path, 0o600, &bolt.Options{ReadOnly: true})
+	must(t, err)
+	var root uint64
+	err = db.View(func(tx *bolt.Tx) error { root = uint64(tx.Bucket([]byte(bucket)).Root()); return nil })
+	must(t, errors.Join(err, db.Close()))
+	content := readFile(t, path)
+	binary.NativeEndian.PutUint64(content[int(root)*os.Getpagesize()+24:], root)
+	must(t, os.WriteFile(path, content, 0o600))
+	return content
+}
+
+func TestCycleCausesNoCrashLoop(t *testing.T) {
+	if dir := os.Getenv(childDirVariable); dir != "" {
+		debug.SetMaxStack(1 << 20) // the usual 1 GB takes seconds to fill
+		s := open(t, dir)
+		_, err := readCache(s)
+		fmt.Println(err)
+		fmt.Println(s.CacheResets())
+		return
+	}
+	afterCrashes := func(file, bucket string, crashes int) (dir string, content []byte) {
+		dir = t.TempDir()
+		s := open(t, dir)
+		fill(t, s)
+		fillCache(t, s)
+		must(t, s.Close())
+		content = withCycle(t, filepath.Join(dir, file), bucket)
+		for range crashes {
+			if output, _ := child(t, dir).CombinedOutput(); !bytes.Contains(output, []byte("stack overflow")) {
+				t.Fatalf("a cycle in %s did not overflow the stack:\n%.600s", bucket, output)
+			}
+		}
+		return dir, content
+	}
+
+	dir, content := afterCrashes(nodeFile, skillsBucket, 1)
+	for range 2 {
+		_, err := Open(dir)
+		wantError(t, err, ErrDamaged, "loop")
+		wantEqual(t, "file", readFile(t, filepath.Join(dir, nodeFile)), content)
+	}
+	for bucket, crashes := range map[string]int{pagesBucket: 1, descriptorsBucket: 2} {
+		dir, _ := afterCrashes(cacheFile, bucket, crashes)
+		wantCache(t, open(t, dir), cacheModel{}, 1)
 	}
 }
 
@@ -188,11 +269,13 @@ func TestMetaPageZeroedWhileOpenUndoesNothing(t *testing.T) {
 			_, err := f.WriteAt(make([]byte, os.Getpagesize()), int64(page*os.Getpagesize()))
 			return err
 		})
-		if skills, err := s.Skills(); err == nil {
-			wantEqual(t, "skills", skills, want.Skills)
+		wantEqual(t, "user data", readUserData(t, s), want)
+		if err := s.DeleteToken("ci"); err == nil {
+			want.Tokens = nil
 		} else {
 			wantError(t, err, ErrDamaged)
-			wantError(t, s.DeleteToken("ci"), ErrDamaged)
 		}
+		must(t, s.Close())
+		wantEqual(t, "user data after a restart", readUserData(t, open(t, dir)), want)
 	}
 }

@@ -3,37 +3,38 @@ package store
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"iter"
 	"os"
 	"path/filepath"
 	"runtime/debug"
 	"strconv"
 	"sync"
-	"sync/atomic"
+	"syscall"
 
 	bolt "go.etcd.io/bbolt"
+	bolterrors "go.etcd.io/bbolt/errors"
 )
 
 const (
 	format     = 1
 	metaBucket = "meta"
 	formatKey  = "format"
+
+	// copyBatch bounds the memory that copying a database takes.
+	copyBatch = 8 << 20
 )
 
-// database is a bbolt file that reports damage as an error, where bbolt alone
-// would panic, fault or hang.
+// database is a bbolt file that reports damage as an error, where bbolt alone would panic or fault.
 type database struct {
-	bolt     *bolt.DB
-	file     *os.File
-	pageSize int64
+	bolt *bolt.DB
+	file *os.File
 
-	writing sync.Mutex   // held by the one writer, so that it never waits inside bbolt
-	open    sync.RWMutex // held for reading by every transaction
-	closed  bool
-	wedged  atomic.Bool // bbolt panicked while holding its own locks
-
-	latest atomic.Int64 // the id of the last transaction that committed
+	// One transaction runs at a time: a panic in Begin leaves bbolt's locks
+	// held, and any other transaction would wait on them for ever.
+	mu        sync.Mutex
+	stuck     bool // Begin panicked
+	closed    bool
+	lastWrite int // a transaction id
 }
 
 // createDatabase puts a new file with the given buckets at path.
@@ -58,13 +59,18 @@ func createDatabase(path string, buckets []string) error {
 func replaceDatabase(path string, fill func(*bolt.DB) error) error {
 	dir := filepath.Dir(path)
 	scratch := filepath.Join(dir, scratchPrefix+filepath.Base(path))
+	_ = os.Remove(scratch) // a killed process may have left one
 	defer os.Remove(scratch)
 	db, err := bolt.Open(scratch, 0o600, &bolt.Options{Timeout: lockPatience})
 	if err != nil {
 		return err
 	}
 	db.AllocSize = 0
-	if err := errors.Join(fill(db), db.Close()); err != nil {
+	err = fill(db)
+	if err == nil {
+		err = db.Update(writeNothing)
+	}
+	if err := errors.Join(err, db.Close()); err != nil {
 		return err
 	}
 	if err := os.Rename(scratch, path); err != nil {
@@ -73,24 +79,35 @@ func replaceDatabase(path string, fill func(*bolt.DB) error) error {
 	return syncDir(dir)
 }
 
-// openDatabase opens an existing file, without writing to it, once its pages
-// (but for those of the bucket named unchecked), format and buckets are in order.
-func openDatabase(path string, buckets []string, unchecked string) (*database, error) {
-	file, err := os.OpenFile(path, os.O_RDWR, 0)
+// writeNothing follows a write that must never be undone. bbolt has two meta
+// pages, for the last two transactions, and silently uses the older if the newer
+// is bad. After an empty transaction both lead to the same records.
+func writeNothing(*bolt.Tx) error { return nil }
+
+// openDatabase opens an existing file, as os.O_RDONLY or os.O_RDWR, without writing to it.
+func openDatabase(path string, flag int) (*database, error) {
+	file, err := os.OpenFile(path, flag, 0)
 	if err != nil {
 		return nil, err
 	}
 	db := &database{file: file}
-	if db.pageSize, err = checkPages(file, unchecked); err != nil {
-		file.Close()
-		return nil, err
-	}
-	err = contain(func() (err error) {
+	err = contain(func() error {
+		info, err := file.Stat()
+		if err != nil {
+			return err
+		}
+		if info.Size() == 0 {
+			return damage("it is empty") // bbolt would make it a new database
+		}
 		db.bolt, err = bolt.Open(path, 0o600, &bolt.Options{
+			ReadOnly:     flag == os.O_RDONLY,
 			Timeout:      lockPatience,
 			FreelistType: bolt.FreelistMapType,
 			OpenFile:     func(string, int, os.FileMode) (*os.File, error) { return file, nil },
 		})
+		if err != nil && !errors.Is(err, bolterrors.ErrTimeout) && !errors.As(err, new(syscall.Errno)) {
+			return damagef("its header is unreadable: %v", err)
+		}
 		return err
 	})
 	if err != nil {
@@ -98,90 +115,59 @@ func openDatabase(path string, buckets []string, unchecked string) (*database, e
 		return nil, err
 	}
 	db.bolt.AllocSize = 0 // grow by what is needed, not by 16 MiB
-	err = db.view(func(tx *bolt.Tx) error {
-		db.latest.Store(int64(tx.ID()))
-		return checkFormat(tx, buckets)
-	})
-	if err != nil {
-		return nil, errors.Join(err, db.close())
-	}
 	return db, nil
-}
-
-func checkFormat(tx *bolt.Tx, buckets []string) error {
-	meta := tx.Bucket([]byte(metaBucket))
-	if meta == nil {
-		return damage("it has no format number")
-	}
-	text := string(meta.Get([]byte(formatKey)))
-	found, err := strconv.Atoi(text)
-	if err != nil || found < format {
-		return damagef("its format number is %.20q", text)
-	}
-	if found > format {
-		return fmt.Errorf("%w (format %d; this one reads format %d)", ErrNewerFormat, found, format)
-	}
-	for _, name := range buckets {
-		if tx.Bucket([]byte(name)) == nil {
-			return damagef("it has no %s", name)
-		}
-	}
-	return nil
 }
 
 func (db *database) view(read func(*bolt.Tx) error) error { return db.transact(false, read) }
 
 func (db *database) update(write func(*bolt.Tx) error) error {
-	db.writing.Lock()
-	defer db.writing.Unlock()
 	return db.transact(true, func(tx *bolt.Tx) error {
+		id := tx.ID()
+		if id <= db.lastWrite {
+			return damage("its header was overwritten while in use")
+		}
 		if err := write(tx); err != nil {
 			return err
 		}
-		id := tx.ID()
 		if err := tx.Commit(); err != nil {
 			return err
 		}
-		db.latest.Store(int64(id))
+		db.lastWrite = id
 		return nil
 	})
 }
 
 func (db *database) transact(writable bool, work func(*bolt.Tx) error) error {
-	db.open.RLock()
-	defer db.open.RUnlock()
+	db.mu.Lock()
+	defer db.mu.Unlock()
 	if db.closed {
 		return os.ErrClosed
 	}
-	// A panic in Begin leaves bbolt locked for good, so look first at what it will read.
-	if db.wedged.Load() || !hasMetaPage(db.file, db.pageSize) {
+	if db.stuck {
 		return damage("it was overwritten or cut short while in use")
 	}
-	oldest := db.latest.Load()
-	if writable {
-		oldest++
-	}
-	var tx *bolt.Tx
-	if err := contain(func() (err error) { tx, err = db.bolt.Begin(writable); return err }); err != nil {
-		if isDamage(err) {
-			db.wedged.Store(true)
-		}
-		return err
-	}
 	return contain(func() error {
-		defer func() { _ = tx.Rollback() }() // fails only after a commit
-		if int64(tx.ID()) < oldest {
-			return damage("its last write was undone while in use")
+		db.stuck = true
+		tx, err := db.bolt.Begin(writable)
+		db.stuck = false
+		if err != nil {
+			return err
 		}
+		defer func() { _ = tx.Rollback() }() // fails only after a commit
 		return work(tx)
 	})
 }
 
+// copyTo copies every bucket and record, and no free page.
+func (db *database) copyTo(to *bolt.DB) error {
+	return db.view(func(*bolt.Tx) error { return bolt.Compact(to, db.bolt, copyBatch) })
+}
+
 func (db *database) close() error {
-	db.open.Lock()
-	defer db.open.Unlock()
+	db.mu.Lock()
+	defer db.mu.Unlock()
 	db.closed = true
-	if db.wedged.Load() {
+	if db.stuck {
 		return db.file.Close()
 	}
 	return db.bolt.Close()
@@ -200,6 +186,7 @@ func contain(work func() error) (err error) {
 
 // withPrefix yields the keys that start with prefix, and their values. Both are
 // valid until the transaction ends, and the bucket must not change meanwhile.
+// Seek panics on a small bucket that was zeroed, where First would never return.
 func withPrefix(b *bolt.Bucket, prefix []byte) iter.Seq2[[]byte, []byte] {
 	return func(yield func(key, value []byte) bool) {
 		c := b.Cursor()

@@ -1,5 +1,8 @@
 // Package store keeps a node's data folder. It knows bytes, not their meaning.
 //
+// [Restore] is for any program: it unpacks what a node's Backup wrote. The other
+// exports are wiring for package node and the skillnode command, and may change.
+//
 // # The folder
 //
 //	node.db           the user's data: published skills, tokens, remembered peers
@@ -8,10 +11,18 @@
 //	identity.key      the node's Ed25519 key in PKCS#8 PEM, then a line "Peer id: …"
 //	token             the owner token, on one line
 //	lock              empty; locked while a Store is open
+//	*.checking        empty; there while a start checks that database
+//	cache.db.in-use   empty; there until a clean stop
 //
 // Each file is written under another name and moved into place whole, so an
 // empty one is always damage. Damage to the user's data is refused and the file
-// is left as it is. A damaged cache is replaced.
+// is left as it is. A damaged cache is replaced. A torn meta page, which a power
+// cut can leave, is not damage: node.db opens with every acknowledged write. Each
+// start replaces node.db with a fresh copy of its records, if there is room.
+//
+// One kind of damage cannot be survived: pages that form a loop overflow the
+// stack. The empty files above then lead a later start to the refusal, or to a
+// new cache.
 //
 // # Format 1
 //
@@ -21,7 +32,7 @@
 // and then the payload.
 //
 // In node.db every value is sealed, and a bucket's sequence number is its count
-// of records:
+// of records. Other buckets are kept and not read.
 //
 //	skills  id    lease end as Unix seconds (8 bytes, signed) and nanoseconds
 //	              (4 bytes), then the document; the start of year 1 is no lease

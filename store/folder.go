@@ -17,6 +17,10 @@ const (
 	tokenFile    = "token"
 	lockFile     = "lock"
 
+	// These end the names of a database's markers.
+	checkingSuffix = ".checking"
+	inUseSuffix    = ".in-use"
+
 	// scratchPrefix starts the names of work in progress by the lock's holder.
 	scratchPrefix = ".skillnode-scratch-"
 

@@ -87,7 +87,7 @@ func FuzzRestore(f *testing.F) {
 	f.Fuzz(checkRestore)
 }
 
-// FuzzRestorePatched reaches the page check, which the archive's own checksums hide from FuzzRestore.
+// FuzzRestorePatched reaches the checks of node.db, which the archive's own checksums hide from FuzzRestore.
 func FuzzRestorePatched(f *testing.F) {
 	dir := f.TempDir()
 	fill(f, open(f, dir))

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
 
 	bolt "go.etcd.io/bbolt"
@@ -19,32 +21,66 @@ const (
 
 func nodeBuckets() []string { return []string{skillsBucket, tokensBucket, peersBucket} }
 
-func openOrCreateNodeDB(path string) (*database, error) {
+// openNodeDB checks every record, so that damage stops a node before it writes
+// anything, and goes on with a fresh copy of them. No checksum covers the rest of
+// a bbolt file, and one wrong bit in its list of free pages would have later
+// writes land on live records.
+func openNodeDB(path string) (*database, error) {
 	if missing(path) {
 		if err := createDatabase(path, nodeBuckets()); err != nil {
 			return nil, err
 		}
+		return openDatabase(path, os.O_RDWR)
 	}
-	return openNodeDB(path)
-}
-
-// openNodeDB reads every record, so that damage stops a node before it writes anything.
-func openNodeDB(path string) (*database, error) {
-	db, err := openDatabase(path, nodeBuckets(), "")
+	target, err := filepath.EvalSymlinks(path)
 	if err != nil {
 		return nil, err
 	}
-	err = db.view(func(tx *bolt.Tx) error {
-		return errors.Join(
-			scan(tx, skillsBucket, decodeSkill, func(Skill) {}),
-			scan(tx, tokensBucket, decodeToken, func(Token) {}),
-			scan(tx, peersBucket, decodePeer, func(Peer) {}),
-		)
+	old, err := openChecked(target, marker(path+checkingSuffix))
+	if err != nil {
+		return nil, err
+	}
+	err = replaceDatabase(target, func(fresh *bolt.DB) error {
+		return errors.Join(old.copyTo(fresh), old.close()) // Windows cannot replace an open file
 	})
+	_ = old.close()
+	if isDamage(err) { // after any other failure, such as a full disk, the old file still serves
+		return nil, err
+	}
+	return openDatabase(path, os.O_RDWR)
+}
+
+// openChecked opens a node.db for reading, if all of its records are in order.
+func openChecked(path string, checking marker) (*database, error) {
+	db, err := openDatabase(path, os.O_RDONLY)
+	if err != nil {
+		return nil, err
+	}
+	// The last check was killed, or met a cycle. Only the second is a reason to refuse.
+	if checking.isSet() {
+		checking.clear()
+		err = db.view(findCycle)
+	}
+	checking.set()
+	if err == nil {
+		err = db.view(checkRecords)
+		checking.clear()
+	}
 	if err != nil {
 		return nil, errors.Join(err, db.close())
 	}
 	return db, nil
+}
+
+func checkRecords(tx *bolt.Tx) error {
+	if err := checkFile(tx, nodeBuckets(), ""); err != nil {
+		return err
+	}
+	return errors.Join(
+		scan(tx, skillsBucket, decodeSkill, func(Skill) {}),
+		scan(tx, tokensBucket, decodeToken, func(Token) {}),
+		scan(tx, peersBucket, decodePeer, func(Peer) {}),
+	)
 }
 
 // nodeError says what to do about a failure of node.db.
@@ -121,7 +157,11 @@ func (s *Store) SetPeers(peers []Peer) error {
 }
 
 func (s *Store) write(bucket string, change func(*bolt.Bucket) error) error {
-	return nodeError(s.node.file.Name(), s.node.update(func(tx *bolt.Tx) error { return change(tx.Bucket([]byte(bucket))) }))
+	err := s.node.update(func(tx *bolt.Tx) error { return change(tx.Bucket([]byte(bucket))) })
+	if err == nil {
+		_ = s.node.update(writeNothing) // the change is durable even if this fails
+	}
+	return nodeError(s.node.file.Name(), err)
 }
 
 func list[T any](s *Store, bucket string, decode func(string, []byte) (T, error)) ([]T, error) {
@@ -138,7 +178,9 @@ func list[T any](s *Store, bucket string, decode func(string, []byte) (T, error)
 // scan visits a bucket's records, and checks that they are all there and can be found by key.
 func scan[T any](tx *bolt.Tx, bucket string, decode func(string, []byte) (T, error), visit func(T)) error {
 	b := tx.Bucket([]byte(bucket))
-	var count uint64
+	if count := uint64(b.Stats().KeyN); count != b.Sequence() {
+		return damagef("it holds %d of its %d %s", count, b.Sequence(), bucket)
+	}
 	for key, value := range withPrefix(b, nil) {
 		payload, err := unseal(key, value)
 		if err != nil {
@@ -152,10 +194,6 @@ func scan[T any](tx *bolt.Tx, bucket string, decode func(string, []byte) (T, err
 			return damagef("its %s are out of order", bucket)
 		}
 		visit(record)
-		count++
-	}
-	if count != b.Sequence() {
-		return damagef("it holds %d of its %d %s", count, b.Sequence(), bucket)
 	}
 	return nil
 }

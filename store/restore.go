@@ -40,7 +40,7 @@ func Restore(dir string, r io.Reader) error {
 	}
 	defer os.RemoveAll(stage)
 
-	err = unpack(stage, tar.NewReader(r))
+	err = unpack(stage, tar.NewReader(r), marker(filepath.Join(dir, nodeFile+checkingSuffix)))
 	switch {
 	case isDamage(err):
 		return fmt.Errorf("the backup is %w or is not a backup: %w; nothing was restored", ErrDamaged, err)
@@ -52,7 +52,7 @@ func Restore(dir string, r io.Reader) error {
 	return fileError(dir, moveIn(stage, dir))
 }
 
-func unpack(stage string, archive *tar.Reader) error {
+func unpack(stage string, archive *tar.Reader, checking marker) error {
 	for {
 		header, err := archive.Next()
 		if errors.Is(err, io.EOF) {
@@ -68,7 +68,11 @@ func unpack(stage string, archive *tar.Reader) error {
 	if missing(filepath.Join(stage, nodeFile)) {
 		return damagef("it has no %s", nodeFile)
 	}
-	return checkNodeDB(filepath.Join(stage, nodeFile))
+	db, err := openChecked(filepath.Join(stage, nodeFile), checking)
+	if err != nil {
+		return err
+	}
+	return db.close()
 }
 
 func unpackFile(stage string, header *tar.Header, content io.Reader) error {
@@ -93,9 +97,11 @@ func unpackFile(stage string, header *tar.Header, content io.Reader) error {
 	defer f.Close()
 
 	digest := sha256.New()
-	if _, err := io.Copy(io.MultiWriter(f, digest), content); errors.Is(err, io.ErrUnexpectedEOF) {
+	_, err = io.Copy(io.MultiWriter(f, digest), content)
+	if errors.Is(err, io.ErrUnexpectedEOF) {
 		return damagef("it ends in the middle of %s", name)
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	// An archive that was packed again by hand has no digests.

@@ -2,7 +2,6 @@ package store
 
 import (
 	"errors"
-	"os"
 	"path/filepath"
 	"sync"
 )
@@ -27,19 +26,14 @@ func Open(dir string) (*Store, error) {
 		return nil, err
 	}
 	path := filepath.Join(dir, nodeFile)
-	node, err := openOrCreateNodeDB(path)
+	node, err := openNodeDB(path)
 	if err != nil {
 		lock.Close()
 		return nil, nodeError(path, err)
 	}
-	return newStore(dir, lock, node), nil
-}
-
-func newStore(dir string, lock *os.File, node *database) *Store {
 	cache := openCache(filepath.Join(dir, cacheFile))
-	return &Store{dir: dir, node: node, cache: cache, close: sync.OnceValue(func() error {
-		return errors.Join(cache.close(), node.close(), lock.Close())
-	})}
+	closeAll := sync.OnceValue(func() error { return errors.Join(cache.close(), node.close(), lock.Close()) })
+	return &Store{dir: dir, node: node, cache: cache, close: closeAll}, nil
 }
 
 // Close waits for transactions in progress and releases the folder. Calling it again is harmless.

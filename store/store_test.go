@@ -206,7 +206,7 @@ func TestFolderIsPrivate(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "state", "skillnode")
 	open(t, dir)
 	createSecrets(t, dir)
-	wantEqual(t, "files", names(t, dir), []string{cacheFile, identityFile, lockFile, nodeFile, tokenFile})
+	wantEqual(t, "files", names(t, dir), []string{cacheFile, cacheFile + inUseSuffix, identityFile, lockFile, nodeFile, tokenFile})
 	for _, name := range append(names(t, dir), ".") {
 		info, err := os.Stat(filepath.Join(dir, name))
 		must(t, err)
