@@ -3,10 +3,7 @@ package convert
 import (
 	"context"
 	"fmt"
-	"log/slog"
 	"net/http"
-	"strings"
-	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -18,13 +15,13 @@ import (
 // session is a connection to a live MCP server.
 type session struct {
 	*mcp.ClientSession
-	transport  string
-	complaints *complaints
+	transport string
+	offered   []*mcp.Tool // as the server listed them, before the SDK left out the invalid ones
 }
 
 // connect speaks streamable HTTP, or else the older SSE if the URL is known to open a stream.
 func connect(ctx context.Context, client *http.Client, url string, streams bool) (*session, error) {
-	s := &session{transport: "streamable-http", complaints: new(complaints)}
+	s := &session{transport: "streamable-http"}
 	err := s.open(ctx, &mcp.StreamableClientTransport{
 		Endpoint: url, HTTPClient: client, MaxRetries: -1, DisableStandaloneSSE: true, MaxEventSize: skill.MaxFileSize,
 	})
@@ -39,10 +36,20 @@ func (s *session) open(ctx context.Context, transport mcp.Transport) (err error)
 	// An SSE stream lives as long as this context, so it can have no deadline.
 	ctx, cancel := context.WithCancel(ctx)
 	defer time.AfterFunc(requestTimeout, cancel).Stop()
-	logger := slog.New(slog.NewJSONHandler(s.complaints, &slog.HandlerOptions{Level: slog.LevelError}))
-	client := mcp.NewClient(&mcp.Implementation{Name: "skillnode-import", Version: "1"}, &mcp.ClientOptions{Logger: logger})
+	client := mcp.NewClient(&mcp.Implementation{Name: "skillnode-import", Version: "1"}, nil)
+	client.AddSendingMiddleware(s.noteOffered)
 	s.ClientSession, err = client.Connect(ctx, transport, nil)
 	return err
+}
+
+func (s *session) noteOffered(next mcp.MethodHandler) mcp.MethodHandler {
+	return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
+		result, err := next(ctx, method, req)
+		if page, ok := result.(*mcp.ListToolsResult); ok && err == nil {
+			s.offered = append(s.offered, page.Tools...)
+		}
+		return result, err
+	}
 }
 
 // addSession drafts the server's tools, by way of the document that a saved list would be.
@@ -51,9 +58,16 @@ func (r *run) addSession(ctx context.Context, src *source, s *session, url strin
 	if err != nil {
 		return fmt.Errorf("listing its tools: %w", err)
 	}
-	for _, complaint := range s.complaints.all() {
-		if strings.HasPrefix(complaint["msg"].text(), "excluding") {
-			r.skip(src, complaint["tool"].text(), strings.TrimSpace("it is not a valid MCP tool. "+complaint["error"].text()))
+	valid := make(map[*mcp.Tool]bool, len(tools))
+	for _, tool := range tools {
+		valid[tool] = true
+	}
+	for _, tool := range s.offered {
+		switch {
+		case tool == nil:
+			r.skip(src, "", "it is null, and not a valid MCP tool")
+		case !valid[tool]:
+			r.skip(src, tool.Name, "it is not a valid MCP tool; check its x-mcp-header annotations")
 		}
 	}
 	list, err := json.Marshal(map[string]any{
@@ -84,23 +98,4 @@ func (s *session) tools(ctx context.Context) ([]*mcp.Tool, error) {
 		}
 	}
 	return nil, errTooManyPages
-}
-
-// complaints collects the SDK's error log, the only place where it names a tool that it leaves out.
-type complaints struct {
-	mu    sync.Mutex
-	lines []object
-}
-
-func (c *complaints) Write(line []byte) (int, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.lines = append(c.lines, value(string(line)).object())
-	return len(line), nil
-}
-
-func (c *complaints) all() []object {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.lines
 }

@@ -85,6 +85,14 @@ func TestLiveServerThatMisbehaves(t *testing.T) {
 	url := serve(t, mcp.NewStreamableHTTPHandler(pagedServer(func(page *mcp.ListToolsResult) { page.Tools = append(page.Tools, nil) }), nil))
 	wantEqual(t, "counts", mustRun(t, Options{Out: t.TempDir()}, url).Counts, Counts{Written: 5, Skipped: 3})
 
+	badHeader := &mcp.Tool{Name: "bad_header", InputSchema: jsontext.Value(`{"type":"object","x-mcp-header":"Root"}`)}
+	url = serve(t, mcp.NewStreamableHTTPHandler(pagedServer(func(page *mcp.ListToolsResult) {
+		page.Tools, page.NextCursor = append(page.Tools, badHeader), ""
+	}), nil))
+	report := mustRun(t, Options{Out: t.TempDir()}, url)
+	wantEqual(t, "counts", report.Counts, Counts{Written: 2, Skipped: 1})
+	wantMention(t, report.Skipped, "bad_header", "x-mcp-header")
+
 	var first atomic.Value
 	url = serve(t, mcp.NewStreamableHTTPHandler(pagedServer(func(page *mcp.ListToolsResult) {
 		first.CompareAndSwap(nil, page.NextCursor)
