@@ -35,7 +35,7 @@ type Endpoint struct {
 	Method      string `json:"method"` // GET, POST, PUT or DELETE
 	ContentType string `json:"content_type,omitzero"`
 	StatusURL   string `json:"status_url,omitzero"` // holds {execution_id}
-	ResultURL   string `json:"result_url,omitzero"` // holds {execution_id}
+	ResultURL   string `json:"result_url,omitzero"` // in BaseEdition, holds {execution_id}
 	TimeoutMS   int64  `json:"timeout_ms,omitzero"`
 	Retry       *Retry `json:"retry,omitzero"`
 }
@@ -49,7 +49,7 @@ type Retry struct {
 // Parameter is one input of a skill, or of its custom authentication.
 type Parameter struct {
 	Name        string         `json:"name"`
-	Type        string         `json:"type"` // a JSON Schema type
+	Type        string         `json:"type"` // a JSON Schema type, or in SignedEdition any string
 	Description string         `json:"description"`
 	Required    bool           `json:"required"`
 	Default     jsontext.Value `json:"default,omitzero"`
