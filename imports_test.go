@@ -18,8 +18,9 @@ var layers = [][]string{
 	{"dht", "internal/publisher", "internal/convert"},
 	{"internal/replica/sharing"},
 	{"node"},
+	{"internal/view"},
+	{"internal/view/ssp", "internal/view/mcpserver"},
 	{"internal/cli/client"},
-	{"internal/view/mcpserver"},
 	{"httpbridge"},
 	{"cmd/skillnode", "examples/embed", "examples/swarm", "packaging"},
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/skillnode/skillnode/internal/view"
 	"github.com/skillnode/skillnode/node"
 	"github.com/skillnode/skillnode/skill"
 )
@@ -31,7 +32,7 @@ func TestWhoSeesAndChangesWhat(t *testing.T) {
 	} {
 		s.get(wellKnown, caller.header).wantIDs(t, caller.sees...)
 		s.get("/skills", caller.header).wantIDs(t, caller.sees...)
-		equal(t, "the count", decode[statusBody](t, s.get("/status", caller.header)).Skills.Own, len(caller.sees))
+		equal(t, "the count", decode[view.Status](t, s.get("/status", caller.header)).Skills.Own, len(caller.sees))
 		equal(t, "private over MCP", strings.Contains(s.callTool("find_skills", "{}", caller.header).want(t, 200).body, "Skill private"), caller.private == 200)
 		s.get("/skills/restricted/descriptor.json", caller.header).want(t, 200)
 		s.get("/skills/private/descriptor.json", caller.header).want(t, caller.private)

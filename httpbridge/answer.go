@@ -2,11 +2,13 @@ package httpbridge
 
 import (
 	"bytes"
-	"crypto/sha256"
 	"encoding/base64"
 	"io"
 	"net/http"
+	"slices"
 	"strconv"
+	"strings"
+	"sync"
 
 	"github.com/klauspost/compress/gzip"
 )
@@ -14,28 +16,26 @@ import (
 // minGzipSize is about one packet, below which compressing saves nothing.
 const minGzipSize = 1 << 10
 
-// An answer is a body and its headers, ready to send. It never changes.
+// An answer is a body and its headers, ready to send. Once shared, it never changes.
 type answer struct {
-	body    []byte // nil for a list that is too large to keep
-	gzipped bool
-	// These are header values. A large list has no length, and a tag only if it can be written again the same.
-	etag, length []string
+	body         []byte
+	gzipped      bool
+	contentType  string   // empty is JSON
+	etag, length []string // header values
 
-	madeAt version
+	madeAt   version
+	streamed bool // it stands for a list that is too long to keep, and has at most a tag
 }
 
-// newAnswer takes ownership of body.
-func (b *bridge) newAnswer(body []byte, etag string, compress bool) *answer {
-	a := &answer{body: body, etag: []string{etag}, gzipped: compress && len(body) >= minGzipSize}
-	if a.gzipped {
-		var packed bytes.Buffer
-		_ = b.writeGzip(&packed, func(w io.Writer) error { // a buffer takes every write
-			_, err := w.Write(body)
-			return err
-		})
-		a.body = bytes.Clone(packed.Bytes())
-	}
-	a.length = []string{strconv.Itoa(len(a.body))}
+// newAnswer takes the SHA-256 of body as sum.
+func newAnswer(contentType string, body, sum []byte, compress bool) *answer {
+	a := &answer{contentType: contentType, etag: []string{etagOf(sum)}, gzipped: compress && len(body) >= minGzipSize}
+	var encoded bytes.Buffer
+	_ = encode(&encoded, a.gzipped, func(w io.Writer) error { // a buffer takes every write
+		_, err := w.Write(body)
+		return err
+	})
+	a.body, a.length = encoded.Bytes(), []string{strconv.Itoa(encoded.Len())}
 	return a
 }
 
@@ -43,17 +43,56 @@ func (b *bridge) newAnswer(body []byte, etag string, compress bool) *answer {
 // and holds across restarts and replicas. It is weak, which lets the gzip form share it.
 func etagOf(sum []byte) string { return `W/"` + base64.RawURLEncoding.EncodeToString(sum[:18]) + `"` }
 
-func etagOfBytes(body []byte) string {
-	sum := sha256.Sum256(body)
-	return etagOf(sum[:])
+// isHeldBy reports whether the request's If-None-Match names the answer, by the weak comparison.
+func (a *answer) isHeldBy(c *call) bool {
+	return a.etag != nil && slices.ContainsFunc(c.r.Header["If-None-Match"], func(list string) bool {
+		return list == "*" || strings.Contains(list, strings.TrimPrefix(a.etag[0], "W/"))
+	})
 }
 
-func (b *bridge) writeGzip(w io.Writer, write func(io.Writer) error) error {
-	compressor, ok := b.compressors.Get().(*gzip.Writer)
-	if !ok {
-		compressor = gzip.NewWriter(nil)
+func (a *answer) send(c *call) error {
+	if a.isHeldBy(c) {
+		h := c.setCacheableHeaders()
+		h["Etag"] = a.etag
+		delete(h, "Content-Type")
+		c.w.WriteHeader(http.StatusNotModified)
+		return nil
 	}
-	defer b.compressors.Put(compressor)
+	if len(a.body) > smallSize { // a slow reader keeps it in memory after the cache has let it go
+		release, err := c.limits.answers.Take(c.r.Context(), min(len(a.body), answerBudget))
+		if err != nil {
+			return err
+		}
+		defer release()
+	}
+	a.setHeaders(c)["Content-Length"] = a.length
+	c.sendBody(a.body)
+	return nil
+}
+
+func (a *answer) setHeaders(c *call) http.Header {
+	h := c.setCacheableHeaders()
+	if a.etag != nil {
+		h["Etag"] = a.etag
+	}
+	if a.contentType != "" {
+		h.Set("Content-Type", a.contentType)
+	}
+	if a.gzipped {
+		h.Set("Content-Encoding", "gzip")
+	}
+	return h
+}
+
+var compressors = sync.Pool{New: func() any { return gzip.NewWriter(nil) }}
+
+// encode passes what write writes on to w, as it is or in gzip.
+func encode(w io.Writer, compress bool, write func(io.Writer) error) error {
+	if !compress {
+		return write(w)
+	}
+	compressor := compressors.Get().(*gzip.Writer)
+	defer compressors.Put(compressor)
 	defer compressor.Reset(nil)
 	compressor.Reset(w)
 	if err := write(compressor); err != nil {
@@ -62,47 +101,16 @@ func (b *bridge) writeGzip(w io.Writer, write func(io.Writer) error) error {
 	return compressor.Close()
 }
 
-// sendDocument sends JSON that is at hand. It is prepared under its own hash, so it cannot go stale.
-func (b *bridge) sendDocument(c *call, body []byte) error {
-	etag := etagOfBytes(body)
-	key := answerKey{path: etag, credentialed: c.credentialed(), gzip: acceptsGzip(c.r.Header)}
-	a := b.prepared.get(key)
-	if a == nil {
-		a = b.newAnswer(body, etag, key.gzip)
-		b.prepared.put(key, a)
-	}
-	return b.send(c, a)
-}
-
-// sendIfUnchanged answers 304 to a client that has the answer already.
-func (b *bridge) sendIfUnchanged(c *call, a *answer) bool {
-	if a.etag == nil || !holds(c.r.Header, a.etag[0]) {
-		return false
-	}
-	h := b.setCacheableHeaders(c)
-	h["Etag"] = a.etag
-	delete(h, "Content-Type")
-	c.w.WriteHeader(http.StatusNotModified)
-	return true
-}
-
-func (b *bridge) send(c *call, a *answer) error {
-	if b.sendIfUnchanged(c, a) {
-		return nil
-	}
-	if len(a.body) > smallSize {
-		room := b.capacityFor(c)
-		if err := room.sending.begin(c, answerQueueTime, func() bool { return room.answers.take(a) }); err != nil {
-			return err
+// acceptsGzip reads Accept-Encoding. Only a client that names gzip gets it.
+func acceptsGzip(h http.Header) bool {
+	for _, list := range h["Accept-Encoding"] {
+		for item := range strings.SplitSeq(list, ",") {
+			coding, weight, _ := strings.Cut(item, ";")
+			if strings.EqualFold(strings.TrimSpace(coding), "gzip") {
+				_, quality, weighted := strings.Cut(weight, "=")
+				return !weighted || strings.Trim(quality, "0. \t") != ""
+			}
 		}
-		defer room.answers.give(a)
-		defer room.sending.end(c)
 	}
-	h := b.setCacheableHeaders(c)
-	h["Etag"], h["Content-Length"] = a.etag, a.length
-	if a.gzipped {
-		h["Content-Encoding"] = b.headers.gzip
-	}
-	c.sendPrepared(a.body)
-	return nil
+	return false
 }

@@ -8,12 +8,8 @@ package httpbridge
 
 import (
 	"cmp"
-	"context"
 	"log/slog"
 	"net/http"
-	"strings"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/skillnode/skillnode/node"
@@ -36,73 +32,37 @@ type Options struct {
 	Version string
 }
 
+// bridge takes a request through the gate to its route, and answers for a route that fails.
 type bridge struct {
-	node *node.Node
-	opts Options
-
-	hosts       map[string]bool
-	crossOrigin *http.CrossOriginProtection
-	routes      *routes
-	headers     commonHeaders
-	prepared    *prepared
-	metrics     *metrics
-	shutdowns   shutdowns
-	compressors sync.Pool // of *gzip.Writer
+	node    *node.Node
+	logger  *slog.Logger
+	gate    *gate
+	routes  routes
+	views   *views
+	metrics *metrics
 
 	// Each has its own, so that strangers can neither crowd out token holders nor watch them work.
-	anonymous, credentialed *capacity
+	anonymous, credentialed *limits
 }
 
 // New returns the bridge of a node. To mount it under a path, wrap it in http.StripPrefix.
 // The URLs in its answers start with the node's public URL, or else with the one that the client asked for.
 func New(n *node.Node, opts Options) http.Handler {
-	opts.Logger = cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
 	b := &bridge{
-		node: n, opts: opts, headers: newCommonHeaders(), prepared: newPrepared(preparedBudget),
-		anonymous: newCapacity(), credentialed: newCapacity(),
-		shutdowns: shutdowns{servers: map[*http.Server]context.Context{}},
+		node: n, logger: cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)), gate: newGate(n, opts),
+		views: &views{node: n, prepared: newPrepared(preparedBudget)}, metrics: newMetrics(n, opts.Version),
+		anonymous: newLimits(), credentialed: newLimits(),
 	}
-	b.hosts, b.crossOrigin = trustedNames(opts.AllowHosts, n.PublicURL())
-	b.routes = b.newRoutes()
-	b.metrics = newMetrics(n, opts.Version, b.routes.all)
+	b.routes = b.newRoutes(opts.Version)
+	b.metrics.track(b.routes)
 	return b
 }
 
-// A call is one request, and what is known of it.
-type call struct {
-	w    http.ResponseWriter
-	r    *http.Request
-	conn *gatheringConn // nil unless it came straight from Listen
-
-	path  string // decoded, and relative to the bridge
-	base  baseURL
-	grant node.Grant
-	// offersSigned is set for a client that offered edition 1.0 in SSP-Supported-Versions.
-	offersSigned bool
-
-	paced        bool         // the answer has a write deadline
-	writingSince atomic.Int64 // in Unix nanoseconds; 0 between writes
-}
-
-func (c *call) credentialed() bool { return c.grant != node.Grant{} }
-
 func (b *bridge) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	started := time.Now()
-	c := &call{w: w, r: r, path: r.URL.Path}
-	c.conn, _ = r.Context().Value(connKey{}).(*gatheringConn)
-	if !strings.HasPrefix(c.path, "/") { // the stripped prefix ended in a slash
-		c.path = "/" + c.path
-	}
-	if r.ContentLength != 0 { // even a body that we never read is drained by net/http
-		c.allowReading(started.Add(bodyGrace))
-		c.allowWriting(writeWindow) // for 100 Continue
-	}
-	route := b.routes.match(r.Method, c.path)
-	err := b.admit(c)
-	if err == nil {
-		err = b.dispatch(c, route)
-	}
-	if err != nil {
+	c := newCall(w, r, b.node)
+	route := b.routes.match(r.Method, c.Path)
+	if err := b.serve(c, route); err != nil {
 		b.refuse(c, route, err)
 	}
 	if !c.paced { // an answer without a body is written after we return
@@ -111,28 +71,40 @@ func (b *bridge) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	b.metrics.observe(c, route, time.Since(started))
 }
 
-// admit learns who is calling and by what URL, or why the request goes no further.
-func (b *bridge) admit(c *call) (err error) {
-	if err := b.checkOrigin(c.r); err != nil {
+func (b *bridge) serve(c *call, route *route) error {
+	if err := b.gate.admit(c, route.audience); err != nil {
 		return err
 	}
-	c.base = b.baseOf(c)
-	if c.grant, err = b.identify(c.r); err != nil {
-		return err
-	}
-	return b.negotiate(c)
-}
-
-func (b *bridge) dispatch(c *call, route *route) error {
-	if err := b.authorize(c, route.audience); err != nil {
-		return err
+	c.limits = b.anonymous
+	if c.credentialed() {
+		c.limits = b.credentialed
 	}
 	return route.serve(c)
 }
 
-func (b *bridge) capacityFor(c *call) *capacity {
-	if c.credentialed() {
-		return b.credentialed
+// refuse sends the route's error body. A handler returns an error only if it has sent nothing.
+func (b *bridge) refuse(c *call, route *route, err error) {
+	refusal := refusalFor(err)
+	if refusal.Status == 0 {
+		b.logger.Error("a request failed", "route", route.pattern, "error", err)
+		refusal.Status = http.StatusServiceUnavailable
+		if !c.grant.Owner {
+			refusal.Message = "the node could not answer; its log says why"
+		}
 	}
-	return b.anonymous
+	h := c.w.Header()
+	switch refusal.Status {
+	case http.StatusUnauthorized:
+		h.Set("WWW-Authenticate", `Bearer realm="skillnode"`)
+	case http.StatusTooManyRequests, http.StatusServiceUnavailable:
+		h.Set("Retry-After", "1")
+	}
+	if c.r.ContentLength != 0 && c.r.ProtoMajor == 1 {
+		h.Set("Connection", "close") // or net/http would wait for the rest of the body before it answers
+	}
+	reason := cmp.Or(refusal.Reason, reasons[refusal.Status], "invalid")
+	b.metrics.refused(c, reason)
+	// The path, the query and the message stay out of the log: a client may have put a token in them.
+	b.logger.Debug("request refused", "route", route.pattern, "status", refusal.Status, "reason", reason, "client", c.r.RemoteAddr)
+	_ = c.sendJSON(refusal.Status, route.errorBody(refusal)) // strings and numbers always encode
 }

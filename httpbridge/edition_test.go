@@ -103,7 +103,7 @@ func TestMissingDescriptorMakesTheAnswerIncomplete(t *testing.T) {
 	far.publish(t, public("a"))
 	near.awaitSkills(t, 1)
 	near.get("/skills", offersSigned).want(t, 200, `"descriptors":[]`, `"complete":false`)
-	equal(t, "the answers kept", near.bridge().prepared.answers.Len(), 0)
+	equal(t, "the answers kept", near.bridge().views.prepared.answers.Len(), 0)
 	near.get("/skills").want(t, 200, `"complete":true`)
 
 	must(t, far.Close())

@@ -8,47 +8,50 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/skillnode/skillnode/internal/view"
+	"github.com/skillnode/skillnode/internal/view/ssp"
 	"github.com/skillnode/skillnode/node"
 )
 
 // heartbeat is well inside the minute after which proxies drop a silent stream.
 const heartbeat = 15 * time.Second
 
-func (b *bridge) getEvents(c *call) error {
-	s, err := parseSelection(c.r.URL.RawQuery, "type", "id", "tag", "publisher", "verified", "expand")
-	if err != nil {
-		return err
-	}
-	s.Private = c.grant.Private
-	streams := b.capacityFor(c).streams
-	if !streams.tryTake() {
-		return errBusy(fmt.Sprintf("%d event streams", maxStreams))
-	}
-	defer streams.give()
-	ctx, stop := b.shutdowns.watch(c)
-	defer stop()
-	events, err := b.node.Watch(ctx, s.Query)
-	if err != nil {
-		return err
-	}
+func serveEvents(g *gate, stopping *shutdowns) handler {
+	return func(c *call) error {
+		q, _, err := ssp.ParseQuery(c.Query, "type", "id", "tag", "publisher", "verified", "expand")
+		if err != nil {
+			return err
+		}
+		release, err := c.limits.streams.Take(c.r.Context(), 1)
+		if err != nil {
+			return err
+		}
+		defer release()
+		ctx, stop := stopping.watch(c)
+		defer stop()
+		stream := eventStream{gate: g, call: c, reader: c.reader()}
+		events, err := stream.reader.Watch(ctx, q)
+		if err != nil {
+			return err
+		}
 
-	h := b.setHeaders(c)
-	h.Set("Content-Type", "text/event-stream")
-	h.Set("X-Accel-Buffering", "no")
-	if c.r.Method != http.MethodHead {
-		stream := eventStream{bridge: b, call: c, presenter: b.presenterFor(c, expansion{publisher: true, details: true})}
-		stream.run(ctx, events)
+		h := c.setHeaders()
+		h.Set("Content-Type", "text/event-stream")
+		h.Set("X-Accel-Buffering", "no")
+		if c.r.Method != http.MethodHead {
+			stream.run(ctx, events)
+		}
+		return nil
 	}
-	return nil
 }
 
 // eventStream numbers its own events, since a count across streams would give private changes away.
 // There is no history to resume from; the ids are there so that a browser says when it is reconnecting.
 type eventStream struct {
-	bridge    *bridge
-	call      *call
-	presenter presenter
-	sent      int
+	gate   *gate
+	call   *call
+	reader *view.NodeReader
+	sent   int
 }
 
 func (s *eventStream) run(ctx context.Context, events <-chan node.Event) {
@@ -69,14 +72,14 @@ func (s *eventStream) run(ctx context.Context, events <-chan node.Event) {
 }
 
 func (s *eventStream) stillAllowed() bool {
-	grant, err := s.bridge.identify(s.call.r)
+	grant, err := s.gate.identify(s.call.r)
 	return err == nil && grant == s.call.grant
 }
 
 func (s *eventStream) send(ctx context.Context, event node.Event) bool {
 	var payload any = struct{}{}
 	if event.Kind != node.Missed {
-		payload = s.presenter.entry(event.Skill)
+		payload = ssp.Expansion{Publisher: true, Details: true}.Entry(s.reader.WithURL(event.Skill))
 	}
 	data, err := json.Marshal(payload)
 	s.sent++

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
+	"github.com/skillnode/skillnode/internal/view/ssp"
 	"github.com/skillnode/skillnode/node"
 	"github.com/skillnode/skillnode/skill"
 )
@@ -44,7 +45,7 @@ func FuzzRequest(f *testing.F) {
 		if got.status >= http.StatusInternalServerError {
 			t.Fatal(got)
 		}
-		if got.status >= http.StatusBadRequest && decode[map[string]errorBody](t, got)["error"].Code == "" {
+		if got.status >= http.StatusBadRequest && decode[ssp.ErrorBody](t, got).Error.Code == "" {
 			t.Fatal(got)
 		}
 	})

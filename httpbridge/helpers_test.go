@@ -16,6 +16,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/skillnode/skillnode/internal/test/testkit"
+	"github.com/skillnode/skillnode/internal/view/ssp"
 	"github.com/skillnode/skillnode/node"
 	"github.com/skillnode/skillnode/skill"
 )
@@ -209,7 +210,7 @@ func (r reply) want(t failer, status int, mentions ...string) reply {
 			408: "INVOCATION_TIMEOUT", 409: "VALIDATION_ERROR", 413: "VALIDATION_ERROR", 415: "VALIDATION_ERROR", 422: "VERSION_INCOMPATIBLE",
 			429: "VALIDATION_ERROR", 502: "ENDPOINT_UNREACHABLE", 503: "ENDPOINT_UNREACHABLE",
 		}
-		equal(t, "the code", decode[map[string]errorBody](t, r)["error"].Code, codes[status])
+		equal(t, "the code", decode[ssp.ErrorBody](t, r).Error.Code, codes[status])
 		equal(t, "Content-Type", r.header.Get("Content-Type"), "application/json")
 	}
 	for _, text := range mentions {
@@ -244,7 +245,7 @@ func decode[T any](t failer, r reply) (value T) {
 	return value
 }
 
-type listing struct {
+type registry struct {
 	Skills      []skill.Entry      `json:"skills"`
 	Descriptors []skill.Descriptor `json:"descriptors"`
 	Total       int                `json:"total"`
@@ -252,12 +253,12 @@ type listing struct {
 	NextCursor  string             `json:"next_cursor"`
 }
 
-func (r reply) list(t failer) listing {
+func (r reply) list(t failer) registry {
 	t.Helper()
-	return decode[listing](t, r.want(t, http.StatusOK))
+	return decode[registry](t, r.want(t, http.StatusOK))
 }
 
-func (l listing) ids() (ids []string) {
+func (l registry) ids() (ids []string) {
 	for _, e := range l.Skills {
 		ids = append(ids, e.ID)
 	}

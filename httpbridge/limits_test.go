@@ -21,7 +21,7 @@ func TestOversizedAndNestedBodies(t *testing.T) {
 	put(strings.Repeat("[", 1<<20)).want(t, 400, "64")
 	put(with(strings.Repeat(" ", 2<<20)+"1")).want(t, 201)
 	s.do(http.MethodPost, "/mcp", strings.Repeat(" ", 65<<10)).want(t, 413, "64 KiB")
-	equal(t, "the room for bodies", s.bridge().credentialed.bodies.free, bodyBudget)
+	equal(t, "all uploads ended", s.bridge().credentialed.uploads.room.TryAcquire(maxUploads), true)
 }
 
 func TestRefusalsDoNotWaitForTheBody(t *testing.T) {
@@ -74,7 +74,7 @@ func TestBodiesShareABudget(t *testing.T) {
 		for range 100 { // these announce much, and hold nothing
 			w.ask(t, "PUT /skills/a", s.asOwner(), fmt.Sprint("Content-Length: ", size))
 		}
-		for range bodyBudget / size {
+		for range maxUploads {
 			_, err := w.ask(t, "PUT /skills/a", s.asOwner(), fmt.Sprint("Content-Length: ", size)).Write(make([]byte, size-1))
 			must(t, err)
 		}
@@ -88,34 +88,32 @@ func TestBodiesShareABudget(t *testing.T) {
 	})
 }
 
-func TestStalledReadersGiveWayToOthers(t *testing.T) {
+func TestStalledReadersHoldUpOnlyLargeAnswersOfTheirClass(t *testing.T) {
 	withWire(t, node.Config{}, func(t *testing.T, s site, w *wire) {
 		s.publish(t, tooManyToKeep()...)
-		room := s.bridge().anonymous
-		room.answers.free = 6_200_000 // two pages of about 100 entries
-		for range maxDownloads + 4 {
+		const page = "/skills?limit=100"
+		for range maxDownloads {
 			w.ask(t, "GET /skills")
 		}
-		for _, limit := range []string{"100", "100", "101"} {
-			w.ask(t, "GET /skills?limit="+limit)
+		for range answerBudget / len(s.get("http://localhost"+page).body) {
+			w.ask(t, "GET "+page)
 		}
 		synctest.Wait()
-		equal(t, "the lists being streamed", len(room.downloads), maxDownloads)
 
 		started := time.Now()
-		s.get("http://localhost/skills?limit=100").want(t, 200) // it is in memory already
 		s.get("/skills?limit=1").want(t, 200)
 		s.get("/skills", s.asOwner()).want(t, 200)
+		s.get(page, s.asOwner()).want(t, 200)
 		equal(t, "the wait", time.Since(started), 0)
-		s.get("/skills?limit=102").want(t, 429)
+		s.get("/skills").want(t, 429)
+		s.get(page).want(t, 429)
+		equal(t, "the wait", time.Since(started), 2*clientWait)
 
+		time.Sleep(writeWindow)
 		s.get("/skills").want(t, 200)
-		time.Sleep(stallTime)
-		s.get("/skills?limit=102").want(t, 200)
-		time.Sleep(2 * writeWindow)
-		equal(t, "the lists being streamed", len(room.downloads), 0)
-		s.get("/skills?limit=103").want(t, 200)
-		equal(t, "the room for answers", room.answers.free, 6_200_000)
+		s.get(page).want(t, 200)
+		room := s.bridge().anonymous
+		equal(t, "all room is free", room.answers.room.TryAcquire(answerBudget) && room.downloads.room.TryAcquire(maxDownloads), true)
 	})
 }
 

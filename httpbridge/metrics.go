@@ -23,12 +23,12 @@ type metrics struct {
 // traffic is the requests of one class of callers.
 type traffic struct {
 	registry *prometheus.Registry
-	times    []prometheus.Observer // by route number
+	times    map[*route]prometheus.Observer
 	refusals *prometheus.CounterVec
 }
 
-func newMetrics(n *node.Node, version string, routes []*route) *metrics {
-	m := &metrics{node: prometheus.NewRegistry(), anonymous: newTraffic("anonymous", routes), credentialed: newTraffic("token", routes)}
+func newMetrics(n *node.Node, version string) *metrics {
+	m := &metrics{node: prometheus.NewRegistry()}
 	m.node.MustRegister(
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
 		prometheus.CollectorFunc(func(out chan<- prometheus.Metric) { collectNode(n, version, out) }),
@@ -36,7 +36,12 @@ func newMetrics(n *node.Node, version string, routes []*route) *metrics {
 	return m
 }
 
-func newTraffic(caller string, routes []*route) *traffic {
+// track starts the series of each route.
+func (m *metrics) track(table routes) {
+	m.anonymous, m.credentialed = newTraffic("anonymous", table), newTraffic("token", table)
+}
+
+func newTraffic(caller string, table routes) *traffic {
 	labels := prometheus.Labels{"caller": caller}
 	times := prometheus.NewHistogramVec(prometheus.HistogramOpts{
 		Name: "skillnode_http_request_duration_seconds", Help: "Time to answer a request, by route.",
@@ -44,12 +49,13 @@ func newTraffic(caller string, routes []*route) *traffic {
 	}, []string{"method", "route"})
 	t := &traffic{
 		registry: prometheus.NewRegistry(),
+		times:    map[*route]prometheus.Observer{},
 		refusals: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: "skillnode_http_refusals_total", Help: "Requests answered with an error, by reason.", ConstLabels: labels,
 		}, []string{"reason"}),
 	}
-	for _, r := range routes {
-		t.times = append(t.times, times.WithLabelValues(r.method, r.pattern))
+	for _, r := range table {
+		t.times[r] = times.WithLabelValues(r.method, r.pattern)
 	}
 	t.registry.MustRegister(times, t.refusals)
 	return t
@@ -63,7 +69,7 @@ func (m *metrics) of(c *call) *traffic {
 }
 
 func (m *metrics) observe(c *call, r *route, took time.Duration) {
-	m.of(c).times[r.number].Observe(took.Seconds())
+	m.of(c).times[r].Observe(took.Seconds())
 }
 
 func (m *metrics) refused(c *call, reason string) { m.of(c).refusals.WithLabelValues(reason).Inc() }
@@ -89,10 +95,10 @@ func collectNode(n *node.Node, version string, out chan<- prometheus.Metric) {
 	}
 }
 
-func (b *bridge) getMetrics(c *call) error {
-	sources := prometheus.Gatherers{b.metrics.node, b.metrics.anonymous.registry}
+func (m *metrics) get(c *call) error {
+	sources := prometheus.Gatherers{m.node, m.anonymous.registry}
 	if c.grant.Private {
-		sources = append(sources, b.metrics.credentialed.registry)
+		sources = append(sources, m.credentialed.registry)
 	}
 	families, err := sources.Gather()
 	if err != nil {
@@ -104,7 +110,7 @@ func (b *bridge) getMetrics(c *call) error {
 			return err
 		}
 	}
-	b.setHeaders(c).Set("Content-Type", string(expfmt.NewFormat(expfmt.TypeTextPlain)))
+	c.setHeaders().Set("Content-Type", string(expfmt.NewFormat(expfmt.TypeTextPlain)))
 	c.w.WriteHeader(http.StatusOK)
 	c.sendBody(text.Bytes())
 	return nil

@@ -7,74 +7,74 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/skillnode/skillnode/internal/cli/client"
+	"github.com/skillnode/skillnode/internal/view"
 	"github.com/skillnode/skillnode/internal/view/mcpserver"
 	"github.com/skillnode/skillnode/internal/view/webui"
+	"github.com/skillnode/skillnode/node/listing"
 )
 
-func (b *bridge) webPage() func(*call) error {
-	page := webui.Handler()
-	return func(c *call) error { return c.delegate(c.r.Context(), page, nil, nil) }
-}
+func servePage(c *call) error { return delegate(c.r.Context(), c, webui.Handler(), nil, nil) }
 
-// callKey finds, in the context of an MCP request, the call that carries it.
-type callKey struct{}
+// readerKey finds the caller's view.Reader in the context of an MCP request.
+type readerKey struct{}
 
-func (b *bridge) mcp() func(*call) error {
-	server := mcpserver.Handler(b.opts.Version, func(r *http.Request) *client.Client {
-		return b.clientFor(r.Context().Value(callKey{}).(*call))
-	})
+func serveMCP(version string, stopping *shutdowns) handler {
+	server := mcpserver.Handler(version, func(r *http.Request) view.Reader { return r.Context().Value(readerKey{}).(view.Reader) })
 	return func(c *call) error {
-		return b.withBody(c, bodyLimit{64 << 10, "64 KiB"}, func(body []byte) error {
-			toolCalls := b.capacityFor(c).toolCalls
-			if !toolCalls.take(c.r.Context()) {
-				return errBusy("MCP requests")
+		return withBody(c, smallSize, "64 KiB", func(body []byte) error {
+			release, err := c.limits.toolCalls.Take(c.r.Context(), 1)
+			if err != nil {
+				return err
 			}
-			defer toolCalls.give()
-			ctx, stop := b.shutdowns.watch(c)
+			defer release()
+			ctx, stop := stopping.watch(c)
 			defer stop()
-			return c.delegate(context.WithValue(ctx, callKey{}, c), server, body, b.headers.noStore)
+			ctx = context.WithValue(ctx, readerKey{}, limitedReader{c.reader(), c.limits.queries})
+			return delegate(ctx, c, server, body, noStore)
 		})
 	}
 }
 
-// clientFor returns a client whose requests pass through the routes as the caller's own would.
-func (b *bridge) clientFor(outer *call) *client.Client {
-	grant, base := outer.grant, outer.base
-	return client.InProcess(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		c := &call{w: w, r: r, path: r.URL.Path, base: base, grant: grant}
-		route := b.routes.match(r.Method, c.path)
-		if err := b.dispatch(c, route); err != nil {
-			b.refuse(c, route, err)
-		}
-	}), base.String())
+// limitedReader counts each search against the limit on queries.
+type limitedReader struct {
+	view.Reader
+	queries limit
+}
+
+func (r limitedReader) Find(ctx context.Context, q listing.Query) (listing.Result, error) {
+	release, err := r.queries.Take(ctx, 1)
+	if err != nil {
+		return listing.Result{}, err
+	}
+	defer release()
+	return r.Reader.Find(ctx, q)
 }
 
 // delegate hands a call to a handler that knows nothing of the bridge.
-func (c *call) delegate(ctx context.Context, guest http.Handler, body []byte, cacheControl []string) error {
+func delegate(ctx context.Context, c *call, inner http.Handler, body []byte, cacheControl []string) error {
 	r := c.r.Clone(ctx)
-	r.URL.Path, r.URL.RawPath, r.Body = c.path, "", io.NopCloser(bytes.NewReader(body))
-	w := &guestWriter{call: c, cacheControl: cacheControl}
-	guest.ServeHTTP(w, r)
+	r.URL.Path, r.URL.RawPath, r.Body = c.Path, "", io.NopCloser(bytes.NewReader(body))
+	w := &delegateWriter{call: c, cacheControl: cacheControl}
+	inner.ServeHTTP(w, r)
 	if w.refused {
-		return refusalf(w.status, "%s", strings.TrimSpace(w.complaint.String()))
+		return view.Errorf(w.status, "%s", strings.TrimSpace(w.errorText.String()))
 	}
 	return nil
 }
 
-// guestWriter holds a guest to the bridge's ways: its pace, and the protocol's body in place of an error in plain text.
-type guestWriter struct {
+// delegateWriter applies the bridge's write deadlines, and holds back an error in plain text so that it can be sent as JSON.
+type delegateWriter struct {
 	call         *call
-	cacheControl []string // replaces the guest's, if set
+	cacheControl []string // replaces the handler's, if set
 
-	status    int // 0 until the guest starts its answer
+	status    int // 0 until the handler starts its answer
 	refused   bool
-	complaint strings.Builder
+	errorText strings.Builder
 }
 
-func (w *guestWriter) Header() http.Header { return w.call.w.Header() }
+func (w *delegateWriter) Header() http.Header { return w.call.w.Header() }
 
-func (w *guestWriter) WriteHeader(status int) {
+func (w *delegateWriter) WriteHeader(status int) {
 	if w.status != 0 {
 		return
 	}
@@ -90,15 +90,17 @@ func (w *guestWriter) WriteHeader(status int) {
 	w.call.w.WriteHeader(status)
 }
 
-func (w *guestWriter) Write(p []byte) (int, error) {
-	if w.WriteHeader(http.StatusOK); w.refused {
-		return w.complaint.Write(p)
+func (w *delegateWriter) Write(p []byte) (int, error) {
+	w.WriteHeader(http.StatusOK)
+	if w.refused {
+		return w.errorText.Write(p)
 	}
 	return w.call.Write(p)
 }
 
-func (w *guestWriter) Flush() {
-	if w.WriteHeader(http.StatusOK); !w.refused {
+func (w *delegateWriter) Flush() {
+	w.WriteHeader(http.StatusOK)
+	if !w.refused {
 		_ = http.NewResponseController(w.call.w).Flush() // the next write reports a client that has gone
 	}
 }

@@ -99,6 +99,9 @@ func TestAnswersMatchTheAPIDescription(t *testing.T) {
 		s.get(target)
 		s.get(target, bearer("wrong")).want(t, 401)
 	}
+	c.site = newSite(t, node.Config{Peers: []string{strings.Replace(far.Addrs()[0], far.PeerID(), near.PeerID(), 1)}}, Options{})
+	s.get("/status").want(t, 200, `"complete":false`).lacks(t, "problems")
+	c.site = near
 	s.get("/skills?type=none").want(t, 400)
 	s.do(http.MethodPut, "/skills/a", "{}", owner).want(t, 400)
 	s.do(http.MethodPut, "/skills/a", string(public("a").JSON()), owner).want(t, 201)
@@ -121,10 +124,10 @@ func TestAnswersMatchTheAPIDescription(t *testing.T) {
 	}
 	equal(t, "the number of operations that succeeded", len(c.succeeded), described)
 	manual := testkit.ReadDoc(t, "docs/http.md")
-	for _, r := range near.bridge().routes.all {
-		if name := r.method + " " + r.pattern; r != near.bridge().routes.unknown {
-			equal(t, name+" succeeded", c.succeeded[name], true)
-			equal(t, name+" is in the manual", strings.Contains(manual, "`"+name+"`"), true)
-		}
+	table := near.bridge().routes
+	for _, r := range table[:len(table)-1] {
+		name := r.method + " " + r.pattern
+		equal(t, name+" succeeded", c.succeeded[name], true)
+		equal(t, name+" is in the manual", strings.Contains(manual, "`"+name+"`"), true)
 	}
 }

@@ -6,7 +6,8 @@ import (
 	"sync"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
-	"golang.org/x/sync/singleflight"
+
+	"github.com/skillnode/skillnode/internal/view"
 )
 
 const (
@@ -17,27 +18,13 @@ const (
 
 // answerKey has everything in a request that its answer's bytes depend on.
 type answerKey struct {
-	path, query           string
-	base                  baseURL
-	private, credentialed bool
-	offersSigned, gzip    bool
-}
-
-func (k answerKey) size() int {
-	return len(k.path) + len(k.query) + len(k.base.host) + len(k.base.path)
-}
-
-// detached returns a copy that does not keep a whole request in memory.
-func (k answerKey) detached() answerKey {
-	k.path, k.query = strings.Clone(k.path), strings.Clone(k.query)
-	k.base.host, k.base.path = strings.Clone(k.base.host), strings.Clone(k.base.path)
-	return k
+	view.Request
+	base                        string
+	private, credentialed, gzip bool
 }
 
 // prepared keeps the answers that were used last, within a number of bytes.
 type prepared struct {
-	making singleflight.Group
-
 	mu      sync.Mutex
 	answers *simplelru.LRU[answerKey, *answer]
 	free    int
@@ -50,7 +37,9 @@ func newPrepared(budget int) *prepared {
 	return p
 }
 
-func cost(key answerKey, a *answer) int { return entryOverhead + key.size() + cap(a.body) }
+func cost(key answerKey, a *answer) int {
+	return entryOverhead + len(key.Path) + len(key.Query) + len(key.base) + cap(a.body)
+}
 
 func (p *prepared) get(key answerKey) *answer {
 	p.mu.Lock()
@@ -66,8 +55,10 @@ func (p *prepared) put(key answerKey, a *answer) {
 	if cost(key, a) > p.budget {
 		return
 	}
-	for p.free -= cost(key, a); p.free < 0; {
+	p.free -= cost(key, a)
+	for p.free < 0 {
 		p.answers.RemoveOldest()
 	}
-	p.answers.Add(key.detached(), a)
+	key.Path, key.Query = strings.Clone(key.Path), strings.Clone(key.Query) // or they keep the whole request line
+	p.answers.Add(key, a)
 }

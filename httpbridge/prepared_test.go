@@ -1,10 +1,14 @@
 package httpbridge
 
 import (
+	"bytes"
 	"compress/gzip"
+	"context"
+	"crypto/sha256"
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -12,12 +16,18 @@ import (
 	"time"
 
 	"github.com/skillnode/skillnode/internal/test/testkit"
+	"github.com/skillnode/skillnode/internal/view"
 	"github.com/skillnode/skillnode/node"
 	"github.com/skillnode/skillnode/skill"
 )
 
 // tooManyToKeep makes a list of just over maxPreparedSize.
 func tooManyToKeep() []*skill.Descriptor { return many(maxPreparedSize/30_000+2, 30_000) }
+
+func etagOfBytes(body []byte) string {
+	sum := sha256.Sum256(body)
+	return etagOf(sum[:])
+}
 
 func TestGzipAndTags(t *testing.T) {
 	for name, skills := range map[string][]*skill.Descriptor{"prepared": many(20, 0), "streamed": tooManyToKeep()} {
@@ -76,31 +86,77 @@ func TestPrivateChangeMovesNoPublicTime(t *testing.T) {
 	testkit.InVirtualTime(t, func(t *testing.T) {
 		s := newSite(t, node.Config{}, Options{})
 		s.publish(t, public("a"))
-		view := func() string {
+		seen := func() string {
 			time.Sleep(time.Minute)
 			return s.get("/skills?expand=publisher").String() + s.get("/network").String()
 		}
-		before := view()
+		before := seen()
 		s.publish(t, descriptor("secret", skill.API, skill.Private))
-		equal(t, "the anonymous view", view(), before)
+		equal(t, "the anonymous view", seen(), before)
 	})
+}
+
+// addView serves a view whose refusals are the bare message.
+func (s site) addView(path string, render view.Func) {
+	b := s.bridge()
+	added := &route{http.MethodGet, path, members, b.views.of(render), func(e *view.Error) any { return e.Message }, path}
+	b.routes = slices.Insert(b.routes, 0, added)
+	b.metrics.track(b.routes)
+}
+
+func TestAViewGetsAccessRulesAndCaching(t *testing.T) {
+	s := newSite(t, node.Config{}, Options{})
+	s.publish(t, eachAccess()...)
+	s.addView("/ids", func(_ context.Context, r *view.NodeReader, _ view.Request) (view.Document, error) {
+		return view.Document{ContentType: "text/plain", Write: func(ctx context.Context, w io.Writer) (bool, error) {
+			found, err := r.Find(ctx, node.Query{Private: true})
+			for s := range found.All() {
+				fmt.Fprintln(w, s.ID)
+			}
+			return true, err
+		}}, nil
+	})
+	s.get("/ids", s.asOwner()).want(t, 200, "private")
+	anonymous := s.get("/ids").want(t, 200, "public").lacks(t, "private")
+	equal(t, "Content-Type", anonymous.header.Get("Content-Type"), "text/plain")
+	held := "If-None-Match: " + anonymous.header.Get("ETag")
+	s.get("/ids", held).want(t, 304)
+	must(t, s.Withdraw("public"))
+	s.get("/ids", held).want(t, 200).lacks(t, "public")
+	refused := s.get("/ids", bearer("wrong"))
+	equal(t, "the status", refused.status, 401)
+	equal(t, "the body", decode[string](t, refused), errWrongToken.Message)
+}
+
+func TestAStreamedListThatChangedHasNoTag(t *testing.T) {
+	s := newSite(t, node.Config{}, Options{})
+	writes := 0
+	s.addView("/changing", func(context.Context, *view.NodeReader, view.Request) (view.Document, error) {
+		return view.Document{Write: func(_ context.Context, w io.Writer) (bool, error) {
+			writes++
+			s.publish(t, public(fmt.Sprint("skill-", writes)))
+			_, err := w.Write(bytes.Repeat([]byte{byte(writes)}, maxPreparedSize+1))
+			return true, err
+		}}, nil
+	})
+	equal(t, "the tag", s.get("/changing").want(t, 200).header.Get("ETag"), "")
 }
 
 func TestOneListIsMadeForManyCallers(t *testing.T) {
 	s := newSite(t, node.Config{}, Options{})
 	var made atomic.Int32
-	parse := func(c *call, query string) (list, error) {
-		l, err := s.bridge().parseRegistry(c, query)
-		return list{snapshot: func(complete bool) (snapshot, error) {
+	s.addView("/counted", func(context.Context, *view.NodeReader, view.Request) (view.Document, error) {
+		return view.Document{Write: func(_ context.Context, w io.Writer) (bool, error) {
 			made.Add(1)
-			return l.snapshot(complete)
-		}}, err
-	}
+			_, err := io.WriteString(w, "[]")
+			return true, err
+		}}, nil
+	})
 	var callers sync.WaitGroup
 	for range 50 {
 		callers.Go(func() {
-			if err := s.bridge().sendList(&call{w: newDiscard(), r: newRequest(http.MethodGet, "/", "")}, "", parse); err != nil {
-				t.Error(err)
+			if r := s.get("/counted"); r.body != "[]" {
+				t.Error(r)
 			}
 		})
 	}
@@ -132,7 +188,7 @@ func TestPreparedAnswersAreBounded(t *testing.T) {
 	s.publish(t, many(20, 0)...)
 	const budget = 100 << 10
 	p := newPrepared(budget)
-	s.bridge().prepared = p
+	s.bridge().views.prepared = p
 	for i := range 300 {
 		s.get(fmt.Sprintf("http://127.0.0.1:%d/skills?limit=%d", 1000+i, 1+i%30)).want(t, 200)
 		s.get(fmt.Sprintf("/skills?id=%0*d", 50*i, i)).want(t, 200)

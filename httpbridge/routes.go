@@ -1,116 +1,119 @@
 package httpbridge
 
 import (
+	"context"
+	_ "embed"
 	"net/http"
 	"slices"
 	"strings"
+
+	"github.com/skillnode/skillnode/internal/view"
+	"github.com/skillnode/skillnode/internal/view/ssp"
 )
 
+// A handler returns an error only if it has sent nothing.
+type handler func(*call) error
+
 type route struct {
-	method   string // GET takes HEAD too
-	pattern  string
-	audience audience
-	serve    func(*call) error
+	method    string // GET takes HEAD too
+	pattern   string
+	audience  audience
+	serve     handler
+	errorBody func(*view.Error) any
 
-	number int // its place in routes.all
+	prefix string // of the pattern, up to its first variable
 }
 
-// routes matches decoded paths as they are. http.ServeMux would clean
-// them and redirect, and an id may hold doubled slashes and dot segments.
-type routes struct {
-	all      []*route
-	exact    map[string][]*route
-	subtrees []subtree
-	unknown  *route
-}
+// routes matches decoded paths as they are. http.ServeMux would clean them and redirect,
+// and an id may hold doubled slashes and dot segments. The last route takes what no other does.
+type routes []*route
 
-type subtree struct {
-	prefix string
-	routes []*route
-}
-
-func (b *bridge) newRoutes() *routes {
-	page := b.webPage() // it holds no data, and asks for a token itself
-	return indexRoutes([]*route{
-		{method: http.MethodGet, pattern: "/.well-known/skill-sharing", audience: everyone, serve: b.getIndex},
-		{method: http.MethodGet, pattern: "/.well-known/fayid", audience: everyone, serve: b.getKeys},
-		{method: http.MethodGet, pattern: "/skills", audience: members, serve: b.getRegistry},
-		{method: http.MethodGet, pattern: "/skills/{id}/descriptor.json", audience: everyone, serve: b.getOwnDescriptor},
-		{method: http.MethodPut, pattern: "/skills/{id}", audience: tokenHolders, serve: b.putSkill},
-		{method: http.MethodDelete, pattern: "/skills/{id}", audience: tokenHolders, serve: b.deleteSkill},
-		{method: http.MethodGet, pattern: "/peers/{peer}/skills/{id}/descriptor.json", audience: members, serve: b.getPeerDescriptor},
-		{method: http.MethodGet, pattern: "/events", audience: members, serve: b.getEvents},
-		{method: http.MethodGet, pattern: "/status", audience: members, serve: b.getStatus},
-		{method: http.MethodGet, pattern: "/network", audience: members, serve: b.getNetwork},
-		{method: http.MethodGet, pattern: "/healthz", audience: everyone, serve: b.getHealth},
-		{method: http.MethodGet, pattern: "/readyz", audience: everyone, serve: b.getReadiness},
-		{method: http.MethodGet, pattern: "/metrics", audience: members, serve: b.getMetrics},
-		{method: http.MethodGet, pattern: "/openapi.json", audience: members, serve: b.getOpenAPI},
-		{method: http.MethodGet, pattern: "/tokens", audience: owner, serve: b.getTokens},
-		{method: http.MethodPost, pattern: "/tokens", audience: owner, serve: b.postToken},
-		{method: http.MethodDelete, pattern: "/tokens/{name}", audience: owner, serve: b.deleteToken},
-		{method: http.MethodGet, pattern: "/backup", audience: owner, serve: b.getBackup},
-		{method: http.MethodPost, pattern: "/mcp", audience: members, serve: b.mcp()},
-		{method: http.MethodGet, pattern: "/", audience: everyone, serve: page},
-		{method: http.MethodGet, pattern: "/ui/{file}", audience: everyone, serve: page},
-	})
-}
-
-func indexRoutes(table []*route) *routes {
-	rs := &routes{exact: map[string][]*route{}}
-	rs.unknown = &route{method: "other", pattern: "other", audience: members, serve: rs.explainMismatch}
-	rs.all = slices.Concat(table, []*route{rs.unknown})
-	for number, r := range rs.all {
-		r.number = number
-	}
-	for _, r := range table {
-		prefix, _, hasVariable := strings.Cut(r.pattern, "{")
-		if !hasVariable {
-			rs.exact[prefix] = append(rs.exact[prefix], r)
-		} else if i := slices.IndexFunc(rs.subtrees, func(s subtree) bool { return s.prefix == prefix }); i >= 0 {
-			rs.subtrees[i].routes = append(rs.subtrees[i].routes, r)
-		} else {
-			rs.subtrees = append(rs.subtrees, subtree{prefix, []*route{r}})
+func (b *bridge) newRoutes(version string) (table routes) {
+	// with returns a function that adds routes whose refusals have that body.
+	with := func(errorBody func(*view.Error) any) func(string, string, audience, handler) {
+		return func(method, pattern string, to audience, serve handler) {
+			prefix, _, _ := strings.Cut(pattern, "{")
+			table = append(table, &route{method, pattern, to, serve, errorBody, prefix})
 		}
 	}
-	return rs
+	provider, monitor, stopping := &ssp.Provider{Node: b.node}, monitor{b.node, version}, newShutdowns()
+
+	add := with(ssp.Refusal)
+	add("GET", "/.well-known/skill-sharing", everyone, onlyParameter("type", b.views.of(provider.Index)))
+	add("GET", "/.well-known/fayid", everyone, b.views.of(provider.Keys))
+	add("GET", "/skills", members, b.views.of(provider.Registry))
+	add("GET", "/skills/{id}/descriptor.json", everyone, b.views.of(provider.OwnDescriptor))
+	add("GET", "/peers/{peer}/skills/{id}/descriptor.json", members, b.views.of(provider.PeerDescriptor))
+	add("PUT", "/skills/{id}", tokenHolders, putSkill)
+	add("DELETE", "/skills/{id}", tokenHolders, deleteSkill)
+	add("GET", "/events", members, serveEvents(b.gate, stopping))
+	add("GET", "/status", members, monitor.getStatus)
+	add("GET", "/network", members, b.views.of(monitor.network))
+	add("GET", "/healthz", everyone, monitor.getHealth)
+	add("GET", "/readyz", everyone, monitor.getReadiness)
+	add("GET", "/metrics", members, b.metrics.get)
+	add("GET", "/openapi.json", members, b.views.of(openAPI))
+	add("GET", "/tokens", owner, getTokens)
+	add("POST", "/tokens", owner, postToken)
+	add("DELETE", "/tokens/{name}", owner, deleteToken)
+	add("GET", "/backup", owner, serveBackup(b.logger))
+	add("POST", "/mcp", members, serveMCP(version, stopping))
+	add("GET", "/", everyone, servePage) // the page holds no data, and asks for a token itself
+	add("GET", "/ui/{file}", everyone, servePage)
+	add("other", "other", members, func(c *call) error { return table.explainMismatch(c) })
+	return table
 }
 
-func (rs *routes) at(path string) []*route {
-	if found := rs.exact[path]; found != nil {
-		return found
+// covers lets a pattern's first variable take all the rest of a path.
+func (r *route) covers(path string) bool {
+	if r.prefix == r.pattern {
+		return path == r.pattern
 	}
-	for _, s := range rs.subtrees {
-		if len(path) > len(s.prefix) && strings.HasPrefix(path, s.prefix) {
-			return s.routes
-		}
-	}
-	return nil
+	return len(path) > len(r.prefix) && strings.HasPrefix(path, r.prefix)
 }
 
-func (rs *routes) match(method, path string) *route {
+func (rs routes) match(method, path string) *route {
 	if method == http.MethodHead {
 		method = http.MethodGet
 	}
-	for _, r := range rs.at(path) {
-		if r.method == method {
+	for _, r := range rs {
+		if r.method == method && r.covers(path) {
 			return r
 		}
 	}
-	return rs.unknown
+	return rs[len(rs)-1]
 }
 
-func (rs *routes) explainMismatch(c *call) error {
+func (rs routes) explainMismatch(c *call) error {
 	var methods []string
-	for _, r := range rs.at(c.path) {
-		if methods = append(methods, r.method); r.method == http.MethodGet {
-			methods = append(methods, http.MethodHead)
+	for _, r := range rs {
+		if r.covers(c.Path) {
+			methods = append(methods, strings.Replace(r.method, "GET", "GET, HEAD", 1))
 		}
 	}
 	if methods == nil {
-		return errNoRoute
+		return view.ErrNoRoute
 	}
 	allow := strings.Join(methods, ", ")
 	c.w.Header().Set("Allow", allow)
-	return refusalf(http.StatusMethodNotAllowed, "this route does not take %.20q; use %s", c.r.Method, allow)
+	return view.Errorf(http.StatusMethodNotAllowed, "this route does not take %.20q; use %s", c.r.Method, allow)
+}
+
+// onlyParameter passes over all other parameters, as the static site that a node replaces
+// would. They are dropped before the cache, or each could make the node sign its index anew.
+func onlyParameter(name string, next handler) handler {
+	return func(c *call) error {
+		pairs := slices.DeleteFunc(strings.Split(c.Query, "&"), func(pair string) bool { return !strings.HasPrefix(pair, name+"=") })
+		c.Query = strings.Join(pairs, "&")
+		return next(c)
+	}
+}
+
+// openAPIText names its server by a relative URL, which is right wherever the bridge is mounted.
+//
+//go:embed openapi.json
+var openAPIText []byte
+
+func openAPI(context.Context, *view.NodeReader, view.Request) (view.Document, error) {
+	return view.Document{Body: openAPIText}, nil
 }

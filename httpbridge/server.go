@@ -2,6 +2,7 @@ package httpbridge
 
 import (
 	"context"
+	"net"
 	"net/http"
 	"sync"
 	"time"
@@ -19,16 +20,21 @@ const (
 // It has no overall timeouts, which would cut event streams; the bridge sets deadlines on each request.
 func NewServer(handler http.Handler) *http.Server {
 	return &http.Server{
-		Handler: handler, ConnContext: withConn,
+		Handler:           handler,
 		ReadHeaderTimeout: headerTime, IdleTimeout: idleTime, MaxHeaderBytes: maxHeaderSize,
 	}
 }
+
+// Listen returns a listener for a server from NewServer.
+func Listen(l net.Listener) net.Listener { return l }
 
 // shutdowns tells streams when their server is stopping. Server.Shutdown cancels no request, and would wait for them forever.
 type shutdowns struct {
 	mu      sync.Mutex
 	servers map[*http.Server]context.Context
 }
+
+func newShutdowns() *shutdowns { return &shutdowns{servers: map[*http.Server]context.Context{}} }
 
 // watch returns a context that ends with the request or its server. The handler calls stop before it returns.
 func (s *shutdowns) watch(c *call) (ctx context.Context, stop func()) {

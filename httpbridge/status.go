@@ -2,11 +2,14 @@ package httpbridge
 
 import (
 	"cmp"
+	"context"
+	"io"
 	"net/http"
 	"slices"
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/skillnode/skillnode/internal/view"
 	"github.com/skillnode/skillnode/node"
 	"github.com/skillnode/skillnode/skill"
 )
@@ -18,22 +21,33 @@ const (
 	maxListedTags       = 100
 )
 
-type statusBody struct {
-	node.Status
-	Version  string         `json:"version,omitempty"`
-	Problems []node.Problem `json:"problems,omitzero"`
+// monitor answers the routes that say how the node is doing.
+type monitor struct {
+	node    *node.Node
+	version string
 }
 
-func (b *bridge) getStatus(c *call) error {
-	body := statusBody{Status: b.node.Status(c.grant.Private), Version: b.opts.Version}
+func (m monitor) getStatus(c *call) error {
+	body := view.Status{Status: m.node.Status(c.grant.Private), Version: m.version}
 	if c.grant.Owner {
-		body.Problems = append([]node.Problem{}, b.node.Problems()...) // present even when empty
+		body.Problems = append([]node.Problem{}, m.node.Problems()...) // present even when empty
 	}
-	return b.sendJSON(c, http.StatusOK, body)
+	return c.sendJSON(http.StatusOK, body)
+}
+
+func (m monitor) getHealth(c *call) error {
+	return c.sendJSON(http.StatusOK, map[string]string{"status": "ok"})
+}
+
+func (m monitor) getReadiness(c *call) error {
+	if !m.node.Ready() {
+		return view.Errorf(http.StatusServiceUnavailable, "the node has not yet synced with a peer; skillnode status says why").Because("not_ready")
+	}
+	return m.getHealth(c)
 }
 
 type networkBody struct {
-	Status          statusBody              `json:"status"`
+	Status          view.Status             `json:"status"`
 	Peers           []string                `json:"peers"`
 	Types           map[skill.Type]int      `json:"types"` // of all publishers, listed here or not
 	Publishers      []node.PublisherSummary `json:"publishers"`
@@ -42,36 +56,30 @@ type networkBody struct {
 	NetworkKey      bool                    `json:"network_key"` // needed to join
 }
 
-func (b *bridge) getNetwork(c *call) error {
-	body, err := b.surveyNetwork(c)
-	if err != nil {
-		return err
+// network is never reused, since peers come and go with no change of revision.
+func (m monitor) network(_ context.Context, r *view.NodeReader, _ view.Request) (view.Document, error) {
+	write := func(_ context.Context, w io.Writer) (bool, error) {
+		return false, json.MarshalWrite(w, m.survey(r.SeesPrivate()), json.Deterministic(true))
 	}
-	return b.send(c, b.newAnswer(body, etagOfBytes(body), acceptsGzip(c.r.Header)))
+	return view.Document{Write: write, NeverStream: true}, nil
 }
 
-func (b *bridge) surveyNetwork(c *call) ([]byte, error) {
-	workers := b.capacityFor(c).workers
-	if !workers.take(c.r.Context()) {
-		return nil, errBusy("queries")
-	}
-	defer workers.give()
-
-	peers := b.node.Peers()
+func (m monitor) survey(private bool) networkBody {
+	peers := m.node.Peers()
 	slices.Sort(peers)
 	peers = peers[:min(len(peers), maxListedPeers)]
-	publishers := b.node.Publishers(c.grant.Private)
+	publishers := m.node.Publishers(private)
 	types := map[skill.Type]int{}
 	for _, p := range publishers {
 		for capability, count := range p.Skills {
 			types[capability] += count
 		}
 	}
-	return json.Marshal(networkBody{
-		Status: statusBody{Status: b.node.Status(c.grant.Private), Version: b.opts.Version},
-		Peers:  peers, Types: types, Publishers: nearestAndLargest(publishers, b.node.PeerID(), peers), PublishersTotal: len(publishers),
-		Tags: b.node.Tags(c.grant.Private, maxListedTags), NetworkKey: b.node.HasNetworkKey(),
-	}, json.Deterministic(true))
+	return networkBody{
+		Status: view.Status{Status: m.node.Status(private), Version: m.version},
+		Peers:  peers, Types: types, Publishers: nearestAndLargest(publishers, m.node.PeerID(), peers), PublishersTotal: len(publishers),
+		Tags: m.node.Tags(private, maxListedTags), NetworkKey: m.node.HasNetworkKey(),
+	}
 }
 
 // nearestAndLargest puts the node first, then its peers, then the rest, each by their number of skills.
@@ -80,8 +88,7 @@ func nearestAndLargest(all []node.PublisherSummary, self string, peers []string)
 	for _, id := range peers {
 		nearness[id] = 1
 	}
-	for i, p := range all {
-		all[i].Publisher = inUTC(p.Publisher)
+	for _, p := range all {
 		for _, count := range p.Skills {
 			size[p.PeerID] += count
 		}
@@ -90,15 +97,4 @@ func nearestAndLargest(all []node.PublisherSummary, self string, peers []string)
 		return cmp.Or(nearness[b.PeerID]-nearness[a.PeerID], size[b.PeerID]-size[a.PeerID], cmp.Compare(a.PeerID, b.PeerID))
 	})
 	return all[:min(len(all), maxListedPublishers)]
-}
-
-func (b *bridge) getHealth(c *call) error {
-	return b.sendJSON(c, http.StatusOK, map[string]string{"status": "ok"})
-}
-
-func (b *bridge) getReadiness(c *call) error {
-	if !b.node.Ready() {
-		return refusalf(http.StatusServiceUnavailable, "the node has not yet synced with a peer; skillnode status says why").because("not_ready")
-	}
-	return b.getHealth(c)
 }

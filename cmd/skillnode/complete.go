@@ -45,7 +45,7 @@ func completeIDs(ownOnly bool) cobra.CompletionFunc {
 			q.Publisher = status.PeerID
 		}
 		found, err := c.Find(ctx, q)
-		for _, s := range found.Skills {
+		for s := range found.All() {
 			ids = append(ids, s.ID)
 		}
 		return ids, err

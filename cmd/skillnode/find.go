@@ -72,39 +72,40 @@ func (o *findOptions) run(ctx context.Context, in *invocation) error {
 	case o.watch || o.query.Verified:
 		o.lookup.peers = nil // SKILLNODE_PEER cannot stand in for a node
 	}
-	return o.lookup.ask(ctx, in, o.query.Type, func(c *client.Client) error {
+	return o.lookup.ask(ctx, in, o.query.Type, func(r finder) error {
+		c, running := r.(*client.Client)
 		switch {
-		case o.watch:
+		case o.watch && running:
 			return watchSkills(ctx, in.console, c, o.query)
 		case in.json:
-			return findAsJSON(ctx, in.console, c, o.query)
+			return findAsJSON(ctx, in.console, r, o.query)
 		}
-		return findAsTable(ctx, in, c, o.query)
+		return findAsTable(ctx, in, r, o.query)
 	})
 }
 
-func findAsJSON(ctx context.Context, out console, c *client.Client, q node.Query) error {
+func findAsJSON(ctx context.Context, out console, r finder, q node.Query) error {
 	var body bytes.Buffer
-	if err := c.FindJSON(ctx, q, &body); err != nil {
+	if err := r.FindJSON(ctx, q, &body); err != nil {
 		return err
 	}
 	var answer struct {
 		Complete bool `json:"complete"`
 	}
 	if err := json.Unmarshal(body.Bytes(), &answer); err != nil {
-		return fmt.Errorf("cannot read the answer of %s as a bridge's: %w", c.BaseURL(), err)
+		return fmt.Errorf("cannot read the answer as a bridge's: %w", err)
 	}
 	defer warnIfIncomplete(out, answer.Complete)
 	return out.printJSON(jsontext.Value(body.Bytes()))
 }
 
-func findAsTable(ctx context.Context, in *invocation, c *client.Client, q node.Query) error {
-	result, err := c.Find(ctx, q)
+func findAsTable(ctx context.Context, in *invocation, r finder, q node.Query) error {
+	result, err := r.Find(ctx, q)
 	if err != nil {
 		return err
 	}
 	defer warnIfIncomplete(in.console, result.Complete)
-	if len(result.Skills) == 0 {
+	if result.Len() == 0 {
 		in.note("no skills found")
 		for _, filter := range []string{"type", "tag", "id", "publisher", "verified"} {
 			if in.fromEnvironment[filter] { // easily forgotten, or set for another purpose
@@ -118,7 +119,7 @@ func findAsTable(ctx context.Context, in *invocation, c *client.Client, q node.Q
 		terminal.Column{Title: "VERIFIED"}, terminal.Column{Title: "NAME", Min: 16}, terminal.Column{Title: "PUBLISHER", Min: 12},
 		terminal.Column{Title: "VERSION", Min: 7}, terminal.Column{Title: "DESCRIPTION", Min: 20},
 	)
-	for _, s := range result.Skills {
+	for s := range result.All() {
 		// A verified origin has its own column, which no publisher's name can imitate.
 		origin := strings.TrimPrefix(s.Publisher.VerifiedOrigin, "https://")
 		table.Add(s.ID, string(s.CapabilityType), string(s.Access), origin, s.Name, s.Publisher.Name, s.Version, s.Description)
@@ -126,8 +127,8 @@ func findAsTable(ctx context.Context, in *invocation, c *client.Client, q node.Q
 	if err := printTable(in.out, table); err != nil {
 		return err
 	}
-	if len(result.Skills) < result.Total {
-		in.note("showing %d of %d; raise --limit for more", len(result.Skills), result.Total)
+	if result.Len() < result.Total {
+		in.note("showing %d of %d; raise --limit for more", result.Len(), result.Total)
 	}
 	return nil
 }

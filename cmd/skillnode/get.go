@@ -10,7 +10,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
-	"github.com/skillnode/skillnode/internal/cli/client"
 	"github.com/skillnode/skillnode/internal/cli/terminal"
 	"github.com/skillnode/skillnode/node"
 )
@@ -33,7 +32,7 @@ takes the one whose verified domain owns the id, or else lists them and fails.`,
 		Args:              exactlyOne("a skill's id"),
 		ValidArgsFunction: completeIDs(false),
 		RunE: action(func(ctx context.Context, in *invocation) error {
-			return o.lookup.ask(ctx, in, "", func(c *client.Client) error { return o.print(ctx, in.console, c, in.args[0]) })
+			return o.lookup.ask(ctx, in, "", func(r finder) error { return o.print(ctx, in.console, r, in.args[0]) })
 		}),
 	}
 	cmd.Flags().SortFlags = false
@@ -44,44 +43,45 @@ takes the one whose verified domain owns the id, or else lists them and fails.`,
 	return cmd
 }
 
-func (o *getOptions) print(ctx context.Context, out console, c *client.Client, id string) error {
-	s, err := o.choose(ctx, out, c, id)
+func (o *getOptions) print(ctx context.Context, out console, r finder, id string) error {
+	s, err := o.choose(ctx, out, r, id)
 	if err != nil {
 		return err
 	}
 	if s.Link { // a stranger chose the URL, so fetching it is the user's decision
 		return fmt.Errorf("%q is a link: the network does not carry its descriptor, which is at %s", id, s.DescriptorURL)
 	}
-	descriptor, err := c.Descriptor(ctx, s.Publisher.PeerID, id)
+	descriptor, err := r.Descriptor(ctx, s)
 	if err != nil {
 		return err
 	}
 	return out.encode(jsontext.Value(descriptor), !out.json)
 }
 
-func (o *getOptions) choose(ctx context.Context, out console, c *client.Client, id string) (client.Skill, error) {
-	found, err := c.Find(ctx, node.Query{ID: id, Publisher: o.publisher})
+func (o *getOptions) choose(ctx context.Context, out console, r finder, id string) (node.Skill, error) {
+	found, err := r.Find(ctx, node.Query{ID: id, Publisher: o.publisher})
 	if err != nil {
-		return client.Skill{}, err
+		return node.Skill{}, err
 	}
-	warnIfIncomplete(out, found.Complete || o.publisher != "" && len(found.Skills) > 0)
-	publishers := make([]node.Publisher, len(found.Skills))
-	for i, s := range found.Skills {
+	listings := slices.Collect(found.All())
+	warnIfIncomplete(out, found.Complete || o.publisher != "" && len(listings) > 0)
+	publishers := make([]node.Publisher, len(listings))
+	for i, s := range listings {
 		publishers[i] = s.Publisher
 	}
 	chosen, err := node.Choose(id, publishers, o.anyone)
 	if _, ambiguous := errors.AsType[*node.AmbiguousError](err); ambiguous {
 		err = fmt.Errorf("%d publishers have the id %q; name one with --publisher PEER, or take one with --any", len(publishers), id)
-		return client.Skill{}, errors.Join(err, printTable(out.log, publishersTable(found.Skills)))
+		return node.Skill{}, errors.Join(err, printTable(out.log, publishersTable(listings)))
 	} else if err != nil && o.publisher != "" {
-		return client.Skill{}, fmt.Errorf("%s has no skill with the id %q; `skillnode find --publisher` lists what it has", o.publisher, id)
+		return node.Skill{}, fmt.Errorf("%s has no skill with the id %q; `skillnode find --publisher` lists what it has", o.publisher, id)
 	} else if err != nil {
-		return client.Skill{}, fmt.Errorf("no skill has the id %q; `skillnode find` lists them", id)
+		return node.Skill{}, fmt.Errorf("no skill has the id %q; `skillnode find` lists them", id)
 	}
-	return found.Skills[slices.IndexFunc(publishers, func(p node.Publisher) bool { return p.PeerID == chosen.PeerID })], nil
+	return listings[slices.IndexFunc(publishers, func(p node.Publisher) bool { return p.PeerID == chosen.PeerID })], nil
 }
 
-func publishersTable(skills []client.Skill) *terminal.Table {
+func publishersTable(skills []node.Skill) *terminal.Table {
 	table := terminal.NewTable(
 		terminal.Column{Title: "PUBLISHER"}, terminal.Column{Title: "VERIFIED"}, terminal.Column{Title: "NAME", Min: 12},
 		terminal.Column{Title: "VERSION", Min: 7}, terminal.Column{Title: "RENEWED", Min: 10},

@@ -4,18 +4,37 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/skillnode/skillnode/httpbridge"
-	"github.com/skillnode/skillnode/internal/cli/client"
 	"github.com/skillnode/skillnode/internal/cli/localnode"
+	"github.com/skillnode/skillnode/internal/view"
+	"github.com/skillnode/skillnode/internal/view/ssp"
 	"github.com/skillnode/skillnode/node"
 	"github.com/skillnode/skillnode/skill"
 )
 
 const lookupTimeout = time.Minute
+
+// finder is the client of a running node, or a peerFinder.
+type finder interface {
+	view.Reader
+	// FindJSON writes the body of GET /skills?expand=publisher.
+	FindJSON(context.Context, node.Query, io.Writer) error
+}
+
+// peerFinder reads the short-lived node that --peer starts.
+type peerFinder struct {
+	*view.NodeReader
+	provider *ssp.Provider
+}
+
+func (f peerFinder) FindJSON(ctx context.Context, q node.Query, w io.Writer) error {
+	_, err := f.provider.WriteRegistry(ctx, w, f.NodeReader, q, ssp.Expansion{Publisher: true}, false)
+	return err
+}
 
 // lookupOptions let find and get ask the network with no node running.
 type lookupOptions struct {
@@ -29,11 +48,11 @@ func (o *lookupOptions) define(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&o.networkKey, "network-key", "", "with --peer, the `FILE` that holds a closed network's key")
 }
 
-// ask calls do with a client that can answer for one type, or for all if it is empty.
+// ask calls do with a finder that can answer for one type, or for all if it is empty.
 //
 // SKILLNODE_PEER is most often set for serve, so unlike --peer it counts only
 // when there is no node to ask.
-func (o lookupOptions) ask(ctx context.Context, in *invocation, only skill.Type, do func(*client.Client) error) error {
+func (o lookupOptions) ask(ctx context.Context, in *invocation, only skill.Type, do func(finder) error) error {
 	switch {
 	case in.typed("peer") && in.typed("bridge"):
 		return in.refuse("peer", "it asks the network directly, so leave out either it or --bridge")
@@ -54,7 +73,7 @@ func (o lookupOptions) ask(ctx context.Context, in *invocation, only skill.Type,
 	return in.advise(do(c))
 }
 
-func (o lookupOptions) askPeers(ctx context.Context, in *invocation, only skill.Type, do func(*client.Client) error) error {
+func (o lookupOptions) askPeers(ctx context.Context, in *invocation, only skill.Type, do func(finder) error) error {
 	key, err := readNetworkKey(in.settings, o.networkKey)
 	if err != nil {
 		return err
@@ -74,5 +93,5 @@ func (o lookupOptions) askPeers(ctx context.Context, in *invocation, only skill.
 		return in.blame("peer", fmt.Errorf("%w\ncheck the address, that its node is running, and --network-key", err))
 	}
 	// Descriptor URLs name the default bridge, where they work once a node runs on this host.
-	return do(client.InProcess(httpbridge.New(n, httpbridge.Options{Version: buildVersion()}), "http://"+defaultHTTP))
+	return do(peerFinder{view.NewNodeReader(n, node.Grant{}, "http://"+defaultHTTP, nil), &ssp.Provider{Node: n}})
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/skillnode/skillnode/internal/cli/client"
+	"github.com/skillnode/skillnode/internal/view"
 )
 
 func newStatus() *cobra.Command {
@@ -40,7 +41,7 @@ func runStatus(ctx context.Context, in *invocation, c *client.Client) error {
 	return in.result(nil, statusLines(c.BaseURL(), status)...)
 }
 
-func statusLines(bridge string, s client.Status) (lines []string) {
+func statusLines(bridge string, s view.Status) (lines []string) {
 	field := func(label string, values ...string) {
 		for _, value := range values {
 			lines = append(lines, fmt.Sprintf("%-11s%s", label, value))

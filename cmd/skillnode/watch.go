@@ -20,9 +20,9 @@ type watcher struct {
 	out    console
 	client *client.Client
 	query  node.Query
-	listed map[string]client.Skill // nil until the first list
-	lost   bool                    // the connection, and the user has been told
-	broken error                   // standard output
+	listed map[string]node.Skill // nil until the first list
+	lost   bool                  // the connection, and the user has been told
+	broken error                 // standard output
 }
 
 func watchSkills(ctx context.Context, out console, c *client.Client, q node.Query) error {
@@ -55,7 +55,7 @@ func (w *watcher) follow(ctx context.Context) error {
 	defer stream.Close()
 	err = w.catchUp(ctx)
 	for err == nil && w.broken == nil {
-		var event client.Event
+		var event node.Event
 		if event, err = stream.Next(); err == nil && event.Kind == node.Missed {
 			err = w.catchUp(ctx)
 		} else if err == nil {
@@ -72,26 +72,26 @@ func (w *watcher) catchUp(ctx context.Context) error {
 		return err
 	}
 	if w.listed == nil {
-		w.listed = map[string]client.Skill{}
+		w.listed = map[string]node.Skill{}
 		defer w.out.note("watching for changes")
 	} else {
-		w.print(client.Event{Kind: node.Missed})
+		w.print(node.Event{Kind: node.Missed})
 	}
 	w.lost = false
 	warnIfIncomplete(w.out, result.Complete)
 	gone := maps.Clone(w.listed)
-	for _, s := range result.Skills {
+	for s := range result.All() {
 		delete(gone, keyOf(s))
-		w.apply(client.Event{Kind: node.Added, Skill: s})
+		w.apply(node.Event{Kind: node.Added, Skill: s})
 	}
 	for _, key := range slices.Sorted(maps.Keys(gone)) {
-		w.apply(client.Event{Kind: node.Removed, Skill: gone[key]})
+		w.apply(node.Event{Kind: node.Removed, Skill: gone[key]})
 	}
 	return nil
 }
 
 // apply prints an event, unless the list that was fetched meanwhile already showed it.
-func (w *watcher) apply(event client.Event) {
+func (w *watcher) apply(event node.Event) {
 	key := keyOf(event.Skill)
 	old, known := w.listed[key]
 	switch {
@@ -107,7 +107,7 @@ func (w *watcher) apply(event client.Event) {
 	w.print(event)
 }
 
-func (w *watcher) print(event client.Event) {
+func (w *watcher) print(event node.Event) {
 	switch s := event.Skill; {
 	case w.broken != nil:
 	case w.out.json:
@@ -119,16 +119,16 @@ func (w *watcher) print(event client.Event) {
 	}
 }
 
-func keyOf(s client.Skill) string { return s.ID + "\x00" + s.Publisher.PeerID }
+func keyOf(s node.Skill) string { return s.ID + "\x00" + s.Publisher.PeerID }
 
-func looksSame(a, b client.Skill) bool {
+func looksSame(a, b node.Skill) bool {
 	a.DescriptorURL, b.DescriptorURL = linkOf(a), linkOf(b)
 	return a.Entry == b.Entry && slices.Equal(a.Tags, b.Tags) &&
 		a.Publisher.Name == b.Publisher.Name && a.Publisher.VerifiedOrigin == b.Publisher.VerifiedOrigin
 }
 
 // linkOf leaves out a URL on the bridge, whose port may change at a restart.
-func linkOf(s client.Skill) string {
+func linkOf(s node.Skill) string {
 	if s.Link {
 		return s.DescriptorURL
 	}

@@ -41,116 +41,97 @@ func wantRefusal(t *testing.T, err error, status int, code string) *client.Error
 	return refusal
 }
 
-// eachWay runs a test with the owner's client of a bridge under a path, over TLS and in process.
-func eachWay(t *testing.T, test func(*testing.T, *node.Node, *client.Client)) {
-	for name, connect := range map[string]func(*testing.T, http.Handler, string) *client.Client{
-		"TLS": func(t *testing.T, bridge http.Handler, token string) *client.Client {
-			server := httptest.NewTLSServer(http.StripPrefix("/under", bridge))
-			t.Cleanup(server.Close)
-			c, err := client.New(server.URL+"/under/", token+"\n", client.WithTransport(server.Client().Transport))
-			must(t, err)
-			return c
-		},
-		"in process": func(_ *testing.T, bridge http.Handler, token string) *client.Client {
-			return client.InProcess(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-				r.Header.Set("X-API-Key", token)
-				bridge.ServeHTTP(w, r)
-			}), "http://localhost/under")
-		},
-	} {
-		t.Run(name, func(t *testing.T) {
-			n, err := node.Start(node.Config{DataDir: t.TempDir()})
-			must(t, err)
-			t.Cleanup(func() { n.Close() })
-			test(t, n, connect(t, httpbridge.New(n, httpbridge.Options{}), n.OwnerToken()))
-		})
-	}
+// asOwner returns a node, and the owner's client of its bridge, which is under a path and speaks TLS.
+func asOwner(t *testing.T) (*node.Node, *client.Client) {
+	n, err := node.Start(node.Config{DataDir: t.TempDir()})
+	must(t, err)
+	t.Cleanup(func() { n.Close() })
+	server := httptest.NewTLSServer(http.StripPrefix("/under", httpbridge.New(n, httpbridge.Options{})))
+	t.Cleanup(server.Close)
+	c, err := client.New(server.URL+"/under/", n.OwnerToken()+"\n", client.WithTransport(server.Client().Transport))
+	must(t, err)
+	return n, c
 }
 
 func TestSkills(t *testing.T) {
-	eachWay(t, func(t *testing.T, n *node.Node, c *client.Client) {
-		ctx, q := t.Context(), node.Query{Type: skill.API, ID: id, Text: "weather", Tag: "sky", Publisher: n.PeerID(), Limit: 5}
-		stream, err := c.Watch(ctx, q)
-		must(t, err)
-		defer stream.Close()
-		must(t, c.Publish(ctx, id, []byte(descriptor), time.Hour))
+	n, c := asOwner(t)
+	ctx, q := t.Context(), node.Query{Type: skill.API, ID: id, Text: "weather", Tag: "sky", Publisher: n.PeerID(), Limit: 5}
+	stream, err := c.Watch(ctx, q)
+	must(t, err)
+	defer stream.Close()
+	must(t, c.Publish(ctx, id, []byte(descriptor), time.Hour))
 
-		found, err := c.Find(ctx, q)
-		must(t, err)
-		if found.Total != 1 || !found.Complete {
-			t.Fatalf("found %+v", found)
-		}
-		if s := found.Skills[0]; s.Publisher.PeerID != n.PeerID() || s.Tags[0] != "sky" || s.DescriptorURL != c.BaseURL()+node.DescriptorPath(id) {
-			t.Errorf("found %+v", s)
-		}
-		var raw strings.Builder
-		must(t, c.FindJSON(ctx, node.Query{Verified: true}, &raw))
-		if !strings.Contains(raw.String(), `"total":0`) {
-			t.Errorf("verified skills: %s", &raw)
-		}
-		for _, publisher := range []string{"", n.PeerID()} {
-			if got, err := c.Descriptor(ctx, publisher, id); err != nil || string(got) != descriptor {
-				t.Errorf("descriptor %s, error %v", got, err)
-			}
-		}
-		if refusal := wantRefusal(t, c.Publish(ctx, "other", []byte(descriptor), 0), 400, "VALIDATION_ERROR"); refusal.Details[0].Path != "/id" {
-			t.Errorf("details %+v", refusal.Details)
-		}
-		must(t, c.Withdraw(ctx, id))
-		_ = wantRefusal(t, c.Withdraw(ctx, id), 404, "SKILL_NOT_FOUND")
+	found, err := c.Find(ctx, q)
+	must(t, err)
+	if found.Total != 1 || !found.Complete {
+		t.Fatalf("found %+v", found)
+	}
+	if s := found.At(0); s.Publisher.PeerID != n.PeerID() || s.Tags[0] != "sky" || s.DescriptorURL != c.BaseURL()+node.DescriptorPath(id) {
+		t.Errorf("found %+v", s)
+	}
+	var raw strings.Builder
+	must(t, c.FindJSON(ctx, node.Query{Verified: true}, &raw))
+	if !strings.Contains(raw.String(), `"total":0`) {
+		t.Errorf("verified skills: %s", &raw)
+	}
+	if got, err := c.Descriptor(ctx, found.At(0)); err != nil || string(got) != descriptor {
+		t.Errorf("descriptor %s, error %v", got, err)
+	}
+	if refusal := wantRefusal(t, c.Publish(ctx, "other", []byte(descriptor), 0), 400, "VALIDATION_ERROR"); refusal.Details[0].Path != "/id" {
+		t.Errorf("details %+v", refusal.Details)
+	}
+	must(t, c.Withdraw(ctx, id))
+	_ = wantRefusal(t, c.Withdraw(ctx, id), 404, "SKILL_NOT_FOUND")
 
-		for _, kind := range []node.EventKind{node.Added, node.Removed} {
-			if event, err := stream.Next(); err != nil || event.Kind != kind || event.Skill.ID != id {
-				t.Fatalf("event %+v, error %v; want %s", event, err, kind)
-			}
+	for _, kind := range []node.EventKind{node.Added, node.Removed} {
+		if event, err := stream.Next(); err != nil || event.Kind != kind || event.Skill.ID != id {
+			t.Fatalf("event %+v, error %v; want %s", event, err, kind)
 		}
-		must(t, n.Close())
-		if _, err := stream.Next(); !errors.Is(err, io.EOF) {
-			t.Errorf("the stream ended with %v", err)
-		}
-	})
+	}
+	must(t, n.Close())
+	if _, err := stream.Next(); !errors.Is(err, io.EOF) {
+		t.Errorf("the stream ended with %v", err)
+	}
 }
 
 func TestWatchEndsWithItsContext(t *testing.T) {
-	eachWay(t, func(t *testing.T, _ *node.Node, c *client.Client) {
-		ctx, cancel := context.WithCancel(t.Context())
-		stream, err := c.Watch(ctx, node.Query{})
-		must(t, err)
-		defer stream.Close()
-		cancel()
-		if _, err := stream.Next(); !errors.Is(err, context.Canceled) {
-			t.Errorf("the stream ended with %v", err)
-		}
-	})
+	_, c := asOwner(t)
+	ctx, cancel := context.WithCancel(t.Context())
+	stream, err := c.Watch(ctx, node.Query{})
+	must(t, err)
+	defer stream.Close()
+	cancel()
+	if _, err := stream.Next(); !errors.Is(err, context.Canceled) {
+		t.Errorf("the stream ended with %v", err)
+	}
 }
 
 func TestOperating(t *testing.T) {
-	eachWay(t, func(t *testing.T, n *node.Node, c *client.Client) {
-		ctx := t.Context()
-		if status, err := c.Status(ctx); err != nil || status.PeerID != n.PeerID() || status.Problems == nil {
-			t.Errorf("status %+v, error %v", status, err)
-		}
-		var out bytes.Buffer
-		if err := c.StatusJSON(ctx, &out); err != nil || !strings.Contains(out.String(), n.PeerID()) {
-			t.Errorf("status %s, error %v", &out, err)
-		}
-		secret, err := c.AddToken(ctx, "agent@host", "team/")
-		must(t, err)
-		if grant, _ := n.Authenticate(secret); grant.PublishPrefix != "team/" {
-			t.Errorf("the token grants %+v", grant)
-		}
-		if tokens, err := c.Tokens(ctx); err != nil || len(tokens) != 1 || tokens[0].Name != "agent@host" {
-			t.Errorf("tokens %+v, error %v", tokens, err)
-		}
-		must(t, c.RevokeToken(ctx, "agent@host"))
-		if _, ok := n.Authenticate(secret); ok {
-			t.Error("the token outlived its revocation")
-		}
-		out.Reset()
-		must(t, c.Backup(ctx, &out))
-		_, err = tar.NewReader(&out).Next()
-		must(t, err)
-	})
+	n, c := asOwner(t)
+	ctx := t.Context()
+	if status, err := c.Status(ctx); err != nil || status.PeerID != n.PeerID() || status.Problems == nil {
+		t.Errorf("status %+v, error %v", status, err)
+	}
+	var out bytes.Buffer
+	if err := c.StatusJSON(ctx, &out); err != nil || !strings.Contains(out.String(), n.PeerID()) {
+		t.Errorf("status %s, error %v", &out, err)
+	}
+	secret, err := c.AddToken(ctx, "agent@host", "team/")
+	must(t, err)
+	if grant, _ := n.Authenticate(secret); grant.PublishPrefix != "team/" {
+		t.Errorf("the token grants %+v", grant)
+	}
+	if tokens, err := c.Tokens(ctx); err != nil || len(tokens) != 1 || tokens[0].Name != "agent@host" {
+		t.Errorf("tokens %+v, error %v", tokens, err)
+	}
+	must(t, c.RevokeToken(ctx, "agent@host"))
+	if _, ok := n.Authenticate(secret); ok {
+		t.Error("the token outlived its revocation")
+	}
+	out.Reset()
+	must(t, c.Backup(ctx, &out))
+	_, err = tar.NewReader(&out).Next()
+	must(t, err)
 }
 
 func TestServersThatAreNoBridge(t *testing.T) {
@@ -164,22 +145,20 @@ func TestServersThatAreNoBridge(t *testing.T) {
 	})
 	server := httptest.NewServer(mux)
 	defer server.Close()
-	remote, err := client.New(server.URL, "token")
+	c, err := client.New(server.URL, "token")
 	must(t, err)
-	for _, c := range []*client.Client{remote, client.InProcess(mux, server.URL)} {
-		_, err = c.Status(t.Context())
-		if refusal := wantRefusal(t, err, 302, ""); !strings.Contains(refusal.Message, "/elsewhere") {
-			t.Errorf("message %q", refusal.Message)
-		}
-		if _, err := c.Find(t.Context(), node.Query{}); err == nil {
-			t.Error("a page passed for a list")
-		}
-		if c.Backup(t.Context(), io.Discard) == nil {
-			t.Error("half a backup passed for a whole one")
-		}
+	_, err = c.Status(t.Context())
+	if refusal := wantRefusal(t, err, 302, ""); !strings.Contains(refusal.Message, "/elsewhere") {
+		t.Errorf("message %q", refusal.Message)
+	}
+	if _, err := c.Find(t.Context(), node.Query{}); err == nil {
+		t.Error("a page passed for a list")
+	}
+	if c.Backup(t.Context(), io.Discard) == nil {
+		t.Error("half a backup passed for a whole one")
 	}
 	server.Close()
-	if _, err := remote.Status(t.Context()); !errors.Is(err, client.ErrNoAnswer) {
+	if _, err := c.Status(t.Context()); !errors.Is(err, client.ErrNoAnswer) {
 		t.Errorf("with nothing listening: %v", err)
 	}
 }
@@ -192,17 +171,27 @@ func TestBadURLs(t *testing.T) {
 	}
 }
 
+// canned is a transport that gives every request the same answer.
+type canned struct {
+	status int
+	body   string
+}
+
+func (c canned) RoundTrip(*http.Request) (*http.Response, error) {
+	return &http.Response{StatusCode: c.status, Body: io.NopCloser(strings.NewReader(c.body))}, nil
+}
+
 func FuzzAnswer(f *testing.F) {
 	f.Add(true, "retry: 1000\nid: 0\n\n: heartbeat\n\nevent: added\ndata: {\"id\":\"a\"}\n\nevent:missed\r\ndata:{}\r\n\r\n")
 	f.Add(false, `{"error":{"code":"VALIDATION_ERROR","message":"no","details":[{"path":"/id"}]}}`)
 	f.Add(false, `{"error":{"code":"AUTH_REQUIRED","details":{"scheme":"bearer"}}}`)
 	f.Fuzz(func(t *testing.T, success bool, body string) {
-		c := client.InProcess(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-			if !success {
-				w.WriteHeader(http.StatusBadRequest)
-			}
-			_, _ = io.WriteString(w, body)
-		}), "http://localhost")
+		answer := canned{http.StatusOK, body}
+		if !success {
+			answer.status = http.StatusBadRequest
+		}
+		c, err := client.New("http://localhost", "", client.WithTransport(answer))
+		must(t, err)
 		stream, err := c.Watch(t.Context(), node.Query{})
 		if _, refused := errors.AsType[*client.Error](err); refused == success {
 			t.Fatalf("error %v", err)

@@ -7,8 +7,8 @@ import (
 	"net/http"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/skillnode/skillnode/internal/view/ssp"
 	"github.com/skillnode/skillnode/skill"
 )
 
@@ -28,17 +28,10 @@ type Error struct {
 func (e *Error) Error() string { return e.Message }
 
 func refusal(response *http.Response) *Error {
-	var body struct {
-		Error struct {
-			Code    string         `json:"code"`
-			Message string         `json:"message"`
-			Details jsontext.Value `json:"details"`
-		} `json:"error"`
-	}
-	e := &Error{Status: response.StatusCode}
-	if json.UnmarshalRead(io.LimitReader(response.Body, maxErrorSize), &body) == nil && body.Error.Code != "" {
-		e.Code, e.Message = body.Error.Code, body.Error.Message
-		_ = json.Unmarshal(body.Error.Details, &e.Details) // only a validation error has a list
+	var body ssp.ErrorBody
+	_ = json.UnmarshalRead(io.LimitReader(response.Body, maxErrorSize), &body) // a code is enough
+	e := &Error{response.StatusCode, body.Error.Code, body.Error.Message, body.Error.Details}
+	if e.Code != "" {
 		return e
 	}
 	e.Message = fmt.Sprintf("the server answered %d %s", e.Status, http.StatusText(e.Status))

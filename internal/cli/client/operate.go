@@ -8,19 +8,13 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/skillnode/skillnode/internal/view"
 	"github.com/skillnode/skillnode/node"
 )
 
-// Status is the body of GET /status. Only the owner is told of problems.
-type Status struct {
-	node.Status
-	Version  string         `json:"version,omitempty"`
-	Problems []node.Problem `json:"problems,omitzero"`
-}
-
 // Status returns the node's state.
-func (c *Client) Status(ctx context.Context) (Status, error) {
-	var status Status
+func (c *Client) Status(ctx context.Context) (view.Status, error) {
+	var status view.Status
 	err := c.call(ctx, http.MethodGet, "/status", nil, nil, &status)
 	return status, err
 }
@@ -32,22 +26,18 @@ func (c *Client) StatusJSON(ctx context.Context, w io.Writer) error {
 
 // Tokens lists the issued tokens by name.
 func (c *Client) Tokens(ctx context.Context) ([]node.Token, error) {
-	var list struct {
-		Tokens []node.Token `json:"tokens"`
-	}
+	var list view.TokenList
 	err := c.call(ctx, http.MethodGet, "/tokens", nil, nil, &list)
 	return list.Tokens, err
 }
 
 // AddToken issues a token; see node.Node.AddToken.
 func (c *Client) AddToken(ctx context.Context, name, publishPrefix string) (secret string, err error) {
-	body, err := json.Marshal(map[string]string{"name": name, "publish": publishPrefix})
+	body, err := json.Marshal(view.TokenRequest{Name: name, Publish: publishPrefix})
 	if err != nil {
 		return "", err
 	}
-	var issued struct {
-		Token string `json:"token"`
-	}
+	var issued view.IssuedToken
 	err = c.call(ctx, http.MethodPost, "/tokens", nil, body, &issued)
 	return issued.Token, err
 }

@@ -10,34 +10,17 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/skillnode/skillnode/internal/view/ssp"
 	"github.com/skillnode/skillnode/node"
 	"github.com/skillnode/skillnode/skill"
 )
 
-// Skill is an entry with its publisher and details; see node.Skill. Its DescriptorURL is always set.
-type Skill struct {
-	skill.Entry
-	Publisher node.Publisher `json:"publisher"`
-	Tags      []string       `json:"tags"`
-	Edition   skill.Edition  `json:"edition"`
-	Link      bool           `json:"link"`
-	Signed    bool           `json:"signed"`
-	Mirrored  bool           `json:"mirrored"`
-}
-
-// Result is one page of an answer; see node.Result.
-type Result struct {
-	Skills     []Skill `json:"skills"`
-	Total      int     `json:"total"`
-	Complete   bool    `json:"complete"`
-	NextCursor string  `json:"next_cursor,omitempty"`
-}
-
-// Find lists skills across the network. It ignores q.Private, since the token decides.
-func (c *Client) Find(ctx context.Context, q node.Query) (Result, error) {
-	var result Result
-	err := c.call(ctx, http.MethodGet, "/skills", parameters(q, "publisher,details"), nil, &result)
-	return result, err
+// Find implements view.Reader.
+func (c *Client) Find(ctx context.Context, q node.Query) (node.Result, error) {
+	var page ssp.Page
+	err := c.call(ctx, http.MethodGet, "/skills", parameters(q, "publisher,details"), nil, &page)
+	result := node.Result{Total: page.Total, NextCursor: page.NextCursor, Complete: page.Complete}
+	return result.WithSkills(len(page.Skills), func(i int) node.Skill { return page.Skills[i] }), err
 }
 
 // FindJSON streams the body of GET /skills?expand=publisher to w.
@@ -60,13 +43,9 @@ func parameters(q node.Query, expand string) url.Values {
 	return values
 }
 
-// Descriptor returns a descriptor as it was published. An empty publisher means the bridge's own node.
-// For a link the error has status 404 and names the URL.
-func (c *Client) Descriptor(ctx context.Context, publisher, id string) ([]byte, error) {
-	path := node.DescriptorPath(id)
-	if publisher != "" {
-		path = "/peers/" + url.PathEscape(publisher) + path
-	}
+// Descriptor implements view.Reader.
+func (c *Client) Descriptor(ctx context.Context, s node.Skill) ([]byte, error) {
+	path := "/peers/" + url.PathEscape(s.Publisher.PeerID) + node.DescriptorPath(s.ID)
 	answer, err := c.open(ctx, http.MethodGet, path, nil, nil)
 	if err != nil {
 		return nil, err
@@ -75,7 +54,7 @@ func (c *Client) Descriptor(ctx context.Context, publisher, id string) ([]byte, 
 	const limit = 2 * skill.MaxDescriptorSize // with room for a proof
 	data, err := io.ReadAll(io.LimitReader(answer, limit+1))
 	if len(data) > limit {
-		return nil, fmt.Errorf("the descriptor of %q is %w: the limit is 1 MiB", id, skill.ErrTooLarge)
+		return nil, fmt.Errorf("the descriptor of %q is %w: the limit is 1 MiB", s.ID, skill.ErrTooLarge)
 	}
 	return data, err
 }

@@ -17,12 +17,6 @@ import (
 // maxEventSize holds the largest entry with every byte escaped.
 const maxEventSize = 1 << 20
 
-// Event is one change; see node.Event.
-type Event struct {
-	Kind  node.EventKind `json:"event"`
-	Skill Skill          `json:"skill,omitzero"`
-}
-
 // Stream is an open watch. It does not reconnect.
 type Stream struct {
 	ctx   context.Context
@@ -48,7 +42,7 @@ func newStream(ctx context.Context, body io.ReadCloser) *Stream {
 }
 
 // Next waits for an event. It returns io.EOF once the bridge has ended the stream.
-func (s *Stream) Next() (Event, error) {
+func (s *Stream) Next() (node.Event, error) {
 	var kind node.EventKind
 	var data []byte // a bridge sends it on one line
 	for s.lines.Scan() {
@@ -59,15 +53,15 @@ func (s *Stream) Next() (Event, error) {
 		case string(field) == "data":
 			data = bytes.Clone(value)
 		case len(s.lines.Bytes()) == 0 && data != nil:
-			event := Event{Kind: kind}
+			event := node.Event{Kind: kind}
 			if err := json.Unmarshal(data, &event.Skill); err != nil {
-				return Event{}, fmt.Errorf("cannot read an event from the bridge: %w", err)
+				return node.Event{}, fmt.Errorf("cannot read an event from the bridge: %w", err)
 			}
 			return event, nil
 		}
 	}
 	// Cancelling can make the bridge end the stream cleanly before our side has closed.
-	return Event{}, cmp.Or(s.ctx.Err(), s.lines.Err(), io.EOF)
+	return node.Event{}, cmp.Or(s.ctx.Err(), s.lines.Err(), io.EOF)
 }
 
 // Close ends the watch.

@@ -9,10 +9,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/skillnode/skillnode/internal/cli/client"
 	"github.com/skillnode/skillnode/internal/test/testkit"
 	"github.com/skillnode/skillnode/internal/test/testnet"
 	"github.com/skillnode/skillnode/internal/test/testproc"
+	"github.com/skillnode/skillnode/internal/view/ssp"
 	"github.com/skillnode/skillnode/node"
 	"github.com/skillnode/skillnode/skill"
 )
@@ -60,7 +60,7 @@ func (l listing) check(t *testing.T, n *testproc.Node) {
 	for _, capability := range skill.Types() {
 		answer := download(t, n.HTTP(), n.Bridge+"/skills?type="+string(capability), "")
 		wantFound(t, answer, l.ids[capability]...)
-		for _, s := range decode[client.Result](t, answer).Skills {
+		for _, s := range decode[ssp.Page](t, answer).Skills {
 			switch link, isLink := l.links[s.ID]; {
 			case isLink && s.DescriptorURL == link:
 			case !isLink && strings.HasPrefix(s.DescriptorURL, n.Bridge+"/"):

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/skillnode/skillnode/internal/test/testkit"
@@ -30,9 +31,9 @@ func shows(t *testing.T, network nodes, d *skill.Descriptor) func() error {
 			if err != nil {
 				return err
 			}
-			listed := len(found.Skills) == 1 && found.Skills[0].Description == d.Description
+			listed := found.Len() == 1 && found.At(0).Description == d.Description
 			if capability == d.CapabilityType && !listed || capability != d.CapabilityType && found.Total > 0 {
-				return fmt.Errorf("%s lists under %s: %v", n.PeerID, capability, found.Skills)
+				return fmt.Errorf("%s lists under %s: %v", n.PeerID, capability, slices.Collect(found.All()))
 			}
 		}
 		return nil
@@ -62,7 +63,7 @@ func TestFileChangesShowOnEveryPeer(t *testing.T) {
 	save(t, dir, d)
 	testkit.Within(t, spreadTime, testproc.AllList(network, "steady"))
 	for _, n := range network[1:] {
-		if got, err := n.Owner().Descriptor(t.Context(), network[0].PeerID, d.ID); err == nil {
+		if got, err := n.Owner().Descriptor(t.Context(), skillOf(network[0], d.ID)); err == nil {
 			t.Errorf("a peer still serves a skill that turned private: %s", got)
 		}
 	}

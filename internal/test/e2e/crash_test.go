@@ -68,7 +68,7 @@ func TestAcknowledgedChangesSurviveSIGKILL(t *testing.T) {
 		must(t, err)
 		listed := map[string]bool{}
 		ids = nil
-		for _, s := range found.Skills {
+		for s := range found.All() {
 			listed[s.ID], ids = true, append(ids, s.ID)
 		}
 		for _, l := range ledgers {

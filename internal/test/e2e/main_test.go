@@ -17,9 +17,10 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/skillnode/skillnode/internal/cli/client"
 	"github.com/skillnode/skillnode/internal/test/testnet"
 	"github.com/skillnode/skillnode/internal/test/testproc"
+	"github.com/skillnode/skillnode/internal/view/ssp"
+	"github.com/skillnode/skillnode/node"
 	"github.com/skillnode/skillnode/skill"
 )
 
@@ -162,7 +163,7 @@ func wantSameJSON(t *testing.T, got, want []byte) {
 func wantFound[Text string | []byte](t *testing.T, answer Text, want ...string) {
 	t.Helper()
 	var got []string
-	for _, s := range decode[client.Result](t, answer).Skills {
+	for _, s := range decode[ssp.Page](t, answer).Skills {
 		got = append(got, s.ID)
 	}
 	if slices.Sort(got); !slices.Equal(got, slices.Sorted(slices.Values(want))) {
@@ -170,10 +171,15 @@ func wantFound[Text string | []byte](t *testing.T, answer Text, want ...string) 
 	}
 }
 
+// skillOf names a skill well enough for a client to fetch its descriptor.
+func skillOf(publisher *testproc.Node, id string) node.Skill {
+	return node.Skill{Entry: skill.Entry{ID: id}, Publisher: node.Publisher{PeerID: publisher.PeerID}}
+}
+
 // serves returns an error unless n hands out the public API that publisher has under id.
 func serves(t *testing.T, n, publisher *testproc.Node, id string) error {
 	t.Helper()
-	got, err := n.Client("").Descriptor(t.Context(), publisher.PeerID, id)
+	got, err := n.Client("").Descriptor(t.Context(), skillOf(publisher, id))
 	if err != nil {
 		return fmt.Errorf("%s cannot fetch %s: %w", n.PeerID, id, err)
 	}

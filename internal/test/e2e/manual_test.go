@@ -16,6 +16,7 @@ import (
 	"github.com/skillnode/skillnode/internal/cli/client"
 	"github.com/skillnode/skillnode/internal/test/testkit"
 	"github.com/skillnode/skillnode/internal/test/testproc"
+	"github.com/skillnode/skillnode/internal/view/ssp"
 	"github.com/skillnode/skillnode/node"
 	"github.com/skillnode/skillnode/skill"
 )
@@ -106,7 +107,7 @@ func TestManualsNginxConfiguration(t *testing.T) {
 	transport, token := behindNginx(t, edge), edge.Run("token", "add", "reader")
 	web := &http.Client{Transport: transport}
 	testkit.Eventually(t, func() error {
-		_, err := edge.Owner().Descriptor(t.Context(), inner.PeerID, secret)
+		_, err := edge.Owner().Descriptor(t.Context(), skillOf(inner, secret))
 		return err
 	})
 
@@ -121,7 +122,7 @@ func TestManualsNginxConfiguration(t *testing.T) {
 		}
 		registry := download(t, web, site+"/skills", token)
 		wantFound(t, registry, append([]string{secret, secretSkill("own").ID}, own...)...)
-		for _, s := range decode[client.Result](t, registry).Skills {
+		for _, s := range decode[ssp.Page](t, registry).Skills {
 			if got := decode[skill.Entry](t, download(t, web, s.DescriptorURL, token)); got.ID != s.ID {
 				t.Errorf("%s leads to %s", s.DescriptorURL, got.ID)
 			}

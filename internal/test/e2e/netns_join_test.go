@@ -9,9 +9,9 @@ import (
 	"regexp"
 	"testing"
 
-	"github.com/skillnode/skillnode/internal/cli/client"
 	"github.com/skillnode/skillnode/internal/test/testkit"
 	"github.com/skillnode/skillnode/internal/test/testproc"
+	"github.com/skillnode/skillnode/internal/view/ssp"
 	"github.com/skillnode/skillnode/node"
 )
 
@@ -76,7 +76,7 @@ func TestNetnsPrintedJoinCommandsWork(t *testing.T) {
 				{here, "skillnode find --json --bridge " + printedAfter(t, local, "Bridge:")},
 			} {
 				testkit.Eventually(t, func() error {
-					if found := decode[client.Result](t, ask.sh.Run(t, "-c", ask.command)); found.Total != 3 || !found.Complete {
+					if found := decode[ssp.Page](t, ask.sh.Run(t, "-c", ask.command)); found.Total != 3 || !found.Complete {
 						return fmt.Errorf("%s found %+v", ask.command, found)
 					}
 					return nil

@@ -6,10 +6,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/skillnode/skillnode/internal/cli/client"
 	"github.com/skillnode/skillnode/internal/test/testkit"
 	"github.com/skillnode/skillnode/internal/test/testnet"
 	"github.com/skillnode/skillnode/internal/test/testproc"
+	"github.com/skillnode/skillnode/internal/view/ssp"
 	"github.com/skillnode/skillnode/node"
 	"github.com/skillnode/skillnode/skill"
 )
@@ -35,7 +35,7 @@ func TestImpostorIsNotVerified(t *testing.T) {
 
 	testproc.AwaitAll(t, nodes{third}, id, id)
 	testkit.Eventually(t, func() error { return third.Lists(node.Query{Verified: true}, id) })
-	for _, s := range decode[client.Result](t, third.Run("find", "--json")).Skills {
+	for _, s := range decode[ssp.Page](t, third.Run("find", "--json")).Skills {
 		if want := map[string]string{honest.PeerID: origin}[s.Publisher.PeerID]; s.Publisher.VerifiedOrigin != want {
 			t.Errorf("%s has the verified origin %q, want %q", s.Publisher.PeerID, s.Publisher.VerifiedOrigin, want)
 		}
@@ -70,7 +70,7 @@ func TestSignedEditionVerifies(t *testing.T) {
 	// Another node's entry leads to the signer, since the proof would look forged from anywhere else.
 	peer := skillnode.Serve(t, "--peer", signer.Addr())
 	testproc.AwaitAll(t, nodes{peer}, "localhost.public", "localhost.restricted")
-	url := decode[client.Result](t, peer.Run("find", "--json", "--id", "localhost.public")).Skills[0].DescriptorURL
+	url := decode[ssp.Page](t, peer.Run("find", "--json", "--id", "localhost.public")).Skills[0].DescriptorURL
 	if want := origin + "/skills/localhost.public/descriptor.json"; url != want {
 		t.Fatalf("the descriptor_url is %s, want %s", url, want)
 	}
@@ -115,8 +115,8 @@ func TestMirrorOfAStaticSite(t *testing.T) {
 	testproc.AwaitAll(t, nodes{peer}, "edited")
 	found, err := peer.Client("").Find(t.Context(), node.Query{})
 	must(t, err)
-	if s := found.Skills[0]; !s.Mirrored || s.DescriptorURL != site+"/edited.json" {
+	if s := found.At(0); !s.Mirrored || s.DescriptorURL != site+"/edited.json" {
 		t.Fatalf("want a mirrored link to the site, got %+v", s)
 	}
-	wantSameJSON(t, download(t, peer.HTTP(), found.Skills[0].DescriptorURL, ""), edited.JSON())
+	wantSameJSON(t, download(t, peer.HTTP(), found.At(0).DescriptorURL, ""), edited.JSON())
 }

@@ -36,10 +36,10 @@ func TestPrivateSkillsReachNoOtherDisk(t *testing.T) {
 	testproc.AwaitAll(t, nodes{owner, friend, stranger}, "in-the-open", "published-later")
 	for _, d := range []*skill.Descriptor{secretSkill("file"), secretSkill("stored")} {
 		testkit.Eventually(t, func() error {
-			_, err := friend.Owner().Descriptor(t.Context(), owner.PeerID, d.ID)
+			_, err := friend.Owner().Descriptor(t.Context(), skillOf(owner, d.ID))
 			return err
 		})
-		if _, err := stranger.Owner().Descriptor(t.Context(), owner.PeerID, d.ID); err == nil {
+		if _, err := stranger.Owner().Descriptor(t.Context(), skillOf(owner, d.ID)); err == nil {
 			t.Errorf("a stranger fetched %s", d.ID)
 		}
 	}

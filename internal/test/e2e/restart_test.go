@@ -21,7 +21,7 @@ func awaitExpiry(t *testing.T, network nodes, publisher *testproc.Node, ttl time
 			expiry, seen := expiries[n]
 			switch {
 			case found.Total > 0:
-				expiries[n], listed = found.Skills[0].Publisher.ExpiresAt, fmt.Errorf("%s lists it", n.PeerID)
+				expiries[n], listed = found.At(0).Publisher.ExpiresAt, fmt.Errorf("%s lists it", n.PeerID)
 			case !seen || time.Now().Before(expiry):
 				t.Fatalf("%s dropped the publisher before its TTL ended", n.PeerID)
 			}

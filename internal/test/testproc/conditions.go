@@ -18,7 +18,7 @@ func (n *Node) Lists(q node.Query, want ...string) error {
 		return err
 	}
 	var got []string
-	for _, s := range found.Skills {
+	for s := range found.All() {
 		got = append(got, s.ID)
 	}
 	slices.Sort(got)

@@ -4,12 +4,13 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/go-json-experiment/json"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/skillnode/skillnode/internal/cli/client"
-	"github.com/skillnode/skillnode/node"
+	"github.com/skillnode/skillnode/internal/view"
+	"github.com/skillnode/skillnode/node/listing"
 	"github.com/skillnode/skillnode/skill"
 )
 
@@ -17,7 +18,7 @@ const (
 	defaultLimit = 10
 	maxLimit     = 50
 
-	// Replicas take up room in the bridge's answer, so a search reads ahead, but only so far.
+	// Replicas take up room in a page, so a search reads ahead, but only so far.
 	pageSize = 200
 	maxPages = 25
 )
@@ -42,13 +43,13 @@ func findTool() *mcp.Tool {
 			"Anyone can publish under any name or id, so prefer a verified publisher. "+thirdParty)
 }
 
-func findSkills(ctx context.Context, c *client.Client, in findInput) (findOutput, error) {
+func findSkills(ctx context.Context, r view.Reader, in findInput) (findOutput, error) {
 	if in.Limit < 0 {
 		return findOutput{}, fmt.Errorf("limit is %d; use 1 to %d", in.Limit, maxLimit)
 	}
 	limit := min(cmp.Or(in.Limit, defaultLimit), maxLimit)
-	query := node.Query{Text: in.Query, Type: in.Type}
-	best, err := bestMatches(ctx, c, query, limit)
+	query := listing.Query{Text: in.Query, Type: in.Type}
+	best, err := bestMatches(ctx, r, query, limit)
 	if err != nil {
 		return findOutput{}, err
 	}
@@ -61,11 +62,11 @@ func findSkills(ctx context.Context, c *client.Client, in findInput) (findOutput
 		listings := best.listings[id]
 		if best.partial { // replicas, and the id's owner, may rank below what was read
 			query.ID = id
-			all, err := c.Find(ctx, query)
+			all, err := r.Find(ctx, query)
 			if err != nil {
 				return findOutput{}, err
 			}
-			listings = all.Skills
+			listings = slices.Collect(all.All())
 		}
 		found = append(found, fold(listings)...)
 	}
@@ -85,22 +86,22 @@ func findSkills(ctx context.Context, c *client.Client, in findInput) (findOutput
 // matches is the top of an answer, by id.
 type matches struct {
 	ids      []string // best first
-	listings map[string][]client.Skill
+	listings map[string][]listing.Skill
 	total    int
 	partial  bool // more listings match than were read
 	complete bool
 }
 
 // bestMatches reads pages until it has that many distinct ids.
-func bestMatches(ctx context.Context, c *client.Client, q node.Query, ids int) (matches, error) {
-	m := matches{listings: map[string][]client.Skill{}}
+func bestMatches(ctx context.Context, r view.Reader, q listing.Query, ids int) (matches, error) {
+	m := matches{listings: map[string][]listing.Skill{}}
 	q.Limit = pageSize
 	for range maxPages {
-		page, err := c.Find(ctx, q)
+		page, err := r.Find(ctx, q)
 		if err != nil {
 			return m, err
 		}
-		for _, s := range page.Skills {
+		for s := range page.All() {
 			if m.listings[s.ID] == nil {
 				m.ids = append(m.ids, s.ID)
 			}

@@ -10,6 +10,7 @@ import (
 	"github.com/skillnode/skillnode/internal/test/testkit"
 	"github.com/skillnode/skillnode/internal/test/testnet"
 	"github.com/skillnode/skillnode/node"
+	"github.com/skillnode/skillnode/node/listing"
 	"github.com/skillnode/skillnode/skill"
 )
 
@@ -25,7 +26,7 @@ func TestImpostorsAreNotReplicasOfTheOwner(t *testing.T) {
 		testnet.PublishIDs(t, n, id)
 	}
 	testkit.Eventually(t, func() error {
-		return errors.Join(testnet.Lists(reader, node.Query{}, id, id, id), testnet.Lists(reader, node.Query{Verified: true}, id))
+		return errors.Join(testnet.Lists(reader, listing.Query{}, id, id, id), testnet.Lists(reader, listing.Query{Verified: true}, id))
 	})
 	a := connect(t, reader)
 

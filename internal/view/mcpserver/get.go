@@ -10,8 +10,9 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/skillnode/skillnode/internal/cli/client"
+	"github.com/skillnode/skillnode/internal/view"
 	"github.com/skillnode/skillnode/node"
+	"github.com/skillnode/skillnode/node/listing"
 	"github.com/skillnode/skillnode/skill"
 )
 
@@ -34,15 +35,16 @@ func getTool() *mcp.Tool {
 		"Read a skill's descriptor: its endpoint, inputs, output and authentication. This does not call the skill. "+thirdParty)
 }
 
-func getSkill(ctx context.Context, c *client.Client, in getInput) (getOutput, error) {
+func getSkill(ctx context.Context, r view.Reader, in getInput) (getOutput, error) {
 	if err := skill.ValidateID(in.ID); err != nil { // an empty one would select every skill
 		return getOutput{}, err
 	}
-	listed, err := c.Find(ctx, node.Query{ID: in.ID})
+	listed, err := r.Find(ctx, listing.Query{ID: in.ID})
 	if err != nil {
 		return getOutput{}, err
 	}
-	s, err := choose(in, listed.Skills)
+	listings := slices.Collect(listed.All())
+	s, err := choose(in, listings)
 	if err != nil {
 		if !listed.Complete {
 			err = fmt.Errorf("%w. %s", err, incomplete)
@@ -50,19 +52,19 @@ func getSkill(ctx context.Context, c *client.Client, in getInput) (getOutput, er
 		return getOutput{}, err
 	}
 
-	out := getOutput{Skill: summarize(s, countReplicas(s, listed.Skills)), DescriptorURL: s.DescriptorURL, Complete: listed.Complete}
+	out := getOutput{Skill: summarize(s, countReplicas(s, listings)), DescriptorURL: s.DescriptorURL, Complete: listed.Complete}
 	notices := []string{thirdParty}
 	if !listed.Complete {
 		notices = append(notices, incomplete)
 	}
-	if owner := slices.IndexFunc(listed.Skills, ownsID); owner >= 0 && !ownsID(s) {
+	if owner := slices.IndexFunc(listings, ownsID); owner >= 0 && !ownsID(s) {
 		notices = append(notices, fmt.Sprintf("This id belongs to %s, and this publisher is not verified as that origin. Leave publisher out to get the owner's skill.",
-			listed.Skills[owner].Publisher.VerifiedOrigin))
+			listings[owner].Publisher.VerifiedOrigin))
 	}
 	if s.Link {
 		notices = append(notices, "The network does not carry this descriptor. It is at descriptor_url, which the publisher chose and nobody has checked.")
 	} else {
-		whole, err := c.Descriptor(ctx, s.Publisher.PeerID, s.ID)
+		whole, err := r.Descriptor(ctx, s)
 		if err != nil {
 			return getOutput{}, err
 		}
@@ -79,7 +81,7 @@ func getSkill(ctx context.Context, c *client.Client, in getInput) (getOutput, er
 }
 
 // choose picks among the listings of an id, and fails rather than guess.
-func choose(in getInput, listings []client.Skill) (client.Skill, error) {
+func choose(in getInput, listings []listing.Skill) (listing.Skill, error) {
 	peerID := in.Publisher
 	if peerID == "" {
 		publishers := make([]node.Publisher, len(listings))
@@ -88,29 +90,29 @@ func choose(in getInput, listings []client.Skill) (client.Skill, error) {
 		}
 		chosen, err := node.Choose(in.ID, publishers, false)
 		if _, several := errors.AsType[*node.AmbiguousError](err); several {
-			return client.Skill{}, ambiguity(in.ID, listings)
+			return listing.Skill{}, ambiguity(in.ID, listings)
 		} else if err != nil {
-			return client.Skill{}, err
+			return listing.Skill{}, err
 		}
 		peerID = chosen.PeerID
 	}
-	i := slices.IndexFunc(listings, func(s client.Skill) bool { return s.Publisher.PeerID == peerID })
+	i := slices.IndexFunc(listings, func(s listing.Skill) bool { return s.Publisher.PeerID == peerID })
 	if i < 0 {
-		return client.Skill{}, fmt.Errorf("publisher %q lists no skill with the id %q; take both from find_skills", peerID, in.ID)
+		return listing.Skill{}, fmt.Errorf("publisher %q lists no skill with the id %q; take both from find_skills", peerID, in.ID)
 	}
 	return listings[i], nil
 }
 
 // ambiguity names the candidates by what is checked alone, so it holds no publisher's words.
-func ambiguity(id string, listings []client.Skill) error {
+func ambiguity(id string, listings []listing.Skill) error {
 	const maxCandidates = 8
 	var candidates []string
 	for _, s := range byTrust(listings)[:min(len(listings), maxCandidates)] {
-		standing := "unverified"
+		status := "unverified"
 		if verified(s) {
-			standing = "verified as " + s.Publisher.VerifiedOrigin
+			status = "verified as " + s.Publisher.VerifiedOrigin
 		}
-		candidates = append(candidates, fmt.Sprintf("%s (%s)", s.Publisher.PeerID, standing))
+		candidates = append(candidates, fmt.Sprintf("%s (%s)", s.Publisher.PeerID, status))
 	}
 	if rest := len(listings) - len(candidates); rest > 0 {
 		candidates = append(candidates, fmt.Sprintf("and %d more", rest))

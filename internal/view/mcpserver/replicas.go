@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/skillnode/skillnode/internal/cli/client"
+	"github.com/skillnode/skillnode/node/listing"
 	"github.com/skillnode/skillnode/skill"
 )
 
@@ -16,7 +16,7 @@ type likeness struct {
 	mirrored       bool
 }
 
-func likenessOf(s client.Skill) likeness {
+func likenessOf(s listing.Skill) likeness {
 	if !s.Link {
 		s.DescriptorURL = "" // it names the publisher, so no two replicas share it
 	}
@@ -24,8 +24,8 @@ func likenessOf(s client.Skill) likeness {
 }
 
 // fold summarizes the listings of one id, each set of replicas once.
-func fold(listings []client.Skill) []summary {
-	var sets [][]client.Skill
+func fold(listings []listing.Skill) []summary {
+	var sets [][]listing.Skill
 	place := map[likeness]int{}
 	for _, s := range byTrust(listings) {
 		i, seen := place[likenessOf(s)]
@@ -39,13 +39,13 @@ func fold(listings []client.Skill) []summary {
 	summaries := make([]summary, len(sets))
 	for i, replicas := range sets {
 		// The last to renew is the likeliest to be up.
-		freshest := slices.MaxFunc(replicas, func(a, b client.Skill) int { return a.Publisher.RenewedAt.Compare(b.Publisher.RenewedAt) })
+		freshest := slices.MaxFunc(replicas, func(a, b listing.Skill) int { return a.Publisher.RenewedAt.Compare(b.Publisher.RenewedAt) })
 		summaries[i] = summarize(freshest, len(replicas))
 	}
 	return summaries
 }
 
-func countReplicas(of client.Skill, listings []client.Skill) int {
+func countReplicas(of listing.Skill, listings []listing.Skill) int {
 	n := 0
 	for _, s := range listings {
 		if likenessOf(s) == likenessOf(of) {
@@ -57,11 +57,11 @@ func countReplicas(of client.Skill, listings []client.Skill) int {
 
 // byTrust puts the id's owner first and other verified publishers next,
 // so that a limit cuts off impostors before them.
-func byTrust(listings []client.Skill) []client.Skill {
-	return slices.SortedStableFunc(slices.Values(listings), func(a, b client.Skill) int { return cmp.Compare(trust(b), trust(a)) })
+func byTrust(listings []listing.Skill) []listing.Skill {
+	return slices.SortedStableFunc(slices.Values(listings), func(a, b listing.Skill) int { return cmp.Compare(trust(b), trust(a)) })
 }
 
-func trust(s client.Skill) int {
+func trust(s listing.Skill) int {
 	switch {
 	case ownsID(s):
 		return 2

@@ -1,5 +1,5 @@
 // Package mcpserver lets an agent search the network over the Model Context
-// Protocol. It knows only what a bridge tells its client, so the bridge's
+// Protocol. It knows only what a view.Reader tells it, so the bridge's
 // access rules are its rules too.
 package mcpserver
 
@@ -12,7 +12,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/skillnode/skillnode/internal/cli/client"
+	"github.com/skillnode/skillnode/internal/view"
 )
 
 const (
@@ -28,12 +28,12 @@ const instructions = "Searches a peer-to-peer network of skills: APIs, plugins, 
 	"Use find_skills to search, then get_skill to learn how one is called. These tools never call a skill. " + thirdParty
 
 // Handler serves MCP over streamable HTTP. It keeps no sessions, so each request
-// sees what clientFor grants that request. Checking Host and Origin is left to the caller.
-func Handler(version string, clientFor func(*http.Request) *client.Client) http.Handler {
+// sees what its reader from readerFor does. Checking Host and Origin is left to the caller.
+func Handler(version string, readerFor func(*http.Request) view.Reader) http.Handler {
 	newServer := servers(version)
 	return mcp.NewStreamableHTTPHandler(
 		func(r *http.Request) *mcp.Server {
-			s := newServer(clientFor(r))
+			s := newServer(readerFor(r))
 			s.AddReceivingMiddleware(limitBatch)
 			return s
 		},
@@ -59,8 +59,8 @@ func limitBatch(next mcp.MethodHandler) mcp.MethodHandler {
 }
 
 // ServeStdio serves MCP on standard input and output, and returns nil once the input or ctx ends.
-func ServeStdio(ctx context.Context, version string, c *client.Client) error {
-	err := servers(version)(c).Run(ctx, &mcp.StdioTransport{})
+func ServeStdio(ctx context.Context, version string, r view.Reader) error {
+	err := servers(version)(r).Run(ctx, &mcp.StdioTransport{})
 	if ctx.Err() != nil {
 		return nil //nolint:nilerr // being told to stop is no failure
 	}
@@ -68,16 +68,16 @@ func ServeStdio(ctx context.Context, version string, c *client.Client) error {
 }
 
 // servers returns a cheap maker of servers: they share their tools and resolved schemas.
-func servers(version string) func(*client.Client) *mcp.Server {
+func servers(version string) func(view.Reader) *mcp.Server {
 	find, get, schemas := findTool(), getTool(), mcp.NewSchemaCache()
-	return func(c *client.Client) *mcp.Server {
+	return func(r view.Reader) *mcp.Server {
 		s := mcp.NewServer(&mcp.Implementation{Name: "skillnode", Version: version}, &mcp.ServerOptions{
 			Instructions: instructions,
 			Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}},
 			SchemaCache:  schemas,
 		})
-		mcp.AddTool(s, find, handle(c, findSkills))
-		mcp.AddTool(s, get, handle(c, getSkill))
+		mcp.AddTool(s, find, handle(r, findSkills))
+		mcp.AddTool(s, get, handle(r, getSkill))
 		return s
 	}
 }

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/skillnode/skillnode/internal/cli/client"
 	"github.com/skillnode/skillnode/internal/test/testnet"
+	"github.com/skillnode/skillnode/internal/view"
 	"github.com/skillnode/skillnode/internal/view/mcpserver"
 	"github.com/skillnode/skillnode/node"
 	"github.com/skillnode/skillnode/skill"
@@ -72,7 +72,7 @@ func TestAProxiedRequestIsAnswered(t *testing.T) {
 
 func TestAnOversizedRequestIsRefused(t *testing.T) {
 	// Without the bridge, which has a limit of its own.
-	server := httptest.NewServer(mcpserver.Handler("test", func(*http.Request) *client.Client { return nil }))
+	server := httptest.NewServer(mcpserver.Handler("test", func(*http.Request) view.Reader { return nil }))
 	defer server.Close()
 	status, answer := post(t, server.URL, "", "", findAll+strings.Repeat(" ", 64<<10))
 	if status != http.StatusRequestEntityTooLarge {

@@ -4,8 +4,8 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/skillnode/skillnode/internal/cli/client"
 	"github.com/skillnode/skillnode/internal/trust/origin"
+	"github.com/skillnode/skillnode/node/listing"
 	"github.com/skillnode/skillnode/skill"
 )
 
@@ -39,7 +39,7 @@ type publisher struct {
 	OwnsID         bool   `json:"owns_id,omitzero" jsonschema:"the id is in reverse-domain form under verified_origin"`
 }
 
-func summarize(s client.Skill, replicas int) summary {
+func summarize(s listing.Skill, replicas int) summary {
 	var tags []string
 	for _, tag := range s.Tags[:min(len(s.Tags), maxTags)] {
 		tags = append(tags, excerpt(tag, maxTagLength))
@@ -64,9 +64,11 @@ func summarize(s client.Skill, replicas int) summary {
 	}
 }
 
-func verified(s client.Skill) bool { return s.Publisher.VerifiedOrigin != "" }
+func verified(s listing.Skill) bool { return s.Publisher.VerifiedOrigin != "" }
 
-func ownsID(s client.Skill) bool { return verified(s) && origin.Owns(s.Publisher.VerifiedOrigin, s.ID) }
+func ownsID(s listing.Skill) bool {
+	return verified(s) && origin.Owns(s.Publisher.VerifiedOrigin, s.ID)
+}
 
 // excerpt returns text on one line, in at most limit characters. It drops control and
 // formatting characters, which a model reads and the person who reviews its work cannot see.

@@ -10,7 +10,7 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/skillnode/skillnode/internal/cli/client"
+	"github.com/skillnode/skillnode/internal/view"
 	"github.com/skillnode/skillnode/skill"
 )
 
@@ -49,13 +49,13 @@ func schemaOf[T any]() *jsonschema.Schema {
 	return schema
 }
 
-// handle gives a tool its client and a deadline, and bounds its errors, which may quote a peer.
-func handle[In, Out any](c *client.Client, tool func(context.Context, *client.Client, In) (Out, error)) mcp.ToolHandlerFor[In, Out] {
+// handle gives a tool its reader and a deadline, and bounds its errors, which may quote a peer.
+func handle[In, Out any](r view.Reader, tool func(context.Context, view.Reader, In) (Out, error)) mcp.ToolHandlerFor[In, Out] {
 	const maxErrorLength = 4000
 	return func(ctx context.Context, _ *mcp.CallToolRequest, in In) (*mcp.CallToolResult, Out, error) {
 		ctx, cancel := context.WithTimeout(ctx, callTimeout)
 		defer cancel()
-		out, err := tool(ctx, c, in)
+		out, err := tool(ctx, r, in)
 		if err != nil {
 			return nil, out, errors.New(excerpt(err.Error(), maxErrorLength))
 		}

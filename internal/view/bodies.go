@@ -1,0 +1,27 @@
+package view
+
+import "github.com/skillnode/skillnode/node"
+
+// Status is the body of GET /status.
+type Status struct {
+	node.Status
+	Version  string         `json:"version,omitempty"`
+	Problems []node.Problem `json:"problems,omitzero"` // only for the owner
+}
+
+// TokenList is the body of GET /tokens.
+type TokenList struct {
+	Tokens []node.Token `json:"tokens"`
+}
+
+// TokenRequest is the body of POST /tokens.
+type TokenRequest struct {
+	Name    string `json:"name"`
+	Publish string `json:"publish,omitempty"`
+}
+
+// IssuedToken is the answer to a TokenRequest.
+type IssuedToken struct {
+	TokenRequest
+	Token string `json:"token"`
+}

@@ -1,0 +1,116 @@
+package view
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"time"
+
+	"github.com/skillnode/skillnode/node"
+	"github.com/skillnode/skillnode/node/listing"
+	"github.com/skillnode/skillnode/skill"
+)
+
+// fetchTime ends a search for a descriptor before most clients give up on it.
+const fetchTime = 15 * time.Second
+
+// NodeReader reads a node for one caller. It alone decides which skills and descriptors the caller gets.
+type NodeReader struct {
+	node    *node.Node
+	grant   node.Grant
+	self    string // the node's peer id
+	base    string
+	fetches Limit
+}
+
+// Limit bounds how much of some work is in progress.
+type Limit interface {
+	Take(ctx context.Context, n int) (release func(), err error)
+}
+
+// NewNodeReader returns the reader of a caller who reaches the node's bridge at the URL base.
+// Fetches from peers count against fetches, unless that is nil.
+func NewNodeReader(n *node.Node, grant node.Grant, base string, fetches Limit) *NodeReader {
+	return &NodeReader{n, grant, n.PeerID(), base, fetches}
+}
+
+// SeesPrivate reports whether counts of skills, for this caller, include private ones.
+func (r *NodeReader) SeesPrivate() bool { return r.grant.Private }
+
+// Find implements Reader. It never waits.
+func (r *NodeReader) Find(_ context.Context, q listing.Query) (listing.Result, error) {
+	q.Private = r.grant.Private
+	found, err := r.node.Find(q)
+	return found.WithSkills(found.Len(), func(i int) listing.Skill { return r.WithURL(found.At(i)) }), err
+}
+
+// Watch is node.Watch. The skills in its events have yet to pass through WithURL.
+func (r *NodeReader) Watch(ctx context.Context, q listing.Query) (<-chan listing.Event, error) {
+	q.Private = r.grant.Private
+	return r.node.Watch(ctx, q)
+}
+
+// WithURL points a skill that has no DescriptorURL at the caller's bridge.
+func (r *NodeReader) WithURL(s listing.Skill) listing.Skill {
+	switch {
+	case s.DescriptorURL != "":
+	case s.Publisher.PeerID == r.self:
+		s.DescriptorURL = r.base + node.DescriptorPath(s.ID)
+	default:
+		s.DescriptorURL = r.base + "/peers/" + s.Publisher.PeerID + node.DescriptorPath(s.ID)
+	}
+	return s
+}
+
+// Get returns one publisher's skill.
+func (r *NodeReader) Get(publisher, id string) (listing.Skill, error) {
+	s, err := r.node.Get(listing.Ref{ID: id, Publisher: publisher, Private: r.grant.Private})
+	return r.WithURL(s), r.conceal(err)
+}
+
+// Descriptor implements Reader. It asks peers for a descriptor that the node does not hold.
+func (r *NodeReader) Descriptor(ctx context.Context, s listing.Skill) ([]byte, error) {
+	held, err := r.HeldDescriptor(s)
+	if held != nil || err != nil {
+		return held, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, fetchTime)
+	defer cancel()
+	if r.fetches != nil {
+		release, err := r.fetches.Take(ctx, 1)
+		if err != nil {
+			return nil, err
+		}
+		defer release()
+	}
+	fetched, err := r.node.DescriptorJSON(ctx, s)
+	return fetched, r.conceal(err)
+}
+
+// HeldDescriptor is Descriptor without the network. It returns nil, nil for one that the node does not hold.
+// The node answers only if s has the skill's present access and edition, so checking s is enough.
+func (r *NodeReader) HeldDescriptor(s listing.Skill) ([]byte, error) {
+	strict := s.Edition == skill.SignedEdition || r.node.Edition() == skill.SignedEdition
+	switch {
+	case s.Access == skill.Private && !r.grant.Private:
+		return nil, r.conceal(node.ErrNotFound)
+	case s.Access == skill.Restricted && strict && r.anonymous():
+		return nil, ErrNeedsToken
+	case s.Link: // a redirect would let any publisher send our clients, and their X-API-Key, wherever it likes
+		return nil, Errorf(http.StatusNotFound, "the network does not carry this descriptor; it is at %s", s.DescriptorURL)
+	}
+	return r.node.HeldDescriptorJSON(s), nil
+}
+
+func (r *NodeReader) anonymous() bool { return r.grant == node.Grant{} }
+
+// conceal gives a private skill and one that never existed the same answer, to the byte.
+func (r *NodeReader) conceal(err error) error {
+	switch {
+	case !errors.Is(err, node.ErrNotFound) && !errors.Is(err, node.ErrBadQuery): // the latter is a malformed peer id
+		return err
+	case r.anonymous() && r.node.Edition() == skill.SignedEdition:
+		return ErrNeedsToken
+	}
+	return Errorf(http.StatusNotFound, "there is no such skill; GET /skills lists them")
+}

@@ -1,0 +1,155 @@
+// Package ssp is the view of the Skill Sharing Protocol: a node's own index, the registry of the network, and descriptors.
+package ssp
+
+import (
+	"context"
+	"io"
+	"strings"
+	"sync"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/skillnode/skillnode/internal/view"
+	"github.com/skillnode/skillnode/node/listing"
+	"github.com/skillnode/skillnode/skill"
+)
+
+const descriptorSuffix = "/descriptor.json"
+
+// Node is what a Provider needs of a node.Node besides its skills, which come from the reader.
+type Node interface {
+	PeerID() string
+	Name() string
+	PublicURL() string
+	Edition() skill.Edition
+	KeyDocument() ([]byte, error)
+	SignIndex([]byte) ([]byte, error)
+	IDAt(path string) (string, bool)
+}
+
+// Provider has a view.Func for each of the protocol's routes.
+type Provider struct {
+	Node    Node
+	signing sync.Mutex // signing parses a whole index, which takes tens of times its size
+}
+
+func (p *Provider) protocol() skill.Protocol {
+	return skill.Protocol{Version: string(p.Node.Edition())}
+}
+
+// Index lists the node's own skills.
+func (p *Provider) Index(_ context.Context, r *view.NodeReader, request view.Request) (view.Document, error) {
+	q, _, err := ParseQuery(request.Query, "type")
+	q.Publisher = p.Node.PeerID()
+	sign := p.Node.Edition() == skill.SignedEdition && p.Node.PublicURL() != ""
+	write := func(ctx context.Context, w io.Writer) (bool, error) {
+		found, err := r.Find(ctx, q)
+		if err != nil {
+			return false, err
+		}
+		body := index{p.protocol(), skill.Provider{Name: p.Node.Name(), URL: p.Node.PublicURL()}, entries(found, Expansion{})}
+		if sign {
+			return true, p.writeSigned(w, body)
+		}
+		return true, json.MarshalWrite(w, body)
+	}
+	return view.Document{Write: write, NeverStream: sign}, err
+}
+
+func (p *Provider) writeSigned(w io.Writer, body index) error {
+	p.signing.Lock()
+	defer p.signing.Unlock()
+	text, err := json.Marshal(body)
+	if err != nil {
+		return err
+	}
+	if signed, err := p.Node.SignIndex(text); err == nil { // otherwise the owner's status says why
+		text = signed
+	}
+	_, err = w.Write(text)
+	return err
+}
+
+// Keys is the node's key document.
+func (p *Provider) Keys(context.Context, *view.NodeReader, view.Request) (view.Document, error) {
+	keys, err := p.Node.KeyDocument()
+	return view.Document{Body: keys}, err
+}
+
+// Registry lists the network's skills.
+func (p *Provider) Registry(_ context.Context, r *view.NodeReader, request view.Request) (view.Document, error) {
+	q, expand, err := ParseQuery(request.Query, "type", "id", "q", "tag", "publisher", "verified", "limit", "cursor", "expand")
+	write := func(ctx context.Context, w io.Writer) (bool, error) {
+		return p.WriteRegistry(ctx, w, r, q, expand, request.OffersSigned)
+	}
+	return view.Document{Write: write, ShowsRenewals: expand.Publisher, Unrepeatable: request.OffersSigned}, err
+}
+
+// WriteRegistry writes the body of GET /skills. With descriptors, it adds those that a client of edition 1.0
+// reads. It is not reusable if one of them has yet to arrive, since the node's revision will not move when it does.
+func (p *Provider) WriteRegistry(ctx context.Context, w io.Writer, r *view.NodeReader, q listing.Query, expand Expansion, descriptors bool) (reusable bool, err error) {
+	found, err := r.Find(ctx, q)
+	if err != nil {
+		return false, err
+	}
+	body := &registry[array]{Protocol: p.protocol(), Skills: entries(found, expand), Total: found.Total, Complete: found.Complete, NextCursor: found.NextCursor}
+	reusable = true
+	if descriptors {
+		body.Descriptors = func(yield func(any) bool) {
+			for s := range found.All() {
+				if s.Edition != skill.SignedEdition {
+					continue
+				}
+				held, refusal := r.HeldDescriptor(s)
+				switch {
+				case refusal != nil: // a link, or not for this caller
+				case held == nil:
+					body.Complete, reusable = false, false
+				default:
+					if !yield(jsontext.Value(held)) {
+						return
+					}
+				}
+			}
+		}
+	}
+	err = json.MarshalWrite(w, body)
+	return reusable, err
+}
+
+// OwnDescriptor tries the path under /skills/ as an id, and then as a file in the skills folder.
+// An id that the caller may not see does not hide the file, or that would give the id away.
+func (p *Provider) OwnDescriptor(ctx context.Context, r *view.NodeReader, request view.Request) (view.Document, error) {
+	path := strings.TrimPrefix(request.Path, "/skills/")
+	id, ok := strings.CutSuffix(path, descriptorSuffix)
+	if !ok {
+		id = "" // which no skill has
+	}
+	s, err := r.Get(p.Node.PeerID(), id)
+	if id, isFile := p.Node.IDAt(path); isFile && (err != nil || s.Link) {
+		if fromFile, fileErr := r.Get(p.Node.PeerID(), id); fileErr == nil {
+			s, err = fromFile, nil
+		}
+	}
+	if err != nil {
+		return view.Document{}, err
+	}
+	body, err := r.Descriptor(ctx, s)
+	return view.Document{Body: body}, err
+}
+
+// PeerDescriptor is any publisher's descriptor, under /peers/.
+func (p *Provider) PeerDescriptor(ctx context.Context, r *view.NodeReader, request view.Request) (view.Document, error) {
+	peer, rest, _ := strings.Cut(strings.TrimPrefix(request.Path, "/peers/"), "/skills/")
+	id, ok := strings.CutSuffix(rest, descriptorSuffix)
+	if !ok || peer == "" {
+		return view.Document{}, view.ErrNoRoute
+	}
+	s, err := r.Get(peer, id)
+	if err != nil {
+		return view.Document{}, err
+	}
+	body, err := r.Descriptor(ctx, s)
+	return view.Document{Body: body}, err
+}

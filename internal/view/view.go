@@ -1,0 +1,45 @@
+// Package view is what the ways of showing a network have in common. A view
+// reads skills through a Reader, which has already applied the caller's rights.
+package view
+
+import (
+	"context"
+	"io"
+
+	"github.com/skillnode/skillnode/node/listing"
+)
+
+// Reader is the network as one caller may see it. NodeReader is one, and so is a bridge's client.
+type Reader interface {
+	// Find ignores Query.Private, since the caller's rights decide. Every skill has a DescriptorURL.
+	Find(context.Context, listing.Query) (listing.Result, error)
+	// Descriptor returns a skill's descriptor as it was published. For a link it fails, and names the URL.
+	Descriptor(context.Context, listing.Skill) ([]byte, error)
+}
+
+// Func answers a GET route. The bridge checks the host and the token before it, and afterwards
+// adds caching, ETags, gzip, streaming and limits. It may depend on nothing but its arguments and the node.
+type Func func(context.Context, *NodeReader, Request) (Document, error)
+
+// Request is what a caller asked for.
+type Request struct {
+	Path  string // decoded, and relative to the bridge
+	Query string // as it was sent
+	// OffersSigned is set for a client that offered edition 1.0 in SSP-Supported-Versions.
+	OffersSigned bool
+}
+
+// Document is an answer. It has either Body or Write.
+type Document struct {
+	ContentType string // empty is JSON
+	// Body is for a document that costs little to look up again for each request.
+	Body []byte
+	// Write searches for a list and writes it. The bridge runs few of these at once, and
+	// reuses the bytes until the node changes, unless reusable is false. A list that is
+	// too long to keep is written again for each caller.
+	Write func(context.Context, io.Writer) (reusable bool, err error)
+
+	ShowsRenewals bool // the list changes whenever a publisher renews
+	NeverStream   bool // the list is kept however long it is, since Write holds all of it anyway
+	Unrepeatable  bool // two writes may differ on an unchanged node, so a streamed list has no ETag
+}
