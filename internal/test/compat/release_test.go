@@ -1,0 +1,82 @@
+package compat
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+
+	"github.com/skillnode/skillnode/internal/test/testkit"
+	"github.com/skillnode/skillnode/internal/test/testproc"
+)
+
+const release = "3c59c8a"
+
+var current testproc.Program
+
+func TestMain(m *testing.M) { testproc.Main(m, &current) }
+
+func TestFirstRelease(t *testing.T) {
+	source := unpackRelease(t)
+	old := testproc.Program{Path: filepath.Join(t.TempDir(), filepath.Base(current.Path))}
+	run(t, source, "go", "build", "-race=false", "-buildvcs=false", "-ldflags=-w", "-o", old.Path, "./cmd/skillnode")
+
+	for name, test := range map[string]func(*testing.T){
+		"its data folder opens":       func(t *testing.T) { testDataFolder(t, old) },
+		"its backup is restored":      func(t *testing.T) { testBackup(t, old, current) },
+		"it restores our backup":      func(t *testing.T) { testBackup(t, current, old) },
+		"its import folder is known":  func(t *testing.T) { testImportFolder(t, old) },
+		"its skills reach us":         func(t *testing.T) { testSync(t, old, current) },
+		"our skills reach it":         func(t *testing.T) { testSync(t, current, old) },
+		"its documented API compiles": func(t *testing.T) { testEmbedding(t, source) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(t)
+		})
+	}
+}
+
+// unpackRelease returns a folder with the release's source.
+func unpackRelease(t *testing.T) string {
+	t.Helper()
+	archive, source := filepath.Join(t.TempDir(), "release.tar"), t.TempDir()
+	output, err := exec.Command("git", "-C", testkit.Root(), "archive", "-o", archive, release).CombinedOutput()
+	if err != nil {
+		testkit.Missing(t, "needs git, and a clone with the commit %s: %v %s", release, err, output)
+	}
+	run(t, source, "tar", "-xf", archive)
+	return source
+}
+
+func run(t *testing.T, dir, program string, args ...string) {
+	t.Helper()
+	cmd := exec.CommandContext(t.Context(), program, args...)
+	cmd.Dir = dir
+	cmd.Env = append(cmd.Environ(), "CGO_ENABLED=0") // as testproc builds, so that the two share the build cache
+	if output, err := cmd.CombinedOutput(); err != nil {
+		t.Fatalf("%s: %v\n%s", cmd, err, output)
+	}
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func readFile(t *testing.T, path ...string) []byte {
+	t.Helper()
+	content, err := os.ReadFile(filepath.Join(path...))
+	must(t, err)
+	return content
+}
+
+func writeFile(t *testing.T, dir, name string, content []byte) string {
+	t.Helper()
+	path := filepath.Join(dir, name)
+	must(t, os.MkdirAll(filepath.Dir(path), 0o700))
+	must(t, os.WriteFile(path, content, 0o600))
+	return path
+}
