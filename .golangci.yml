@@ -10,6 +10,7 @@ linters:
     - copyloopvar
     - durationcheck
     - errorlint
+    - forbidigo
     - gocritic
     - intrange
     - misspell
@@ -23,6 +24,10 @@ linters:
     - usetesting
     - wastedassign
   settings:
+    forbidigo:
+      forbid:
+        - pattern: \.Skip(f|Now)?$
+          msg: use testkit.Missing, so that .ci/run notices
     nolintlint:
       require-explanation: true
       require-specific: true

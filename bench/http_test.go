@@ -77,7 +77,7 @@ func requestsPerSecond(t *testing.T, url string) float64 {
 
 func TestHTTP(t *testing.T) {
 	if _, err := exec.LookPath("wrk"); err != nil {
-		t.Skipf("needs wrk: %v", err)
+		testkit.Missing(t, "needs wrk: %v", err)
 	}
 	t.Setenv("GOMAXPROCS", "1") // one core for each server, as nginx has, and the other for wrk
 	n := skillnode.Serve(t, "--skills", skillsFolder(t, 0, 100))

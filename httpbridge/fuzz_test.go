@@ -30,13 +30,13 @@ func FuzzRequest(f *testing.F) {
 	f.Fuzz(func(t *testing.T, target, name, value string) {
 		u, err := url.ParseRequestURI(target)
 		if err != nil || u.Path == "/events" || strings.Contains(target+value, hidden.Description) {
-			t.Skip()
+			return
 		}
 		w, r := httptest.NewRecorder(), newRequest(http.MethodGet, "/", "")
 		r.URL, r.RequestURI = u, target
 		if r.Header.Set(name, value); name == "Host" {
 			if !httpguts.ValidHostHeader(value) {
-				t.Skip("net/http refuses it")
+				return // net/http refuses it
 			}
 			r.Host = value
 		}

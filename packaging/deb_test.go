@@ -27,12 +27,12 @@ const (
 // The steps follow one installation through its life, and so build on each other.
 func TestTheDebianPackage(t *testing.T) {
 	if runtime.GOARCH != "amd64" {
-		t.Skip("needs an amd64 machine")
+		testkit.Missing(t, "needs an amd64 machine")
 	}
 	needPrograms(t, "dpkg", "adduser", "sha256sum")
 	root := newOverlay(t)
 	if _, err := root.try("getent", "passwd", "skillnode"); err == nil {
-		t.Skip("needs a machine that has never had skillnode installed")
+		testkit.Missing(t, "needs a machine that has never had skillnode installed")
 	}
 
 	linux, dist := target{"linux", "amd64"}, t.TempDir()
@@ -57,7 +57,7 @@ func TestTheDebianPackage(t *testing.T) {
 			t.Error(complaints)
 		}
 		if !strings.Contains(root.run(t, "systemd-analyze", "--help"), "--offline") {
-			t.Skip("needs systemd 250 or later, to rate the unit")
+			testkit.Missing(t, "needs systemd 250 or later, to rate the unit")
 		}
 		rating := root.run(t, "systemd-analyze", "security", "--offline=true", "--threshold=20", unitPath) // 2.0 of 10
 		t.Log(rating[strings.LastIndex(rating, "\n")+1:])

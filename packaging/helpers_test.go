@@ -30,7 +30,7 @@ func needPrograms(t *testing.T, programs ...string) {
 	t.Helper()
 	for _, program := range programs {
 		if _, err := exec.LookPath(program); err != nil {
-			t.Skipf("needs %s: %v", program, err)
+			testkit.Missing(t, "needs %s: %v", program, err)
 		}
 	}
 }

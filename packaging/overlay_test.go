@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/skillnode/skillnode/internal/test/testkit"
 )
 
 // overlayScript covers what dpkg writes to with layers in memory, says so, and lasts until its
@@ -30,11 +32,11 @@ exec cat
 func newOverlay(t *testing.T) shell {
 	t.Helper()
 	if os.Geteuid() != 0 {
-		t.Skip("needs root, to install the package in a mount namespace")
+		testkit.Missing(t, "needs root, to install the package in a mount namespace")
 	}
 	needPrograms(t, "unshare", "nsenter", "setpriv", "mount")
 	if _, err := (shell{}).try("unshare", "--mount", "true"); err != nil {
-		t.Skipf("needs a mount namespace: %v", err)
+		testkit.Missing(t, "needs a mount namespace: %v", err)
 	}
 
 	var stderr strings.Builder

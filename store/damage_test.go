@@ -14,6 +14,8 @@ import (
 	"testing"
 
 	bolt "go.etcd.io/bbolt"
+
+	"github.com/skillnode/skillnode/internal/test/testkit"
 )
 
 // damaged yields copies of a bbolt file that are cut short, zeroed in part,
@@ -196,7 +198,7 @@ func TestDamagedCacheIsSetAside(t *testing.T) {
 // harms are what can befall a file that is open and mapped.
 func harms(t *testing.T) map[string]func(*os.File, int64) error {
 	if runtime.GOOS == "windows" {
-		t.Skip("Windows does not let a mapped file be cut short")
+		testkit.Missing(t, "Windows does not let a mapped file be cut short")
 	}
 	header := int64(2 * os.Getpagesize())
 	return map[string]func(*os.File, int64) error{

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"syscall"
 	"testing"
+
+	"github.com/skillnode/skillnode/internal/test/testkit"
 )
 
 // checkFullDisk puts a store through a time without space.
@@ -65,7 +67,7 @@ func TestFullDisk(t *testing.T) {
 		cmd.Stdout, cmd.Stderr = &output, &output
 		cmd.SysProcAttr = &syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNS}
 		if err := cmd.Start(); err != nil {
-			t.Skipf("needs root, for a mount namespace: %v", err)
+			testkit.Missing(t, "needs root, for a mount namespace: %v", err)
 		}
 		if err := cmd.Wait(); err != nil {
 			t.Fatalf("%v\n%s", err, &output)

@@ -201,7 +201,7 @@ func TestFolderInUse(t *testing.T) {
 
 func TestFolderIsPrivate(t *testing.T) {
 	if runtime.GOOS == "windows" {
-		t.Skip("Windows has no mode bits")
+		testkit.Missing(t, "Windows has no mode bits")
 	}
 	dir := filepath.Join(t.TempDir(), "state", "skillnode")
 	open(t, dir)

@@ -28,7 +28,7 @@ func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"skillnode": 
 
 func TestScripts(t *testing.T) {
 	if runtime.GOOS == "windows" {
-		t.Skip("the scripts use signals and file modes")
+		testkit.Missing(t, "the scripts use signals and file modes")
 	}
 	testscript.Run(t, testscript.Params{
 		Dir:                 filepath.Join("testdata", "script"),

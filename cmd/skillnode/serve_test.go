@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/skillnode/skillnode/internal/test/testkit"
 )
 
 // What serve does on all interfaces is checked here, since tests listen on loopback only.
@@ -57,7 +59,7 @@ func TestRequireTokenDefault(t *testing.T) {
 
 func TestJoinCommands(t *testing.T) {
 	if runtime.GOOS == "windows" {
-		t.Skip("the quoting is a POSIX shell's")
+		testkit.Missing(t, "the quoting is a POSIX shell's")
 	}
 	b := banner{dataDir: "/srv/node", networkKey: "/etc/the fleet's.key", Addrs: byReach([]string{
 		"/ip6/::1/tcp/7471", "/ip4/127.0.0.1/udp/7471/quic-v1", "/ip4/127.0.0.1/tcp/7471",

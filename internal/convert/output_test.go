@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/skillnode/skillnode/internal/test/testkit"
 	"github.com/skillnode/skillnode/skill"
 )
 
@@ -126,7 +127,7 @@ func TestMovedSourceStillUpdates(t *testing.T) {
 func TestLinksAreNotWrittenThrough(t *testing.T) {
 	elsewhere, opts := t.TempDir(), Options{Out: t.TempDir()}
 	if err := os.Symlink(filepath.Join(elsewhere, "target"), filepath.Join(opts.Out, "com.example.maps-v1.json")); err != nil {
-		t.Skipf("needs symbolic links: %v", err)
+		testkit.Missing(t, "needs symbolic links: %v", err)
 	}
 	report := mustRun(t, opts, save(t, t.TempDir(), "server.json", registryEntry("1.0.0", true, plainRemote)))
 	wantEqual(t, "counts", report.Counts, Counts{Kept: 1})

@@ -206,7 +206,7 @@ func FuzzADocumentIsFoundByItsName(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, name string) {
 		if strings.TrimSpace(name) == "" || len(name) > 1<<10 {
-			t.Skip()
+			return
 		}
 		ix := indexOf(search.Document{Description: name + " " + name}, search.Document{Name: name})
 		if got := top(ix, name, 1); !slices.Equal(got, []string{"1"}) && !strings.EqualFold(name, "id0") {

@@ -3,11 +3,15 @@
 package folder
 
 import (
+	"bytes"
 	"errors"
 	"io/fs"
 	"os"
+	"os/exec"
 	"syscall"
 	"testing"
+
+	"github.com/skillnode/skillnode/internal/test/testkit"
 )
 
 func TestANamedPipeIsAProblemAndNoHang(t *testing.T) {
@@ -20,7 +24,16 @@ func TestANamedPipeIsAProblemAndNoHang(t *testing.T) {
 
 func TestAnUnreadableSubfolderIsAnErrorAndHidesNoOtherChange(t *testing.T) {
 	if os.Geteuid() == 0 {
-		t.Skip("root can read any folder")
+		// Root can read any folder, but not from a user namespace.
+		cmd := exec.Command("unshare", "--user", os.Args[0], "-test.v", "-test.run=^"+t.Name()+"$")
+		output, err := cmd.CombinedOutput()
+		if !bytes.Contains(output, []byte("=== RUN")) {
+			testkit.Missing(t, "needs a user other than root, or a user namespace: %v %s", err, output)
+		}
+		if err != nil {
+			t.Fatalf("%v\n%s", err, output)
+		}
+		return
 	}
 	s := newSandbox(t)
 	s.write("a.json", descriptor("a", "public"))

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"go.uber.org/goleak"
+
+	"github.com/skillnode/skillnode/internal/test/testkit"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -80,7 +82,7 @@ func (s sandbox) link(name, target string) {
 	temporary := filepath.Join(filepath.Dir(name), "..link_tmp")
 	s.must(os.MkdirAll(filepath.Dir(s.path(name)), 0o755))
 	if err := os.Symlink(filepath.FromSlash(target), s.path(temporary)); err != nil {
-		s.Skipf("needs symbolic links: %v", err)
+		testkit.Missing(s, "needs symbolic links: %v", err)
 	}
 	s.rename(temporary, name)
 }

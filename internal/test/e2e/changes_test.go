@@ -80,7 +80,7 @@ func TestConfigMapSwap(t *testing.T) {
 			save(t, filepath.Join(dir, version), d)
 		}
 		if err := os.Symlink(version, filepath.Join(dir, "..data_tmp")); err != nil {
-			t.Skipf("needs symbolic links: %v", err)
+			testkit.Missing(t, "needs symbolic links: %v", err)
 		}
 		must(t, os.Rename(filepath.Join(dir, "..data_tmp"), filepath.Join(dir, "..data")))
 	}

@@ -70,7 +70,7 @@ func TestFullDisk(t *testing.T) {
 	onSmallDisk := skillnode
 	onSmallDisk.Wrapper = []string{"unshare", "--mount", "sh", "-c", `mount -t tmpfs -o size=8m tmpfs "$0" && exec "$@"`, disk}
 	if output, err := exec.Command("unshare", append(onSmallDisk.Wrapper[1:], "true")...).CombinedOutput(); err != nil {
-		t.Skipf("needs root, for a mount namespace: %v %s", err, output)
+		testkit.Missing(t, "needs root, for a mount namespace: %v %s", err, output)
 	}
 	n := onSmallDisk.Serve(t, "--data", filepath.Join(disk, "data"))
 	inside := fmt.Sprintf("/proc/%d/root", n.PID())

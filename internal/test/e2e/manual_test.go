@@ -43,7 +43,7 @@ func TestManualsAgentRegistersWithCurl(t *testing.T) {
 	t.Parallel()
 	for _, tool := range []string{"sh", "curl"} {
 		if _, err := exec.LookPath(tool); err != nil {
-			t.Skipf("needs %s: %v", tool, err)
+			testkit.Missing(t, "needs %s: %v", tool, err)
 		}
 	}
 	const id = "com.example.worker.resize-v1"

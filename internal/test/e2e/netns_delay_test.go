@@ -18,7 +18,7 @@ import (
 func (h *host) tunnel(ip string) *os.File {
 	h.t.Helper()
 	if _, err := os.Stat("/dev/net/tun"); err != nil {
-		h.t.Skipf("needs TUN devices: %v", err)
+		testkit.Missing(h.t, "needs TUN devices: %v", err)
 	}
 	var fd int
 	must(h.t, h.inside(func() error {

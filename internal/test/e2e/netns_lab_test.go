@@ -17,6 +17,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/skillnode/skillnode/internal/test/testkit"
 	"github.com/skillnode/skillnode/internal/test/testproc"
 )
 
@@ -37,15 +38,15 @@ func newHost(t *testing.T) *host {
 	t.Helper()
 	for _, tool := range []string{"ip", "nft"} {
 		if _, err := exec.LookPath(tool); err != nil {
-			t.Skipf("needs iproute2 and nftables: %v", err)
+			testkit.Missing(t, "needs iproute2 and nftables: %v", err)
 		}
 	}
 	if os.Geteuid() != 0 {
-		t.Skip("needs root, for network namespaces")
+		testkit.Missing(t, "needs root, for network namespaces")
 	}
 	h := &host{t: t, name: "skillnode-" + rand.Text()[:10]}
 	if output, err := exec.Command("ip", "netns", "add", h.name).CombinedOutput(); err != nil {
-		t.Skipf("needs the right to make network namespaces: %v: %s", err, output)
+		testkit.Missing(t, "needs the right to make network namespaces: %v: %s", err, output)
 	}
 	t.Cleanup(func() {
 		if output, err := exec.Command("ip", "netns", "delete", h.name).CombinedOutput(); err != nil {

@@ -42,7 +42,7 @@ func Nginx(t testing.TB, directives string) string {
 		program, err = exec.LookPath("/usr/sbin/nginx") // on root's PATH only
 	}
 	if err != nil {
-		t.Skipf("needs nginx: %v", err)
+		Missing(t, "needs nginx: %v", err)
 	}
 	// nginx cannot pick its own port, and another test may take ours before it does.
 	for attempt := 1; ; attempt++ {

@@ -54,13 +54,23 @@ func ReadDoc(t testing.TB, name string) string {
 	return string(text)
 }
 
+// Missing skips a test that this machine cannot run. Under .ci/run, which
+// provides all that the tests need, it fails instead. Nothing else may skip.
+func Missing(t testing.TB, format string, args ...any) {
+	t.Helper()
+	if os.Getenv("SKILLNODE_TEST_NO_SKIP") != "" {
+		t.Fatalf("this test must run here, but "+format, args...)
+	}
+	t.Skipf(format, args...) //nolint:forbidigo // the one place that skips
+}
+
 // Shared returns the path of a third-party data file kept beside the checkout,
 // and skips the test where there is none.
 func Shared(t testing.TB, name string) string {
 	t.Helper()
 	path := filepath.Join(Root(), "..", "shared", "data", filepath.FromSlash(name))
 	if _, err := os.Stat(path); err != nil {
-		t.Skipf("needs third-party data that is not part of the repository: %v", err)
+		Missing(t, "needs third-party data that is not part of the repository: %v", err)
 	}
 	return path
 }

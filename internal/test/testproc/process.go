@@ -11,6 +11,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/skillnode/skillnode/internal/test/testkit"
 )
 
 // patience only matters when a test is about to fail.
@@ -115,7 +117,7 @@ func (p *Process) Wait() Result {
 func (p *Process) Terminate() {
 	p.t.Helper()
 	if runtime.GOOS == "windows" {
-		p.t.Skip("needs SIGTERM")
+		testkit.Missing(p.t, "needs SIGTERM")
 	}
 	if err := p.cmd.Process.Signal(syscall.SIGTERM); err != nil {
 		p.t.Fatalf("%s: %v", p, err)

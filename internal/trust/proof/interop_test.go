@@ -8,6 +8,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/skillnode/skillnode/internal/test/testkit"
 )
 
 // awkwardDocuments hold what implementations of RFC 8785 tend to disagree on.
@@ -28,10 +30,10 @@ func awkwardDocuments() []jsontext.Value {
 func runScript(t *testing.T, command string, request map[string]any, answer any) {
 	t.Helper()
 	if _, err := exec.LookPath("node"); err != nil {
-		t.Skipf("needs Node.js: %v", err)
+		testkit.Missing(t, "needs Node.js: %v", err)
 	}
 	if _, err := os.Stat("testdata/interop/node_modules"); err != nil {
-		t.Skip("needs `npm ci` to be run in testdata/interop")
+		testkit.Missing(t, "needs `npm ci` to be run in testdata/interop")
 	}
 	cmd := exec.CommandContext(t.Context(), "node", "testdata/interop/interop.js", command)
 	cmd.Stdin = bytes.NewReader(must(json.Marshal(request)))

@@ -39,10 +39,10 @@ type transcript struct {
 
 func TestTheOfficialTypeScriptClient(t *testing.T) {
 	if _, err := exec.LookPath("node"); err != nil {
-		t.Skip("needs Node.js on PATH")
+		testkit.Missing(t, "needs Node.js on PATH")
 	}
 	if _, err := os.Stat(filepath.Join(clientDir, "node_modules")); err != nil {
-		t.Skipf("needs `npm ci` in internal/view/mcpserver/%s", clientDir)
+		testkit.Missing(t, "needs `npm ci` in internal/view/mcpserver/%s", clientDir)
 	}
 	binary := filepath.Join(t.TempDir(), "skillnode.exe")
 	if out, err := exec.CommandContext(t.Context(), "go", "build", "-o", binary, "../../../cmd/skillnode").CombinedOutput(); err != nil {

@@ -42,7 +42,7 @@ func open(t *testing.T, url string) tab {
 	t.Helper()
 	chromium, err := exec.LookPath("chromium")
 	if err != nil {
-		t.Skip("needs chromium on PATH")
+		testkit.Missing(t, "needs chromium on PATH")
 	}
 	// Not t.Context, which ends before the browser can be closed in good order.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(t.Context()), 3*time.Minute)
