@@ -83,7 +83,8 @@ func (c *cache) openExisting() (err error) {
 			return errors.Join(c.db.copyTo(compacted), c.release()) // Windows cannot replace an open file
 		})
 	case c.inUse.isSet():
-		err = c.db.update(writeNothing) // so may a write, which trusts the list of free pages
+		// A bad list of free pages ends the process at the first write, so write while the marker is set.
+		err = c.db.update(writeNothing)
 	}
 	if isDamage(err) {
 		return err

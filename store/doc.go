@@ -16,9 +16,11 @@
 //
 // Each file is written under another name and moved into place whole, so an
 // empty one is always damage. Damage to the user's data is refused and the file
-// is left as it is. A damaged cache is replaced. A torn meta page, which a power
-// cut can leave, is not damage: node.db opens with every acknowledged write. Each
-// start replaces node.db with a fresh copy of its records, if there is room.
+// is left as it is. A damaged cache is replaced.
+//
+// A torn meta page, which a power cut can leave, is not damage: node.db opens
+// with every acknowledged write. Each start replaces node.db with a fresh copy
+// of its records, if there is room.
 //
 // One kind of damage cannot be survived: pages that form a loop overflow the
 // stack. The empty files above then lead a later start to the refusal, or to a

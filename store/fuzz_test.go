@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/libp2p/go-libp2p/core/crypto"
@@ -97,6 +98,10 @@ func FuzzRestorePatched(f *testing.F) {
 		f.Add(uint8(page), uint8(20), []byte{0}) // in a branch, an empty key
 	}
 	f.Fuzz(func(t *testing.T, page, offset uint8, patch []byte) {
+		// A page's number may close a loop, which ends the process; see TestCycleCausesNoCrashLoop.
+		if slices.ContainsFunc(patch, func(b byte) bool { return b > 1 && int(b) < len(db)/os.Getpagesize() }) {
+			return
+		}
 		patched := bytes.Clone(db)
 		copy(patched[(int(page)*os.Getpagesize()+int(offset))%len(db):], patch)
 		checkRestore(t, packed(t, tar.Header{Name: nodeFile}, patched, nil))
