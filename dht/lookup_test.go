@@ -58,7 +58,7 @@ func newMember(t *testing.T, listens bool, seeds ...peer.AddrInfo) *member {
 	must(t, err)
 	m.replica = replica.New(replica.Config{
 		Self: m.host.ID(), Now: time.Now, Budget: replica.Budget{Publishers: 100, Skills: 1000, EntryBytes: 1 << 20},
-		OnChange: func(_ peer.ID, before, after *tree.Tree) { m.network.Announce(before, after) },
+		OnChange: func(c replica.Change) { m.network.Announce(c.Before, c.After) },
 	})
 	m.network, err = dht.New(dht.Config{
 		Host: m.host, Mode: dht.KademliaOnly, Replica: m.replica, Descriptors: noDescriptors{}, Seeds: seeds,

@@ -8,6 +8,7 @@ import (
 	"github.com/libp2p/go-libp2p/core/host"
 
 	"github.com/skillnode/skillnode/internal/tree"
+	"github.com/skillnode/skillnode/node/source"
 	"github.com/skillnode/skillnode/skill"
 )
 
@@ -34,6 +35,9 @@ type Config struct {
 	SkillsDir string
 	// Mirrors are HTTP providers whose indexes to publish as links.
 	Mirrors []string
+	// Sources are further sources of skills. Where ids clash, SkillsDir wins, then
+	// what Publish stored, then these in their order, and then Mirrors.
+	Sources []source.Source
 
 	// Listen has the multiaddrs for peer traffic. A node with none can still join others.
 	Listen []string

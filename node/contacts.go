@@ -35,7 +35,8 @@ func (n *Node) loadContacts() ([]dht.Contact, error) {
 
 // saveContacts writes the first change at once, and later ones ever less often.
 func (n *Node) saveContacts(ctx context.Context, changed loop.Signal) {
-	for rest := 100 * time.Millisecond; ; rest = min(2*rest, 30*time.Second) {
+	rest := loop.Backoff{First: 100 * time.Millisecond, Max: 30 * time.Second}
+	for {
 		select {
 		case <-changed:
 		case <-ctx.Done():
@@ -55,6 +56,6 @@ func (n *Node) saveContacts(ctx context.Context, changed loop.Signal) {
 		if err := n.disk.SetPeers(rows); err != nil {
 			n.cfg.Logger.Warn("cannot remember peers", "error", err)
 		}
-		loop.Sleep(ctx, rest)
+		rest.Sleep(ctx)
 	}
 }

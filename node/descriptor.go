@@ -66,10 +66,12 @@ func (n *Node) DescriptorJSON(ctx context.Context, s Skill) ([]byte, error) {
 			return nil, failure
 		}
 		// If this fails because the skill was edited meanwhile, the next round asks for the new one.
-		if data, failure = n.network.FetchDescriptor(ctx, publisher, r); failure == nil {
+		data, failure = n.network.FetchDescriptor(ctx, publisher, r)
+		if failure == nil {
 			return bytes.Clone(data), nil
 		}
-		if failed = r; errors.Is(failure, tree.ErrInvalid) {
+		failed = r
+		if errors.Is(failure, tree.ErrInvalid) {
 			failure = fmt.Errorf("%w: %w", ErrBadDescriptor, failure)
 		} else if ctx.Err() != nil {
 			return nil, errors.Join(failure, ctx.Err())
@@ -89,37 +91,37 @@ func (n *Node) held(s Skill) (publisher peer.ID, r *tree.Record, data []byte) {
 	if err != nil {
 		return "", nil, nil
 	}
-	n.replica.Expire()
-	if publisher == n.id {
-		if own := n.own.Get(s.ID); own != nil {
-			r, data = own.Record, own.Descriptor
-		}
-	} else if r = n.catalog.Record(s.Publisher.PeerID, s.ID, s.Access == skill.Private); r != nil {
-		if r.Access == skill.Private {
-			data = n.inbox.Descriptor(publisher, s.ID)
-		} else if r.HasDescriptor() {
-			data = n.cache.Get(publisher, r.Descriptor)
-		}
+	if publisher != n.id {
+		r = n.read().Record(s.Publisher.PeerID, s.ID, s.Access == skill.Private)
+	} else if own := n.own.Get(s.ID); own != nil {
+		r, data = own.Record, own.Descriptor
 	}
 	if r == nil || r.Access != s.Access || r.Edition != s.Edition {
 		return "", nil, nil
+	}
+	switch {
+	case publisher == n.id:
+	case r.Access == skill.Private:
+		data = n.inbox.Descriptor(publisher, s.ID)
+	case r.HasDescriptor():
+		data = n.cache.Get(publisher, r.Descriptor)
 	}
 	return publisher, r, bytes.Clone(data)
 }
 
 // publicDescriptors is the node as peers see it: only what a public head refers to.
-type publicDescriptors Node
+type publicDescriptors struct{ *Node }
 
-func (d *publicDescriptors) Record(publisher peer.ID, id string) *tree.Record {
-	d.replica.Expire()
-	return d.catalog.Record(publisher.String(), id, false)
+func (d publicDescriptors) Record(publisher peer.ID, id string) *tree.Record {
+	return d.read().Record(publisher.String(), id, false)
 }
 
-func (d *publicDescriptors) Has(publisher peer.ID, r *tree.Record) bool {
+func (d publicDescriptors) Has(publisher peer.ID, r *tree.Record) bool {
+	d.read() // so that the cache has dropped what the tree no longer lists
 	return publisher == d.id || d.cache.Has(publisher, r.Descriptor)
 }
 
-func (d *publicDescriptors) Load(publisher peer.ID, r *tree.Record) []byte {
+func (d publicDescriptors) Load(publisher peer.ID, r *tree.Record) []byte {
 	if publisher != d.id {
 		return d.cache.Get(publisher, r.Descriptor)
 	}
@@ -129,7 +131,8 @@ func (d *publicDescriptors) Load(publisher peer.ID, r *tree.Record) []byte {
 	return nil
 }
 
-func (d *publicDescriptors) Save(publisher peer.ID, r *tree.Record, data []byte) bool {
+func (d publicDescriptors) Save(publisher peer.ID, r *tree.Record, data []byte) bool {
+	d.read() // so that the cache knows of the tree
 	saved := d.cache.Put(publisher, r.Descriptor, data)
 	// The skill may have gone or changed while its descriptor was on the way.
 	if current := d.Record(publisher, r.ID); current == nil || !current.Equal(r) {

@@ -33,7 +33,7 @@ var (
 
 // Errors from changing. An invalid document is a *skill.ValidationError.
 var (
-	// ErrConflict means that a file or a mirror owns the id.
+	// ErrConflict means that a file or another source owns the id.
 	ErrConflict = publisher.ErrNotOurs
 	// ErrUnpublishable means that a valid document cannot be published as the node is set up.
 	ErrUnpublishable = publisher.ErrUnpublishable

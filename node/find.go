@@ -16,9 +16,8 @@ func (n *Node) Find(q Query) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	n.replica.Expire()
-	complete := n.Complete() // first, so that it vouches for no more than is then found
-	found, err := n.catalog.Find(q)
+	complete := len(n.incomplete(q.Type)) == 0 // first, so that it vouches for no more than is then found
+	found, err := n.read().Find(q)
 	found.Complete = complete
 	return found, err
 }
@@ -31,7 +30,7 @@ func (n *Node) Watch(ctx context.Context, q Query) (<-chan Event, error) {
 	if err != nil {
 		return nil, err
 	}
-	return n.catalog.Watch(ctx, q)
+	return n.read().Watch(ctx, q)
 }
 
 func checkQuery(q Query) (Query, error) {
@@ -50,32 +49,27 @@ func checkQuery(q Query) (Query, error) {
 	return q, nil
 }
 
-// Complete is false while the node has reason to think that it lacks something: it has not synced
-// since it started, slept or lost its peers, its clock is wrong, pages are on their way, or the cache is full.
-func (n *Node) Complete() bool { return len(n.network.Incomplete()) == 0 && n.replica.Complete() }
+// Complete reports whether the node knows of no reason why it would lack a skill. Status lists the reasons.
+func (n *Node) Complete() bool { return len(n.incomplete("")) == 0 }
+
+// incomplete returns those reasons, for one type or, given "", for all.
+func (n *Node) incomplete(only skill.Type) []Problem {
+	n.read() // what has expired is a reason no longer, or for a client a new one
+	reasons := append(n.network.Incomplete(), n.replica.Incomplete()...)
+	if n.cfg.Client {
+		reasons = append(reasons, n.lookups.incomplete(only, n.replica.LastExpiry())...)
+	}
+	return reasons
+}
 
 // Revision returns a number that moves whenever an answer could differ, Complete
 // aside. Private changes move it only with private set, and renewals only with renewals set.
 func (n *Node) Revision(private, renewals bool) uint64 {
-	n.replica.Expire()
-	return n.catalog.Revision(private, renewals) + n.own.Revision()
+	return n.read().Revision(private, renewals) + n.own.Revision()
 }
 
 // WarmSearch builds the text index in the background. Otherwise the first search builds it.
-func (n *Node) WarmSearch() { n.catalog.WarmSearch() }
-
-// Lookup asks the DHT for the publishers of some types, or of all if none is
-// given, and returns once Find knows what it found. It is how a Config.Client
-// learns anything; other nodes keep themselves up to date.
-func (n *Node) Lookup(ctx context.Context, types ...skill.Type) error {
-	if len(types) == 0 {
-		types = skill.Types()
-	}
-	ctx, cancel := n.whileOpen(ctx)
-	defer cancel()
-	n.replica.Select(types...)
-	return n.network.Lookup(ctx, types)
-}
+func (n *Node) WarmSearch() { n.read().WarmSearch() }
 
 // whileOpen makes a caller's wait end with the node.
 func (n *Node) whileOpen(ctx context.Context) (context.Context, context.CancelFunc) {

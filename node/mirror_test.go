@@ -5,6 +5,7 @@ import (
 	"net/http/httptest"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/skillnode/skillnode/internal/test/testkit"
 	"github.com/skillnode/skillnode/internal/test/testnet"
@@ -53,6 +54,22 @@ func TestMirroredSkillsSurviveARestartDuringAnOutage(t *testing.T) {
 
 	cfg.Mirrors = nil
 	must(t, testnet.Lists(testnet.Start(t, cfg), node.Query{}))
+}
+
+func TestRestartsDoNotKeepADeadMirrorsLinks(t *testing.T) {
+	var ids atomic.Pointer[[]string]
+	var c clock
+	ids.Store(&[]string{"link"})
+	cfg := node.Config{DataDir: t.TempDir(), Mirrors: []string{provider(t, &ids)}, TTL: time.Hour, Now: c.now}
+	n := testnet.Start(t, cfg)
+	testnet.AwaitAll(t, []*node.Node{n}, "link")
+	ids.Store(nil)
+	for restart, want := range [][]string{{"link"}, {"link"}, nil, nil} {
+		testnet.Close(t, n)
+		c.set(time.Duration(restart+1) * 25 * time.Minute)
+		n = testnet.Start(t, cfg)
+		must(t, testnet.Lists(n, node.Query{}, want...))
+	}
 }
 
 func TestOnlyAPublicSkillDisplacesAMirroredOne(t *testing.T) {

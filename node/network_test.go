@@ -89,7 +89,7 @@ func TestClientLooksUpOneType(t *testing.T) {
 
 	client := testnet.Start(t, node.Config{Client: true}, a)
 	must(t, client.Lookup(t.Context(), skill.API))
-	must(t, testnet.AllList([]*node.Node{client}, "weather"))
+	must(t, testnet.Lists(client, node.Query{}, "weather"))
 	must(t, hasDescriptor(t, client, weather))
 	must(t, client.Lookup(t.Context()))
 	must(t, testnet.AllList([]*node.Node{client}, "weather", "atlas"))

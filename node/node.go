@@ -17,7 +17,6 @@ import (
 	"fmt"
 	"io"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/host"
@@ -25,12 +24,11 @@ import (
 
 	"github.com/skillnode/skillnode/dht"
 	"github.com/skillnode/skillnode/internal/base/loop"
-	"github.com/skillnode/skillnode/internal/catalog"
 	"github.com/skillnode/skillnode/internal/publisher"
 	"github.com/skillnode/skillnode/internal/replica"
 	"github.com/skillnode/skillnode/internal/replica/cache"
 	"github.com/skillnode/skillnode/internal/replica/sharing"
-	"github.com/skillnode/skillnode/internal/trust/origin"
+	"github.com/skillnode/skillnode/internal/source/stored"
 	"github.com/skillnode/skillnode/skill"
 	"github.com/skillnode/skillnode/store"
 )
@@ -45,20 +43,16 @@ type Node struct {
 	idText string
 
 	disk    *store.Store // nil without a data folder
+	stored  *stored.Source
+	own     *publisher.Publisher
 	host    host.Host
 	network *dht.Network
 	replica *replica.Replica // every publisher's tree
 	cache   *cache.Cache     // the same on disk, with descriptors
-	catalog *catalog.Catalog // the same for queries, with private skills
-	own     *publisher.Publisher
-	inbox   *sharing.Inbox
-	origins *origin.Verifier // nil if origins are not verified
+	inbox   *sharing.Inbox   // private skills from peers
+	writer  *writer          // lists all of those in the catalog; see read
+	lookups lookups
 	tokens  tokens
-
-	outboxes []*sharing.Outbox
-	mirrors  []*mirrored
-	prefetch prefetchQueue
-	syncLag  atomic.Int64
 
 	// The sources of own skills stop first, then the network, then what records its work.
 	sources, background *loop.Group
@@ -105,6 +99,7 @@ func (n *Node) Ready() bool {
 }
 
 // WaitReady returns once the node has first synced with the network, or found that it has nobody to join.
+// A Config.Client does not sync, and is ready at once.
 func (n *Node) WaitReady(ctx context.Context) error {
 	select {
 	case <-n.network.Joined():
@@ -134,6 +129,7 @@ func (n *Node) Close() error {
 
 		n.sources.Stop()
 		n.own.Finish(n.cfg.WithdrawOnExit)
+		n.writer.queue.Wait()
 		ctx, cancel := context.WithTimeout(context.Background(), flushTimeout)
 		defer cancel()
 		n.network.Flush(ctx)
@@ -152,8 +148,9 @@ func (n *Node) release() error {
 	if n.host != nil && n.cfg.Host == nil {
 		errs = append(errs, n.host.Close())
 	}
+	n.writer.queue.Wait()
 	n.background.Stop()
-	n.catalog.Close()
+	n.writer.catalog.Close()
 	if n.disk != nil {
 		errs = append(errs, n.disk.Close())
 	}

@@ -32,15 +32,23 @@ func (n *Node) PublishFor(lease time.Duration, docs ...skill.Document) error {
 		if err != nil {
 			return err
 		}
-		if doc, err = skill.Parse(text); err != nil {
+		parsed, err := source.Parse(text)
+		if err != nil {
 			return err
 		}
-		skills = append(skills, source.Skills(doc)...)
+		skills = append(skills, parsed...)
 	}
-	return n.change(func() error { return n.own.Publish(skills, lease) })
+	if lease > 0 {
+		end := n.cfg.Now().Add(lease)
+		for _, s := range skills {
+			s.LeaseEnd = end
+		}
+	}
+	return n.change(func() error { return n.own.Publish(skills) })
 }
 
 // Withdraw removes skills that Publish stored, all or none, and returns once that is durable.
+// An id that a file owns is ErrConflict. Given only such ids, it also removes the stored copies that the files hide.
 func (n *Node) Withdraw(ids ...string) error {
 	return n.change(func() error { return n.own.Withdraw(ids) })
 }

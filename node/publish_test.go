@@ -126,6 +126,9 @@ func TestAFileOwnsItsID(t *testing.T) {
 		t.Errorf("the file's path leads to %q", id)
 	}
 	wantError(t, n.Publish(stored), node.ErrConflict)
+	testnet.PublishIDs(t, n, "other")
+	wantError(t, n.Withdraw("both", "other"), node.ErrConflict)
+	must(t, n.Withdraw("other"))
 	wantError(t, n.Withdraw("both"), node.ErrConflict) // which removes the hidden copy
 
 	must(t, os.Remove(filepath.Join(dir, "both.json")))

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/url"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -16,6 +17,7 @@ import (
 	ma "github.com/multiformats/go-multiaddr"
 	manet "github.com/multiformats/go-multiaddr/net"
 
+	"github.com/skillnode/skillnode/internal/source/mirror"
 	"github.com/skillnode/skillnode/internal/tree"
 	"github.com/skillnode/skillnode/skill"
 )
@@ -26,6 +28,7 @@ type settings struct {
 	listen, announce        []ma.Multiaddr
 	seeds                   []peer.AddrInfo
 	allow, block, shareWith []peer.ID
+	mirrors                 []*mirror.Mirror
 	networkKey              pnet.PSK
 	verifyOrigins           bool
 }
@@ -46,6 +49,7 @@ func (c Config) settings() (*settings, error) {
 	check("AllowPublishers", parseEach(c.AllowPublishers, &s.allow, parsePeerID))
 	check("BlockPublishers", parseEach(c.BlockPublishers, &s.block, s.parseBlocked))
 	check("ShareWith", parseEach(c.ShareWith, &s.shareWith, parsePeerID))
+	check("Mirrors", s.parseMirrors())
 	check("PublicURL", s.parsePublicURL())
 	_, err := skill.ParseEdition(string(s.Edition))
 	check("Edition", err)
@@ -56,6 +60,7 @@ func (c Config) settings() (*settings, error) {
 		}
 	}
 	refuse("TTL", s.TTL < MinTTL || s.TTL > MaxTTL, "%v is not between %v and %v", s.TTL, MinTTL, MaxTTL)
+	refuse("Sources", slices.Contains(c.Sources, nil), "a source is nil")
 	refuse("Name", len(c.Name) > tree.MaxNameSize || !utf8.ValidString(c.Name), "a name is UTF-8 text of at most %d bytes", tree.MaxNameSize)
 	refuse("Cache.Publishers", s.Cache.Publishers < 0, "a limit cannot be negative")
 	refuse("Cache.Skills", s.Cache.Skills < 0, "a limit cannot be negative")
@@ -65,7 +70,7 @@ func (c Config) settings() (*settings, error) {
 	refuse("MDNS", c.MDNS && c.Host == nil && !slices.ContainsFunc(s.listen, isNotLoopback), "mDNS needs a listening address that is not loopback")
 	refuse("Host", c.Host != nil && (c.IdentityFile != "" || c.NetworkKey != nil || len(c.Listen)+len(c.Announce) > 0),
 		"a host brings its own identity, addresses and network key; leave those settings empty")
-	refuse("Client", c.Client && (c.DataDir != "" || c.SkillsDir != "" || c.MDNS || len(c.Listen)+len(c.Mirrors)+len(c.ShareWith) > 0),
+	refuse("Client", c.Client && (c.DataDir != "" || c.SkillsDir != "" || c.MDNS || len(c.Listen)+len(c.Mirrors)+len(c.Sources)+len(c.ShareWith) > 0),
 		"a client neither listens, publishes nor stores; leave those settings empty")
 	return s, first
 }
@@ -154,6 +159,21 @@ func (s *settings) parseSeed(text string) (peer.AddrInfo, error) {
 		return peer.AddrInfo{}, errors.New("a peer's address ends in /p2p/ and its peer id; copy the whole address that its `serve` or `status` prints")
 	}
 	return peer.AddrInfo{ID: id, Addrs: []ma.Multiaddr{transport}}, nil
+}
+
+func (s *settings) parseMirrors() error {
+	cfg := mirror.Config{TTL: s.TTL, Now: s.Now}
+	if s.DataDir != "" {
+		cfg.Dir = filepath.Join(s.DataDir, "mirrors")
+	}
+	for _, cfg.URL = range s.Mirrors {
+		m, err := mirror.New(cfg)
+		if err != nil {
+			return err // without the URL, which may hold credentials
+		}
+		s.mirrors = append(s.mirrors, m)
+	}
+	return nil
 }
 
 func (s *settings) parsePublicURL() error {

@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/libp2p/go-libp2p/core/crypto"
+	"github.com/libp2p/go-libp2p/core/peer"
 
 	"github.com/skillnode/skillnode/dht"
 	"github.com/skillnode/skillnode/internal/base/loop"
@@ -15,8 +17,11 @@ import (
 	"github.com/skillnode/skillnode/internal/replica/cache"
 	"github.com/skillnode/skillnode/internal/replica/sharing"
 	"github.com/skillnode/skillnode/internal/source/folder"
+	"github.com/skillnode/skillnode/internal/source/stored"
 	"github.com/skillnode/skillnode/internal/tree"
 	"github.com/skillnode/skillnode/internal/trust/origin"
+	"github.com/skillnode/skillnode/node/source"
+	"github.com/skillnode/skillnode/skill"
 	"github.com/skillnode/skillnode/store"
 )
 
@@ -27,8 +32,9 @@ func Start(cfg Config) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	n := &Node{cfg: settings, catalog: catalog.New(), sources: loop.NewGroup(), background: loop.NewGroup()}
-	for _, step := range []func() error{n.setUpMirrors, n.openStore, n.openHost, n.assemble, n.load, n.run} {
+	n := &Node{cfg: settings, sources: loop.NewGroup(), background: loop.NewGroup(), lookups: lookups{began: map[skill.Type]time.Time{}}}
+	n.writer = &writer{queue: loop.NewQueue(n.background), catalog: catalog.New(), now: settings.Now}
+	for _, step := range []func() error{n.openStore, n.openHost, n.assemble, n.addSources, n.run} {
 		if err := step(); err != nil {
 			return nil, errors.Join(err, n.release())
 		}
@@ -42,6 +48,7 @@ func (n *Node) openStore() (err error) {
 			return &ConfigError{"DataDir", err}
 		}
 	}
+	n.stored = &stored.Source{Disk: n.disk}
 	if err := n.tokens.load(n.disk, n.cfg.DataDir); err != nil {
 		return &ConfigError{"DataDir", err}
 	}
@@ -86,39 +93,44 @@ func (n *Node) identity() (key crypto.PrivKey, err error) {
 
 // assemble connects the parts. None of them runs yet.
 func (n *Node) assemble() (err error) {
-	cfg := n.cfg
+	cfg, w := n.cfg, n.writer
 	key := n.host.Peerstore().PrivKey(n.id)
 	if key == nil {
 		return &ConfigError{"Host", errors.New("its peerstore does not hold its private key")}
 	}
-	n.cache = cache.New(n.disk, cfg.Cache.DescriptorBytes)
-	n.inbox = sharing.NewInbox(n.catalog, cfg.Now)
-	n.prefetch.init()
-	for _, to := range cfg.shareWith {
-		if to != n.id {
-			n.outboxes = append(n.outboxes, &sharing.Outbox{To: to, Changed: loop.NewSignal()})
-		}
-	}
-	if cfg.verifyOrigins {
-		n.origins = origin.New(origin.Config{
-			AllowPrivate: cfg.AllowPrivateOrigins, Now: cfg.Now, Logger: cfg.Logger, OnChange: n.catalog.SetVerifiedOrigin,
-		})
-	}
 	n.replica = replica.New(replica.Config{
 		Self: n.id, Allow: cfg.allow, Block: cfg.block, Now: cfg.Now, Selective: cfg.Client,
-		Budget:    replica.Budget{Publishers: cfg.Cache.Publishers, Skills: cfg.Cache.Skills, EntryBytes: cfg.Cache.EntryBytes},
-		OnChange:  n.follow,
-		OnOwnHead: func(head *tree.Head) { n.own.SawNewerHead(head) },
+		Budget:   replica.Budget{Publishers: cfg.Cache.Publishers, Skills: cfg.Cache.Skills, EntryBytes: cfg.Cache.EntryBytes},
+		OnChange: w.treeChanged, OnOwnHead: func(head *tree.Head) { n.own.SawNewerHead(head) },
 	})
 	n.own, err = publisher.New(publisher.Config{
-		ID: n.id, Key: key, Name: cfg.Name, PublicURL: cfg.PublicURL, TTL: cfg.TTL, Edition: cfg.Edition, Mirrors: len(n.mirrors),
-		Disk: n.disk, Catalog: n.catalog, Now: cfg.Now, Logger: cfg.Logger,
-		OnTree: n.replica.SetOwn, OnPrivate: n.shareAgain,
+		ID: n.id, Key: key, Name: cfg.Name, PublicURL: cfg.PublicURL, TTL: cfg.TTL, Edition: cfg.Edition, Stored: n.stored,
+		OnChange: w.ownSkillsChanged, OnTree: n.replica.SetOwn, Now: cfg.Now, Logger: cfg.Logger,
 	})
 	if err != nil {
 		return err
 	}
-	return n.assembleNetwork()
+	n.cache = cache.New(n.disk, cfg.Cache.DescriptorBytes)
+	n.inbox = sharing.NewInbox(w.sharedSkillsChanged, cfg.Now)
+	if err := n.assembleNetwork(); err != nil {
+		return err
+	}
+
+	w.self, w.network, w.cache = n.id, n.network, n.cache
+	w.prefetch = &prefetcher{replica: n.replica, network: n.network, wake: loop.NewSignal(), jobs: map[peer.ID]*prefetchJob{}}
+	if cfg.verifyOrigins {
+		w.origins = origin.New(origin.Config{AllowPrivate: cfg.AllowPrivateOrigins, Now: cfg.Now, Logger: cfg.Logger, OnChange: w.originChanged})
+	}
+	shared := sharing.Source{
+		Open: n.network.OpenShare, Private: n.own.Private,
+		Sharer: func() dht.Sharer { return dht.Sharer{Name: n.own.Name(), URL: cfg.PublicURL, TTL: cfg.TTL} },
+	}
+	for _, to := range cfg.shareWith {
+		if to != n.id {
+			w.outboxes = append(w.outboxes, sharing.NewOutbox(to, shared))
+		}
+	}
+	return nil
 }
 
 func (n *Node) assembleNetwork() error {
@@ -132,7 +144,7 @@ func (n *Node) assembleNetwork() error {
 	}
 	contactsChanged := loop.NewSignal()
 	n.network, err = dht.New(dht.Config{
-		Host: n.host, Mode: mode, Replica: n.replica, Descriptors: (*publicDescriptors)(n), Shares: n.inbox,
+		Host: n.host, Mode: mode, Replica: n.replica, Descriptors: publicDescriptors{n}, Shares: n.inbox,
 		Seeds: n.cfg.seeds, Remembered: remembered, OnContacts: contactsChanged.Raise,
 		Now: n.cfg.Now, Logger: n.cfg.Logger,
 	})
@@ -142,33 +154,48 @@ func (n *Node) assembleNetwork() error {
 	return err
 }
 
-// load reads the skills folder and the cache, and issues the first head.
-func (n *Node) load() error {
-	if n.cfg.SkillsDir != "" {
-		watcher, files, err := folder.Open(n.cfg.SkillsDir)
+// addSources gives the publisher its sources, in order of precedence.
+func (n *Node) addSources() (err error) {
+	add := func(field string, s source.Source) {
 		if err != nil {
-			return &ConfigError{"SkillsDir", err}
+			return
 		}
-		n.own.SetFiles(files, nil)
-		n.sources.Go(func(ctx context.Context) { watcher.Run(ctx, n.own.SetFiles) })
+		if cause := n.own.Add(s, n.sources); cause != nil {
+			err = &ConfigError{field, cause}
+		}
 	}
-	var previous *tree.Tree
+	if n.cfg.SkillsDir != "" {
+		add("SkillsDir", folder.NewWatcher(n.cfg.SkillsDir))
+	}
+	add("DataDir", n.stored)
+	for _, s := range n.cfg.Sources {
+		add("Sources", s)
+	}
+	for _, m := range n.cfg.mirrors {
+		add("Mirrors", m)
+	}
+	return err
+}
+
+// loadCache fills the replica, and returns the node's own last head, or nil.
+func (n *Node) loadCache() (own *tree.Head) {
 	err := n.cache.Load(func(head *tree.Head, pages map[tree.Hash]*tree.Page) *tree.Tree {
-		if head.Version.Publisher == n.id {
-			previous = &tree.Tree{Head: head, Pages: pages}
-			n.network.SetPreviousHead(head)
-			return previous
+		if head.Version.Publisher != n.id {
+			return n.replica.Restore(head, pages)
 		}
-		return n.replica.Restore(head, pages)
+		own = head
+		n.network.SetPreviousHead(head)
+		return &tree.Tree{Head: head}
 	})
 	if err != nil {
 		n.cfg.Logger.Warn("cannot read the cache; syncing again", "error", err)
 	}
-	n.own.Begin(previous)
-	return nil
+	return own
 }
 
 func (n *Node) run() error {
+	n.own.Begin(n.loadCache())
+	n.writer.queue.Wait()
 	n.network.Start()
 	if n.cfg.MDNS {
 		if err := n.network.StartMDNS(); err != nil {
@@ -176,19 +203,16 @@ func (n *Node) run() error {
 		}
 	}
 	n.sources.Go(n.own.Run)
-	for _, m := range n.mirrors {
-		n.sources.Go(m.Run)
-	}
-	for _, outbox := range n.outboxes {
-		n.sources.Go(func(ctx context.Context) { n.share(ctx, outbox) })
+	for _, outbox := range n.writer.outboxes {
+		n.sources.Go(outbox.Run)
 	}
 	if !n.cfg.Client {
-		n.sources.Go(n.prefetchDescriptors)
+		n.sources.Go(n.writer.prefetch.run)
 	}
 	n.background.Go(n.cache.Run)
 	n.background.Go(n.expireOnTime)
-	if n.origins != nil {
-		n.background.Go(n.origins.Run)
+	if n.writer.origins != nil {
+		n.background.Go(n.writer.origins.Run)
 	}
 	return nil
 }

@@ -26,12 +26,12 @@ type SkillCounts struct {
 
 // Status counts private skills only if asked to.
 func (n *Node) Status(private bool) Status {
-	n.replica.Expire()
-	complete := n.Complete()
-	own, _ := n.catalog.Find(Query{Publisher: n.idText, Private: private, Limit: 1}) // a valid query
-	all, _ := n.catalog.Find(Query{Private: private, Limit: 1})
+	reasons := n.incomplete("")
+	own, _ := n.read().Find(Query{Publisher: n.idText, Private: private, Limit: 1}) // a valid query
+	all, _ := n.read().Find(Query{Private: private, Limit: 1})
 	return Status{
-		PeerID: n.idText, Name: n.Name(), Addrs: n.Addrs(), Peers: len(n.network.Peers()), Complete: complete,
+		PeerID: n.idText, Name: n.Name(), Addrs: n.Addrs(), Peers: len(n.network.Peers()),
+		Complete: len(reasons) == 0, Incomplete: reasons,
 		Skills: SkillCounts{Own: own.Total, Network: all.Total},
 	}
 }
@@ -47,14 +47,12 @@ func (n *Node) Peers() []string {
 
 // Publishers returns those that list a skill, by peer id.
 func (n *Node) Publishers(private bool) []PublisherSummary {
-	n.replica.Expire()
-	return n.catalog.Publishers(private)
+	return n.read().Publishers(private)
 }
 
 // Tags returns the commonest tags, at most limit of them.
 func (n *Node) Tags(private bool, limit int) []TagCount {
-	n.replica.Expire()
-	return n.catalog.Tags(private, limit)
+	return n.read().Tags(private, limit)
 }
 
 // Stats are figures for monitoring. Nothing in them depends on a private skill.
@@ -70,10 +68,10 @@ type Stats struct {
 
 // Stats returns the current figures.
 func (n *Node) Stats() Stats {
-	refusals := n.replica.Report().Refusals
+	refusals := n.replica.Refusals()
 	refusals["bad_peer"] = n.network.Offences()
 	return Stats{
-		Peers: len(n.network.Peers()), Neighbours: len(n.network.Neighbours()), Skills: n.catalog.Count(false),
-		SyncLag: time.Duration(n.syncLag.Load()), Refusals: refusals,
+		Peers: len(n.network.Peers()), Neighbours: len(n.network.Neighbours()), Skills: n.read().Count(false),
+		SyncLag: time.Duration(n.writer.syncLag.Load()), Refusals: refusals,
 	}
 }

@@ -59,6 +59,9 @@ func statusLines(bridge string, s view.Status) (lines []string) {
 	} else {
 		field("Complete:", "no, answers may lack skills")
 	}
+	for _, reason := range s.Incomplete {
+		field("", reason.Message)
+	}
 	if len(s.Problems) > 0 {
 		lines = append(lines, "", "Problems:")
 	}

@@ -119,7 +119,7 @@ func filled(t testing.TB, records []*tree.Record) *catalog.Catalog {
 	c := catalog.New()
 	t.Cleanup(c.Close)
 	for i, batch := range slices.Collect(slices.Chunk(records, 500)) {
-		c.Update(listing.Publisher{PeerID: fmt.Sprint("peer", i)}, nil, batch)
+		update(c, listing.Publisher{PeerID: fmt.Sprint("peer", i)}, nil, batch)
 	}
 	return c
 }

@@ -39,6 +39,10 @@ func find(t fataler, c *catalog.Catalog, q listing.Query) listing.Result {
 	return result
 }
 
+func update(c *catalog.Catalog, p listing.Publisher, removed, added []*tree.Record) {
+	c.Apply(catalog.Change{Publisher: p, Removed: removed, Added: added})
+}
+
 func drain(take func(int) []listing.Event) []listing.Event { return take(math.MaxInt) }
 
 func skillsOf(result listing.Result) []listing.Skill {
@@ -89,7 +93,7 @@ func TestAnEqualRecordFreesTheOldOneSilently(t *testing.T) {
 	find(t, c, listing.Query{Text: "weather"})
 	events, revision, freed := c.WatchQueue(listing.Query{}), c.Revision(false, true), weak.Make(old[0])
 
-	c.Update(listing.Publisher{PeerID: "peer0"}, old, numbered(1, skill.Public))
+	update(c, listing.Publisher{PeerID: "peer0"}, old, numbered(1, skill.Public))
 
 	same(t, "matches", find(t, c, listing.Query{Text: "weather"}).Total, 1)
 	same(t, "events", len(drain(events)), 0)
@@ -103,19 +107,19 @@ func TestAnEqualRecordFreesTheOldOneSilently(t *testing.T) {
 func TestASlowReaderMissesOnceAndResumes(t *testing.T) {
 	c, p := filled(t, nil), listing.Publisher{PeerID: "p"}
 	events := c.WatchQueue(listing.Query{})
-	c.Update(p, nil, numbered(3000, skill.Private))
+	update(c, p, nil, numbered(3000, skill.Private))
 	same(t, "events of private skills", len(drain(events)), 0)
 
 	flood := numbered(3000, skill.Public)
-	c.Update(p, nil, flood)
+	update(c, p, nil, flood)
 	events(1)
-	c.Update(p, flood[:1], nil)
+	update(c, p, flood[:1], nil)
 	got := drain(events)
 	for i, e := range got {
 		same(t, "missed", e.Kind == listing.Missed, i == len(got)-1)
 	}
 
-	c.Update(p, flood[1:2], nil)
+	update(c, p, flood[1:2], nil)
 	same(t, "after catching up", drain(events), []listing.Event{{Kind: listing.Removed, Skill: listed(flood[1], p)}})
 }
 
@@ -158,7 +162,7 @@ func TestSearchesSeeWholeUpdatesUpToTheRevision(t *testing.T) {
 		})
 	}
 	for i := range batches {
-		c.Update(listing.Publisher{PeerID: fmt.Sprint(i % 7)}, nil, records[i*size:][:size])
+		update(c, listing.Publisher{PeerID: fmt.Sprint(i % 7)}, nil, records[i*size:][:size])
 		runtime.Gosched()
 	}
 	readers.Wait()

@@ -16,6 +16,16 @@ func (c *Catalog) Count(private bool) map[skill.Type]int {
 	return c.all.countByType(viewOf(private))
 }
 
+// Publisher returns one that has a skill in either view.
+func (c *Catalog) Publisher(id string) (listing.Publisher, bool) {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	if p := c.publishers[id]; p != nil {
+		return *p.info, true
+	}
+	return listing.Publisher{}, false
+}
+
 // Publishers returns those with a skill in the view, by id.
 func (c *Catalog) Publishers(private bool) []listing.PublisherSummary {
 	view := viewOf(private)

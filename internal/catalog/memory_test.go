@@ -89,7 +89,7 @@ func measureIndex(b *testing.B, entry func(i int) *tree.Record) {
 	}
 	c, publisher := catalog.New(), listing.Publisher{PeerID: "peer"}
 	defer c.Close()
-	c.Update(publisher, nil, records)
+	update(c, publisher, nil, records)
 
 	heap := liveHeap()
 	multiple := func(unit string) {
@@ -102,7 +102,7 @@ func measureIndex(b *testing.B, entry func(i int) *tree.Record) {
 	start := time.Now()
 	multiple("times-new")
 	b.ReportMetric(time.Since(start).Seconds(), "build-s")
-	c.Update(publisher, nil, replacements)
+	update(c, publisher, nil, replacements)
 	multiple("times-worn")
 	runtime.KeepAlive(records)
 	runtime.KeepAlive(replacements)

@@ -92,31 +92,19 @@ func (m *model) layer(r *tree.Record) map[place]*tree.Record {
 func drawPublisher(t *rapid.T) listing.Publisher {
 	return listing.Publisher{
 		PeerID: drawPublisherID(t), Name: pick(t, "name", "n", "n", "n", "m"), ClaimedURL: pick(t, "url", "u", "u", "u", "v"),
-		RenewedAt: time.Unix(rapid.Int64Range(0, 2).Draw(t, "renewed"), 0), VerifiedOrigin: "claimed",
+		RenewedAt: time.Unix(rapid.Int64Range(0, 2).Draw(t, "renewed"), 0), VerifiedOrigin: pick(t, "origin", "o", "o", ""),
 	}
 }
 
 // step makes one random change to both the catalog and the model.
 func (m *model) step(t *rapid.T) {
 	p := drawPublisher(t)
-	old, known := m.publishers[p.PeerID]
-	if rapid.IntRange(0, 3).Draw(t, "action") == 3 {
-		old.VerifiedOrigin = pick(t, "origin", "o", "o", "")
-		if m.catalog.SetVerifiedOrigin(p.PeerID, old.VerifiedOrigin); known {
-			m.publishers[p.PeerID] = old
-		}
-		return
-	}
-
 	access := []skill.Access{skill.Public, skill.Restricted, skill.Private}
 	removed, added := drawRecords(t, 3, access...), drawRecords(t, 4, access...)
-	m.catalog.Update(p, removed, added)
+	update(m.catalog, p, removed, added)
 
 	touched := slices.Concat(removed, added)
 	hidden := len(touched) > 0 && !slices.ContainsFunc(touched, func(r *tree.Record) bool { return r.Access != skill.Private })
-	if p.VerifiedOrigin = ""; p.ClaimedURL == old.ClaimedURL {
-		p.VerifiedOrigin = old.VerifiedOrigin
-	}
 	if !hidden || len(m.find(listing.Query{Publisher: p.PeerID})) == 0 {
 		m.publishers[p.PeerID] = p
 	}
@@ -318,10 +306,10 @@ func TestPrivateSkillsLeaveNoTraceInThePublicView(t *testing.T) {
 		seePlain, seeSecretive := observer(plain), observer(secretive)
 		for range 20 {
 			p, removed, added := drawPublisher(t), drawRecords(t, 2, skill.Public), drawRecords(t, 4, skill.Public)
-			plain.Update(p, removed, added)
-			secretive.Update(p, removed, added)
+			update(plain, p, removed, added)
+			update(secretive, p, removed, added)
 			if removed, added := drawRecords(t, 2, skill.Private), drawRecords(t, 4, skill.Private); len(removed)+len(added) > 0 {
-				secretive.Update(drawPublisher(t), removed, added)
+				update(secretive, drawPublisher(t), removed, added)
 			}
 
 			q := drawQuery(t)

@@ -7,56 +7,44 @@ import (
 	"github.com/skillnode/skillnode/node/listing"
 )
 
-// Update changes one publisher's skills in one step. A record's Access picks its layer: removed
-// drops ids from theirs, then added inserts or replaces. A record that replaces an equal one
-// takes its place silently. With both lists empty, Update only renews the publisher.
-// Records must be valid. A publisher that is left with no skills is forgotten.
-//
-// p.VerifiedOrigin is ignored; see SetVerifiedOrigin. All of p is ignored if the lists hold only
-// private records and the publisher has public ones, since new times would give the change away.
-func (c *Catalog) Update(p listing.Publisher, removed, added []*tree.Record) {
+// Change is one step in one publisher's skills. With no records it only updates the publisher.
+type Change struct {
+	// Publisher is ignored if the change is private and the publisher has public
+	// skills too, since new times would give the change away.
+	Publisher listing.Publisher
+	// A record's Access picks its layer. Removed drops ids from theirs, and then Added
+	// inserts or replaces. A record that replaces an equal one takes its place silently.
+	Removed, Added []*tree.Record
+}
+
+// Touches reports whether the change has a record that is private, or one that is not.
+func (c Change) Touches(private bool) bool {
+	inLayer := func(r *tree.Record) bool { return layerOf(r) == viewOf(private) }
+	return slices.ContainsFunc(c.Removed, inLayer) || slices.ContainsFunc(c.Added, inLayer)
+}
+
+// Apply is the only way to change the catalog. Records must be valid. A publisher that is left with no skills is forgotten.
+func (c *Catalog) Apply(change Change) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-
-	p.VerifiedOrigin = ""
+	p := change.Publisher
 	owner := c.publishers[p.PeerID]
 	switch {
 	case owner == nil:
 		owner = &publisher{facet: c.newFacet(), info: &p}
 		c.publishers[p.PeerID] = owner
-	case onlyPrivate(removed, added) && owner.count(publicScope, "") > 0:
+	case change.Touches(true) && !change.Touches(false) && owner.count(publicScope, "") > 0:
 		p = *owner.info
-	case p.ClaimedURL == owner.info.ClaimedURL:
-		p.VerifiedOrigin = owner.info.VerifiedOrigin
 	}
 
 	b := batch{catalog: c, owner: owner}
-	for _, r := range removed {
+	for _, r := range change.Removed {
 		b.edit(r.ID).next[layerOf(r)] = nil
 	}
-	for _, r := range added {
+	for _, r := range change.Added {
 		b.edit(r.ID).next[layerOf(r)] = r
 	}
 	b.commit(&p)
-}
-
-// SetVerifiedOrigin records the origin that a listed publisher has proved, or clears it, given "".
-// It holds until the publisher's URL changes or the publisher is forgotten.
-func (c *Catalog) SetVerifiedOrigin(publisherID, origin string) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-
-	if owner := c.publishers[publisherID]; owner != nil {
-		info := *owner.info
-		info.VerifiedOrigin = origin
-		b := batch{catalog: c, owner: owner}
-		b.commit(&info)
-	}
-}
-
-func onlyPrivate(removed, added []*tree.Record) bool {
-	public := func(r *tree.Record) bool { return layerOf(r) == publicScope }
-	return len(removed)+len(added) > 0 && !slices.ContainsFunc(removed, public) && !slices.ContainsFunc(added, public)
 }
 
 // batch gathers the net change to each of one publisher's slots, so that a skill which is both

@@ -1,13 +1,18 @@
 package publisher
 
 import (
+	"cmp"
+	"crypto/ed25519"
 	"errors"
 	"fmt"
 	"net/url"
 	"time"
 
+	"github.com/libp2p/go-libp2p/core/crypto"
+
 	"github.com/skillnode/skillnode/internal/tree"
 	"github.com/skillnode/skillnode/internal/trust/proof"
+	"github.com/skillnode/skillnode/node/problem"
 	"github.com/skillnode/skillnode/node/source"
 	"github.com/skillnode/skillnode/skill"
 )
@@ -30,12 +35,51 @@ func dayOf(t time.Time) time.Time { return t.UTC().Truncate(day) }
 // DescriptorPath returns where, under a node's URL, it serves its own descriptor.
 func DescriptorPath(id string) string { return "/skills/" + url.PathEscape(id) + "/descriptor.json" }
 
-// prepare puts a skill into the node's edition, and decides how consumers reach its descriptor.
-func (p *Publisher) prepare(src *source.Skill, mirrored bool) (*Skill, error) {
-	r := &tree.Record{Entry: src.Entry, Tags: src.Tags, Edition: src.Edition, Signed: src.Signed, Mirrored: mirrored}
+// Skill is a skill as the node publishes it.
+type Skill struct {
+	Record     *tree.Record
+	Descriptor []byte // nil for a link; held even where the record names none
+
+	source   *source.Skill
+	size     tree.Size
+	unsigned error // why edition 1.0 left it without a proof
+	ourProof bool
+}
+
+func (s *Skill) private() bool { return s.Record.Access == skill.Private }
+
+// preparer puts documents into the node's edition, and signs them. It never changes.
+type preparer struct {
+	edition   skill.Edition
+	publicURL string
+	now       func() time.Time
+	signer    *proof.Signer      // nil without a public URL and an Ed25519 key
+	keys      *proof.KeyDocument // likewise
+}
+
+func newPreparer(cfg Config) (*preparer, error) {
+	p := &preparer{edition: cfg.Edition, publicURL: cfg.PublicURL, now: cfg.Now}
+	if cfg.PublicURL == "" || cfg.Key.Type() != crypto.Ed25519 {
+		return p, nil
+	}
+	raw, err := cfg.Key.Raw()
+	if err != nil {
+		return nil, err
+	}
+	p.signer, err = proof.NewSigner(ed25519.PrivateKey(raw), cfg.PublicURL)
+	if err != nil {
+		return nil, err
+	}
+	p.keys = p.signer.KeyDocument(cfg.Now().UTC().Truncate(time.Second))
+	return p, nil
+}
+
+// prepare makes a skill's record, and decides how consumers reach its descriptor.
+func (p *preparer) prepare(src *source.Skill, today time.Time) (*Skill, error) {
+	r := &tree.Record{Entry: src.Entry, Tags: src.Tags, Edition: src.Edition, Signed: src.Signed, Mirrored: src.Mirrored}
 	s := &Skill{Record: r, Descriptor: src.Descriptor, source: src}
-	if p.cfg.Edition == skill.SignedEdition {
-		if err := p.inSignedEdition(s); err != nil {
+	if p.edition == skill.SignedEdition {
+		if err := p.inSignedEdition(s, today); err != nil {
 			return nil, fmt.Errorf("%w in edition 1.0: %w", ErrUnpublishable, err)
 		}
 	}
@@ -57,7 +101,7 @@ func (p *Publisher) prepare(src *source.Skill, mirrored bool) (*Skill, error) {
 	return s, nil
 }
 
-func (p *Publisher) inSignedEdition(s *Skill) error {
+func (p *preparer) inSignedEdition(s *Skill, today time.Time) error {
 	if s.Record.Name == "" || s.Record.Description == "" {
 		return errors.New("its name and description must not be empty")
 	}
@@ -75,15 +119,16 @@ func (p *Publisher) inSignedEdition(s *Skill) error {
 		s.Descriptor, s.Record.Edition = d.JSON(), skill.SignedEdition
 	}
 	var signed []byte
-	if signed, s.unsigned = p.sign(s.Descriptor, p.proofDay); s.unsigned == nil {
+	signed, s.unsigned = p.sign(s.Descriptor, today)
+	if s.unsigned == nil {
 		s.Descriptor, s.Record.Signed, s.ourProof = signed, true, true
 	}
 	return nil
 }
 
-func (p *Publisher) locate(s *Skill) error {
+func (p *preparer) locate(s *Skill) error {
 	r := s.Record
-	needsToken := r.Access == skill.Restricted && (r.Edition == skill.SignedEdition || p.cfg.Edition == skill.SignedEdition)
+	needsToken := r.Access == skill.Restricted && (r.Edition == skill.SignedEdition || p.edition == skill.SignedEdition)
 	if needsToken {
 		hash := tree.Sum(s.Descriptor)
 		copy(r.Withheld[:], hash[:])
@@ -94,8 +139,8 @@ func (p *Publisher) locate(s *Skill) error {
 	case !needsToken && !r.Signed:
 		r.DescriptorURL = "" // any bridge can serve it
 	case r.DescriptorURL != "" && !s.ourProof:
-	case p.cfg.PublicURL != "":
-		r.DescriptorURL = p.cfg.PublicURL + DescriptorPath(r.ID)
+	case p.publicURL != "":
+		r.DescriptorURL = p.publicURL + DescriptorPath(r.ID)
 	case r.Access != skill.Private:
 		kind := "has a proof"
 		if needsToken {
@@ -107,7 +152,7 @@ func (p *Publisher) locate(s *Skill) error {
 	return nil
 }
 
-func (p *Publisher) sign(document []byte, today time.Time) ([]byte, error) {
+func (p *preparer) sign(document []byte, today time.Time) ([]byte, error) {
 	if p.signer == nil {
 		return nil, errNoSigner
 	}
@@ -115,27 +160,36 @@ func (p *Publisher) sign(document []byte, today time.Time) ([]byte, error) {
 }
 
 // SignIndex returns a view of the node's index with a proof, or why it cannot have one.
-func (p *Publisher) SignIndex(index []byte) ([]byte, error) { return p.sign(index, dayOf(p.cfg.Now())) }
+func (p *preparer) SignIndex(index []byte) ([]byte, error) { return p.sign(index, dayOf(p.now())) }
 
 // Keys returns the node's key document, or nil if it has none.
-func (p *Publisher) Keys() *proof.KeyDocument {
-	if p.signer == nil {
+func (p *preparer) Keys() *proof.KeyDocument { return p.keys }
+
+// unsigned reports what edition 1.0 leaves without a proof.
+func (p *preparer) unsigned(listed map[slot]*Skill) (problems []problem.Problem) {
+	if p.edition != skill.SignedEdition {
 		return nil
 	}
-	return p.signer.KeyDocument(p.started.UTC().Truncate(time.Second))
-}
-
-func (p *Publisher) renewProofs(now time.Time) {
-	if p.cfg.Edition != skill.SignedEdition || dayOf(now).Equal(p.proofDay) {
-		return
+	if p.signer == nil {
+		return []problem.Problem{problem.New(problem.Unsigned, "", "the index and descriptors are unsigned: %v", errNoSigner)}
 	}
-	p.proofDay = dayOf(now)
-	p.revision.Add(1)
-	var ids []string
-	for at, s := range p.listed {
-		if s.ourProof {
-			ids = append(ids, at.id)
+	var foreign string
+	for at, s := range listed {
+		if s.unsigned != nil {
+			problems = append(problems, problem.New(problem.Unsigned, at.id, "left unsigned: %v", s.unsigned))
+		}
+		if url := s.Record.DescriptorURL; url != "" && !p.onOurOrigin(url) {
+			foreign = min(cmp.Or(foreign, at.id), at.id)
 		}
 	}
-	p.relist(ids, nil)
+	if foreign != "" {
+		problems = append(problems, problem.New(problem.Unsigned, "",
+			"views of the index that list %q are left unsigned: its descriptor_url is on another origin", foreign))
+	}
+	return problems
+}
+
+func (p *preparer) onOurOrigin(url string) bool {
+	origin, err := proof.Origin(url)
+	return err == nil && p.keys.IsFor(origin)
 }

@@ -1,12 +1,15 @@
-// Package publisher is a node's own skills. It merges those of the folder, of
-// the API and of mirrors, lists them in the catalog, and signs the public ones
-// into a tree for the network.
+// Package publisher turns what a node's sources report into what the node lists:
+// every skill for its own catalog, and the public ones as a signed tree for the network.
+//
+// Layers hold each source's snapshot and settle clashes, the preparer makes a
+// skill's record, the roster keeps the limits and the pages, and the issuer signs.
 package publisher
 
 import (
+	"cmp"
 	"context"
-	"crypto/ed25519"
 	"log/slog"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -16,13 +19,16 @@ import (
 
 	"github.com/skillnode/skillnode/internal/base/loop"
 	"github.com/skillnode/skillnode/internal/catalog"
-	"github.com/skillnode/skillnode/internal/source/folder"
+	"github.com/skillnode/skillnode/internal/source/stored"
 	"github.com/skillnode/skillnode/internal/tree"
-	"github.com/skillnode/skillnode/internal/trust/proof"
+	"github.com/skillnode/skillnode/node/listing"
+	"github.com/skillnode/skillnode/node/problem"
 	"github.com/skillnode/skillnode/node/source"
 	"github.com/skillnode/skillnode/skill"
-	"github.com/skillnode/skillnode/store"
 )
+
+// maxSleep is how often the wall clock is read at least, since timers stand still while a laptop sleeps.
+const maxSleep = 2 * time.Second
 
 // Config sets up a Publisher.
 type Config struct {
@@ -32,140 +38,271 @@ type Config struct {
 	PublicURL string // without a trailing slash; may be empty
 	TTL       time.Duration
 	Edition   skill.Edition
-	Mirrors   int // how many SetMirror will hear from
+	// Stored is the source that Publish and Withdraw change. Like the others, it takes its place through Add.
+	Stored *stored.Source
 
-	Disk    *store.Store // nil stores nothing
-	Catalog *catalog.Catalog
-	// OnTree receives each new signed tree, and OnPrivate is called when a private skill has changed.
-	OnTree    func(*tree.Tree)
-	OnPrivate func()
+	// OnChange receives each change to the list, and OnTree each signed tree, in order. Neither may call back.
+	OnChange func(catalog.Change)
+	OnTree   func(*tree.Tree)
 
 	Now    func() time.Time
 	Logger *slog.Logger
 }
 
-// Skill is a skill as the node publishes it.
-type Skill struct {
-	Record     *tree.Record
-	Descriptor []byte // nil for a link; held even where the record names none
-
-	source   *source.Skill
-	size     tree.Size
-	unsigned error // why edition 1.0 left it without a proof
-	ourProof bool
-}
-
 // Publisher is safe for concurrent use.
 type Publisher struct {
+	*preparer
 	cfg      Config
-	signer   *proof.Signer // nil without a public URL and an Ed25519 key
-	started  time.Time
 	wake     loop.Signal
 	revision atomic.Uint64
 	rival    atomic.Pointer[tree.Head]
 
 	// changing is held for the whole of a change, disk writes and signing included.
-	changing    sync.Mutex
-	files       folder.Contents
-	stored      map[string]stored
-	nextLapse   time.Time // no lease ends before it; zero if none does
-	mirrors     mirrors
-	builder     tree.Builder
-	publicSize  tree.Size
-	privateSize tree.Size
-	providers   map[string]int // how many public skills name each
-	issuer      issuer
-
-	// mu guards what readers need, so that they never wait for a change. Writers hold both.
-	mu       sync.RWMutex
-	listed   map[slot]*Skill
-	paths    map[string]string // of descriptor files, to their ids
-	rejected map[slot]rejection
-	name     string
+	changing sync.Mutex
+	layers   layers
+	issuer   *issuer
+	issuing  bool                       // between Begin and Finish
+	unlisted map[slot]problem.Problem   // skills that cannot be prepared
+	hidden   map[string]problem.Problem // skills that an earlier source hides
 	proofDay time.Time
-	troubles troubles
+
+	// mu guards what queries read, so that they never wait for the disk. Writers hold both locks.
+	mu     sync.RWMutex
+	roster *roster
+	name   string
 }
 
-// New loads the stored skills. Nothing is signed for the network before Begin.
+// New returns a publisher with no sources. Nothing is signed for the network before Begin.
 func New(cfg Config) (*Publisher, error) {
 	now := cfg.Now()
+	preparer, err := newPreparer(cfg)
+	if err != nil {
+		return nil, err
+	}
 	p := &Publisher{
-		cfg: cfg, started: now, wake: loop.NewSignal(), proofDay: dayOf(now),
-		stored: map[string]stored{}, providers: map[string]int{}, issuer: newIssuer(now),
-		mirrors: mirrors{links: make([]map[string]*source.Skill, cfg.Mirrors)},
-		listed:  map[slot]*Skill{}, paths: map[string]string{}, rejected: map[slot]rejection{},
+		preparer: preparer, cfg: cfg, wake: loop.NewSignal(), issuer: newIssuer(cfg.Key, cfg.TTL, now), roster: newRoster(),
+		unlisted: map[slot]problem.Problem{}, hidden: map[string]problem.Problem{}, proofDay: dayOf(now),
 	}
 	p.name = p.chooseName()
-	if raw, err := cfg.Key.Raw(); err == nil && cfg.PublicURL != "" && cfg.Key.Type() == crypto.Ed25519 {
-		if p.signer, err = proof.NewSigner(ed25519.PrivateKey(raw), cfg.PublicURL); err != nil {
-			return nil, err
+	return p, nil
+}
+
+// Add loads a source, which ranks below those added before, and follows it in a goroutine of group.
+func (p *Publisher) Add(s source.Source, group *loop.Group) error {
+	snapshot, err := s.Load()
+	if err != nil {
+		return err
+	}
+	l := &layer{source: s}
+	p.changing.Lock()
+	p.layers = append(p.layers, l)
+	p.changing.Unlock()
+
+	p.apply(l, snapshot)
+	group.Go(func(ctx context.Context) { s.Follow(ctx, func(next source.Snapshot) { p.apply(l, next) }) })
+	return nil
+}
+
+func (p *Publisher) apply(l *layer, snapshot source.Snapshot) {
+	p.changing.Lock()
+	defer p.changing.Unlock()
+	known := make(map[problem.Problem]bool, len(l.problems))
+	for _, old := range l.problems {
+		known[old] = true
+	}
+	changed := l.replace(snapshot)
+	for _, found := range l.problems {
+		if !known[found] {
+			p.cfg.Logger.Warn("a source has a problem", "source", l.source.Name(), "subject", found.Subject, "cause", found.Message)
 		}
 	}
-	return p, p.loadStored()
+	p.relist(append(changed, p.expire(l)...))
+	p.wake.Raise() // it may expire sooner
 }
 
-// Run renews the head, the proofs and the catalog's dates, and ends leases, until ctx ends.
-func (p *Publisher) Run(ctx context.Context) {
-	// Timers stand still while a laptop sleeps, so the wall clock is read at least this often.
-	const maxNap = 2 * time.Second
-	for ctx.Err() == nil {
-		p.wake.Wait(ctx, min(p.tend(), maxNap))
+// expire returns the ids of a layer's skills whose time is over.
+func (p *Publisher) expire(l *layer) []string {
+	ended := l.expire(p.cfg.Now())
+	if l.source == p.cfg.Stored {
+		// If this fails, the next start finds the leases over and tries again.
+		if err := p.cfg.Stored.Delete(ended); err != nil {
+			p.cfg.Logger.Warn("cannot delete skills whose lease has ended", "error", err)
+		}
+	}
+	return ended
+}
+
+// relist brings some ids in line with their sources, in one step for readers. Those in ready are prepared already.
+func (p *Publisher) relist(ids []string, ready ...*Skill) {
+	if len(ids) == 0 {
+		return
+	}
+	ids = slices.Compact(slices.Sorted(slices.Values(ids)))
+	prepared := make(map[*source.Skill]*Skill, len(ready))
+	for _, s := range ready {
+		prepared[s.source] = s
+	}
+	var skills []*Skill
+	for _, id := range ids {
+		r := p.layers.resolve(id)
+		p.noteHidden(id, r)
+		delete(p.unlisted, slot{id, false})
+		delete(p.unlisted, slot{id, true})
+		for _, src := range []*source.Skill{r.own, r.mirrored} {
+			if src == nil {
+				continue
+			}
+			s, err := prepared[src], error(nil)
+			if s == nil {
+				s, err = p.prepare(src, p.proofDay)
+			}
+			if err != nil {
+				p.unlisted[slot{id, src.Mirrored}] = notPublished(src, err)
+				continue
+			}
+			skills = append(skills, s)
+		}
+	}
+	p.list(ids, skills)
+}
+
+func (p *Publisher) noteHidden(id string, r resolution) {
+	switch {
+	case r.hidden == nil:
+		delete(p.hidden, id)
+	case r.hidden.source == p.cfg.Stored:
+		p.hidden[id] = problem.New(problem.Skill, id, "%s hides a stored copy; withdraw the id to remove the copy", r.owner.place(id))
+	default:
+		p.hidden[id] = problem.New(problem.Skill, id, "the copy in %s hides the one in %s", r.owner.place(id), r.hidden.place(id))
 	}
 }
 
-// tend does what is due, and returns how long until more is.
-func (p *Publisher) tend() time.Duration {
+func (p *Publisher) list(ids []string, skills []*Skill) {
+	p.mu.Lock()
+	removed, added := p.roster.replace(ids, skills)
+	if name := p.chooseName(); name != p.name {
+		p.name = name
+		p.revision.Add(1)
+	}
+	p.mu.Unlock()
+
+	if len(removed)+len(added) > 0 {
+		p.report(removed, added)
+	}
+	p.issuer.stale = true
+	p.issueIfDue()
+	p.wake.Raise() // for a head that has to wait, and for a new lease
+}
+
+func (p *Publisher) report(removed, added []*Skill) {
+	renewedAt := p.issuer.renewedAt
+	p.cfg.OnChange(catalog.Change{
+		Publisher: listing.Publisher{
+			PeerID: p.cfg.ID.String(), Name: p.name, ClaimedURL: p.cfg.PublicURL, RenewedAt: renewedAt, ExpiresAt: renewedAt.Add(p.cfg.TTL),
+		},
+		Removed: recordsOf(removed), Added: recordsOf(added),
+	})
+}
+
+func recordsOf(skills []*Skill) []*tree.Record {
+	records := make([]*tree.Record, len(skills))
+	for i, s := range skills {
+		records[i] = s.Record
+	}
+	return records
+}
+
+func (p *Publisher) chooseName() string {
+	id := p.cfg.ID.String()
+	return cmp.Or(p.cfg.Name, p.roster.commonestProvider(), id[len(id)-8:]) // ids all start alike
+}
+
+// Begin issues the first head. previous is the last one of an earlier run, or nil.
+func (p *Publisher) Begin(previous *tree.Head) {
+	p.changing.Lock()
+	defer p.changing.Unlock()
+	if previous != nil {
+		p.issuer.head, p.issuer.floor = previous, previous.Sequence
+		if len(previous.Pages) == 0 {
+			p.cfg.OnTree(&tree.Tree{Head: previous})
+		}
+	}
+	p.issuing = true
+	p.issueIfDue()
+}
+
+// Finish issues what has not gone out yet, or with withdraw an empty head. Nothing is issued after it.
+func (p *Publisher) Finish(withdraw bool) {
+	p.changing.Lock()
+	defer p.changing.Unlock()
+	if withdraw {
+		p.issue(&tree.Builder{}, tree.Size{})
+	} else {
+		p.issue(&p.roster.pages, p.roster.public.used)
+	}
+	p.issuing = false
+}
+
+// SawNewerHead takes a head in the node's name that it did not issue in this run. It never blocks.
+func (p *Publisher) SawNewerHead(head *tree.Head) {
+	p.rival.Store(head)
+	p.wake.Raise()
+}
+
+func (p *Publisher) issueIfDue() {
+	now := p.cfg.Now()
+	if rival := p.rival.Swap(nil); rival != nil {
+		p.issuer.noteRival(rival, now)
+	}
+	if p.issuing && p.issuer.due(now) {
+		p.issue(&p.roster.pages, p.roster.public.used)
+	}
+}
+
+func (p *Publisher) issue(content *tree.Builder, size tree.Size) {
+	hashes, pages := content.Pages()
+	head, renewed := p.issuer.issue(tree.Claims{Name: p.name, URL: p.cfg.PublicURL, Pages: hashes}, p.cfg.Now())
+	if renewed {
+		p.report(nil, nil)
+	}
+	if head != nil {
+		p.cfg.OnTree(&tree.Tree{Head: head, Pages: pages, Size: size})
+	}
+}
+
+// Run withdraws what expires, and renews the head and the proofs, until ctx ends.
+func (p *Publisher) Run(ctx context.Context) {
+	for ctx.Err() == nil {
+		p.wake.Wait(ctx, min(p.doDueWork(), maxSleep))
+	}
+}
+
+// doDueWork returns how long until more is due.
+func (p *Publisher) doDueWork() time.Duration {
 	p.changing.Lock()
 	defer p.changing.Unlock()
 	now := p.cfg.Now()
-	p.endLeases(now)
-	p.endCarryOver(now)
-	p.renewProofs(now)
-	p.issueIfDue(now)
-	if p.issuer.stale {
-		return time.Second / headsPerSecond
+	ids := p.proofsToRenew(now)
+	var next time.Time
+	for _, l := range p.layers {
+		ids = append(ids, p.expire(l)...)
+		next = earlier(next, l.nextEnd)
 	}
-	next := p.issuer.renewAt
-	if !p.nextLapse.IsZero() && p.nextLapse.Before(next) {
-		next = p.nextLapse
+	p.relist(ids)
+	p.issueIfDue()
+	return earlier(next, p.issuer.nextDue(now)).Sub(now)
+}
+
+func (p *Publisher) proofsToRenew(now time.Time) (ids []string) {
+	if p.cfg.Edition != skill.SignedEdition || dayOf(now).Equal(p.proofDay) {
+		return nil
 	}
-	return next.Sub(now)
-}
-
-// Get returns the skill with that id, or nil. It passes over mirrored links.
-func (p *Publisher) Get(id string) *Skill {
-	p.mu.RLock()
-	defer p.mu.RUnlock()
-	return p.listed[slot{id: id}]
-}
-
-// IDAt returns the id of the skill published from that path of the skills folder.
-func (p *Publisher) IDAt(path string) (id string, ok bool) {
-	p.mu.RLock()
-	defer p.mu.RUnlock()
-	id, ok = p.paths[path]
-	return id, ok
-}
-
-// Private returns the private skills by id.
-func (p *Publisher) Private() map[string]*Skill {
-	p.mu.RLock()
-	defer p.mu.RUnlock()
-	private := map[string]*Skill{}
-	for at, s := range p.listed {
-		if s.Record.Access == skill.Private {
-			private[at.id] = s
+	p.proofDay = dayOf(now)
+	p.revision.Add(1)
+	for at, s := range p.roster.listed {
+		if s.ourProof {
+			ids = append(ids, at.id)
 		}
 	}
-	return private
+	return ids
 }
-
-// Name returns the provider name that the node goes by.
-func (p *Publisher) Name() string {
-	p.mu.RLock()
-	defer p.mu.RUnlock()
-	return p.name
-}
-
-// Revision moves when the node's index would differ for a reason that the catalog does not see.
-func (p *Publisher) Revision() uint64 { return p.revision.Load() }

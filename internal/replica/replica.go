@@ -26,11 +26,16 @@ type Config struct {
 	Selective bool
 	Now       func() time.Time
 
-	// OnChange reports each replacement in order; either tree may be nil.
-	// It runs under the replica's lock, so it must not call back.
-	OnChange func(publisher peer.ID, before, after *tree.Tree)
-	// OnOwnHead reports a head of our own that is newer than the one we hold.
+	// These run under the replica's lock, which keeps them in order, so they only queue the news.
+	// OnChange reports each replacement of a tree, and OnOwnHead a head of our own that is newer than the one we hold.
+	OnChange  func(Change)
 	OnOwnHead func(*tree.Head)
+}
+
+// Change is a publisher's tree being replaced. Either tree may be nil.
+type Change struct {
+	Publisher     peer.ID
+	Before, After *tree.Tree
 }
 
 // Replica is safe for concurrent use.
@@ -147,6 +152,6 @@ func (r *Replica) replace(publisher peer.ID, next *held) {
 		}
 	}
 	if before != nil || next != nil {
-		r.cfg.OnChange(publisher, before, r.tree(publisher))
+		r.cfg.OnChange(Change{publisher, before, r.tree(publisher)})
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/skillnode/skillnode/internal/replica"
 	"github.com/skillnode/skillnode/internal/test/testnet"
 	"github.com/skillnode/skillnode/internal/tree"
+	"github.com/skillnode/skillnode/node/problem"
 )
 
 // fixture is a replica, a clock that the test moves, and the ids that OnChange has left listed.
@@ -26,11 +27,11 @@ func newFixture(t *testing.T, edit func(*replica.Config)) *fixture {
 	cfg := replica.Config{
 		Self: "self", Budget: replica.Budget{Publishers: 100, Skills: 10_000, EntryBytes: 1 << 30},
 		Now: func() time.Time { return f.now },
-		OnChange: func(_ peer.ID, before, after *tree.Tree) {
-			for r := range before.RecordsNotIn(after) {
+		OnChange: func(c replica.Change) {
+			for r := range c.Before.RecordsNotIn(c.After) {
 				delete(f.listed, r.ID)
 			}
-			for r := range after.RecordsNotIn(before) {
+			for r := range c.After.RecordsNotIn(c.Before) {
 				f.listed[r.ID] = true
 			}
 		},
@@ -76,6 +77,11 @@ func (f *fixture) wantListed(complete bool, want ...string) {
 	if len(f.listed) != len(want) || slices.ContainsFunc(want, func(id string) bool { return !f.listed[id] }) || f.Complete() != complete {
 		f.t.Fatalf("%d skills listed and complete is %v; want %d and %v", len(f.listed), f.Complete(), len(want), complete)
 	}
+}
+
+func (f *fixture) onlyProblemIs(kind problem.Kind) bool {
+	problems := f.Problems()
+	return len(problems) == 1 && problems[0].Kind == kind
 }
 
 func TestAWithdrawalOutlastsEveryReplay(t *testing.T) {
@@ -149,7 +155,7 @@ func TestAHeadWithoutPagesDoesNotProlongTheOld(t *testing.T) {
 	f.wantListed(false, "old")
 	f.now = f.now.Add(time.Minute)
 	f.wantListed(true, "old")
-	if len(f.Report().Stalled) != 1 {
+	if !f.onlyProblemIs(problem.MissingPages) {
 		t.Error("the missing pages are not reported")
 	}
 	f.now = f.now.Add(time.Minute)
@@ -162,8 +168,8 @@ func TestHeadsFromTheFuture(t *testing.T) {
 	author.Now = func() time.Time { return f.now.Add(2 * time.Minute) }
 	f.mustGive(author.Tree("soon"))
 	author.Now = func() time.Time { return f.now.Add(24 * time.Hour) }
-	if _, err := f.give(author.Tree("tomorrow")); !errors.Is(err, replica.ErrFromFuture) || len(f.Report().Refused) != 1 {
-		t.Errorf("error is %v, report is %+v", err, f.Report())
+	if _, err := f.give(author.Tree("tomorrow")); !errors.Is(err, replica.ErrFromFuture) || !f.onlyProblemIs(problem.ClockSkew) {
+		t.Errorf("error is %v, report is %+v", err, f.Problems())
 	}
 	f.wantListed(true, "soon")
 }
@@ -185,8 +191,8 @@ func TestTheLargestPublisherPaysForAFullCache(t *testing.T) {
 
 			f.mustGive(replayed)
 			renewal := large.Tree(many...)
-			if pages := f.mustGive(renewal); pages > 0 || len(f.Report().Dropped) != 1 {
-				t.Errorf("a renewal of what does not fit cost %d pages; report is %+v", pages, f.Report())
+			if pages := f.mustGive(renewal); pages > 0 || !f.onlyProblemIs(problem.CacheFull) {
+				t.Errorf("a renewal of what does not fit cost %d pages; report is %+v", pages, f.Problems())
 			}
 			f.wantListed(false, few...)
 

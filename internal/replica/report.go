@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/peer"
+
+	"github.com/skillnode/skillnode/node/problem"
 )
 
 const (
@@ -19,91 +21,94 @@ const (
 	maxTroubles = 16
 )
 
-// Refusal is a head that was turned away.
-type Refusal struct {
-	Publisher peer.ID
-	Cause     error
+// refusal is a head that was turned away.
+type refusal struct {
+	publisher peer.ID
+	problem   problem.Problem
 	at        time.Time
 }
 
 type troubles struct {
-	recent   []Refusal
+	recent   []refusal
 	noSlotAt time.Time
 	counts   map[string]int
 }
 
 func (t *troubles) note(publisher peer.ID, cause error, now time.Time) {
-	reason := "invalid"
+	reason, found := "invalid", problem.New(problem.BadPublisher, publisher.String(), "its list was refused: %v", cause)
 	switch {
 	case errors.Is(cause, ErrFromFuture):
-		reason = "from_future"
+		reason, found = "from_future", problem.New(problem.ClockSkew, found.Subject, "its list was %v; one of the two clocks is wrong", cause)
 	case errors.Is(cause, ErrNoSlot):
-		reason, t.noSlotAt = "no_slot", now
+		reason, found = "no_slot", problem.New(problem.CacheFull, found.Subject, "the cache is full: %v; raise the limit on publishers", cause)
+		t.noSlotAt = now
 	}
 	t.counts[reason]++
 	t.clear(publisher)
-	t.recent = append(t.recent[max(0, len(t.recent)+1-maxTroubles):], Refusal{publisher, cause, now})
+	t.recent = append(t.recent[max(0, len(t.recent)+1-maxTroubles):], refusal{publisher, found, now})
 }
 
 func (t *troubles) clear(publisher peer.ID) {
-	t.recent = slices.DeleteFunc(t.recent, func(r Refusal) bool { return r.Publisher == publisher })
+	t.recent = slices.DeleteFunc(t.recent, func(r refusal) bool { return r.publisher == publisher })
 }
 
-// Complete reports whether the replica has all that it has heard of.
-func (r *Replica) Complete() bool {
+// Incomplete returns the reasons to think that the replica lacks something that it has heard of.
+func (r *Replica) Incomplete() (reasons []problem.Problem) {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
-	if len(r.pending)+len(r.dropped) == 0 && r.troubles.noSlotAt.IsZero() {
-		return true
-	}
 	now := r.cfg.Now()
-	for _, p := range r.pending {
-		if now.Sub(p.since) < stallTime {
-			return false
-		}
+	awaited := anyValue(r.pending, func(p *pending) bool { return now.Sub(p.since) < stallTime })
+	if awaited || anyValue(r.dropped, func(d dropped) bool { return d.revived && now.Before(d.expiresAt) }) {
+		reasons = append(reasons, problem.Problem{Kind: problem.MissingPages, Message: "a publisher's latest list is still on its way"})
 	}
-	for _, d := range r.dropped {
-		if now.Before(d.expiresAt) {
-			return false
-		}
+	if now.Sub(r.troubles.noSlotAt) < troubleLife || anyValue(r.dropped, func(d dropped) bool { return d.leftOut(now) }) {
+		reasons = append(reasons, problem.Problem{Kind: problem.CacheFull, Message: "the cache is full, so a publisher is left out"})
 	}
-	return now.Sub(r.troubles.noSlotAt) >= troubleLife
+	return reasons
 }
+
+func anyValue[V any](byPublisher map[peer.ID]V, test func(V) bool) bool {
+	for _, value := range byPublisher {
+		if test(value) {
+			return true
+		}
+	}
+	return false
+}
+
+// Complete reports whether there is no such reason.
+func (r *Replica) Complete() bool { return len(r.Incomplete()) == 0 }
 
 // Partial reports whether a peer that syncs from this replica alone could miss something.
 func (r *Replica) Partial() bool { return len(r.cfg.Allow)+len(r.cfg.Block) > 0 || !r.Complete() }
 
-// Report says what the replica lacks, and why.
-type Report struct {
-	Stalled  []peer.ID // their pages have been missing for over a minute
-	Dropped  []peer.ID // live, but over the budget
-	Refused  []Refusal // the latest few
-	Refusals map[string]int
-}
-
-// Report describes the present.
-func (r *Replica) Report() Report {
-	r.Expire()
+// Problems names the publishers that are missing or were refused, and why.
+func (r *Replica) Problems() (problems []problem.Problem) {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
 	now := r.cfg.Now()
-	report := Report{Refusals: maps.Clone(r.troubles.counts)}
 	for publisher, p := range r.pending {
-		if now.Sub(p.since) >= stallTime {
-			report.Stalled = append(report.Stalled, publisher)
+		if now.Sub(p.since) >= stallTime && now.Before(p.until) {
+			problems = append(problems, problem.New(problem.MissingPages, publisher.String(), "no peer has supplied the pages of this publisher's latest list"))
 		}
 	}
 	for publisher, d := range r.dropped {
-		if now.Before(d.expiresAt) && !d.revived {
-			report.Dropped = append(report.Dropped, publisher)
+		if d.leftOut(now) {
+			problems = append(problems, problem.New(problem.CacheFull, publisher.String(),
+				"the cache is full, so this publisher, the largest, is left out; raise the cache limits or block it"))
 		}
 	}
-	for _, refusal := range r.troubles.recent {
-		if now.Sub(refusal.at) < troubleLife {
-			report.Refused = append(report.Refused, refusal)
+	for _, refused := range r.troubles.recent {
+		if now.Sub(refused.at) < troubleLife {
+			problems = append(problems, refused.problem)
 		}
 	}
-	slices.Sort(report.Stalled)
-	slices.Sort(report.Dropped)
-	return report
+	return problems
+}
+
+// Refusals counts the heads turned away since the start, by reason.
+func (r *Replica) Refusals() map[string]int {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return maps.Clone(r.troubles.counts)
 }

@@ -207,7 +207,7 @@ func splitHashes(joined map[skill.Type][]byte) (map[skill.Type][]Hash, error) {
 	pages := make(map[skill.Type][]Hash, len(joined))
 	seen := map[Hash]bool{}
 	for capability, hashes := range joined {
-		if !slices.Contains(skill.Types(), capability) || len(hashes) == 0 || len(hashes)%len(Hash{}) != 0 {
+		if len(hashes) == 0 || len(hashes)%len(Hash{}) != 0 {
 			return nil, invalid("a head has a bad page list for type %.20q", capability)
 		}
 		for chunk := range slices.Chunk(hashes, len(Hash{})) {

@@ -1,9 +1,10 @@
 package tree
 
 import (
+	"errors"
+
 	"github.com/fxamacker/cbor/v2"
 
-	"github.com/skillnode/skillnode/internal/borrow"
 	"github.com/skillnode/skillnode/internal/tree/codec"
 	"github.com/skillnode/skillnode/skill"
 )
@@ -12,9 +13,9 @@ import (
 type Page struct {
 	Hash    Hash
 	Bytes   []byte
-	Type    skill.Type
-	Records []*Record
-	Size    Size
+	Type    skill.Type // of Records
+	Records []*Record  // without those that only a later release knows
+	Size    Size       // with them
 }
 
 func newPage(records []*Record) *Page {
@@ -41,24 +42,21 @@ func DecodePage(data []byte) (*Page, error) {
 	if len(encoded) == 0 {
 		return nil, invalid("a page is empty")
 	}
-	page := &Page{Hash: Sum(data), Bytes: data, Records: make([]*Record, len(encoded))}
-	end := len(data) // the records fill the page after its header
+	page := &Page{Hash: Sum(data), Bytes: data, Records: make([]*Record, 0, len(encoded))}
 	for _, raw := range encoded {
-		end -= len(raw)
-	}
-	for i, raw := range encoded {
 		record, err := DecodeRecord(raw)
 		switch {
+		case errors.Is(err, ErrUnknown):
+			page.Size = page.Size.Plus(Size{Skills: 1, EntryBytes: len(raw)})
+			continue
 		case err != nil:
 			return nil, err
 		case record.Access == skill.Private:
 			return nil, invalid("a page lists a private skill")
-		case i > 0 && record.CapabilityType != page.Type:
+		case len(page.Records) > 0 && record.CapabilityType != page.Type:
 			return nil, invalid("a page mixes types")
 		}
-		end += len(raw)
-		borrow.From(data[end-len(raw):end], &record.ID, &record.Name, &record.Description)
-		page.Type, page.Records[i] = record.CapabilityType, record
+		page.Type, page.Records = record.CapabilityType, append(page.Records, record)
 		page.Size = page.Size.Plus(record.sizeEncodedIn(len(raw)))
 	}
 	return page, nil

@@ -92,16 +92,35 @@ func (r *Record) Encode() []byte {
 }
 
 // DecodeRecord reads a peer's record, and holds it to the same rules as a local entry.
+// Its error wraps ErrInvalid or ErrUnknown.
 func DecodeRecord(data []byte) (*Record, error) {
 	var w wireRecord
-	if err := codec.Unmarshal(data, &w); err != nil {
-		return nil, invalid("record: %v", err)
+	var r *Record
+	err := codec.Unmarshal(data, &w)
+	if err == nil {
+		r, err = w.record()
 	}
-	r, err := w.record()
-	if err != nil {
-		return nil, invalid("record %.80q: %v", w.ID, err)
+	switch {
+	case err == nil:
+		return r, nil
+	case isUnknown(data):
+		return nil, fmt.Errorf("%w: %w", ErrUnknown, err)
 	}
-	return r, nil
+	return nil, invalid("record %.80q: %v", w.ID, err)
+}
+
+// isUnknown reads only the type and the edition, since a later release may have other rules for the rest.
+func isUnknown(record []byte) bool {
+	var w struct {
+		Type    string `cbor:"3,keyasint"`
+		Edition string `cbor:"7,keyasint"`
+	}
+	if codec.Unmarshal(record, &w) != nil || w.Type == "" || w.Edition == "" {
+		return false
+	}
+	_, typeErr := skill.ParseType(w.Type)
+	_, editionErr := skill.ParseEdition(w.Edition)
+	return typeErr != nil || editionErr != nil
 }
 
 func (w *wireRecord) record() (*Record, error) {

@@ -57,8 +57,8 @@ func Assemble(head *Head, pages map[Hash]*Page) (*Tree, error) {
 	t := &Tree{Head: head, Pages: pages}
 	for capability, hash := range head.PageHashes() {
 		if page := pages[hash]; page != nil {
-			if page.Type != capability {
-				return nil, invalid("a page of type %s is listed under %s", page.Type, capability)
+			if len(page.Records) > 0 && page.Type != capability {
+				return nil, invalid("a page of type %s is listed under %.20q", page.Type, capability)
 			}
 			t.Size = t.Size.Plus(page.Size)
 		}

@@ -180,7 +180,6 @@ func TestSignedHeadsAreStillChecked(t *testing.T) {
 		"born expired":  func(p *payload) { p.ExpiresAt = p.IssuedAt },
 		"long name":     func(p *payload) { p.Name = strings.Repeat("n", MaxNameSize+1) },
 		"script URL":    func(p *payload) { p.URL = "javascript:alert(1)" },
-		"unknown type":  func(p *payload) { p.Pages = map[skill.Type][]byte{"tool": make([]byte, 32)} },
 		"half a hash":   func(p *payload) { p.Pages = map[skill.Type][]byte{skill.API: make([]byte, 16)} },
 		"repeated page": func(p *payload) { p.Pages = map[skill.Type][]byte{skill.API: make([]byte, 64)} },
 	} {

@@ -1,16 +1,41 @@
-// Package source holds skills as their owner supplied them, whether in a
-// folder, through the API or from a mirrored index.
+// Package source is where a node's own skills come from. The skills folder, the
+// stored skills and each mirror are a Source, and node.Config.Sources takes more.
 package source
 
 import (
-	"slices"
+	"bytes"
+	"context"
+	"time"
 
-	"github.com/skillnode/skillnode/internal/borrow"
+	"github.com/skillnode/skillnode/node/problem"
 	"github.com/skillnode/skillnode/skill"
 )
 
-// Skill is one skill as its owner supplied it. It keeps no parsed descriptor,
-// so that a node can hold tens of thousands. Once shared, it is never changed.
+// Source supplies skills for a node to publish. Where two have one id, the earlier source wins.
+type Source interface {
+	// Name says in messages what it is, such as "the skills folder".
+	Name() string
+	// Load returns what it has at the start, without waiting on a network. An error stops the node's start.
+	Load() (Snapshot, error)
+	// Follow calls report with each later snapshot, one call at a time, until ctx ends or
+	// there will be no more. It is called once, if Load succeeded, and the node's Close waits for it.
+	Follow(ctx context.Context, report func(Snapshot))
+}
+
+// Snapshot is all that a source has at one moment. It replaces the one before, and must not change once reported.
+type Snapshot struct {
+	Skills []*Skill
+	// HeldBack has ids that neither this source nor a later one may publish, as when a
+	// broken file may have been making one private. Each maps to that file's path, or to "".
+	HeldBack map[string]string
+	// Problems are shown to the node's owner until the next snapshot.
+	Problems []problem.Problem
+	// Expires is when the skills are withdrawn, unless another snapshot has come. Zero is never.
+	Expires time.Time
+}
+
+// Skill is one skill as its owner supplied it. Get one from Parse or Links. It
+// keeps no parsed descriptor, so that a node can hold tens of thousands.
 type Skill struct {
 	skill.Entry // DescriptorURL is set only when an index gave one
 
@@ -22,31 +47,56 @@ type Skill struct {
 	Signed bool
 	// Descriptor is the descriptor's compact JSON, or nil for a link.
 	Descriptor []byte
-	// Path is the slash-separated path, under the skills folder, of the
-	// descriptor's file or of a link's index file. It is empty for other sources.
+
+	// A source may set the rest before it reports the skill.
+
+	// Mirrored marks a link that is another provider's public listing. A private skill does not hide it.
+	Mirrored bool
+	// Path is the slash-separated path of its file under the skills folder.
 	Path string
+	// LeaseEnd is when this one skill is withdrawn. Zero is never.
+	LeaseEnd time.Time
 }
 
-// Skills returns the skills of a parsed document: one for a descriptor, and a
-// link for each entry of an index.
-func Skills(doc skill.Document) []*Skill {
-	var skills []*Skill
+// Parse validates a document's JSON and returns its skills: one for a descriptor,
+// and a link for each entry of an index. skill.Encode makes the JSON of a document.
+func Parse(data []byte) ([]*Skill, error) {
+	doc, err := skill.Parse(data)
 	switch doc := doc.(type) {
 	case *skill.Descriptor:
-		s := &Skill{
-			Entry:      doc.Entry(),
-			Tags:       slices.Clone(doc.Tags),
-			Edition:    doc.Protocol.Edition(),
-			Provider:   doc.Provider,
-			Signed:     doc.Proof != nil,
-			Descriptor: doc.JSON(),
-		}
-		borrow.From(s.Descriptor, &s.ID, &s.Name, &s.Description, &s.Version, &s.Provider.Name, &s.Provider.URL)
-		skills = append(skills, s)
+		return []*Skill{{
+			Entry: doc.Entry(), Tags: doc.Tags, Edition: doc.Protocol.Edition(), Provider: doc.Provider,
+			Signed: doc.Proof != nil, Descriptor: doc.JSON(),
+		}}, nil
 	case *skill.Index:
-		for _, entry := range doc.Skills {
-			skills = append(skills, &Skill{Entry: entry, Edition: doc.Protocol.Edition(), Provider: doc.Provider})
-		}
+		return Links(doc), nil
 	}
-	return skills
+	return nil, err
+}
+
+// Links returns a link for each entry of an index.
+func Links(index *skill.Index) []*Skill {
+	links := make([]*Skill, len(index.Skills))
+	for i, entry := range index.Skills {
+		links[i] = &Skill{Entry: entry, Edition: index.Protocol.Edition(), Provider: index.Provider}
+	}
+	return links
+}
+
+// Equal reports whether two skills, either of which may be nil, say the same.
+func (s *Skill) Equal(o *Skill) bool {
+	if s == nil || o == nil || s == o {
+		return s == o
+	}
+	// Tags and Signed follow from the descriptor.
+	return s.Entry == o.Entry && s.Edition == o.Edition && s.Provider == o.Provider && bytes.Equal(s.Descriptor, o.Descriptor) &&
+		s.Mirrored == o.Mirrored && s.Path == o.Path && s.LeaseEnd.Equal(o.LeaseEnd)
+}
+
+// JSON returns a document that Parse turns back into the skill: its descriptor, or an index of one link.
+func (s *Skill) JSON() ([]byte, error) {
+	if s.Descriptor != nil {
+		return s.Descriptor, nil
+	}
+	return skill.Encode(&skill.Index{Protocol: skill.Protocol{Version: string(s.Edition)}, Provider: s.Provider, Skills: []skill.Entry{s.Entry}})
 }

@@ -22,10 +22,23 @@ func example(t *testing.T, name string) skill.Document {
 	return doc
 }
 
+func skillsOf(t *testing.T, doc skill.Document) []*Skill {
+	t.Helper()
+	data, err := skill.Encode(doc)
+	if err != nil {
+		t.Fatal(err)
+	}
+	skills, err := Parse(data)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return skills
+}
+
 func TestADescriptorIsOneSkillAsItsFieldsStand(t *testing.T) {
 	d := example(t, "translate.json").(*skill.Descriptor)
 	d.Access = skill.Private
-	s := Skills(d)[0]
+	s := skillsOf(t, d)[0]
 	carried, err := skill.ParseDescriptor(s.Descriptor)
 	if err != nil {
 		t.Fatal(err)
@@ -41,7 +54,7 @@ func TestAnIndexIsLinks(t *testing.T) {
 	isLink := func(s *Skill, e skill.Entry) bool {
 		return s.Entry == e && s.Descriptor == nil && s.Provider == x.Provider
 	}
-	if got := Skills(x); !slices.EqualFunc(got, x.Skills, isLink) {
+	if got := skillsOf(t, x); !slices.EqualFunc(got, x.Skills, isLink) {
 		t.Errorf("got %+v", got)
 	}
 }

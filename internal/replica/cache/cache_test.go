@@ -45,8 +45,8 @@ func open(t *rapid.T, dir string) (*cache.Cache, map[peer.ID]*tree.Tree, func())
 	return c, trees, func() {
 		cancel()
 		<-done
-		if err := disk.Close(); err != nil || c.Err() != nil {
-			t.Fatal(err, c.Err())
+		if err := disk.Close(); err != nil || c.Problems() != nil {
+			t.Fatal(err, c.Problems())
 		}
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/skillnode/skillnode/internal/base/loop"
 	"github.com/skillnode/skillnode/internal/tree"
+	"github.com/skillnode/skillnode/node/problem"
 	"github.com/skillnode/skillnode/store"
 )
 
@@ -39,11 +40,20 @@ func (c *Cache) Run(ctx context.Context) {
 	}
 }
 
-// Err returns why the last write failed, or nil.
-func (c *Cache) Err() error {
+// Problems says whether the cache is failing to reach the disk, or was damaged there.
+func (c *Cache) Problems() (problems []problem.Problem) {
+	if c.disk == nil {
+		return nil
+	}
+	if count, cause := c.disk.CacheResets(); count > 0 {
+		problems = append(problems, problem.New(problem.Storage, "cache.db", "the cache was set aside, and is filled again from peers: %v", cause))
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.writeErr
+	if c.writeErr != nil {
+		problems = append(problems, problem.New(problem.Storage, "cache.db", "the cache is not being saved: %v", c.writeErr))
+	}
+	return problems
 }
 
 func (c *Cache) write() (ok bool) {

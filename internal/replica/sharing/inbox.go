@@ -19,19 +19,19 @@ const maxSharers = 128
 
 var errOver = errors.New("the share is over")
 
-// Inbox lists what peers share in the catalog's private layer. It is safe for concurrent use.
+// Inbox holds what peers share. It is safe for concurrent use.
 type Inbox struct {
-	catalog *catalog.Catalog
-	now     func() time.Time
+	report func(catalog.Change)
+	now    func() time.Time
 
 	mu     sync.Mutex
 	shares map[peer.ID]*share
 	size   tree.Size
 }
 
-// NewInbox returns an empty inbox.
-func NewInbox(list *catalog.Catalog, now func() time.Time) *Inbox {
-	return &Inbox{catalog: list, now: now, shares: map[peer.ID]*share{}}
+// NewInbox returns an empty inbox that reports each change, in order. report must not call back.
+func NewInbox(report func(catalog.Change), now func() time.Time) *Inbox {
+	return &Inbox{report: report, now: now, shares: map[peer.ID]*share{}}
 }
 
 type share struct {
@@ -72,6 +72,10 @@ func (in *Inbox) Descriptor(from peer.ID, id string) []byte {
 	return nil
 }
 
+func (s *share) report(removed, added []*tree.Record) {
+	s.inbox.report(catalog.Change{Publisher: s.publisher, Removed: removed, Added: added})
+}
+
 func (s *share) Renew(by dht.Sharer) error {
 	s.inbox.mu.Lock()
 	defer s.inbox.mu.Unlock()
@@ -82,7 +86,7 @@ func (s *share) Renew(by dht.Sharer) error {
 	s.publisher = listing.Publisher{PeerID: s.from.String(), Name: by.Name, ClaimedURL: by.URL, RenewedAt: now, ExpiresAt: now.Add(by.TTL)}
 	// Naming a private record tells the catalog to keep these dates out of the public view.
 	for _, shared := range s.skills {
-		s.inbox.catalog.Update(s.publisher, nil, []*tree.Record{shared.Record})
+		s.report(nil, []*tree.Record{shared.Record})
 		break
 	}
 	return nil
@@ -104,7 +108,7 @@ func (s *share) Put(shared dht.SharedSkill) error {
 	}
 	s.skills[shared.Record.ID] = shared
 	s.size, in.size = s.size.Plus(growth), in.size.Plus(growth)
-	in.catalog.Update(s.publisher, nil, []*tree.Record{shared.Record})
+	s.report(nil, []*tree.Record{shared.Record})
 	return nil
 }
 
@@ -125,7 +129,7 @@ func (s *share) Remove(id string) {
 		delete(s.skills, id)
 		size := old.Record.Size()
 		s.size, s.inbox.size = s.size.Minus(size), s.inbox.size.Minus(size)
-		s.inbox.catalog.Update(s.publisher, []*tree.Record{old.Record}, nil)
+		s.report([]*tree.Record{old.Record}, nil)
 	}
 }
 
@@ -143,7 +147,7 @@ func (s *share) end() {
 		records = append(records, shared.Record)
 	}
 	if len(records) > 0 {
-		s.inbox.catalog.Update(s.publisher, records, nil)
+		s.report(records, nil)
 	}
 	s.skills, s.inbox.size = nil, s.inbox.size.Minus(s.size)
 	delete(s.inbox.shares, s.from)

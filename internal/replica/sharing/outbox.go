@@ -13,6 +13,7 @@ import (
 	"github.com/skillnode/skillnode/dht"
 	"github.com/skillnode/skillnode/internal/base/loop"
 	"github.com/skillnode/skillnode/internal/publisher"
+	"github.com/skillnode/skillnode/node/problem"
 )
 
 const (
@@ -24,42 +25,51 @@ const (
 
 // Outbox keeps one peer supplied with the node's private skills.
 type Outbox struct {
-	To      peer.ID
-	Changed loop.Signal
+	to      peer.ID
+	from    Source
+	changed loop.Signal
 
 	mu  sync.Mutex
-	err error
+	err error // why the peer does not have the skills just now
 }
 
 // Source is what an Outbox sends, and how.
 type Source struct {
-	Network *dht.Network
+	Open    func(context.Context, peer.ID) (*dht.ShareStream, error)
 	Sharer  func() dht.Sharer
 	Private func() map[string]*publisher.Skill
 }
 
+// NewOutbox returns an outbox that does nothing until Run.
+func NewOutbox(to peer.ID, from Source) *Outbox {
+	return &Outbox{to: to, from: from, changed: loop.NewSignal()}
+}
+
+// Changed says that a private skill has changed. It never blocks.
+func (o *Outbox) Changed() { o.changed.Raise() }
+
 // Run shares until ctx ends, opening the stream again whenever it breaks.
-func (o *Outbox) Run(ctx context.Context, from Source) {
-	for pause := firstRetry; ; pause = min(2*pause, maxRetry) {
-		began := time.Now()
-		stream, err := from.Network.OpenShare(ctx, o.To)
-		if o.note(err); err == nil {
-			o.note(o.supply(ctx, stream, from))
+func (o *Outbox) Run(ctx context.Context) {
+	retry := loop.Backoff{First: firstRetry, Max: maxRetry}
+	for ctx.Err() == nil {
+		stream, err := o.from.Open(ctx, o.to)
+		o.note(err)
+		if err == nil {
+			opened := time.Now()
+			o.note(o.supply(ctx, stream))
 			stream.Close()
+			if time.Since(opened) > maxRetry {
+				retry.Reset()
+			}
 		}
-		if time.Since(began) > maxRetry {
-			pause = firstRetry
-		}
-		if !loop.Sleep(ctx, loop.Jitter(pause)) {
-			return
-		}
+		retry.Sleep(ctx)
 	}
 }
 
-func (o *Outbox) supply(ctx context.Context, stream *dht.ShareStream, from Source) error {
+func (o *Outbox) supply(ctx context.Context, stream *dht.ShareStream) error {
 	var sent map[string]*publisher.Skill
 	for {
-		sharer, current := from.Sharer(), from.Private()
+		sharer, current := o.from.Sharer(), o.from.Private()
 		if err := stream.Renew(sharer); err != nil {
 			return err
 		}
@@ -69,7 +79,7 @@ func (o *Outbox) supply(ctx context.Context, stream *dht.ShareStream, from Sourc
 		sent = current
 		loop.Sleep(ctx, sendRest)
 		select {
-		case <-o.Changed:
+		case <-o.changed:
 		case <-time.After(sharer.TTL / 3):
 		case <-stream.Broken():
 			return errors.New("the peer ended the stream")
@@ -99,9 +109,12 @@ func (o *Outbox) note(err error) {
 	o.err = err
 }
 
-// Err returns why the peer does not have the skills just now, or nil.
-func (o *Outbox) Err() error {
+// Problems says why the peer does not have the skills just now.
+func (o *Outbox) Problems() []problem.Problem {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	return o.err
+	if o.err == nil {
+		return nil
+	}
+	return []problem.Problem{problem.New(problem.Share, o.to.String(), "private skills are not reaching this peer: %v", o.err)}
 }

@@ -99,14 +99,13 @@ func readFile(root, path string, previous *file) *file {
 }
 
 func parseFile(path string, data []byte) *file {
-	doc, err := skill.Parse(data)
+	skills, err := source.Parse(data)
 	if err != nil {
 		if text, err := skill.Text(data); err == nil {
 			data = text
 		}
 		return &file{err: err, claims: claimedIDs(data), unfinished: !jsontext.Value(data).IsValid()}
 	}
-	skills := source.Skills(doc)
 	for _, s := range skills {
 		s.Path = path
 	}
@@ -116,7 +115,7 @@ func parseFile(path string, data []byte) *file {
 // succeed makes f the next version of old.
 func (f *file) succeed(old *file) {
 	for i := range min(len(f.skills), len(old.skills)) {
-		if sameSkill(f.skills[i], old.skills[i]) {
+		if f.skills[i].Equal(old.skills[i]) {
 			f.skills[i] = old.skills[i] // or two copies would stay in memory
 		}
 	}

@@ -46,10 +46,6 @@ func (c Contents) equal(other Contents) bool {
 		})
 }
 
-func (c Contents) clone() Contents {
-	return Contents{maps.Clone(c.Skills), maps.Clone(c.HeldBack), slices.Clone(c.Problems)}
-}
-
 func sameError(a, b error) bool {
 	if a == nil || b == nil {
 		return a == nil && b == nil

@@ -81,7 +81,7 @@ func TestAFileTooLargeIsAProblem(t *testing.T) {
 func TestWhatIsNoFolderIsAnError(t *testing.T) {
 	s := newSandbox(t)
 	s.write("a.json", descriptor("a", "public"))
-	if _, _, err := Open(s.path("missing")); !errors.Is(err, fs.ErrNotExist) {
+	if _, err := NewWatcher(s.path("missing")).Load(); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("got %v", err)
 	}
 	if _, err := Read(s.path("a.json")); err == nil || !strings.Contains(err.Error(), "not a folder") {

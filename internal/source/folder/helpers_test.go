@@ -13,6 +13,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/skillnode/skillnode/internal/test/testkit"
+	"github.com/skillnode/skillnode/node/source"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -108,19 +109,20 @@ type follower struct {
 
 func (s sandbox) follow(name string, prepare ...func(*Watcher)) *follower {
 	s.Helper()
-	w, contents, err := Open(s.path(name))
+	w := NewWatcher(s.path(name))
+	_, err := w.Load()
 	s.must(err)
 	for _, change := range prepare {
 		change(w)
 	}
-	f := &follower{TB: s.TB, reports: make(chan report), last: report{Contents: contents}}
+	f := &follower{TB: s.TB, reports: make(chan report), last: report{Contents: w.contents}}
 	ctx, stop := context.WithCancel(s.Context())
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		w.Run(ctx, func(c Contents, err error) {
+		w.Follow(ctx, func(source.Snapshot) {
 			select {
-			case f.reports <- report{c, err}:
+			case f.reports <- report{w.contents, w.err}:
 			case <-ctx.Done():
 			}
 		})

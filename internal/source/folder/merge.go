@@ -1,7 +1,6 @@
 package folder
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
 	"slices"
@@ -45,7 +44,7 @@ func merge(files map[string]*file, previous map[string]*source.Skill) Contents {
 			}
 			continue
 		}
-		if old := previous[id]; old != nil && sameSkill(old, s) {
+		if old := previous[id]; old != nil && old.Equal(s) {
 			s = old
 		}
 		c.Skills[id] = s
@@ -85,10 +84,4 @@ func reconcile(versions []*source.Skill) (*source.Skill, error) {
 	joined := *descriptor
 	joined.DescriptorURL = link.DescriptorURL
 	return &joined, skill.ValidateEntry(joined.Entry, joined.Tags) // the URL may take it past the size limit
-}
-
-// sameSkill need not compare what follows from the descriptor's bytes.
-func sameSkill(a, b *source.Skill) bool {
-	return a == b || a.Entry == b.Entry && a.Path == b.Path && a.Edition == b.Edition &&
-		a.Provider == b.Provider && bytes.Equal(a.Descriptor, b.Descriptor)
 }

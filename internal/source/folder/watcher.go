@@ -12,6 +12,9 @@ import (
 	"time"
 
 	"github.com/fsnotify/fsnotify"
+
+	"github.com/skillnode/skillnode/node/problem"
+	"github.com/skillnode/skillnode/node/source"
 )
 
 const (
@@ -48,37 +51,45 @@ type Watcher struct {
 	err      error
 }
 
-// Open reads dir as Read does, and starts noting changes for Run to report.
-func Open(dir string) (*Watcher, Contents, error) {
-	if dir == "" {
-		return nil, Contents{}, errors.New("no skills folder was named")
-	}
-	root, err := filepath.Abs(dir)
-	if err != nil {
-		return nil, Contents{}, err
-	}
-	w := &Watcher{root: root, notifier: newNotifier(), touched: map[string]bool{}, sweepEvery: sweepInterval}
-	w.relist()
-	if w.listing.err != nil {
-		w.Close()
-		return nil, Contents{}, w.listing.err
-	}
-	w.state = state{files: readFiles(root, w.listing.paths(), nil, nil), doubted: map[string]time.Time{}}
-	w.contents = merge(w.state.files, nil)
-	return w, w.contents.clone(), nil
+// NewWatcher returns the source of a folder's skills.
+func NewWatcher(dir string) *Watcher {
+	return &Watcher{root: dir, touched: map[string]bool{}, sweepEvery: sweepInterval}
 }
 
-// Close releases a Watcher that will not be Run. After Run it does nothing.
-func (w *Watcher) Close() error { return w.notifier.close() }
+// Name implements source.Source.
+func (*Watcher) Name() string { return "the skills folder" }
 
-// Run calls report whenever the contents or the error change, until ctx ends,
-// and then closes the Watcher.
-//
-// An error means that the folder or a subfolder cannot be read. The Contents
-// that come with it are still the best known: current where the files can be
-// read, and as they last were elsewhere.
-func (w *Watcher) Run(ctx context.Context, report func(Contents, error)) {
-	defer w.Close()
+// Load reads the folder as Read does, and starts noting changes for Follow to report.
+func (w *Watcher) Load() (_ source.Snapshot, err error) {
+	w.root, err = filepath.Abs(w.root)
+	if err != nil {
+		return source.Snapshot{}, err
+	}
+	w.notifier = newNotifier()
+	w.relist()
+	if w.listing.err != nil {
+		return source.Snapshot{}, errors.Join(w.listing.err, w.notifier.close())
+	}
+	w.state = state{files: readFiles(w.root, w.listing.paths(), nil, nil), doubted: map[string]time.Time{}}
+	w.contents = merge(w.state.files, nil)
+	return w.snapshot(), nil
+}
+
+// snapshot is current where the files can be read, and as they last were elsewhere.
+func (w *Watcher) snapshot() source.Snapshot {
+	s := source.Snapshot{Skills: slices.Collect(maps.Values(w.contents.Skills)), HeldBack: w.contents.HeldBack}
+	if w.err != nil {
+		s.Problems = append(s.Problems, problem.New(problem.File, "", "%v; its skills stay as they last were", w.err))
+	}
+	for _, bad := range w.contents.Problems {
+		s.Problems = append(s.Problems, problem.New(problem.File, bad.Path, "%v", bad.Err))
+	}
+	return s
+}
+
+// Follow implements source.Source.
+func (w *Watcher) Follow(ctx context.Context, report func(source.Snapshot)) {
+	defer w.notifier.close()
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	due := time.Now()
@@ -109,7 +120,7 @@ func (w *Watcher) Run(ctx context.Context, report func(Contents, error)) {
 			hurry()
 		case <-timer.C:
 			if w.refresh() {
-				report(w.contents.clone(), w.err)
+				report(w.snapshot())
 			}
 			due = w.nextLook()
 			timer.Reset(time.Until(due))

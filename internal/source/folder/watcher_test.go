@@ -11,7 +11,7 @@ import (
 func withoutSweeps(w *Watcher) { w.sweepEvery = time.Hour }
 
 func withoutEvents(w *Watcher) {
-	w.Close()
+	w.notifier.close()
 	w.notifier = &notifier{}
 }
 
@@ -57,9 +57,11 @@ func TestOnlyNewsIsReportedAndTheRestKeepsItsPointers(t *testing.T) {
 	s.write("a.json", descriptor("a", "public"))
 	s.write("b.json", descriptor("b", "public"))
 	s.write("i.json", index("public", "b", "c"))
-	w, first, err := Open(s.dir)
+	w := NewWatcher(s.dir)
+	_, err := w.Load()
 	s.must(err)
-	defer w.Close()
+	defer w.notifier.close()
+	first := w.contents
 
 	untouched := w.state.files["b.json"]
 	s.write("a.json", descriptor("a", "public")+"\n")

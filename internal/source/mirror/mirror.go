@@ -4,11 +4,12 @@ package mirror
 import (
 	"context"
 	"fmt"
-	"math/rand/v2"
 	"net/http"
-	"reflect"
 	"time"
 
+	"github.com/skillnode/skillnode/internal/base/loop"
+	"github.com/skillnode/skillnode/node/problem"
+	"github.com/skillnode/skillnode/node/source"
 	"github.com/skillnode/skillnode/skill"
 )
 
@@ -24,114 +25,75 @@ type Config struct {
 	URL string
 	// TTL is how long a copy lasts after the provider last confirmed it.
 	TTL time.Duration
+	// Dir keeps the copy across a restart. Empty keeps it in memory.
+	Dir string
 	// Client makes the requests; nil means a default. Whichever it is, the
 	// Mirror limits time, size and redirects, and sends no cookies.
 	Client *http.Client
-	// Now is the clock; nil means time.Now.
-	Now func() time.Time
-	// OnChange receives each State that differs from the last. Run calls it, one call at a time.
-	OnChange func(State)
+	Now    func() time.Time
 }
 
-// State is what a Mirror knows.
-type State struct {
-	// Index is the last good copy, without private entries or a proof. It is
-	// nil if there is none or it is older than the TTL. Do not change it.
-	Index *skill.Index
-	// Problem says why the latest poll failed, and names the URL.
-	Problem error
-}
-
-// Mirror polls one provider.
+// Mirror is the source of one provider's entries, as links. Private ones are left out.
 type Mirror struct {
-	source   *source
-	ttl      time.Duration
-	now      func() time.Time
-	onChange func(State)
+	cfg     Config
+	fetcher *fetcher
+	copy    savedCopy
 
-	state     State
-	confirmed time.Time // when the provider last stood by state.Index
+	index    *skill.Index // the last good one, or nil
+	snapshot source.Snapshot
 }
 
-// New checks the configuration. It makes no request.
-func New(config Config) (*Mirror, error) {
-	url, err := indexURL(config.URL)
+// New checks the URL. It makes no request.
+func New(cfg Config) (*Mirror, error) {
+	url, err := indexURL(cfg.URL)
 	if err != nil {
 		return nil, fmt.Errorf("mirror: %w", err)
 	}
-	if config.TTL <= 0 {
-		return nil, fmt.Errorf("mirror of %s: the TTL is %v; it must be positive", url, config.TTL)
-	}
-	if config.Now == nil {
-		config.Now = time.Now
-	}
-	if config.OnChange == nil {
-		config.OnChange = func(State) {}
-	}
-	return &Mirror{source: newSource(url, config), ttl: config.TTL, now: config.Now, onChange: config.OnChange}, nil
+	return &Mirror{cfg: cfg, fetcher: newFetcher(url, cfg), copy: savedCopy{dir: cfg.Dir, url: url}}, nil
 }
 
-// URL returns the address of the index, which is the same for every way to spell Config.URL.
-func (m *Mirror) URL() string { return m.source.url }
+// Name implements source.Source.
+func (m *Mirror) Name() string { return "the mirrored provider " + m.fetcher.url }
 
-// Run polls, at once and then at intervals, until ctx ends. Call it once.
-func (m *Mirror) Run(ctx context.Context) {
-	// Polls have their own goroutine so that a copy lapses on time even while one hangs.
-	answers := make(chan State)
-	go func() {
-		defer close(answers)
-		m.poll(ctx, answers)
-	}()
-	for {
-		var lapse <-chan time.Time
-		if m.state.Index != nil {
-			lapse = time.After(m.confirmed.Add(m.ttl).Sub(m.now()))
-		}
-		next := m.state
-		select {
-		case answer, ok := <-answers:
-			if !ok {
-				return
-			}
-			if next.Problem = answer.Problem; answer.Problem == nil {
-				next.Index, m.confirmed = answer.Index, m.now()
-			}
-		case <-lapse:
-		}
-		if next.Index != nil && m.now().Sub(m.confirmed) >= m.ttl {
-			next.Index = nil
-			if next.Problem == nil {
-				next.Problem = fmt.Errorf("%s: no answer for %v", m.URL(), m.ttl)
-			}
-		}
-		m.set(next)
+// Load returns the copy from the last run, for what is left of its TTL, so that a restart withdraws nothing.
+func (m *Mirror) Load() (source.Snapshot, error) {
+	if index, confirmed := m.copy.load(); index != nil {
+		age := max(0, m.cfg.Now().Sub(confirmed))
+		m.confirm(index, m.cfg.Now().Add(-age))
 	}
+	return m.snapshot, nil
 }
 
-func (m *Mirror) poll(ctx context.Context, answers chan<- State) {
-	defer m.source.close()
-	interval := min(m.ttl/pollsPerTTL, longestInterval)
+// Follow polls, at once and then at intervals, until ctx ends.
+func (m *Mirror) Follow(ctx context.Context, report func(source.Snapshot)) {
+	defer m.fetcher.close()
+	interval := min(m.cfg.TTL/pollsPerTTL, longestInterval)
 	for {
-		index, retryAfter, err := m.source.fetch(ctx)
+		index, retryAfter, err := m.fetcher.fetch(ctx)
 		if ctx.Err() != nil {
 			return
 		}
-		if err != nil {
-			err = fmt.Errorf("%s: %w", m.URL(), err)
+		if err == nil {
+			err = m.copy.save(index, m.cfg.Now())
+			m.confirm(index, m.cfg.Now())
 		}
-		answers <- State{Index: index, Problem: err}
-		select {
-		case <-ctx.Done():
+		m.snapshot.Problems = nil
+		if err != nil {
+			m.snapshot.Problems = []problem.Problem{problem.New(problem.Mirror, m.fetcher.url, "%v", err)}
+		}
+		report(m.snapshot)
+		if !loop.Sleep(ctx, max(retryAfter, loop.Jitter(interval))) {
 			return
-		case <-time.After(max(retryAfter, interval-rand.N(interval/5+1))):
 		}
 	}
 }
 
-func (m *Mirror) set(next State) {
-	same := reflect.DeepEqual(next.Index, m.state.Index) && fmt.Sprint(next.Problem) == fmt.Sprint(m.state.Problem)
-	m.state = next
-	if !same {
-		m.onChange(next)
+func (m *Mirror) confirm(index *skill.Index, at time.Time) {
+	if index != m.index {
+		m.index, m.snapshot.Skills = index, source.Links(index)
+		for _, link := range m.snapshot.Skills {
+			link.Mirrored = true
+		}
 	}
+	m.snapshot.Expires = at.Add(m.cfg.TTL)
 }

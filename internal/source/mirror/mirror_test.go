@@ -6,7 +6,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"reflect"
+	"os"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/skillnode/skillnode/internal/test/testkit"
+	"github.com/skillnode/skillnode/node/source"
 	"github.com/skillnode/skillnode/skill"
 )
 
@@ -77,41 +78,42 @@ func (p *provider) RoundTrip(r *http.Request) (*http.Response, error) {
 	return recorder.Result(), r.Context().Err()
 }
 
-// follower is a running Mirror and the states that it has reported.
+// follower is a running Mirror and the last snapshot that it has reported.
 type follower struct {
-	t       *testing.T
-	state   atomic.Pointer[State]
-	changes atomic.Int32
+	t    *testing.T
+	last atomic.Pointer[source.Snapshot]
 }
 
 func follow(t *testing.T, config Config) *follower {
-	f := &follower{t: t}
-	f.state.Store(&State{})
-	config.OnChange = func(s State) {
-		f.changes.Add(1)
-		f.state.Store(&s)
-	}
+	config.Now = time.Now
 	m, err := New(config)
 	if err != nil {
 		t.Fatal(err)
 	}
+	f := &follower{t: t}
+	report := func(s source.Snapshot) { f.last.Store(&s) }
+	first, err := m.Load()
+	if err != nil {
+		t.Fatal(err)
+	}
+	report(first)
 	var running sync.WaitGroup
-	running.Go(func() { m.Run(t.Context()) })
+	running.Go(func() { m.Follow(t.Context(), report) })
 	t.Cleanup(running.Wait)
 	return f
 }
 
-// has compares the state with its ids, such as "[a b]" or "none", and a part of its problem.
+// has compares the snapshot with its ids, such as "[a b]" or, once it has expired, "none", and a part of its problem.
 func (f *follower) has(ids, problem string) error {
-	s, got := f.state.Load(), "none"
-	if s.Index != nil {
+	s, got := f.last.Load(), "none"
+	if time.Now().Before(s.Expires) {
 		var list []string
-		for _, entry := range s.Index.Skills {
-			list = append(list, entry.ID)
+		for _, link := range s.Skills {
+			list = append(list, link.ID)
 		}
 		got = fmt.Sprint(list)
 	}
-	if text := fmt.Sprint(s.Problem); got != ids || !strings.Contains(text, cmp.Or(problem, "<nil>")) {
+	if text := fmt.Sprint(s.Problems); got != ids || !strings.Contains(text, cmp.Or(problem, "[]")) {
 		return fmt.Errorf("has %s and problem %q, want %s and %q", got, text, ids, problem)
 	}
 	return nil
@@ -137,19 +139,12 @@ func withCopy(t *testing.T, test func(*testing.T, *follower, *provider)) {
 	})
 }
 
-func TestReportsOnlyPublicChanges(t *testing.T) {
+func TestPrivateEntriesAreLeftOut(t *testing.T) {
 	withCopy(t, func(t *testing.T, f *follower, p *provider) {
 		p.set(reply(http.StatusOK, "\ufeff"+index("a", "secret"), "Content-Type", "text/html"))
 		f.after(2*ttl, "[a]", "")
-		if n := f.changes.Load(); n != 1 {
-			t.Errorf("%d reports, want 1", n)
-		}
 		p.set(reply(http.StatusOK, strings.Replace(index("secret", "b"), "1.0.0", "1.0", 1)))
 		f.after(interval, "[b]", "")
-		got := f.state.Load().Index
-		if !reflect.DeepEqual(got, &skill.Index{Protocol: got.Protocol, Provider: got.Provider, Skills: got.Skills}) {
-			t.Error("the copy remembers the provider's text, which has a private entry")
-		}
 		p.set(reply(http.StatusOK, index()))
 		f.after(interval, "[]", "")
 	})
@@ -173,9 +168,6 @@ func TestAFailureKeepsTheCopyForOneTTL(t *testing.T) {
 				f.after(time.Millisecond, "none", problem)
 				p.set(reply(http.StatusOK, index("a")))
 				f.after(interval, "[a]", "")
-				if n := f.changes.Load(); n != 4 {
-					t.Errorf("%d reports, want 4", n)
-				}
 			})
 		})
 	}
@@ -184,9 +176,22 @@ func TestAFailureKeepsTheCopyForOneTTL(t *testing.T) {
 func TestACopyLapsesWhileAPollHangs(t *testing.T) {
 	withCopy(t, func(_ *testing.T, f *follower, p *provider) {
 		p.set(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
-		f.after(ttl, "none", "no answer")
+		f.after(ttl, "none", "")
+		f.after(interval, "none", "deadline exceeded")
 		p.set(reply(http.StatusOK, index("b")))
 		f.after(2*interval, "[b]", "")
+	})
+}
+
+func TestTheSavedCopyHasNoPrivateEntry(t *testing.T) {
+	testkit.InVirtualTime(t, func(t *testing.T) {
+		p, dir := new(provider), t.TempDir()
+		p.set(reply(http.StatusOK, index("a", "secret")))
+		follow(t, Config{URL: "https://harbour.test", TTL: ttl, Dir: dir, Client: &http.Client{Transport: p}}).after(0, "[a]", "")
+		saved, err := os.ReadFile((&savedCopy{dir: dir, url: "https://harbour.test" + skill.IndexPath}).path())
+		if err != nil || strings.Contains(string(saved), "secret") {
+			t.Errorf("the copy is %s, %v", saved, err)
+		}
 	})
 }
 

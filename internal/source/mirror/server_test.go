@@ -65,7 +65,7 @@ func TestFollowsARedirectThenLosesTheServer(t *testing.T) {
 	f := follow(t, Config{URL: server.URL + "/base", TTL: 200 * time.Millisecond})
 	f.eventually("[a]", "")
 	down.Store(true)
-	f.eventually("none", server.URL+"/base"+skill.IndexPath+": EOF")
+	f.eventually("none", server.URL+"/base"+skill.IndexPath+" EOF")
 }
 
 func TestTheSizeLimitCountsInflatedBytes(t *testing.T) {

@@ -123,6 +123,17 @@ func (v *Verifier) Drop(publisher string) {
 	}
 }
 
+// Verified returns the origin that a publisher has proved, if publicURL is still its claim, or else "".
+func (v *Verifier) Verified(publisher, publicURL string) string {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	c, mark := v.claims[publisher], v.marks[publisher]
+	if c == nil || c.site == nil || c.site.origin != mark || c.url != sha256.Sum256([]byte(publicURL)) {
+		return ""
+	}
+	return mark
+}
+
 func (v *Verifier) attach(c *claim, origin string) {
 	s, known := v.sites[origin]
 	if !known {

@@ -31,8 +31,8 @@ var (
 	errTooLarge = fmt.Errorf("the index is past the limit of %d MiB", skill.MaxFileSize>>20)
 )
 
-// source fetches one index, and remembers enough to do so cheaply.
-type source struct {
+// fetcher fetches one index, and remembers enough to do so cheaply.
+type fetcher struct {
 	url     string
 	client  http.Client
 	close   func()
@@ -45,58 +45,58 @@ type source struct {
 	unchanged  int // answers of 304 in a row
 }
 
-func newSource(url string, config Config) *source {
-	s := &source{url: url, close: func() {}, timeout: min(max(config.TTL, shortestTimeout), longestTimeout), now: config.Now}
+func newFetcher(url string, config Config) *fetcher {
+	f := &fetcher{url: url, close: func() {}, timeout: min(max(config.TTL, shortestTimeout), longestTimeout), now: config.Now}
 	if config.Client != nil {
-		s.client = *config.Client
+		f.client = *config.Client
 	} else {
-		s.client.Transport = &http.Transport{
+		f.client.Transport = &http.Transport{
 			Proxy:                  http.ProxyFromEnvironment,
 			ForceAttemptHTTP2:      true,
 			TLSHandshakeTimeout:    shortestTimeout,
 			IdleConnTimeout:        time.Minute,
 			MaxResponseHeaderBytes: 64 << 10,
 		}
-		s.close = s.client.CloseIdleConnections
+		f.close = f.client.CloseIdleConnections
 	}
-	s.client.CheckRedirect = checkRedirect
-	s.client.Jar = nil
-	return s
+	f.client.CheckRedirect = checkRedirect
+	f.client.Jar = nil
+	return f
 }
 
 // fetch returns the current index, or an error and the pause that the provider asked for.
-func (s *source) fetch(ctx context.Context) (*skill.Index, time.Duration, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, s.timeout, fmt.Errorf("no full answer within %v", s.timeout))
+func (f *fetcher) fetch(ctx context.Context) (*skill.Index, time.Duration, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, f.timeout, fmt.Errorf("no full answer within %v", f.timeout))
 	defer cancel()
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, s.url, nil)
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, f.url, nil)
 	if err != nil {
 		return nil, 0, err
 	}
 	req.Header.Set("Accept", "application/json")
 	req.Header.Set("User-Agent", "skillnode")
-	conditional := s.unchanged < fullFetchEvery && s.validators.apply(req.Header)
-	resp, err := s.client.Do(req)
+	conditional := f.unchanged < fullFetchEvery && f.validators.apply(req.Header)
+	resp, err := f.client.Do(req)
 	if err != nil {
 		return nil, 0, cause(err)
 	}
 	defer resp.Body.Close()
 	switch {
 	case resp.StatusCode == http.StatusNotModified && conditional:
-		s.unchanged++
+		f.unchanged++
 	case resp.StatusCode == http.StatusOK:
-		if err := s.read(resp); err != nil {
-			s.validators = validators{} // the provider has moved on from them
+		if err := f.read(resp); err != nil {
+			f.validators = validators{} // the provider has moved on from them
 			return nil, 0, err
 		}
-		s.unchanged = 0
-		s.validators.update(resp.Header, s.now())
+		f.unchanged = 0
+		f.validators.update(resp.Header, f.now())
 	default:
-		return nil, retryAfter(resp.Header, s.now()), fmt.Errorf("the provider answered %d %s", resp.StatusCode, http.StatusText(resp.StatusCode))
+		return nil, retryAfter(resp.Header, f.now()), fmt.Errorf("the provider answered %d %s", resp.StatusCode, http.StatusText(resp.StatusCode))
 	}
-	return s.index, 0, nil
+	return f.index, 0, nil
 }
 
-func (s *source) read(resp *http.Response) error {
+func (f *fetcher) read(resp *http.Response) error {
 	if resp.ContentLength > skill.MaxFileSize {
 		return errTooLarge
 	}
@@ -108,14 +108,14 @@ func (s *source) read(resp *http.Response) error {
 		return errTooLarge
 	}
 	digest := sha256.Sum256(body)
-	if digest == s.digest {
+	if digest == f.digest {
 		return nil
 	}
 	index, err := parse(body)
 	if err != nil {
 		return err
 	}
-	s.index, s.digest = index, digest
+	f.index, f.digest = index, digest
 	return nil
 }
 

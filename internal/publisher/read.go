@@ -1,0 +1,57 @@
+package publisher
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/skillnode/skillnode/node/problem"
+)
+
+// Get returns the skill with that id, or nil. It passes over mirrored links.
+func (p *Publisher) Get(id string) *Skill {
+	p.mu.RLock()
+	defer p.mu.RUnlock()
+	return p.roster.listed[slot{id: id}]
+}
+
+// IDAt returns the id of the skill published from that path of the skills folder.
+func (p *Publisher) IDAt(path string) (id string, ok bool) {
+	p.mu.RLock()
+	defer p.mu.RUnlock()
+	id, ok = p.roster.paths[path]
+	return id, ok
+}
+
+// Private returns the private skills by id.
+func (p *Publisher) Private() map[string]*Skill {
+	p.mu.RLock()
+	defer p.mu.RUnlock()
+	private := map[string]*Skill{}
+	for at, s := range p.roster.listed {
+		if s.private() {
+			private[at.id] = s
+		}
+	}
+	return private
+}
+
+// Name returns the provider name that the node goes by.
+func (p *Publisher) Name() string {
+	p.mu.RLock()
+	defer p.mu.RUnlock()
+	return p.name
+}
+
+// Revision moves when the node's index would differ for a reason that the catalog does not see.
+func (p *Publisher) Revision() uint64 { return p.revision.Load() }
+
+// Problems lists what is not published as its owner meant it. They may name private skills.
+func (p *Publisher) Problems() []problem.Problem {
+	p.changing.Lock()
+	defer p.changing.Unlock()
+	problems := slices.Concat(p.roster.problems(), p.issuer.problems(p.cfg.ID.String(), p.cfg.Now()), p.unsigned(p.roster.listed))
+	for _, l := range p.layers {
+		problems = append(problems, l.problems...)
+	}
+	return slices.AppendSeq(slices.AppendSeq(problems, maps.Values(p.unlisted)), maps.Values(p.hidden))
+}

@@ -1,0 +1,131 @@
+package node
+
+import (
+	"cmp"
+	"context"
+	"crypto/ed25519"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/libp2p/go-libp2p/core/crypto"
+	"github.com/libp2p/go-libp2p/core/peer"
+
+	"github.com/skillnode/skillnode/dht"
+	"github.com/skillnode/skillnode/internal/base/loop"
+	"github.com/skillnode/skillnode/internal/catalog"
+	"github.com/skillnode/skillnode/internal/replica"
+	"github.com/skillnode/skillnode/internal/replica/cache"
+	"github.com/skillnode/skillnode/internal/replica/sharing"
+	"github.com/skillnode/skillnode/internal/tree"
+	"github.com/skillnode/skillnode/internal/trust/origin"
+)
+
+// writer is the catalog's only writer. The replica, the publisher, the inbox and the
+// origin verifier report to it, and it applies their changes in order on one goroutine.
+type writer struct {
+	queue   *loop.Queue
+	catalog *catalog.Catalog
+	self    peer.ID
+	now     func() time.Time
+	syncLag atomic.Int64
+
+	// These follow the same changes. They are set before the first is reported.
+	network  *dht.Network
+	cache    *cache.Cache
+	prefetch *prefetcher
+	origins  *origin.Verifier // nil if origins are not verified
+	outboxes []*sharing.Outbox
+}
+
+func (w *writer) treeChanged(c replica.Change) {
+	w.queue.Add(func() {
+		w.network.Announce(c.Before, c.After)
+		w.claimOrigin(c.Publisher, c.After)
+		switch {
+		case c.Publisher != w.self:
+			w.listTree(c)
+			w.cache.SetTree(c.Publisher, c.After)
+		case c.After != nil: // the next run needs only the head, for its sequence
+			w.cache.SetTree(w.self, &tree.Tree{Head: c.After.Head})
+		default:
+			w.cache.SetTree(w.self, nil)
+		}
+	})
+}
+
+func (w *writer) ownSkillsChanged(c catalog.Change) {
+	w.queue.Add(func() { w.apply(c) })
+	if c.Touches(true) {
+		for _, outbox := range w.outboxes {
+			outbox.Changed()
+		}
+	}
+}
+
+func (w *writer) sharedSkillsChanged(c catalog.Change) { w.queue.Add(func() { w.apply(c) }) }
+
+func (w *writer) originChanged(publisher, _ string) {
+	w.queue.Add(func() {
+		if p, listed := w.catalog.Publisher(publisher); listed {
+			w.apply(catalog.Change{Publisher: p})
+		}
+	})
+}
+
+// apply asks the verifier each time, since the catalog forgets a publisher that has no skills for a moment.
+func (w *writer) apply(c catalog.Change) {
+	if w.origins != nil {
+		c.Publisher.VerifiedOrigin = w.origins.Verified(c.Publisher.PeerID, c.Publisher.ClaimedURL)
+	}
+	w.catalog.Apply(c)
+}
+
+func (w *writer) listTree(c replica.Change) {
+	head := cmp.Or(c.After, c.Before).Head
+	added := slices.Collect(c.After.RecordsNotIn(c.Before))
+	removed := slices.Collect(c.Before.RecordsNotIn(c.After))
+	if len(removed) == 0 && (c.After == nil || len(c.After.Pages) == 0) {
+		return // it had no skills, and has none
+	}
+	w.apply(catalog.Change{
+		Publisher: Publisher{
+			PeerID: c.Publisher.String(), Name: head.Name, ClaimedURL: head.URL, RenewedAt: head.IssuedAt, ExpiresAt: head.ExpiresAt,
+		},
+		Removed: removed, Added: added,
+	})
+	if slices.ContainsFunc(added, worthPrefetching) {
+		w.prefetch.add(c.Publisher)
+	}
+	if c.Before != nil && len(added) > 0 {
+		w.syncLag.Store(int64(max(0, w.now().Sub(head.IssuedAt))))
+	}
+}
+
+func (w *writer) claimOrigin(publisher peer.ID, t *tree.Tree) {
+	if w.origins == nil {
+		return
+	}
+	if t != nil && len(t.Pages) > 0 && t.Head.URL != "" && t.Head.Key.Type() == crypto.Ed25519 {
+		if key, err := t.Head.Key.Raw(); err == nil {
+			w.origins.Claim(publisher.String(), ed25519.PublicKey(key), t.Head.URL)
+			return
+		}
+	}
+	w.origins.Drop(publisher.String())
+}
+
+// read is the one way to the catalog for readers. What it returns has every
+// change reported so far and nothing that has expired, so no answer depends on a timer.
+func (n *Node) read() *catalog.Catalog {
+	n.replica.Expire()
+	n.writer.queue.Wait()
+	return n.writer.catalog
+}
+
+// expireOnTime is for watchers and memory, which no read prompts.
+func (n *Node) expireOnTime(ctx context.Context) {
+	for loop.Sleep(ctx, max(n.replica.UntilDue(2*time.Second), time.Millisecond)) {
+		n.read()
+	}
+}
