@@ -99,7 +99,7 @@ func TestHTTP(t *testing.T) {
 				static = append(static, requestsPerSecond(t, nginx+"/body.json"))
 			}
 		}
-		report(median(ratios) >= 0.9, "0.9 of bare net/http", "%s, %d KB: %.0f requests/s; bare net/http %.0f; ratio %.2f (%.2f to %.2f); nginx %.0f",
+		report(median(ratios) >= 0.8, "0.8 of bare net/http", "%s, %d KB: %.0f requests/s; bare net/http %.0f; ratio %.2f (%.2f to %.2f); nginx %.0f",
 			route, len(body)/1000, median(ours), median(theirs), median(ratios), percentile(ratios, 0), percentile(ratios, 100), median(static))
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"net"
 	"os/signal"
 	"path/filepath"
-	"runtime"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -44,7 +43,6 @@ func (o *serveOptions) run(ctx context.Context, in *invocation) (err error) {
 	ctx, stop := untilSignal(ctx)
 	defer stop()
 	signal.Ignore(syscall.SIGPIPE) // a node outlives whatever reads its logs
-	defer runtime.KeepAlive(newBallast())
 	cfg, err := o.nodeConfig(in)
 	if err != nil {
 		return err
