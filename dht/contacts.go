@@ -1,15 +1,21 @@
 package dht
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"maps"
+	"os"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/peer"
+	"github.com/libp2p/go-libp2p/core/sec"
 	ma "github.com/multiformats/go-multiaddr"
 
+	"github.com/skillnode/skillnode/internal/base/loop"
 	"github.com/skillnode/skillnode/node/problem"
 )
 
@@ -19,6 +25,14 @@ const (
 	maxContacts     = 24
 	maxContactAddrs = 8
 	contactLife     = 30 * 24 * time.Hour
+
+	// A lost peer is called ever less often, down to these intervals. With dialTimeout
+	// they bound how long a node takes to notice that one is back.
+	firstRetry   = 100 * time.Millisecond
+	maxSeedRetry = 3 * time.Second
+	maxRetry     = 12 * time.Second
+	// minJoinInterval paces a peer whose links break as soon as they are made.
+	minJoinInterval = time.Second
 )
 
 // Contact is a peer that a node can rejoin the network through.
@@ -29,73 +43,104 @@ type Contact struct {
 
 type contact struct {
 	Contact
-	seed     []ma.Multiaddr     // as configured; nil for a remembered peer
-	abandon  context.CancelFunc // set while the node is going after it
-	tried    bool               // the pursuit has made at least one attempt
-	failure  *problem.Problem   // why the last attempt failed
-	joinedAt time.Time
+	seed        []ma.Multiaddr     // as configured; nil for a remembered peer
+	stopCalling context.CancelFunc // set while the node is reconnecting to it
+	tried       bool               // this reconnection has made an attempt
+	failure     *problem.Problem   // why the last attempt failed
+	joinedAt    time.Time
 }
 
+// contacts is the seeds and the remembered peers. It reconnects to those that are lost.
 type contacts struct {
+	env
+	transport  *transport
+	neighbours *neighbours
+	onChange   func()
+
 	mu   sync.Mutex
 	byID map[peer.ID]*contact
 }
 
-func (cs *contacts) init(self peer.ID, seeds []peer.AddrInfo, remembered []Contact, now time.Time) {
-	cs.byID = map[peer.ID]*contact{}
-	for _, c := range remembered {
-		if now.Sub(c.SeenAt) < contactLife {
-			cs.byID[c.ID] = &contact{Contact: c}
+func newContacts(e env, cfg Config, t *transport, ns *neighbours) *contacts {
+	byID := map[peer.ID]*contact{}
+	for _, c := range cfg.Remembered {
+		if e.now().Sub(c.SeenAt) < contactLife {
+			byID[c.ID] = &contact{Contact: c}
 		}
 	}
-	for _, seed := range seeds {
-		if cs.byID[seed.ID] == nil {
-			cs.byID[seed.ID] = &contact{Contact: Contact{AddrInfo: peer.AddrInfo{ID: seed.ID}}}
+	for _, seed := range cfg.Seeds {
+		if byID[seed.ID] == nil {
+			byID[seed.ID] = &contact{Contact: Contact{AddrInfo: peer.AddrInfo{ID: seed.ID}}}
 		}
-		cs.byID[seed.ID].seed = append(cs.byID[seed.ID].seed, seed.Addrs...)
+		byID[seed.ID].seed = append(byID[seed.ID].seed, seed.Addrs...)
 	}
-	delete(cs.byID, self)
+	delete(byID, e.self)
+	return &contacts{env: e, transport: t, neighbours: ns, onChange: cfg.OnContacts, byID: byID}
+}
+
+// where returns copies of the contacts that pass test.
+func (cs *contacts) where(test func(*contact) bool) (found []contact) {
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	for _, c := range cs.byID {
+		if test(c) {
+			found = append(found, *c)
+		}
+	}
+	return found
 }
 
 func (cs *contacts) ids() []peer.ID {
-	cs.mu.Lock()
-	defer cs.mu.Unlock()
-	return slices.Collect(maps.Keys(cs.byID))
+	return mapped(cs.where(func(*contact) bool { return true }), func(c contact) peer.ID { return c.ID })
 }
 
-func (cs *contacts) any(test func(*contact) bool) bool {
+// get returns a copy of a contact, or the zero value.
+func (cs *contacts) get(id peer.ID) contact {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
-	return slices.ContainsFunc(slices.Collect(maps.Values(cs.byID)), test)
+	return *cmp.Or(cs.byID[id], &contact{})
 }
+
+func (cs *contacts) reconnecting(id peer.ID) bool { return cs.get(id).stopCalling != nil }
 
 // firstAttemptsPending reports whether some peer to join may yet answer its first call.
 func (cs *contacts) firstAttemptsPending() bool {
-	return cs.any(func(c *contact) bool { return c.abandon != nil && !c.tried })
+	return cs.where(func(c *contact) bool { return c.stopCalling != nil && !c.tried }) != nil
 }
 
-// update runs change on the contact, if there is one.
-func (cs *contacts) update(id peer.ID, change func(*contact)) {
-	cs.mu.Lock()
-	defer cs.mu.Unlock()
-	if c := cs.byID[id]; c != nil {
-		change(c)
+func (cs *contacts) toRemember() []Contact {
+	all := mapped(cs.where(func(c *contact) bool { return len(c.Addrs) > 0 }), func(c contact) Contact { return c.Contact })
+	slices.SortFunc(all, func(a, b Contact) int { return b.SeenAt.Compare(a.SeenAt) })
+	return atMost(maxContacts, all)
+}
+
+// noteSeen makes a contact of a peer, if there is room or displace is set.
+func (cs *contacts) noteSeen(id peer.ID, displace bool) {
+	addrs := cs.transport.host.Peerstore().Addrs(id)
+	// Calling a dead peer costs a packet over TCP, and kilobytes over QUIC.
+	if overTCP := ma.FilterAddrs(addrs, isTCP); len(overTCP) > 0 {
+		addrs = overTCP
+	}
+	slices.SortFunc(addrs, ma.Multiaddr.Compare)
+	changed := cs.record(peer.AddrInfo{ID: id, Addrs: atMost(maxContactAddrs, addrs)}, cs.now(), displace)
+	if changed {
+		cs.onChange()
 	}
 }
 
-func (cs *contacts) pursued(id peer.ID) (pursued bool) {
-	cs.update(id, func(c *contact) { pursued = c.abandon != nil })
-	return pursued
+func isTCP(addr ma.Multiaddr) bool {
+	_, err := addr.ValueForProtocol(ma.P_TCP)
+	return err == nil
 }
 
-// seen records a peer, in place of the one seen longest ago if need be, and
-// reports whether the change is worth saving.
-func (cs *contacts) seen(info peer.AddrInfo, now time.Time, displace bool) (changed bool) {
+// record adds or updates a contact, and reports whether the change is worth saving.
+func (cs *contacts) record(info peer.AddrInfo, now time.Time, displace bool) (changed bool) {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
 	c := cs.byID[info.ID]
 	if c == nil {
-		if len(info.Addrs) == 0 || !cs.makeRoom(now, displace) {
+		admitted := len(info.Addrs) > 0 && cs.makeRoom(now, displace)
+		if !admitted {
 			return false
 		}
 		c = &contact{Contact: Contact{AddrInfo: info}}
@@ -112,58 +157,122 @@ func (cs *contacts) seen(info peer.AddrInfo, now time.Time, displace bool) (chan
 // makeRoom gives up the stalest contact, but one seen within the hour only if displace is
 // set. Anyone can link to a node, and must not push out the peers that it has just lost.
 func (cs *contacts) makeRoom(now time.Time, displace bool) bool {
-	var stalest *contact
-	remembered := 0
-	for _, c := range cs.byID {
-		if c.seed == nil {
-			remembered++
-			if stalest == nil || c.SeenAt.Before(stalest.SeenAt) {
-				stalest = c
-			}
-		}
-	}
-	if remembered < maxContacts {
+	remembered := slices.DeleteFunc(slices.Collect(maps.Values(cs.byID)), func(c *contact) bool { return c.seed != nil })
+	if len(remembered) < maxContacts {
 		return true
 	}
+	stalest := slices.MinFunc(remembered, func(a, b *contact) int { return a.SeenAt.Compare(b.SeenAt) })
 	if !displace && now.Sub(stalest.SeenAt) < time.Hour {
 		return false
 	}
-	if stalest.abandon != nil {
-		stalest.abandon()
+	if stalest.stopCalling != nil {
+		stalest.stopCalling()
 	}
 	delete(cs.byID, stalest.ID)
 	return true
 }
 
-// Contacts returns the peers worth remembering across a restart.
-func (n *Network) Contacts() []Contact {
-	n.contacts.mu.Lock()
-	defer n.contacts.mu.Unlock()
-	var all []Contact
-	for _, c := range n.contacts.byID {
-		if len(c.Addrs) > 0 {
-			all = append(all, c.Contact)
+// call connects to a contact at every address known for it.
+func (cs *contacts) call(ctx context.Context, id peer.ID) error {
+	c := cs.get(id)
+	return cs.transport.dial(ctx, peer.AddrInfo{ID: id, Addrs: slices.Concat(c.seed, c.Addrs)})
+}
+
+type joinFunc func(context.Context, peer.ID) error
+
+// reconnect retries join in the background until it succeeds or the contact is forgotten.
+// It does nothing if id is not a contact, or is being retried already.
+func (cs *contacts) reconnect(id peer.ID, join joinFunc) {
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	c := cs.byID[id]
+	if c == nil || c.stopCalling != nil {
+		return
+	}
+	ctx, stop := context.WithCancel(cs.tasks.Context())
+	c.stopCalling, c.tried = stop, false
+	pause := time.Until(c.joinedAt.Add(minJoinInterval))
+	cs.tasks.Go(func(context.Context) { cs.retry(ctx, c, pause, join) })
+}
+
+func (cs *contacts) retry(ctx context.Context, c *contact, pause time.Duration, join joinFunc) {
+	pauses := loop.Backoff{First: firstRetry}
+	for ; loop.Sleep(ctx, pause); pause = pauses.Next() {
+		err := join(ctx, c.ID)
+		if ctx.Err() != nil {
+			return
+		}
+		hasLinks := len(cs.neighbours.ids()) > 0
+		over := cs.noteAttempt(c, err, hasLinks)
+		if over {
+			// If the link broke before noteAttempt, reconnect ignored it.
+			if err == nil && !cs.transport.connected(c.ID) {
+				cs.reconnect(c.ID, join)
+			}
+			return
+		}
+		pauses.Max = maxRetry
+		if c.seed != nil || !hasLinks {
+			pauses.Max = maxSeedRetry
 		}
 	}
-	slices.SortFunc(all, func(a, b Contact) int { return b.SeenAt.Compare(a.SeenAt) })
-	return all[:min(len(all), maxContacts)]
 }
 
-// noteSeen makes a contact of a peer, if there is room or displace is set.
-func (n *Network) noteSeen(id peer.ID, displace bool) {
-	addrs := n.host.Peerstore().Addrs(id)
-	// Calling a dead peer costs a packet over TCP, and kilobytes over QUIC.
-	if overTCP := ma.FilterAddrs(addrs, isTCP); len(overTCP) > 0 {
-		addrs = overTCP
+// noteAttempt records how a call went, and reports whether to stop calling.
+func (cs *contacts) noteAttempt(c *contact, err error, hasLinks bool) (over bool) {
+	defer cs.peersChanged.Raise()
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	c.tried = true
+	if err != nil {
+		failure := diagnose(c.ID, err, c.failure)
+		if c.seed != nil && (c.failure == nil || c.failure.Kind != failure.Kind) {
+			cs.log.Warn("cannot join a peer; still trying", "peer", c.ID, "cause", failure.Message)
+		}
+		c.failure = &failure
+		replaced := failure.Kind == problem.WrongPeerID && hasLinks // as when a container's address is reused
+		if c.seed != nil || (!replaced && cs.now().Sub(c.SeenAt) < contactLife) {
+			return false
+		}
+		delete(cs.byID, c.ID)
+	} else {
+		c.failure, c.joinedAt = nil, time.Now()
 	}
-	slices.SortFunc(addrs, ma.Multiaddr.Compare)
-	info := peer.AddrInfo{ID: id, Addrs: addrs[:min(len(addrs), maxContactAddrs)]}
-	if n.contacts.seen(info, n.cfg.Now(), displace) {
-		n.cfg.OnContacts()
-	}
+	c.stopCalling()
+	c.stopCalling = nil
+	return true
 }
 
-func isTCP(addr ma.Multiaddr) bool {
-	_, err := addr.ValueForProtocol(ma.P_TCP)
-	return err == nil
+// failures says why contacts cannot be joined. That remembered peers leave is
+// normal, so they are reported only if the node is alone.
+func (cs *contacts) failures(alone bool) []problem.Problem {
+	failing := cs.where(func(c *contact) bool { return c.failure != nil && (c.seed != nil || alone) })
+	return mapped(failing, func(c contact) problem.Problem { return *c.failure })
+}
+
+// diagnose names the likely cause of a failed call, given that of the one before.
+func diagnose(id peer.ID, err error, earlier *problem.Problem) problem.Problem {
+	found := func(kind problem.Kind, format string, args ...any) problem.Problem {
+		return problem.New(kind, id.String(), format, args...)
+	}
+	var mismatch sec.ErrPeerIDMismatch
+	// libp2p and the platforms give the rest no type to test for.
+	says := func(text string) bool { return strings.Contains(err.Error(), text) }
+	switch {
+	case errors.As(err, &mismatch):
+		return found(problem.WrongPeerID, "wrong peer id: the node at that address is %s; correct the /p2p/ part of the address", mismatch.Actual)
+	case says("peer id mismatch"):
+		return found(problem.WrongPeerID, "wrong peer id: another node is at that address; correct the /p2p/ part of the address")
+	case says("failed to negotiate security protocol") && !says("dial to self"):
+		return found(problem.WrongNetworkKey, "the handshake failed, most likely because of a wrong network key: give both nodes the same --network-key, or neither")
+	case says("refused"):
+		return found(problem.Refused, "connection refused: no node listens at that address; check that it runs, and the port")
+	case errors.Is(err, context.DeadlineExceeded) || os.IsTimeout(err) || says("timeout"):
+		if earlier != nil && earlier.Kind == problem.WrongNetworkKey {
+			return *earlier // garbled handshakes sometimes hang instead of failing
+		}
+		return found(problem.TimedOut, "timed out: check the address and any firewall, and that both nodes have the same network key or none")
+	default:
+		return found(problem.Unreachable, "%s", strings.Join(strings.Fields(err.Error()), " "))
+	}
 }

@@ -10,7 +10,10 @@ import (
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/peer"
+	"golang.org/x/sync/semaphore"
 
+	"github.com/skillnode/skillnode/internal/base/loop"
+	"github.com/skillnode/skillnode/internal/replica"
 	"github.com/skillnode/skillnode/internal/tree"
 	"github.com/skillnode/skillnode/skill"
 )
@@ -19,7 +22,17 @@ const (
 	// hedgeDelay is how long one peer has to supply a descriptor before the next is asked too.
 	hedgeDelay        = 150 * time.Millisecond
 	descriptorTimeout = 15 * time.Second
+
+	// maxHops bounds how far a request is passed back along the way a head came.
+	maxHops = 4
+	// forwardCost limits a peer to about 250 passed-on requests a second.
+	forwardCost = 64 << 10
+	// maxLargeWrites bounds the bytes of large descriptors that wait for peers to read them.
+	maxLargeWrites = 64 << 20
 )
+
+// ErrNoRoom means that the descriptor budget is spent.
+var ErrNoRoom = errors.New("no room for more descriptors")
 
 // DescriptorStore holds the descriptors that public heads refer to.
 type DescriptorStore interface {
@@ -32,87 +45,99 @@ type DescriptorStore interface {
 	Save(publisher peer.ID, r *tree.Record, data []byte) bool
 }
 
-// FetchDescriptor gets a descriptor from whoever has it: the publisher, its
-// keepers, or failing those the peers that its head came through.
-func (n *Network) FetchDescriptor(ctx context.Context, publisher peer.ID, r *tree.Record) ([]byte, error) {
+// descriptors fetches descriptors by hash, and serves those in the store.
+type descriptors struct {
+	env
+	replica    *replica.Replica
+	store      DescriptorStore
+	transport  *transport
+	router     *router
+	neighbours *neighbours
+
+	largeWrites *semaphore.Weighted
+}
+
+// fetch asks one peer after another, each when the last has failed or had hedgeDelay, and keeps the first answer.
+func (d *descriptors) fetch(ctx context.Context, publisher peer.ID, r *tree.Record) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, descriptorTimeout)
-	h := hedge{cancel: cancel, asked: map[peer.ID]bool{n.self: true, "": true}}
+	defer cancel()
+	var (
+		attempts sync.WaitGroup
+		first    sync.Once
+		answer   []byte
+		failure  = fmt.Errorf("%w that has the descriptor", ErrUnreachable)
+	)
+	asked := map[peer.ID]bool{d.self: true}
 	ask := func(hops int, ids ...peer.ID) {
 		for _, id := range ids {
-			h.start(ctx, id, hops > 0, func() ([]byte, error) { return n.fetchOne(ctx, id, publisher, r, hops) })
+			if ctx.Err() != nil || id == "" || (asked[id] && hops == 0) {
+				continue
+			}
+			asked[id] = true
+			done := loop.NewSignal()
+			attempts.Go(func() {
+				defer done.Raise()
+				data, err := d.download(ctx, id, publisher, hops, r)
+				if data != nil {
+					err = nil // the caller gets it even if there was no room to save it
+				}
+				// An invalid descriptor with the right hash is the same from every peer.
+				if data != nil || errors.Is(err, tree.ErrInvalid) {
+					first.Do(func() { answer, failure = data, err })
+					cancel()
+				}
+			})
+			done.Wait(ctx, hedgeDelay)
 		}
 	}
-	near := n.publicFirst(n.nearest(string(publisher)))
-	if n.connected(publisher) {
+
+	near := d.likelyKeepers(publisher)
+	if d.transport.connected(publisher) {
 		ask(0, publisher)
 	}
-	ask(0, near[:min(len(near), keeperCount)]...)
+	ask(0, atMost(keeperCount, near)...)
 	ask(0, publisher)
-	ask(maxHops, n.replica.Via(publisher))
+	ask(maxHops, d.replica.Via(publisher))
 	if ctx.Err() == nil {
-		ask(0, n.closest(ctx, string(publisher))...)
+		ask(0, d.router.closest(ctx, string(publisher))...)
 	}
 	ask(0, near...)
-	links := n.neighbours.ids()
-	ask(1, links[:min(len(links), maxChosen)]...)
-	return h.wait()
+	ask(1, atMost(maxChosen, d.neighbours.ids())...)
+	attempts.Wait()
+	return answer, failure
 }
 
-// hedge asks peers one after another without waiting for the slow, and keeps the first answer.
-type hedge struct {
-	cancel  context.CancelFunc
-	asked   map[peer.ID]bool
-	running sync.WaitGroup
-
-	once sync.Once
-	data []byte
-	err  error
+// likelyKeepers returns the known peers near a publisher, in the order that it would choose them.
+func (d *descriptors) likelyKeepers(publisher peer.ID) []peer.ID {
+	return d.router.publicFirst(d.router.nearest(string(publisher)))
 }
 
-// start returns when the attempt has failed, or has had hedgeDelay to succeed.
-func (h *hedge) start(ctx context.Context, id peer.ID, again bool, attempt func() ([]byte, error)) {
-	if ctx.Err() != nil || id == "" || (h.asked[id] && !again) {
-		return
-	}
-	h.asked[id] = true
-	done := make(chan struct{})
-	h.running.Go(func() {
-		defer close(done)
-		// An invalid descriptor with the right hash is the same from every peer.
-		if data, err := attempt(); data != nil || errors.Is(err, tree.ErrInvalid) {
-			h.once.Do(func() { h.data, h.err = data, err })
-			h.cancel()
+// download saves those of the descriptors that one peer has, and returns the last of them.
+// If there is no room for one, it returns that one with ErrNoRoom.
+func (d *descriptors) download(ctx context.Context, from, publisher peer.ID, hops int, records ...*tree.Record) (last []byte, err error) {
+	err = d.transport.exchange(ctx, from, request{Op: opDescriptors, Publisher: wireID(publisher), Hops: hops}, func(s *stream) error {
+		for batch := range slices.Chunk(records, descriptorsPerRequest) {
+			if err := s.send(mapped(batch, refTo)); err != nil {
+				return err
+			}
+			for _, r := range batch {
+				data, err := readDescriptor(s, r)
+				if err != nil {
+					return err
+				}
+				if data == nil {
+					continue
+				}
+				last = data
+				saved := d.store.Save(publisher, r, data)
+				if !saved {
+					return ErrNoRoom
+				}
+			}
 		}
+		return nil
 	})
-	select {
-	case <-done:
-	case <-time.After(hedgeDelay):
-	case <-ctx.Done():
-	}
-}
-
-func (h *hedge) wait() ([]byte, error) {
-	h.running.Wait()
-	h.cancel()
-	if h.data == nil && h.err == nil {
-		return nil, fmt.Errorf("%w that has the descriptor", ErrUnreachable)
-	}
-	return h.data, h.err
-}
-
-// fetchOne returns nil and no error if the peer lacks the descriptor.
-func (n *Network) fetchOne(ctx context.Context, from, publisher peer.ID, r *tree.Record, hops int) (data []byte, err error) {
-	err = n.exchange(ctx, from, request{Op: opDescriptors, Publisher: wireID(publisher), Hops: hops}, func(s *stream) error {
-		if err := s.send([]descriptorRef{refTo(r)}); err != nil {
-			return err
-		}
-		data, err = readDescriptor(s, r)
-		return err
-	})
-	if data != nil {
-		n.cfg.Descriptors.Save(publisher, r, data)
-	}
-	return data, err
+	return last, err
 }
 
 func refTo(r *tree.Record) descriptorRef { return descriptorRef{ID: r.ID, Hash: r.Descriptor} }
@@ -130,66 +155,84 @@ func readDescriptor(s *stream, r *tree.Record) ([]byte, error) {
 	return frame, nil
 }
 
-// keepDescriptors fetches from a tree's publisher every descriptor not yet held, and reports whether all are.
-func (n *Network) keepDescriptors(ctx context.Context, t *tree.Tree) bool {
+// keep fetches from a tree's publisher every descriptor not yet held, and reports whether all are.
+func (d *descriptors) keep(ctx context.Context, t *tree.Tree) bool {
 	publisher := t.Head.Version.Publisher
-	turn := n.remotes.get(publisher).keeping
-	if turn.Acquire(ctx, 1) != nil {
+	turn := d.transport.remote(publisher).keeping
+	if err := turn.Acquire(ctx, 1); err != nil {
 		return false
 	}
 	defer turn.Release(1)
-	return n.fetchMany(ctx, publisher, publisher, slices.Collect(t.Records())) == nil
+	return d.fetchMany(ctx, publisher, publisher, slices.Collect(t.Records())) == nil
 }
 
-// ErrNoRoom means that the descriptor budget is spent.
-var ErrNoRoom = errors.New("no room for more descriptors")
-
-// Prefetch gets many descriptors of one publisher, in bulk where it can.
-func (n *Network) Prefetch(ctx context.Context, publisher peer.ID, records []*tree.Record) error {
-	near := n.publicFirst(n.nearest(string(publisher)))
-	sources := slices.Concat([]peer.ID{n.replica.Via(publisher), publisher}, near[:min(len(near), keeperCount)])
+func (d *descriptors) prefetch(ctx context.Context, publisher peer.ID, records []*tree.Record) error {
+	sources := slices.Concat([]peer.ID{d.replica.Via(publisher), publisher}, atMost(keeperCount, d.likelyKeepers(publisher)))
 	for _, from := range slices.DeleteFunc(sources, func(id peer.ID) bool { return id == "" }) {
-		if err := n.fetchMany(ctx, from, publisher, records); errors.Is(err, ErrNoRoom) {
+		if err := d.fetchMany(ctx, from, publisher, records); errors.Is(err, ErrNoRoom) {
 			return err
 		}
 	}
-	for _, r := range n.lacking(publisher, records) {
-		if _, err := n.FetchDescriptor(ctx, publisher, r); err != nil {
+	for _, r := range d.lacking(publisher, records) {
+		if _, err := d.fetch(ctx, publisher, r); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (n *Network) lacking(publisher peer.ID, records []*tree.Record) []*tree.Record {
+func (d *descriptors) lacking(publisher peer.ID, records []*tree.Record) []*tree.Record {
 	return slices.DeleteFunc(slices.Clone(records), func(r *tree.Record) bool {
-		return !r.HasDescriptor() || n.cfg.Descriptors.Has(publisher, r)
+		return !r.HasDescriptor() || d.store.Has(publisher, r)
 	})
 }
 
 // fetchMany saves those that the peer has. One that it lacks has most likely
 // been replaced, and comes with the next head.
-func (n *Network) fetchMany(ctx context.Context, from, publisher peer.ID, records []*tree.Record) error {
-	if records = n.lacking(publisher, records); len(records) == 0 {
+func (d *descriptors) fetchMany(ctx context.Context, from, publisher peer.ID, records []*tree.Record) error {
+	records = d.lacking(publisher, records)
+	if len(records) == 0 {
 		return nil
 	}
 	// In the store's order, so that each write touches few of its pages.
 	slices.SortFunc(records, func(a, b *tree.Record) int { return bytes.Compare(a.Descriptor[:], b.Descriptor[:]) })
-	return n.exchange(ctx, from, request{Op: opDescriptors, Publisher: wireID(publisher)}, func(s *stream) error {
-		for batch := range slices.Chunk(records, descriptorsPerRequest) {
-			if err := s.send(mapped(batch, refTo)); err != nil {
-				return err
-			}
-			for _, r := range batch {
-				data, err := readDescriptor(s, r)
-				if err != nil {
-					return err
-				}
-				if data != nil && !n.cfg.Descriptors.Save(publisher, r, data) {
-					return ErrNoRoom
-				}
-			}
+	_, err := d.download(ctx, from, publisher, 0, records...)
+	return err
+}
+
+// serve sends only a descriptor that a public head refers to.
+func (d *descriptors) serve(s *stream, publisher peer.ID, ref descriptorRef, hops int) error {
+	r := d.store.Record(publisher, ref.ID)
+	if r == nil || !r.HasDescriptor() || r.Descriptor != ref.Hash {
+		return s.writeFrame(nil)
+	}
+	if size := int64(r.DescriptorSize); size > maxMessageSize {
+		if err := d.largeWrites.Acquire(s.ctx, size); err != nil {
+			return err
 		}
+		defer d.largeWrites.Release(size)
+	}
+	return s.writeFrame(d.supply(s, publisher, r, min(hops, maxHops)))
+}
+
+// supply finds a descriptor for a peer, or returns nil.
+func (d *descriptors) supply(s *stream, publisher peer.ID, r *tree.Record, hops int) []byte {
+	if data := d.store.Load(publisher, r); data != nil || hops <= 0 {
+		return data
+	}
+	// Heads travel over open connections, so the way back leads through any NAT.
+	next := d.replica.Via(publisher)
+	if d.transport.connected(publisher) {
+		next = publisher
+	}
+	if next == s.peer || !d.transport.connected(next) {
 		return nil
-	})
+	}
+	if err := s.charge(forwardCost); err != nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(s.ctx, descriptorTimeout)
+	defer cancel()
+	data, _ := d.download(ctx, next, publisher, hops-1, r) // to the asker, a failure is one more peer without it
+	return data
 }

@@ -6,7 +6,10 @@
 // other of every new head, and compare digests to repair what they missed.
 // Either way the receiver pulls what it lacks by hash, over one stream protocol.
 //
-// Programs use package node, which wires this one to storage and queries.
+// An outside program can use [NewHost], [HostConfig], [ListenError] and
+// [NewConnManager] to build a host, and [TypeKey], [KademliaProtocol] and
+// [SyncProtocol] to talk to nodes. Every other export is wiring for package
+// node: it needs internal types, and may change in any release.
 package dht
 
 import (
@@ -14,17 +17,19 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math/rand/v2"
+	"sync"
 	"time"
 
-	kad "github.com/libp2p/go-libp2p-kad-dht"
 	"github.com/libp2p/go-libp2p/core/host"
-	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/skillnode/skillnode/internal/base/loop"
 	"github.com/skillnode/skillnode/internal/replica"
 	"github.com/skillnode/skillnode/internal/tree"
+	"github.com/skillnode/skillnode/node/problem"
+	"github.com/skillnode/skillnode/skill"
 )
 
 // Mode is how much of the network's work a node takes on.
@@ -56,71 +61,111 @@ type Config struct {
 	Logger *slog.Logger
 }
 
+// env is what every part of a Network runs with.
+type env struct {
+	self  peer.ID
+	now   func() time.Time // the wall clock; timers use the real one
+	log   *slog.Logger
+	tasks *loop.Group
+	// peersChanged wakes membership.maintain.
+	peersChanged loop.Signal
+}
+
 // Network is one node's part in the network. It is safe for concurrent use.
 type Network struct {
-	cfg     Config
-	host    host.Host
-	self    peer.ID
-	replica *replica.Replica
-	kad     *kad.IpfsDHT
-	log     *slog.Logger
-	tasks   *loop.Group
+	env
+	mode Mode
 
-	remotes     *remotes
-	claims      claims
-	neighbours  neighbours
-	contacts    contacts
-	readiness   readiness
-	placements  []*placement
-	largeWrites *semaphore.Weighted
-
-	upkeep   loop.Signal // the neighbours or the routing table changed
-	notifiee network.Notifiee
-	mdns     interface{ Close() error }
+	transport   *transport
+	router      *router
+	neighbours  *neighbours
+	contacts    *contacts
+	readiness   *readiness
+	syncer      *syncer
+	descriptors *descriptors
+	placer      *placer
+	membership  *membership
+	finder      *finder
+	shares      *shares
 }
 
 // New prepares a network. Nothing is sent until Start.
 func New(cfg Config) (*Network, error) {
-	n := &Network{
-		cfg: cfg, host: cfg.Host, self: cfg.Host.ID(), replica: cfg.Replica, log: cfg.Logger,
-		tasks: loop.NewGroup(), remotes: newRemotes(), upkeep: loop.NewSignal(),
-		largeWrites: semaphore.NewWeighted(maxLargeWrites),
-	}
-	var err error
-	if n.kad, err = n.newKademlia(); err != nil {
+	e := env{self: cfg.Host.ID(), now: cfg.Now, log: cfg.Logger, tasks: loop.NewGroup(), peersChanged: loop.NewSignal()}
+	transport := newTransport(e, cfg.Host)
+	router, err := newRouter(e, transport, cfg.Mode)
+	if err != nil {
 		return nil, fmt.Errorf("start Kademlia: %w", err)
 	}
-	n.contacts.init(n.self, cfg.Seeds, cfg.Remembered, cfg.Now())
-	n.initReadiness()
-	n.placements = newPlacements(n.self)
-	n.wakePlacements()
+	// Each part uses only those made before it.
+	n := &Network{env: e, mode: cfg.Mode, transport: transport, router: router}
+	n.neighbours = &neighbours{transport: transport, pickedAt: map[peer.ID]time.Time{}}
+	n.contacts = newContacts(e, cfg, transport, n.neighbours)
+	n.readiness = newReadiness(e, cfg, transport, n.neighbours, n.contacts)
+	n.syncer = &syncer{
+		env: e, replica: cfg.Replica, transport: transport, router: router,
+		neighbours: n.neighbours, readiness: n.readiness, claims: map[peer.ID]chan struct{}{},
+	}
+	n.descriptors = &descriptors{
+		env: e, replica: cfg.Replica, store: cfg.Descriptors, transport: transport, router: router,
+		neighbours: n.neighbours, largeWrites: semaphore.NewWeighted(maxLargeWrites),
+	}
+	n.placer = &placer{
+		env: e, replica: cfg.Replica, transport: transport, router: router, neighbours: n.neighbours,
+		readiness: n.readiness, syncer: n.syncer, descriptors: n.descriptors, placements: newPlacements(e.self),
+	}
+	n.membership = &membership{
+		env: e, syncs: cfg.Mode == Full, transport: transport, router: router, neighbours: n.neighbours,
+		contacts: n.contacts, readiness: n.readiness, syncer: n.syncer, onReview: n.placer.wake,
+	}
+	n.finder = &finder{env: e, replica: cfg.Replica, transport: transport, router: router, contacts: n.contacts, syncer: n.syncer}
+	n.shares = &shares{replica: cfg.Replica, receiver: cfg.Shares, transport: transport, router: router, contacts: n.contacts}
 	return n, nil
 }
 
+// SetPreviousHead tells the network of the node's last head from an earlier run, whose
+// holders must be offered the next. It may be called only before Start.
+func (n *Network) SetPreviousHead(previous *tree.Head) { n.placer.setPreviousHead(previous) }
+
 // Start serves peers and begins to join them. It does not wait for any.
 func (n *Network) Start() {
-	if n.cfg.Mode == Client {
+	if n.mode == Client {
 		return
 	}
-	n.host.SetStreamHandler(SyncProtocol, n.handle)
-	n.notifiee = &network.NotifyBundle{DisconnectedF: func(network.Network, network.Conn) { n.upkeep.Raise() }}
-	n.host.Network().Notify(n.notifiee)
-
-	for _, id := range n.contacts.ids() {
-		n.pursue(id)
-	}
-	n.tasks.Go(n.keepUp)
-	n.tasks.Go(n.refreshTable)
-	if n.cfg.Mode == Full {
-		n.tasks.Go(n.repair)
-	}
-	for _, p := range n.placements {
-		n.tasks.Go(func(ctx context.Context) { n.place(ctx, p) })
+	n.transport.start(n.answer)
+	n.membership.start()
+	n.placer.start()
+	n.tasks.Go(func(ctx context.Context) { n.router.keepFresh(ctx, n.readiness.awaitFirstSync) })
+	if n.mode == Full {
+		n.tasks.Go(n.syncer.repair)
 	}
 }
 
+// answer hands a stream that a peer opened to the part that serves its operation.
+func (n *Network) answer(s *stream, req *request) error {
+	switch req.Op {
+	case opLink:
+		return n.membership.serveLink(s)
+	case opCompare:
+		return n.syncer.serveCompare(s, req)
+	case opFetch:
+		return n.syncer.serveFetch(s, req.Publishers)
+	case opOffer:
+		return n.placer.serve(s, req.Version, req.Keep)
+	case opDescriptors:
+		return serveBatches(s, func(ref descriptorRef) error { return n.descriptors.serve(s, peer.ID(req.Publisher), ref, req.Hops) })
+	case opShare:
+		return n.shares.serve(s)
+	default: // perhaps from a later release, so no offence
+		return fmt.Errorf("unknown operation %d", req.Op)
+	}
+}
+
+// StartMDNS announces the node on the local link, and joins the nodes found there.
+func (n *Network) StartMDNS() error { return n.membership.startMDNS() }
+
 // Announce spreads a tree that the replica now holds in place of before, which may be nil.
-// It never blocks, so the replica's OnChange may call it.
+// It never blocks. Calls must come in the order of the changes, and may come a moment after them.
 func (n *Network) Announce(before, after *tree.Tree) {
 	if after == nil || (before != nil && before.Head == after.Head) {
 		return // forgotten or expired, which every node sees for itself
@@ -129,55 +174,131 @@ func (n *Network) Announce(before, after *tree.Tree) {
 	if before != nil && after.Head.SameContent(&before.Head.Claims) {
 		// A renewal can wait to share a message with others. Each hop takes a
 		// small part of what is left, so none outlasts the head that it renews.
-		delay = min(before.Head.ExpiresAt.Sub(n.cfg.Now())/40, maxRenewalDelay)
+		delay = min(before.Head.ExpiresAt.Sub(n.now())/40, maxRenewalDelay)
 	}
 	n.neighbours.announce(after.Head.Version, delay)
 	if after.Head.Version.Publisher == n.self {
-		n.wakePlacements()
-	}
-}
-
-// SetPreviousHead tells the network of the node's last head from an earlier run, whose
-// holders must hear of the next. It may be called only before Start.
-func (n *Network) SetPreviousHead(previous *tree.Head) {
-	for _, p := range n.placements {
-		p.owed = p.lists(previous)
+		n.placer.wake()
 	}
 }
 
 // Flush waits until the node's own tree has been handed to those who should
 // hold it, so that stopping right after a change loses nothing.
 func (n *Network) Flush(ctx context.Context) {
-	own := n.replica.Tree(n.self)
-	if own == nil || n.cfg.Mode == Client {
-		return
+	if n.mode != Client {
+		n.placer.flush(ctx)
 	}
-	// One neighbour that has it will tell the rest, whatever holds up the placements.
-	for _, id := range shuffled(n.neighbours.ids()) {
-		attempt, cancel := context.WithTimeout(ctx, claimPatience/2)
-		err := n.offer(attempt, id, own.Head.Version, false)
-		cancel()
-		if err == nil {
-			break
-		}
-	}
-	n.flushPlacements(ctx)
 }
 
 // Close stops all work and waits for it.
 func (n *Network) Close() error {
 	var err error
-	if n.mdns != nil {
-		err = n.mdns.Close()
+	if n.membership.mdns != nil {
+		err = n.membership.mdns.Close()
 	}
-	if n.notifiee != nil {
-		n.host.RemoveStreamHandler(SyncProtocol)
-		n.host.Network().StopNotify(n.notifiee)
-	}
+	n.transport.stop()
 	n.tasks.Stop()
-	err = errors.Join(err, n.kad.Close())
-	if n.cfg.Mode != Client {
-		n.host.RemoveStreamHandler(KademliaProtocol) // the host may be the caller's, and live on
+	err = errors.Join(err, n.router.kad.Close())
+	if n.mode != Client {
+		n.transport.host.RemoveStreamHandler(KademliaProtocol) // the host may be the caller's, and live on
 	}
 	return err
+}
+
+// Lookup brings in the trees of some types' publishers by their keys alone: from
+// the nodes nearest each key, and then from the providers that those did not cover.
+func (n *Network) Lookup(ctx context.Context, types []skill.Type) error {
+	return n.finder.lookUp(ctx, types)
+}
+
+// FetchDescriptor gets a descriptor from whoever has it: the publisher, its
+// keepers, or failing those the peers that its head came through.
+func (n *Network) FetchDescriptor(ctx context.Context, publisher peer.ID, r *tree.Record) ([]byte, error) {
+	return n.descriptors.fetch(ctx, publisher, r)
+}
+
+// Prefetch gets many descriptors of one publisher, in bulk where it can.
+func (n *Network) Prefetch(ctx context.Context, publisher peer.ID, records []*tree.Record) error {
+	return n.descriptors.prefetch(ctx, publisher, records)
+}
+
+// OpenShare finds the peer and starts sharing with it. The stream lives no longer than ctx.
+func (n *Network) OpenShare(ctx context.Context, to peer.ID) (*ShareStream, error) {
+	return n.shares.open(ctx, to)
+}
+
+// Joined is closed when the node has first synced, or found that it has nobody to join.
+// A Client's is closed from the start.
+func (n *Network) Joined() <-chan struct{} { return n.readiness.joined.Done() }
+
+// Incomplete returns the reasons to think that the node lacks part of the network.
+// They name no skill. It allocates nothing if there is none, and a Client has none.
+func (n *Network) Incomplete() []problem.Problem {
+	if n.mode == Client {
+		return nil
+	}
+	return n.readiness.incomplete()
+}
+
+// Problems says why the node is alone, or lacks something that peers should have given it.
+func (n *Network) Problems() []problem.Problem {
+	peers := n.Peers()
+	problems := n.contacts.failures(len(peers) == 0)
+	if ready, waiting := n.readiness.state(); !ready && len(waiting) > 0 && len(problems) == 0 {
+		problems = append(problems, problem.New(problem.NotJoined, "",
+			"the peers reached so far have not joined the network themselves; their status says why"))
+	}
+	return append(problems, n.transport.problems(peers)...)
+}
+
+// Peers returns the connected peers that are skillnode nodes; the host may have others.
+func (n *Network) Peers() []peer.ID { return n.neighbours.peers() }
+
+// Neighbours returns the peers that the node exchanges notices with.
+func (n *Network) Neighbours() []peer.ID { return n.neighbours.ids() }
+
+// Contacts returns the peers worth remembering across a restart.
+func (n *Network) Contacts() []Contact { return n.contacts.toRemember() }
+
+// Offences counts the times that a peer was shunned for breaking the protocol.
+func (n *Network) Offences() int { return int(n.transport.offences.Load()) }
+
+func mapped[From, To any](items []From, convert func(From) To) []To {
+	converted := make([]To, len(items))
+	for i, item := range items {
+		converted[i] = convert(item)
+	}
+	return converted
+}
+
+// inParallel is mapped with a goroutine for each item.
+func inParallel[From, To any](items []From, convert func(From) To) []To {
+	converted := make([]To, len(items))
+	var running sync.WaitGroup
+	for i, item := range items {
+		running.Go(func() { converted[i] = convert(item) })
+	}
+	running.Wait()
+	return converted
+}
+
+// atMost returns the first limit items, or all of them.
+func atMost[T any](limit int, items []T) []T { return items[:min(len(items), limit)] }
+
+func shuffled[T any](items []T) []T {
+	rand.Shuffle(len(items), func(a, b int) { items[a], items[b] = items[b], items[a] })
+	return items
+}
+
+// preferring returns the items that pass test, and then the rest, each in their order.
+func preferring[T any](items []T, test func(T) bool) []T {
+	var first, rest []T
+	for _, item := range items {
+		if test(item) {
+			first = append(first, item)
+		} else {
+			rest = append(rest, item)
+		}
+	}
+	return append(first, rest...)
 }

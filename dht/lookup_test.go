@@ -34,7 +34,7 @@ func must(t testing.TB, err error) {
 	}
 }
 
-// member is a peer on loopback that takes part in Kademlia, with sync switched off.
+// member is a Network with no node around it.
 type member struct {
 	host    host.Host
 	author  *testnet.Author
@@ -47,6 +47,7 @@ type noDescriptors struct{ dht.DescriptorStore }
 
 func (noDescriptors) Has(peer.ID, *tree.Record) bool { return true }
 
+// newMember starts one on loopback that takes part in Kademlia, with sync switched off.
 func newMember(t *testing.T, listens bool, seeds ...peer.AddrInfo) *member {
 	m := &member{author: testnet.NewAuthor(t)}
 	hostConfig := dht.HostConfig{Key: m.author.Key}
@@ -56,18 +57,23 @@ func newMember(t *testing.T, listens bool, seeds ...peer.AddrInfo) *member {
 	var err error
 	m.host, err = dht.NewHost(hostConfig)
 	must(t, err)
+	m.start(t, dht.KademliaOnly, time.Now, seeds...)
+	return m
+}
+
+func (m *member) start(t *testing.T, mode dht.Mode, now func() time.Time, seeds ...peer.AddrInfo) {
 	m.replica = replica.New(replica.Config{
-		Self: m.host.ID(), Now: time.Now, Budget: replica.Budget{Publishers: 100, Skills: 1000, EntryBytes: 1 << 20},
+		Self: m.host.ID(), Now: now, Budget: replica.Budget{Publishers: 100, Skills: 1000, EntryBytes: 1 << 20},
 		OnChange: func(c replica.Change) { m.network.Announce(c.Before, c.After) },
 	})
+	var err error
 	m.network, err = dht.New(dht.Config{
-		Host: m.host, Mode: dht.KademliaOnly, Replica: m.replica, Descriptors: noDescriptors{}, Seeds: seeds,
-		OnContacts: func() {}, Now: time.Now, Logger: slog.New(slog.DiscardHandler),
+		Host: m.host, Mode: mode, Replica: m.replica, Descriptors: noDescriptors{}, Seeds: seeds,
+		OnContacts: func() {}, Now: now, Logger: slog.New(slog.DiscardHandler),
 	})
 	must(t, err)
 	m.network.Start()
 	t.Cleanup(m.stop)
-	return m
 }
 
 func (m *member) stop() {

@@ -2,13 +2,15 @@ package dht
 
 import (
 	"context"
-	"math/rand/v2"
+	"maps"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/peer"
+	"golang.org/x/sync/errgroup"
 
+	"github.com/skillnode/skillnode/internal/base/loop"
 	"github.com/skillnode/skillnode/internal/tree"
 )
 
@@ -21,16 +23,22 @@ const (
 	// it turns away poll it instead.
 	maxAccepted = 96
 
-	// passOverTime keeps a peer that could not be linked from being tried again at once.
-	passOverTime = 30 * time.Second
+	// repickDelay keeps a peer that could not be linked from being tried again at once.
+	repickDelay = 30 * time.Second
+
+	maxRenewalDelay = time.Minute
+	// maxHeard bounds the notices queued from one neighbour. Past it, one comparison replaces them.
+	maxHeard = 4096
 )
 
 // neighbours is the set of live links.
 type neighbours struct {
-	mu         sync.RWMutex
-	links      []*link
-	trying     int
-	passedOver map[peer.ID]time.Time
+	transport *transport
+
+	mu       sync.RWMutex
+	links    []*link
+	picking  int // picked, and not yet linked or given up
+	pickedAt map[peer.ID]time.Time
 }
 
 // add refuses a link that there is no room for.
@@ -44,7 +52,7 @@ func (ns *neighbours) add(l *link) bool {
 	ns.links = slices.DeleteFunc(ns.links, func(old *link) bool {
 		stale := old.peer == l.peer && old.chosen == l.chosen // from before the peer restarted
 		if stale {
-			old.stop()
+			old.stream.cancel()
 		}
 		return stale
 	})
@@ -59,16 +67,6 @@ func (ns *neighbours) remove(l *link) {
 	ns.mu.Lock()
 	defer ns.mu.Unlock()
 	ns.links = slices.DeleteFunc(ns.links, func(other *link) bool { return other == l })
-}
-
-func (ns *neighbours) end(id peer.ID) {
-	ns.mu.RLock()
-	defer ns.mu.RUnlock()
-	for _, l := range ns.links {
-		if l.peer == id {
-			l.stop()
-		}
-	}
 }
 
 func (ns *neighbours) count(chosen bool) (count int) {
@@ -88,6 +86,16 @@ func (ns *neighbours) ids() []peer.ID {
 
 func (ns *neighbours) has(id peer.ID) bool { return slices.Contains(ns.ids(), id) }
 
+// peers returns the neighbours, and the other connected peers that speak SyncProtocol.
+func (ns *neighbours) peers() []peer.ID {
+	links := ns.ids()
+	peers := slices.DeleteFunc(ns.transport.host.Network().Peers(), func(id peer.ID) bool {
+		return !ns.transport.speaks(id, SyncProtocol) && !slices.Contains(links, id)
+	})
+	slices.Sort(peers)
+	return peers
+}
+
 func (ns *neighbours) announce(v tree.Version, delay time.Duration) {
 	ns.mu.RLock()
 	defer ns.mu.RUnlock()
@@ -96,119 +104,165 @@ func (ns *neighbours) announce(v tree.Version, delay time.Duration) {
 	}
 }
 
-// pick reserves as many candidates as neighbours are missing. Each needs a call to tried.
+// pick reserves as many candidates as neighbours are missing. Each needs a call to pickDone.
 func (ns *neighbours) pick(candidates func() []peer.ID) (picked []peer.ID) {
 	ns.mu.Lock()
 	defer ns.mu.Unlock()
-	missing := wantChosen - ns.count(true) - ns.trying
+	missing := wantChosen - ns.count(true) - ns.picking
 	if missing <= 0 {
 		return nil
 	}
-	passedOver := map[peer.ID]time.Time{}
-	for id, at := range ns.passedOver {
-		if time.Since(at) < passOverTime {
-			passedOver[id] = at
-		}
-	}
+	maps.DeleteFunc(ns.pickedAt, func(_ peer.ID, at time.Time) bool { return time.Since(at) >= repickDelay })
 	for _, id := range shuffled(candidates()) {
-		_, recent := passedOver[id]
+		_, recent := ns.pickedAt[id]
 		if len(picked) < missing && !recent && !slices.ContainsFunc(ns.links, func(l *link) bool { return l.peer == id }) {
-			picked, passedOver[id] = append(picked, id), time.Now()
+			picked, ns.pickedAt[id] = append(picked, id), time.Now()
 		}
 	}
-	ns.passedOver = passedOver
-	ns.trying += len(picked)
+	ns.picking += len(picked)
 	return picked
 }
 
-func (ns *neighbours) tried() {
+func (ns *neighbours) pickDone() {
 	ns.mu.Lock()
 	defer ns.mu.Unlock()
-	ns.trying--
+	ns.picking--
 }
 
-func shuffled[T any](items []T) []T {
-	rand.Shuffle(len(items), func(a, b int) { items[a], items[b] = items[b], items[a] })
-	return items
+// A link is a lasting stream on which two neighbours tell each other of new heads.
+type link struct {
+	stream *stream
+	peer   peer.ID
+	chosen bool // by us
+
+	mu     sync.Mutex
+	toTell map[peer.ID]tree.Version
+	tellAt time.Time
+	heard  map[peer.ID]tree.Version // announced by the neighbour, and not yet pulled
+	// pulled is the last batch taken from heard. It outlasts the pull, because
+	// announce is called a moment later and must not echo those heads.
+	pulled  map[peer.ID]tree.Version
+	compare bool // heard is not all that the neighbour has: the link is new, or it overflowed
+
+	tell, pull, synced loop.Signal
 }
 
-// chooseNeighbours links to random peers of the routing table until there are enough.
-func (n *Network) chooseNeighbours() {
-	candidates := func() []peer.ID { return slices.DeleteFunc(n.kad.RoutingTable().ListPeers(), n.contacts.pursued) }
-	for _, id := range n.neighbours.pick(candidates) {
-		n.tasks.Go(func(ctx context.Context) {
-			linked, err := n.linkTo(id)
-			n.neighbours.tried()
-			if !linked {
-				n.log.Debug("no link", "peer", id, "error", err)
-			} else if n.syncFrom(ctx, id, oneWay) != nil {
-				n.neighbours.end(id) // notices alone would leave a gap; a lost link is pursued
+func newLink(s *stream, chosen bool) *link {
+	return &link{
+		stream: s, peer: s.peer, chosen: chosen, compare: true,
+		toTell: map[peer.ID]tree.Version{}, heard: map[peer.ID]tree.Version{},
+		tell: loop.NewSignal(), pull: loop.NewSignal(), synced: loop.NewSignal(),
+	}
+}
+
+// run syncs from the neighbour and then follows its notices, until either side ends the link or
+// a pull fails. Linking again begins with a comparison, so nothing is retried piece by piece.
+func (l *link) run(sy *syncer) error {
+	l.stream.idleTimeout = noTimeout // the transport's keep-alive notices a dead peer
+	group, ctx := errgroup.WithContext(l.stream.ctx)
+	defer resetWhenDone(ctx, l.stream.raw)()
+	group.Go(func() error { return l.readNotices(sy.replica.Wants) })
+	group.Go(func() error { return l.writeNotices(ctx) })
+	group.Go(func() error { return l.follow(ctx, sy) })
+	return group.Wait()
+}
+
+// announce queues a notice to go out within delay, unless the neighbour has the head.
+func (l *link) announce(v tree.Version, delay time.Duration) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !v.After(l.heard[v.Publisher]) || !v.After(l.pulled[v.Publisher]) {
+		return
+	}
+	if at := time.Now().Add(delay); len(l.toTell) == 0 || at.Before(l.tellAt) {
+		l.tellAt = at
+		l.tell.Raise()
+	}
+	l.toTell[v.Publisher] = v
+}
+
+// dueNotices takes the queued notices if their time has come, or says how long to wait.
+func (l *link) dueNotices() ([]tree.Version, time.Duration) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if len(l.toTell) == 0 {
+		return nil, noTimeout
+	}
+	if wait := time.Until(l.tellAt); wait > 0 {
+		return nil, wait
+	}
+	due := slices.Collect(maps.Values(l.toTell))
+	l.toTell = map[peer.ID]tree.Version{}
+	return due, noTimeout
+}
+
+func (l *link) writeNotices(ctx context.Context) error {
+	for wait := noTimeout; l.tell.Wait(ctx, wait); {
+		var due []tree.Version
+		due, wait = l.dueNotices()
+		for chunk := range slices.Chunk(due, versionsPerMessage) {
+			if err := l.stream.send(mapped(chunk, toWire)); err != nil {
+				return err
 			}
-			n.upkeep.Raise()
-		})
-	}
-}
-
-// linkTo reports false with no error if either side has no room.
-// Once linked, the caller must sync from the peer, which does the same on its side.
-func (n *Network) linkTo(id peer.ID) (linked bool, err error) {
-	ctx, stop := context.WithCancel(n.tasks.Context())
-	defer func() {
-		if !linked {
-			stop()
 		}
-	}()
-	s, err := n.open(ctx, id, request{Op: opLink})
-	if err != nil {
-		return false, err
 	}
-	// The link is added before the peer hears that it stands, so that no head
-	// falls between the peer's comparison and our first notice.
-	l := newLink(id, true, stop)
-	var accepted bool
-	if err := s.receive(&accepted); err != nil || !accepted || !n.neighbours.add(l) {
-		return false, err
-	}
-	if err = s.send(true); err == nil && n.tasks.Go(func(context.Context) { s.close(n.holdLink(ctx, l, s)) }) {
-		return true, nil
-	}
-	n.neighbours.remove(l)
-	return false, err
+	return ctx.Err()
 }
 
-func (n *Network) serveLink(ctx context.Context, s *stream) error {
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
-	l := newLink(s.peer, false, stop)
-	accepted := n.cfg.Mode == Full && n.neighbours.add(l)
-	defer n.neighbours.remove(l)
-	if err := s.send(accepted); err != nil || !accepted {
-		return err
+func (l *link) readNotices(wants func(tree.Version) bool) error {
+	for {
+		var notices []version
+		if err := l.stream.receive(&notices); err != nil {
+			return err
+		}
+		for _, notice := range notices {
+			if v := notice.local(); v.Publisher != "" {
+				l.hear(v, wants(v))
+			}
+		}
 	}
-	if err := s.receive(&accepted); err != nil || !accepted {
-		return err
-	}
-	l.behind = true
-	l.fetch.Raise()
-	return n.holdLink(ctx, l, s)
 }
 
-// holdLink keeps the connection while the link lasts, and goes after the peer when it breaks.
-func (n *Network) holdLink(ctx context.Context, l *link, s *stream) error {
-	defer l.stop()
-	defer n.protect(s)()
-	n.log.Debug("linked", "peer", l.peer, "chosen", l.chosen)
-	n.upkeep.Raise()
-
-	err := n.runLink(ctx, l, s)
-
-	n.remotes.judge(l.peer, err)
-	n.neighbours.remove(l)
-	if n.tasks.Context().Err() == nil {
-		n.log.Debug("link lost", "peer", l.peer, "error", err)
-		n.noteSeen(l.peer, l.chosen)
-		n.pursue(l.peer)
-		n.upkeep.Raise()
+func (l *link) hear(v tree.Version, wanted bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if queued, ok := l.toTell[v.Publisher]; ok && !queued.After(v) {
+		delete(l.toTell, v.Publisher)
 	}
-	return err
+	if !wanted {
+		return
+	}
+	if len(l.heard) < maxHeard {
+		l.heard[v.Publisher] = v
+	} else {
+		l.compare = true
+	}
+	l.pull.Raise()
+}
+
+func (l *link) follow(ctx context.Context, sy *syncer) error {
+	l.pull.Raise() // for the first comparison
+	for l.pull.Wait(ctx, noTimeout) {
+		heard, compare := l.takeHeard()
+		if compare {
+			if err := sy.syncFrom(ctx, l.peer, oneWay); err != nil {
+				return err
+			}
+			l.synced.Raise()
+		}
+		if err := sy.pull(ctx, l.peer, heard); err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+func (l *link) takeHeard() (heard []tree.Version, compare bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	heard, compare, l.compare = slices.Collect(maps.Values(l.heard)), l.compare, false
+	if len(heard) > 0 {
+		l.pulled, l.heard = l.heard, map[peer.ID]tree.Version{}
+	}
+	return heard, compare
 }

@@ -2,13 +2,16 @@ package dht
 
 import (
 	"context"
+	"errors"
+	"maps"
 	"slices"
 	"time"
 
-	pb "github.com/libp2p/go-libp2p-kad-dht/pb"
 	"github.com/libp2p/go-libp2p/core/peer"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/skillnode/skillnode/internal/base/loop"
+	"github.com/skillnode/skillnode/internal/replica"
 	"github.com/skillnode/skillnode/internal/tree"
 	"github.com/skillnode/skillnode/skill"
 )
@@ -20,13 +23,30 @@ const (
 	// keeperCount nodes nearest a publisher hold its descriptors too.
 	keeperCount = 3
 	keeperTag   = "skillnode-keeper"
+	// keepTimeout is how long a keeper may take over a publisher's descriptors.
+	// What it has fetched by then carries over to the next offer.
+	keepTimeout = 2 * time.Minute
 
-	// placementRest coalesces changes. Neighbours hear of each at once regardless.
-	placementRest = 250 * time.Millisecond
+	// minOfferInterval coalesces changes. Neighbours hear of each at once regardless.
+	minOfferInterval = 250 * time.Millisecond
 	// A peer that declined the tree or is away is passed over for longer than one whose stream failed.
 	retryRefusal = time.Minute
 	retryFailure = 5 * time.Second
 )
+
+// placer offers the node's own tree to its holders and keepers, and takes the offers of others.
+type placer struct {
+	env
+	replica     *replica.Replica
+	transport   *transport
+	router      *router
+	neighbours  *neighbours
+	readiness   *readiness
+	syncer      *syncer
+	descriptors *descriptors
+
+	placements []*placement
+}
 
 // A placement keeps the node's own tree on the peers nearest to one key.
 type placement struct {
@@ -34,18 +54,17 @@ type placement struct {
 	capability skill.Type // empty for the keepers
 	copies     int
 	wake       loop.Signal // the tree or the peers may have changed
-	flush      chan chan struct{}
 
-	// These belong to the placement's goroutine.
-	owed      bool           // the key's peers hold a head that lists something, so they are owed the next
-	lookup    chan []peer.ID // set while one is under way
-	found     []peer.ID      // by the last lookup
-	lookupAt  time.Time
-	lookupOf  int // the routing table's size at that time
-	held      map[peer.ID]tree.Version
-	refused   map[peer.ID]refusal
-	provided  map[peer.ID]bool
-	offeredAt time.Time
+	// turn guards the rest. It is held for a whole round, so waiting for it can be cancelled.
+	turn       *semaphore.Weighted
+	active     bool           // the key's peers may hold a head that lists something, so they must be offered the next
+	lookup     chan []peer.ID // set while one is under way
+	found      []peer.ID      // by the last lookup
+	lookupAt   time.Time
+	lookupSize int // the routing table's size at that time
+	held       map[peer.ID]tree.Version
+	refused    map[peer.ID]refusal
+	provided   map[peer.ID]bool
 }
 
 // refusal is an offer that a peer did not take.
@@ -60,7 +79,7 @@ func newPlacements(self peer.ID) []*placement {
 		placements = append(placements, &placement{key: routingKey(capability), capability: capability, copies: holderCount})
 	}
 	for _, p := range placements {
-		p.wake, p.flush = loop.NewSignal(), make(chan chan struct{})
+		p.wake, p.turn = loop.NewSignal(), semaphore.NewWeighted(1)
 		p.held, p.refused, p.provided = map[peer.ID]tree.Version{}, map[peer.ID]refusal{}, map[peer.ID]bool{}
 	}
 	return placements
@@ -73,112 +92,211 @@ func (p *placement) lists(head *tree.Head) bool {
 	return len(head.Pages[p.capability]) > 0 || (p.forKeepers() && len(head.Pages) > 0)
 }
 
-func (n *Network) wakePlacements() {
-	for _, p := range n.placements {
+func (pl *placer) setPreviousHead(previous *tree.Head) {
+	for _, p := range pl.placements {
+		p.active = p.lists(previous)
+	}
+}
+
+func (pl *placer) start() {
+	for _, p := range pl.placements {
+		pl.tasks.Go(func(ctx context.Context) { pl.run(ctx, p) })
+	}
+}
+
+func (pl *placer) wake() {
+	for _, p := range pl.placements {
 		p.wake.Raise()
 	}
 }
 
-func (n *Network) place(ctx context.Context, p *placement) {
-	defer n.protectKeepers(p, nil)
-	for {
-		var flushed chan struct{}
-		wake, rested := p.wake, (<-chan time.Time)(nil)
-		if rest := time.Until(p.offeredAt.Add(placementRest)); rest > 0 {
-			wake, rested = nil, time.After(rest)
-		}
-		select {
-		case <-rested:
-			continue
-		case <-wake:
-		case flushed = <-p.flush:
-		case <-ctx.Done():
-			return
-		}
-		if own := n.replica.Tree(n.self); own != nil {
-			n.placeOnce(ctx, p, own.Head)
-		}
-		if flushed != nil {
-			close(flushed)
-		}
-	}
-}
-
-// flushPlacements returns once each placement has made a round that began after the call.
-func (n *Network) flushPlacements(ctx context.Context) {
-	inParallel(n.placements, len(n.placements), func(p *placement) {
-		flushed := make(chan struct{})
-		select {
-		case p.flush <- flushed:
-		case <-ctx.Done():
-		}
-		select {
-		case <-flushed:
-		case <-ctx.Done():
-		}
-	})
-}
-
-func (n *Network) placeOnce(ctx context.Context, p *placement, head *tree.Head) {
-	lists := p.lists(head)
-	if p.owed = p.owed || lists; !p.owed {
+// flush makes a round of every placement now.
+func (pl *placer) flush(ctx context.Context) {
+	own := pl.replica.Tree(pl.self)
+	if own == nil {
 		return
 	}
-	if !p.forKeepers() { // a routing table knows its own neighbourhood without asking
-		n.followLookups(p)
-		if lists {
-			n.provide(ctx, p)
+	// One neighbour that has it will tell the rest, whatever holds up the placements.
+	for _, id := range shuffled(pl.neighbours.ids()) {
+		attempt, cancel := context.WithTimeout(ctx, maxClaimWait/2)
+		err := pl.offer(attempt, id, own.Head.Version, false)
+		cancel()
+		if err == nil {
+			break
 		}
 	}
-	n.handOut(ctx, p, head.Version)
-	if !lists && p.lookup == nil && len(p.held) > 0 {
-		n.protectKeepers(p, nil)
-		clear(p.held)
-		p.owed = false
+	inParallel(pl.placements, func(p *placement) bool { return pl.place(ctx, p) })
+}
+
+func (pl *placer) run(ctx context.Context, p *placement) {
+	for p.wake.Wait(ctx, noTimeout) {
+		offered := pl.place(ctx, p)
+		if offered {
+			loop.Sleep(ctx, minOfferInterval)
+		}
 	}
+	_ = p.turn.Acquire(context.Background(), 1) // cannot fail; never released, so no round follows
+	pl.forget(p, everyone)
+}
+
+// place makes one round of providing and offering, and reports whether it made an offer.
+func (pl *placer) place(ctx context.Context, p *placement) (offered bool) {
+	if err := p.turn.Acquire(ctx, 1); err != nil {
+		return false
+	}
+	defer p.turn.Release(1)
+	own := pl.replica.Tree(pl.self)
+	if own == nil {
+		return false
+	}
+	lists := p.lists(own.Head)
+	p.active = p.active || lists
+	if !p.active {
+		return false
+	}
+	if !p.forKeepers() { // a routing table knows its own neighbourhood without asking
+		pl.followLookups(p)
+		if lists {
+			pl.provide(ctx, p)
+		}
+	}
+	offered = pl.replicate(ctx, p, own.Head.Version)
+	if !lists && p.lookup == nil && len(p.held) > 0 {
+		pl.forget(p, everyone)
+		p.active = false
+	}
+	return offered
 }
 
 // followLookups takes in the last lookup's result, and starts another when it is
-// time or the network has grown. They run aside, because dead peers make them slow.
-func (n *Network) followLookups(p *placement) {
+// time or the network has grown. They run in the background, because dead peers make them slow.
+func (pl *placer) followLookups(p *placement) {
 	select {
 	case p.found = <-p.lookup:
-		p.lookup, p.lookupOf = nil, n.kad.RoutingTable().Size()
+		p.lookup, p.lookupSize = nil, pl.router.tableSize()
 		clear(p.provided)
 	default:
 	}
-	size := n.kad.RoutingTable().Size()
-	if p.lookup != nil || size == 0 || (n.cfg.Now().Before(p.lookupAt) && size <= 2*p.lookupOf) {
+	size := pl.router.tableSize()
+	if p.lookup != nil || size == 0 || (pl.now().Before(p.lookupAt) && size <= 2*p.lookupSize) {
 		return
 	}
 	result := make(chan []peer.ID, 1)
-	p.lookup, p.lookupAt = result, n.cfg.Now().Add(loop.Jitter(provideInterval))
-	n.tasks.Go(func(ctx context.Context) {
-		n.awaitFirstSync(ctx)
-		result <- n.closest(ctx, p.key)
+	p.lookup, p.lookupAt = result, pl.now().Add(loop.Jitter(provideInterval))
+	pl.tasks.Go(func(ctx context.Context) {
+		pl.readiness.awaitFirstSync(ctx)
+		result <- pl.router.closest(ctx, p.key)
 		p.wake.Raise()
 	})
 }
 
 // provide leaves a provider record with each near peer that has had none since the last lookup.
-func (n *Network) provide(ctx context.Context, p *placement) {
-	near := n.nearest(p.key, p.found...)
-	near = slices.DeleteFunc(near[:min(len(near), bucketSize)], func(id peer.ID) bool { return p.provided[id] })
-	self := peer.AddrInfo{ID: n.self, Addrs: n.kad.FilteredAddrs()}
-	messenger, err := pb.NewProtocolMessenger(n.kad.MessageSender())
-	if err != nil || len(self.Addrs) == 0 {
-		return // a provider record is an address, and this node has none
-	}
-	// Its own record answers a client that has found no other node.
-	if err := n.kad.ProviderStore().AddProvider(ctx, []byte(p.key), self); err != nil {
-		n.log.Debug("provider record not kept", "error", err)
-	}
+func (pl *placer) provide(ctx context.Context, p *placement) {
+	near := atMost(bucketSize, pl.router.nearest(p.key, p.found...))
+	near = slices.DeleteFunc(near, func(id peer.ID) bool { return p.provided[id] })
+	sent := pl.router.provide(ctx, p.key, near)
 	for _, id := range near {
-		p.provided[id] = true
-		n.tasks.Go(func(ctx context.Context) {
-			if err := messenger.PutProviderAddrs(ctx, id, []byte(p.key), self); err != nil {
-				n.log.Debug("provider record not taken", "peer", id, "error", err)
-			}
-		})
+		p.provided[id] = sent
 	}
+}
+
+// replicate offers the tree to the nearest peers until enough hold it or none is left to ask.
+func (pl *placer) replicate(ctx context.Context, p *placement, v tree.Version) (offered bool) {
+	maps.DeleteFunc(p.refused, func(id peer.ID, r refusal) bool {
+		return time.Now().After(r.until) || (r.away && pl.transport.connected(id))
+	})
+	p.found = slices.DeleteFunc(p.found, func(id peer.ID) bool { return p.refused[id].away })
+	if p.forKeepers() { // one that went away may come back without its cache
+		pl.forget(p, pl.transport.away)
+	}
+	for ctx.Err() == nil {
+		targets := slices.DeleteFunc(pl.candidates(p), func(id peer.ID) bool { return !p.refused[id].until.IsZero() })
+		targets = atMost(p.copies, targets)
+		lacking := slices.DeleteFunc(slices.Clone(targets), func(id peer.ID) bool { return p.held[id] == v })
+		offered = offered || len(lacking) > 0
+		allHold := pl.offerToAll(ctx, p, lacking, v)
+		if allHold {
+			pl.forget(p, func(id peer.ID) bool { return !slices.Contains(targets, id) })
+			break
+		}
+	}
+	return offered
+}
+
+// candidates returns who should hold the tree, best first.
+func (pl *placer) candidates(p *placement) []peer.ID {
+	// Neighbours count too, since the routing table takes a newcomer in a moment later.
+	listening := slices.DeleteFunc(pl.neighbours.ids(), func(id peer.ID) bool { return !pl.transport.speaks(id, KademliaProtocol) })
+	ids := pl.router.nearest(p.key, slices.Concat(p.found, listening, slices.Collect(maps.Keys(p.held)))...)
+	if !p.forKeepers() {
+		return ids
+	}
+	return pl.router.publicFirst(ids)
+}
+
+// offerToAll reports whether every target now holds v.
+func (pl *placer) offerToAll(ctx context.Context, p *placement, targets []peer.ID, v tree.Version) bool {
+	all := true
+	errs := inParallel(targets, func(id peer.ID) error { return pl.offer(ctx, id, v, p.forKeepers()) })
+	for i, id := range targets {
+		if errs[i] == nil {
+			p.held[id] = v
+			if p.forKeepers() { // so that it can reach a publisher that cannot be dialled
+				pl.transport.host.ConnManager().Protect(id, keeperTag)
+			}
+			continue
+		}
+		pl.log.Debug("offer not taken", "peer", id, "error", errs[i])
+		wait, away := retryFailure, !pl.transport.connected(id)
+		if away || errors.Is(errs[i], errDeclined) {
+			wait = retryRefusal
+		}
+		p.refused[id], all = refusal{time.Now().Add(wait), away}, false
+	}
+	return all
+}
+
+// forget drops the record that some peers hold the tree, and lets a keeper's connection close.
+func (pl *placer) forget(p *placement, drop func(peer.ID) bool) {
+	maps.DeleteFunc(p.held, func(id peer.ID, _ tree.Version) bool {
+		dropped := drop(id)
+		if dropped && p.forKeepers() {
+			pl.transport.host.ConnManager().Unprotect(id, keeperTag)
+		}
+		return dropped
+	})
+}
+
+func everyone(peer.ID) bool { return true }
+
+// offer asks a peer to hold our tree, and with keep its descriptors, and returns once it does.
+func (pl *placer) offer(ctx context.Context, to peer.ID, v tree.Version, keep bool) error {
+	return pl.transport.exchange(ctx, to, request{Op: opOffer, Version: new(toWire(v)), Keep: keep}, func(s *stream) error {
+		if keep {
+			s.idleTimeout = keepTimeout
+		}
+		return s.receiveConsent()
+	})
+}
+
+// serve takes a peer's offer of its own tree.
+func (pl *placer) serve(s *stream, offered *version, keep bool) error {
+	if offered == nil || peer.ID(offered.Publisher) != s.peer {
+		return s.send(false)
+	}
+	v := offered.local()
+	if err := pl.syncer.pull(s.ctx, s.peer, []tree.Version{v}); err != nil {
+		return err
+	}
+	t := pl.replica.Tree(s.peer)
+	if t == nil || v.After(t.Head.Version) {
+		return s.send(false)
+	}
+	if keep {
+		if err := s.charge(scanCost); err != nil {
+			return err
+		}
+		return s.send(pl.descriptors.keep(s.ctx, t))
+	}
+	return s.send(true)
 }

@@ -14,13 +14,13 @@ import (
 )
 
 const (
-	// lonePatience is how long a node waits for a network that may be gone for good.
-	lonePatience = time.Minute
-	maxWaiting   = 256
+	// maxJoinWait is how long a node waits for a network that may be gone for good.
+	maxJoinWait = time.Minute
+	maxWaiting  = 256
 
-	// A peer that leaves something out is believed only along with others, or once there has been time to meet them.
-	partialQuorum   = 3
-	partialPatience = 2 * time.Second
+	// A peer that leaves something out makes a node ready only along with others, or after time to meet them.
+	partialQuorum = 3
+	partialWait   = 2 * time.Second
 
 	// A wall clock that jumps this far was set, or the machine slept.
 	clockJump = time.Minute
@@ -32,14 +32,24 @@ const (
 // Nodes that only name each other would wait for ever, so each tells who it is
 // waiting on, directly or through others. One that finds itself on that list is
 // in a ring with no ready node behind it, and is ready.
+
 type readiness struct {
-	founder bool // has no seeds, and so will join anyone
-	started time.Time
+	env
+	transport  *transport
+	neighbours *neighbours
+	contacts   *contacts
+
+	hasSeeds bool
+	started  time.Time
+
+	// Each context ends, for good, when its event first happens.
+	firstSync, joined         context.Context
+	markFirstSync, markJoined context.CancelFunc
 
 	mu         sync.Mutex
 	ready      bool
-	veteran    bool // has been part of a network, in this run or an earlier one
-	hadCompany bool // had a peer when last checked
+	everJoined bool // in this run or an earlier one
+	hadPeers   bool // when last checked
 	skewed     bool // most neighbours' clocks are far from ours
 	drift      time.Duration
 
@@ -50,83 +60,68 @@ type readiness struct {
 	waiting   map[peer.ID]bool // those of them that it has synced with, and whom they wait on
 	partial   map[peer.ID]bool // ready peers synced with that said they lack something
 	partialAt time.Time        // the first of those
-
-	firstSync, joined latch
 }
 
-// A latch is a channel that is closed once. Its owner's lock guards open.
-type latch chan struct{}
-
-func (l latch) open() {
-	select {
-	case <-l:
-	default:
-		close(l)
-	}
-}
-
-func (n *Network) initReadiness() {
-	r := &n.readiness
-	r.founder, r.veteran = !n.contacts.any(func(c *contact) bool { return c.seed != nil }), len(n.cfg.Remembered) > 0
-	r.started, r.firstSync, r.joined = time.Now(), make(latch), make(latch)
-	r.drift = n.clockDrift()
-	r.await(n.contacts.ids(), "it started")
-	if n.cfg.Mode == Client {
-		r.arrive()
-	}
-}
-
-// await starts over with the peers to join.
-func (r *readiness) await(contacts []peer.ID, cause string) {
-	r.ready, r.cause, r.since, r.named = false, cause, time.Now(), contacts
-	r.waiting, r.partial = map[peer.ID]bool{}, map[peer.ID]bool{}
-	if len(contacts) == 0 {
-		r.arrive()
-	}
-}
-
-func (r *readiness) arrive() {
-	r.ready, r.veteran, r.waiting, r.partial = true, true, nil, nil
-	r.firstSync.open()
-	r.joined.open()
-}
-
-// clockDrift is how far the wall clock has moved from the monotonic one.
-func (n *Network) clockDrift() time.Duration {
-	return n.cfg.Now().Round(0).Sub(n.readiness.started.Round(0)) - time.Since(n.readiness.started)
-}
-
-// lockReadiness first notices a jump of the clock: what is held may all have
-// expired in the meantime, long before any connection is found to be dead.
-func (n *Network) lockReadiness() *readiness {
-	r := &n.readiness
-	r.mu.Lock()
-	earlier := r.drift
-	if r.drift = n.clockDrift(); (r.drift - earlier).Abs() > clockJump {
-		r.await(n.contacts.ids(), "its clock jumped or it slept")
+func newReadiness(e env, cfg Config, t *transport, ns *neighbours, cs *contacts) *readiness {
+	r := &readiness{env: e, transport: t, neighbours: ns, contacts: cs, started: time.Now(), everJoined: len(cfg.Remembered) > 0}
+	r.hasSeeds = cs.where(func(c *contact) bool { return c.seed != nil }) != nil
+	r.firstSync, r.markFirstSync = context.WithCancel(context.Background())
+	r.joined, r.markJoined = context.WithCancel(context.Background())
+	r.drift = r.clockDrift()
+	r.reset("it started")
+	switch cfg.Mode {
+	case Client:
+		r.setReady()
+	case KademliaOnly:
+		r.markFirstSync() // there will be none to wait for
 	}
 	return r
 }
 
-func (n *Network) standing() (ready bool, waiting []peer.ID) {
-	r := n.lockReadiness()
+// reset makes the node wait to sync again, unless it has nobody to join.
+func (r *readiness) reset(cause string) {
+	r.ready, r.cause, r.since, r.named = false, cause, time.Now(), r.contacts.ids()
+	r.waiting, r.partial = map[peer.ID]bool{}, map[peer.ID]bool{}
+	if len(r.named) == 0 {
+		r.setReady()
+	}
+}
+
+func (r *readiness) setReady() {
+	r.ready, r.everJoined, r.waiting, r.partial = true, true, nil, nil
+	r.markFirstSync()
+	r.markJoined()
+}
+
+// clockDrift is how far the wall clock has moved from the monotonic one.
+func (r *readiness) clockDrift() time.Duration {
+	return r.now().Round(0).Sub(r.started.Round(0)) - time.Since(r.started)
+}
+
+// lock takes mu, and resets the node if the clock has jumped: what is held may all
+// have expired in the meantime, long before any connection is found to be dead.
+func (r *readiness) lock() {
+	r.mu.Lock()
+	earlier := r.drift
+	r.drift = r.clockDrift()
+	if (r.drift - earlier).Abs() > clockJump {
+		r.reset("its clock jumped or it slept")
+	}
+}
+
+func (r *readiness) state() (ready bool, waiting []peer.ID) {
+	r.lock()
 	defer r.mu.Unlock()
 	return r.ready, slices.Collect(maps.Keys(r.waiting))
 }
 
-func (n *Network) ready() bool {
-	r := n.lockReadiness()
-	defer r.mu.Unlock()
-	return r.ready
+func (r *readiness) isReady() bool {
+	ready, _ := r.state()
+	return ready
 }
 
-// Incomplete returns the reasons to think that the node lacks part of the network.
-// They name no skill. It allocates nothing if there is none, and a Client has none.
-func (n *Network) Incomplete() (reasons []problem.Problem) {
-	if n.cfg.Mode == Client {
-		return nil
-	}
-	r := n.lockReadiness()
+func (r *readiness) incomplete() (reasons []problem.Problem) {
+	r.lock()
 	defer r.mu.Unlock()
 	if !r.ready {
 		reasons = append(reasons, problem.New(problem.NotJoined, "", "the node has not synced with the network since %s", r.cause))
@@ -137,44 +132,42 @@ func (n *Network) Incomplete() (reasons []problem.Problem) {
 	return reasons
 }
 
-// Joined is closed when the node has first synced, or found that it has nobody to join.
-func (n *Network) Joined() <-chan struct{} { return n.readiness.joined }
-
-func (n *Network) awaitFirstSync(ctx context.Context) {
+// awaitFirstSync holds background lookups back briefly, so that they do not slow the first sync.
+func (r *readiness) awaitFirstSync(ctx context.Context) {
 	const limit = 2 * time.Second
-	if n.cfg.Mode != Full {
-		return
-	}
 	select {
-	case <-n.readiness.firstSync:
+	case <-r.firstSync.Done():
 	case <-time.After(limit):
 	case <-ctx.Done():
 	}
 }
 
 // noteSynced takes in what a peer said of itself before we pulled all that it had.
-func (n *Network) noteSynced(id peer.ID, theirs standing) {
-	othersMayAnswer := n.contacts.firstAttemptsPending()
-	r := n.lockReadiness()
+func (r *readiness) noteSynced(id peer.ID, theirs compareReply) {
+	othersMayAnswer := r.contacts.firstAttemptsPending()
+	r.lock()
 	defer r.mu.Unlock()
-	r.hadCompany = true
-	if r.firstSync.open(); r.ready {
+	r.hadPeers = true
+	r.markFirstSync()
+	if r.ready {
 		return
 	}
-	defer n.upkeep.Raise()
+	defer r.peersChanged.Raise()
 	switch {
-	case theirs.Ready && (theirs.Partial || n.isSkewed(id)):
+	case theirs.Ready && (theirs.Partial || r.transport.skewed(id)):
 		if len(r.partial) == 0 {
 			r.partialAt = time.Now()
 		}
-		if r.partial[id] = true; len(r.partial) >= partialQuorum || time.Since(r.partialAt) >= partialPatience {
-			r.arrive()
+		r.partial[id] = true
+		if len(r.partial) >= partialQuorum || time.Since(r.partialAt) >= partialWait {
+			r.setReady()
 		}
 	case theirs.Ready:
-		r.arrive()
-	case !r.founder && !slices.Contains(r.named, id):
-	case slices.Contains(theirs.Waiting, wireID(n.self)) && !othersMayAnswer:
-		r.arrive()
+		r.setReady()
+	case r.hasSeeds && !slices.Contains(r.named, id):
+		// A node with seeds waits only on those that it set out to join.
+	case slices.Contains(theirs.Waiting, wireID(r.self)) && !othersMayAnswer:
+		r.setReady()
 	default:
 		for _, other := range append([]wireID{wireID(id)}, theirs.Waiting...) {
 			if len(r.waiting) < maxWaiting && other != "" {
@@ -184,30 +177,21 @@ func (n *Network) noteSynced(id peer.ID, theirs standing) {
 	}
 }
 
-func (n *Network) isSkewed(id peer.ID) bool {
-	_, skew := n.remotes.conduct(id)
-	return skew.Abs() > replica.MaxClockSkew
-}
-
-// checkCompany notices that the last peer has gone, or that the node has waited long enough.
-func (n *Network) checkCompany() {
-	links := n.neighbours.ids()
-	alone, skewed := len(links) == 0 && len(n.Peers()) == 0, 0
-	for _, id := range links {
-		if n.isSkewed(id) {
-			skewed++
-		}
-	}
-	r := n.lockReadiness()
+// review notices that the last peer has gone, that the node has waited long enough, or that its clock is wrong.
+func (r *readiness) review() {
+	links := r.neighbours.ids()
+	alone := len(links) == 0 && len(r.neighbours.peers()) == 0
+	inStep := slices.DeleteFunc(slices.Clone(links), r.transport.skewed)
+	r.lock()
 	defer r.mu.Unlock()
 	switch {
-	case r.ready && alone && r.hadCompany:
-		r.await(n.contacts.ids(), "it lost every peer")
+	case r.ready && alone && r.hadPeers:
+		r.reset("it lost every peer")
 	case r.ready:
-	case (r.founder || (r.veteran && !alone)) && time.Since(r.since) >= lonePatience:
-		r.arrive() // what is left is the network now
-	case r.founder && alone && !n.contacts.firstAttemptsPending():
-		r.joined.open() // nobody that it remembers answers, and it was told of no one
+	case (!r.hasSeeds || (r.everJoined && !alone)) && time.Since(r.since) >= maxJoinWait:
+		r.setReady() // the peers that remain are the whole network now
+	case !r.hasSeeds && alone && !r.contacts.firstAttemptsPending():
+		r.markJoined() // no remembered peer answers, and none was configured
 	}
-	r.hadCompany, r.skewed = !alone, 2*skewed > len(links)
+	r.hadPeers, r.skewed = !alone, 2*len(inStep) < len(links)
 }

@@ -2,11 +2,13 @@ package dht
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/peer"
 
+	"github.com/skillnode/skillnode/internal/replica"
 	"github.com/skillnode/skillnode/internal/tree"
 	"github.com/skillnode/skillnode/internal/tree/codec"
 	"github.com/skillnode/skillnode/skill"
@@ -38,14 +40,13 @@ type Share interface {
 	Close()
 }
 
-// shareMessage is a renewal, a skill or a removal.
-type shareMessage struct {
-	Name       string `cbor:"1,keyasint,omitempty"`
-	URL        string `cbor:"2,keyasint,omitempty"`
-	TTL        int64  `cbor:"3,keyasint,omitempty"` // milliseconds; set in a renewal
-	Record     []byte `cbor:"4,keyasint,omitempty"`
-	Descriptor []byte `cbor:"5,keyasint,omitempty"`
-	Remove     string `cbor:"6,keyasint,omitempty"`
+// shares opens streams of private skills, and passes those that peers open to the receiver.
+type shares struct {
+	replica   *replica.Replica
+	receiver  ShareReceiver // nil refuses them
+	transport *transport
+	router    *router
+	contacts  *contacts
 }
 
 // ShareStream sends private skills to one peer, whose identity libp2p has proved.
@@ -54,36 +55,23 @@ type ShareStream struct {
 	broken chan struct{}
 }
 
-// OpenShare finds the peer and starts sharing with it. The stream lives no longer than ctx.
-func (n *Network) OpenShare(ctx context.Context, to peer.ID) (*ShareStream, error) {
-	if !n.connected(to) && n.call(ctx, to) != nil {
-		findCtx, cancel := context.WithTimeout(ctx, lookupTimeout)
-		defer cancel()
-		info, err := n.kad.FindPeer(findCtx, to)
-		if err == nil {
-			err = n.dial(ctx, info)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("it is not connected, and was not found in the network: %w", err)
-		}
-	}
-	s, err := n.open(ctx, to, request{Op: opShare})
+func (sh *shares) open(ctx context.Context, to peer.ID) (*ShareStream, error) {
+	err := sh.contacts.call(ctx, to)
 	if err != nil {
-		return nil, err
-	}
-	var accepted bool
-	if err = s.receive(&accepted); err == nil && !accepted {
-		err = errDeclined
+		err = sh.router.connect(ctx, to)
 	}
 	if err != nil {
-		s.close(err)
+		return nil, fmt.Errorf("it is not connected, and was not found in the network: %w", err)
+	}
+	s, err := sh.transport.openLasting(ctx, to, opShare)
+	if err != nil {
 		return nil, err
 	}
 	share := &ShareStream{stream: s, broken: make(chan struct{})}
 	go func() { // Close waits for it
 		defer close(share.broken)
-		defer n.protect(s)()
-		s.patience = 0
+		defer sh.transport.protect(s)()
+		s.idleTimeout = noTimeout
 		_, _ = s.readFrame(0) // the receiver says nothing more, so this returns when it is gone
 	}()
 	return share, nil
@@ -118,19 +106,16 @@ func (s *ShareStream) Close() {
 	<-s.broken
 }
 
-func (n *Network) serveShare(ctx context.Context, s *stream) error {
-	ctx, hangUp := context.WithCancel(ctx)
-	defer hangUp()
-	defer s.resetWhenDone(ctx)()
+func (sh *shares) serve(s *stream) error {
 	var share Share
-	if n.cfg.Shares != nil && n.replica.Accepts(s.peer) {
-		share = n.cfg.Shares.Open(s.peer, hangUp)
+	if sh.receiver != nil && sh.replica.Accepts(s.peer) {
+		share = sh.receiver.Open(s.peer, s.cancel)
 	}
 	if share == nil {
 		return s.send(false)
 	}
 	defer share.Close()
-	defer n.protect(s)()
+	defer sh.transport.protect(s)()
 	if err := s.send(true); err != nil {
 		return err
 	}
@@ -145,18 +130,14 @@ func (n *Network) serveShare(ctx context.Context, s *stream) error {
 			if err != nil {
 				return err
 			}
-			s.patience = by.TTL
+			s.idleTimeout = by.TTL
 			if err := share.Renew(by); err != nil {
 				return err
 			}
 		case m.Record == nil:
 			share.Remove(m.Remove)
 		default:
-			shared, err := m.skill()
-			if err != nil {
-				return fmt.Errorf("%w: shared an invalid skill", errMisbehaved) // the cause would quote it
-			}
-			if err := share.Put(shared); err != nil {
+			if err := m.putIn(share); err != nil {
 				return err
 			}
 		}
@@ -168,6 +149,23 @@ func (m *shareMessage) sharer() (Sharer, error) {
 		return Sharer{}, fmt.Errorf("%w: a share has a bad name, URL or TTL", errMisbehaved)
 	}
 	return Sharer{m.Name, m.URL, time.Duration(min(m.TTL, tree.MaxTTL.Milliseconds())) * time.Millisecond}, nil
+}
+
+// putIn adds the message's skill to share. One that only a later release can read is
+// passed over, and removes the skill that it replaces.
+func (m *shareMessage) putIn(share Share) error {
+	shared, err := m.skill()
+	if err == nil {
+		return share.Put(shared)
+	}
+	var record struct {
+		ID string `cbor:"1,keyasint"`
+	}
+	if errors.Is(err, tree.ErrUnknown) && codec.Unmarshal(m.Record, &record) == nil {
+		share.Remove(record.ID)
+		return nil
+	}
+	return fmt.Errorf("%w: shared an invalid skill", errMisbehaved) // the cause would quote it
 }
 
 func (m *shareMessage) skill() (SharedSkill, error) {

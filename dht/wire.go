@@ -26,8 +26,11 @@ const (
 	descriptorsPerRequest = 48
 )
 
-// errMisbehaved marks what an honest peer never sends.
-var errMisbehaved = errors.New("peer broke the protocol")
+var (
+	// errMisbehaved marks what an honest peer never sends.
+	errMisbehaved = errors.New("peer broke the protocol")
+	errDeclined   = errors.New("the peer declined")
+)
 
 type operation int
 
@@ -53,8 +56,8 @@ type request struct {
 	Clock      int64     `cbor:"9,keyasint,omitempty"`
 }
 
-// standing answers a comparison.
-type standing struct {
+// compareReply answers a comparison.
+type compareReply struct {
 	Agrees  bool     `cbor:"1,keyasint,omitempty"` // the roots are equal
 	Ready   bool     `cbor:"2,keyasint,omitempty"`
 	Waiting []wireID `cbor:"3,keyasint,omitempty"`
@@ -92,6 +95,10 @@ func (v version) local() tree.Version {
 // wireID is a peer id as a byte string, checked as it is decoded.
 type wireID peer.ID
 
+func wireIDs(ids []peer.ID) []wireID {
+	return mapped(ids, func(id peer.ID) wireID { return wireID(id) })
+}
+
 func (id wireID) MarshalCBOR() ([]byte, error) { return codec.Marshal([]byte(id)), nil }
 
 func (id *wireID) UnmarshalCBOR(data []byte) error {
@@ -108,10 +115,12 @@ func (id *wireID) UnmarshalCBOR(data []byte) error {
 	return err
 }
 
-func mapped[From, To any](items []From, convert func(From) To) []To {
-	converted := make([]To, len(items))
-	for i, item := range items {
-		converted[i] = convert(item)
-	}
-	return converted
+// shareMessage is a renewal, a skill or a removal.
+type shareMessage struct {
+	Name       string `cbor:"1,keyasint,omitempty"`
+	URL        string `cbor:"2,keyasint,omitempty"`
+	TTL        int64  `cbor:"3,keyasint,omitempty"` // milliseconds; set in a renewal
+	Record     []byte `cbor:"4,keyasint,omitempty"`
+	Descriptor []byte `cbor:"5,keyasint,omitempty"`
+	Remove     string `cbor:"6,keyasint,omitempty"`
 }

@@ -1,0 +1,212 @@
+package dht
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/libp2p/go-libp2p/core/peer"
+	"github.com/libp2p/go-libp2p/p2p/discovery/mdns"
+	manet "github.com/multiformats/go-multiaddr/net"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/skillnode/skillnode/internal/base/loop"
+)
+
+const (
+	// The routing table has no event to subscribe to, and takes a peer in a moment after it
+	// connects. So it is checked often after any event, and then ever less often.
+	minCheckInterval = 20 * time.Millisecond
+	maxCheckInterval = 5 * time.Second
+	// reviewInterval is how often placements and contacts are looked over when nothing has happened.
+	reviewInterval = 30 * time.Second
+	// contactsFirst is how long a node that is not ready waits for its contacts before it links to others.
+	contactsFirst = 3 * time.Second
+
+	mdnsService = "_skillnode._udp"
+	// maxLocalJoins is needed because anyone on the local link can announce any number of peers.
+	maxLocalJoins = 16
+)
+
+// membership keeps the node in the network: it joins contacts and local peers,
+// makes and accepts links, and reconnects when one breaks.
+type membership struct {
+	env
+	syncs      bool // false for a node that has no neighbours
+	transport  *transport
+	router     *router
+	neighbours *neighbours
+	contacts   *contacts
+	readiness  *readiness
+	syncer     *syncer
+	onReview   func() // called when the peers may have changed, and every reviewInterval
+
+	mdns       mdns.Service // nil unless started
+	localJoins *semaphore.Weighted
+}
+
+func (m *membership) start() {
+	for _, id := range m.contacts.ids() {
+		m.contacts.reconnect(id, m.join)
+	}
+	m.tasks.Go(m.maintain)
+}
+
+// maintain reacts to peers coming and going.
+func (m *membership) maintain(ctx context.Context) {
+	var tableSize int
+	var reviewAt time.Time
+	changedAt := time.Now()
+	pauses := loop.Backoff{First: minCheckInterval, Max: maxCheckInterval}
+	for {
+		if m.syncs {
+			m.readiness.review()
+			if m.readiness.isReady() || !m.contacts.firstAttemptsPending() || time.Since(changedAt) > contactsFirst {
+				m.chooseNeighbours()
+			}
+		}
+		if size := m.router.tableSize(); size != tableSize || time.Now().After(reviewAt) {
+			tableSize, reviewAt = size, time.Now().Add(reviewInterval)
+			m.onReview()
+			for _, id := range m.neighbours.ids() {
+				m.contacts.noteSeen(id, false)
+			}
+		}
+		select {
+		case <-m.peersChanged:
+			changedAt, reviewAt = time.Now(), time.Time{}
+			pauses.Reset()
+			loop.Sleep(ctx, minCheckInterval) // so that a burst of events costs one round
+		case <-time.After(pauses.Next()):
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// join connects to a peer and syncs from it, over a link if there is room for one.
+func (m *membership) join(ctx context.Context, id peer.ID) error {
+	if err := m.contacts.call(ctx, id); err != nil || !m.syncs {
+		return err
+	}
+	err := m.linkAndSync(ctx, id)
+	if err == nil {
+		m.contacts.noteSeen(id, true)
+	}
+	return err
+}
+
+func (m *membership) linkAndSync(ctx context.Context, id peer.ID) error {
+	if m.neighbours.has(id) {
+		return m.syncer.syncFrom(ctx, id, oneWay)
+	}
+	l, err := m.linkTo(id)
+	if err == nil {
+		select {
+		case <-l.synced:
+			return nil
+		case <-l.stream.ctx.Done():
+		case <-ctx.Done():
+		}
+	} else if !errors.Is(err, errDeclined) {
+		return err
+	}
+	return m.syncer.syncFrom(ctx, id, mutual) // with no link, the peer must be asked to sync from us
+}
+
+// chooseNeighbours links to random peers of the routing table until there are enough.
+func (m *membership) chooseNeighbours() {
+	candidates := func() []peer.ID { return slices.DeleteFunc(m.router.tablePeers(), m.contacts.reconnecting) }
+	for _, id := range m.neighbours.pick(candidates) {
+		m.tasks.Go(func(context.Context) {
+			if _, err := m.linkTo(id); err != nil {
+				m.log.Debug("no link", "peer", id, "error", err)
+			}
+			m.neighbours.pickDone()
+			m.peersChanged.Raise()
+		})
+	}
+}
+
+// linkTo makes a link and runs it in the background. It returns errDeclined if either side has no room.
+func (m *membership) linkTo(id peer.ID) (*link, error) {
+	s, err := m.transport.openLasting(m.tasks.Context(), id, opLink)
+	if err != nil {
+		return nil, err
+	}
+	// The link is added before it is confirmed, so that no head falls between
+	// the peer's comparison and our first notice.
+	l := newLink(s, true)
+	added := m.neighbours.add(l)
+	if !added {
+		s.close(errDeclined)
+		return nil, errDeclined
+	}
+	_ = s.send(true) // if this fails, so does the link's first read
+	m.tasks.Go(func(context.Context) { s.close(m.runLink(l)) })
+	return l, nil
+}
+
+func (m *membership) serveLink(s *stream) error {
+	l := newLink(s, false)
+	accepted := m.syncs && m.neighbours.add(l)
+	defer m.neighbours.remove(l)
+	if err := s.send(accepted); err != nil || !accepted {
+		return err
+	}
+	if err := s.receiveConsent(); err != nil {
+		return err
+	}
+	return m.runLink(l)
+}
+
+// runLink keeps the connection while the link lasts, and reconnects to the peer when it breaks.
+func (m *membership) runLink(l *link) error {
+	defer m.transport.protect(l.stream)()
+	m.log.Debug("linked", "peer", l.peer, "chosen", l.chosen)
+	m.peersChanged.Raise()
+
+	err := l.run(m.syncer)
+
+	m.transport.shunIfMisbehaved(l.peer, err) // now, or reconnecting would link to it again
+	m.neighbours.remove(l)
+	if m.tasks.Context().Err() == nil {
+		m.log.Debug("link lost", "peer", l.peer, "error", err)
+		m.contacts.noteSeen(l.peer, l.chosen)
+		m.contacts.reconnect(l.peer, m.join)
+		m.peersChanged.Raise()
+	}
+	return err
+}
+
+func (m *membership) startMDNS() error {
+	m.localJoins = semaphore.NewWeighted(maxLocalJoins)
+	service := mdns.NewMdnsService(m.transport.host, mdnsService, m)
+	if err := service.Start(); err != nil {
+		_ = service.Close()
+		return fmt.Errorf("start mDNS: %w", err)
+	}
+	m.mdns = service
+	return nil
+}
+
+// HandlePeerFound joins a peer that mDNS has found.
+func (m *membership) HandlePeerFound(info peer.AddrInfo) {
+	admitted := info.ID != m.self && !m.neighbours.has(info.ID) && m.localJoins.TryAcquire(1)
+	if !admitted {
+		return
+	}
+	info.Addrs = slices.DeleteFunc(slices.Clone(info.Addrs), manet.IsIPLoopback)
+	m.tasks.Go(func(ctx context.Context) {
+		defer m.localJoins.Release(1)
+		err := m.transport.dial(ctx, info)
+		if err == nil {
+			err = m.join(ctx, info.ID)
+		}
+		if err != nil {
+			m.log.Debug("cannot join a local peer", "peer", info.ID, "error", err)
+		}
+	})
+}

@@ -1,0 +1,383 @@
+package dht
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/libp2p/go-libp2p/core/peer"
+
+	"github.com/skillnode/skillnode/internal/base/loop"
+	"github.com/skillnode/skillnode/internal/replica"
+	"github.com/skillnode/skillnode/internal/tree"
+	"github.com/skillnode/skillnode/skill"
+)
+
+const (
+	// maxCompared bounds the versions read in one comparison, and so what a peer
+	// that lists them without end can make us hold.
+	maxCompared = 128 * versionsPerMessage
+	// maxClaimWait is how long a pull waits for another that is fetching the same
+	// publisher. It is also all the delay that a peer gains by announcing a head and
+	// then withholding it.
+	maxClaimWait = time.Second
+
+	// Notices carry every change, so repair is only for what they missed. It
+	// runs more often while the node knows that it lacks something, or has no link.
+	repairInterval    = 5 * time.Minute
+	incompleteRepair  = 15 * time.Second
+	maxRepairCheck    = 3 * time.Second
+	firstRepairCheck  = 50 * time.Millisecond
+	repairsPerLookup  = 12
+	repairSyncTimeout = time.Minute
+)
+
+// syncer compares digests with peers, and fetches the heads and pages that the replica lacks.
+type syncer struct {
+	env
+	replica    *replica.Replica
+	transport  *transport
+	router     *router
+	neighbours *neighbours
+	readiness  *readiness
+
+	mu sync.Mutex
+	// claims has the publishers being fetched, so that the many neighbours that
+	// announce one head are not all asked for it. A channel is closed on release.
+	claims map[peer.ID]chan struct{}
+}
+
+type direction bool
+
+const (
+	oneWay direction = false
+	mutual direction = true // the peer then syncs from us too
+)
+
+// syncFrom pulls every head that the peer has and we lack.
+func (sy *syncer) syncFrom(ctx context.Context, from peer.ID, way direction) error {
+	var theirs compareReply
+	var wanted []tree.Version
+	ours := sy.replica.Digest()
+	req := request{Op: opCompare, Root: ours.Root(), Mutual: bool(way), Clock: sy.now().UnixMilli()}
+	err := sy.transport.exchange(ctx, from, req, func(s *stream) (err error) {
+		if err := s.receive(&theirs); err != nil {
+			return err
+		}
+		sy.transport.noteClock(from, theirs.Clock)
+		if theirs.Agrees {
+			return nil
+		}
+		wanted, err = sy.askDiffering(s, &ours)
+		return err
+	})
+	if err == nil {
+		err = sy.pull(ctx, from, wanted)
+	}
+	if err != nil {
+		return fmt.Errorf("sync: %w", err)
+	}
+	sy.readiness.noteSynced(from, theirs)
+	return nil
+}
+
+func (sy *syncer) askDiffering(s *stream, ours *replica.Digest) (wanted []tree.Version, err error) {
+	if err := s.send(ours[:]); err != nil {
+		return nil, err
+	}
+	for range maxCompared / versionsPerMessage {
+		var versions []version
+		if err := s.receive(&versions); err != nil {
+			return nil, err
+		}
+		for _, v := range atMost(versionsPerMessage, versions) {
+			if v.Publisher != "" && sy.replica.Wants(v.local()) {
+				wanted = append(wanted, v.local())
+			}
+		}
+		if len(versions) < versionsPerMessage {
+			break
+		}
+	}
+	return wanted, nil
+}
+
+func (sy *syncer) serveCompare(s *stream, req *request) error {
+	if req.Clock != 0 {
+		sy.transport.noteClock(s.peer, req.Clock)
+	}
+	// Readiness is read first: it applies only to what was held by then.
+	ready, waiting := sy.readiness.state()
+	partial := sy.replica.Partial()
+	ours := sy.replica.Digest()
+	reply := compareReply{
+		Agrees: bytes.Equal(req.Root, ours.Root()), Ready: ready, Partial: partial, Clock: sy.now().UnixMilli(),
+		Waiting: wireIDs(waiting),
+	}
+	if err := s.send(reply); err != nil || reply.Agrees {
+		return err
+	}
+	var theirs replica.Digest
+	if err := s.receive(&theirs); err != nil {
+		return err
+	}
+	if err := s.charge(scanCost); err != nil {
+		return err
+	}
+	if req.Mutual {
+		sy.syncBack(s.peer)
+	}
+	return sendVersions(s, sy.replica.Differing(&theirs))
+}
+
+// sendVersions ends the list with a message that is not full.
+func sendVersions(s *stream, versions []tree.Version) error {
+	for ; ; versions = versions[versionsPerMessage:] {
+		err := s.send(mapped(atMost(versionsPerMessage, versions), toWire))
+		if err != nil || len(versions) < versionsPerMessage {
+			return err
+		}
+	}
+}
+
+// syncBack syncs from a peer that asked for it, unless that is already under way.
+func (sy *syncer) syncBack(from peer.ID) {
+	r := sy.transport.remote(from)
+	already := r.syncing.Swap(true)
+	if !already {
+		sy.tasks.Go(func(ctx context.Context) {
+			defer r.syncing.Store(false)
+			sy.syncFromAll(ctx, []peer.ID{from}, oneWay)
+		})
+	}
+}
+
+// syncFromAll syncs from several peers at once, and reports whether any sync succeeded.
+func (sy *syncer) syncFromAll(ctx context.Context, ids []peer.ID, way direction) bool {
+	return slices.Contains(inParallel(ids, func(id peer.ID) bool {
+		err := sy.syncFrom(ctx, id, way)
+		if err != nil && ctx.Err() == nil {
+			sy.log.Debug("sync failed", "peer", id, "error", err)
+		}
+		return err == nil
+	}), true)
+}
+
+// repair compares with a random peer now and then, and once in a while with the
+// holders of a type's key, whom every publisher of that type reaches directly.
+func (sy *syncer) repair(ctx context.Context) {
+	routineAt, incompleteAt := time.Now().Add(loop.Jitter(repairInterval)), time.Now()
+	pauses := loop.Backoff{First: firstRepairCheck, Max: maxRepairCheck}
+	for pauses.Sleep(ctx) {
+		switch links := sy.neighbours.ids(); {
+		case len(links) == 0:
+			sy.syncFromSome(ctx, 1, sy.neighbours.peers(), mutual)
+		case !sy.readiness.isReady():
+			sy.syncFromSome(ctx, maxChosen, links, oneWay)
+		case time.Now().After(routineAt):
+			sy.syncFromSome(ctx, 1, sy.repairCandidates(ctx), oneWay)
+			routineAt = time.Now().Add(loop.Jitter(repairInterval))
+		case time.Now().After(incompleteAt) && !sy.replica.Complete():
+			sy.syncFromSome(ctx, 1, links, oneWay)
+			incompleteAt = time.Now().Add(incompleteRepair)
+		}
+	}
+}
+
+func (sy *syncer) repairCandidates(ctx context.Context) []peer.ID {
+	if rand.N(repairsPerLookup) == 0 {
+		return atMost(holderCount, sy.router.closest(ctx, routingKey(shuffled(skill.Types())[0])))
+	}
+	return append(sy.router.tablePeers(), sy.neighbours.ids()...)
+}
+
+func (sy *syncer) syncFromSome(ctx context.Context, count int, ids []peer.ID, way direction) {
+	ctx, cancel := context.WithTimeout(ctx, repairSyncTimeout)
+	defer cancel()
+	sy.syncFromAll(ctx, atMost(count, shuffled(ids)), way)
+}
+
+// pull returns once each version is held, outdated or refused, or the peer has failed to supply it.
+func (sy *syncer) pull(ctx context.Context, from peer.ID, versions []tree.Version) error {
+	for waited := time.Duration(0); ; {
+		versions = slices.DeleteFunc(versions, func(v tree.Version) bool { return !sy.replica.Wants(v) })
+		if len(versions) == 0 {
+			return nil
+		}
+		publishers, rest, claim := sy.claim(versions, waited >= maxClaimWait)
+		versions = rest
+		if len(publishers) > 0 {
+			err := sy.fetchPaced(ctx, from, publishers)
+			sy.release(claim)
+			if err != nil {
+				return err
+			}
+			continue
+		}
+		began := time.Now()
+		select {
+		case <-claim:
+		case <-time.After(maxClaimWait - waited):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+		waited += time.Since(began)
+	}
+}
+
+// claim takes a batch of the publishers that nobody else is fetching, or with force of any.
+// It returns the claim to release, or if it took none, another's claim to wait for.
+func (sy *syncer) claim(versions []tree.Version, force bool) (taken []peer.ID, rest []tree.Version, claim chan struct{}) {
+	sy.mu.Lock()
+	defer sy.mu.Unlock()
+	ours := make(chan struct{})
+	for _, v := range versions {
+		switch other := sy.claims[v.Publisher]; {
+		case other == ours: // listed twice
+		case len(taken) == headsPerRequest || (other != nil && !force):
+			rest = append(rest, v)
+		default:
+			taken, sy.claims[v.Publisher] = append(taken, v.Publisher), ours
+		}
+	}
+	if len(taken) == 0 {
+		return nil, rest, sy.claims[rest[0].Publisher]
+	}
+	return taken, rest, ours
+}
+
+func (sy *syncer) release(claim chan struct{}) {
+	sy.mu.Lock()
+	defer sy.mu.Unlock()
+	close(claim)
+	maps.DeleteFunc(sy.claims, func(_ peer.ID, other chan struct{}) bool { return other == claim })
+}
+
+// fetchPaced first waits out the pause that the replica sets for a publisher that changes too often.
+func (sy *syncer) fetchPaced(ctx context.Context, from peer.ID, publishers []peer.ID) error {
+	live := loop.Sleep(ctx, slices.Max(mapped(publishers, sy.replica.Pause)))
+	if !live {
+		return ctx.Err()
+	}
+	return sy.fetch(ctx, from, publishers)
+}
+
+// fetch gets the peer's heads of some publishers, and the pages of those that we lack.
+func (sy *syncer) fetch(ctx context.Context, from peer.ID, publishers []peer.ID) error {
+	return sy.transport.exchange(ctx, from, request{Op: opFetch, Publishers: wireIDs(publishers)}, func(s *stream) error {
+		heads := make([]*tree.Head, len(publishers))
+		for i, publisher := range publishers {
+			var err error
+			heads[i], err = readHead(s, publisher)
+			if err != nil {
+				return err
+			}
+		}
+		return sy.fetchPages(s, heads)
+	})
+}
+
+// readHead returns nil if the peer has no head of that publisher that we can use.
+func readHead(s *stream, publisher peer.ID) (*tree.Head, error) {
+	frame, err := s.readFrame(tree.MaxHeadSize)
+	if err != nil || len(frame) == 0 {
+		return nil, err
+	}
+	head, err := tree.DecodeHead(frame)
+	if errors.Is(err, tree.ErrInvalid) { // signed, so perhaps of a later format
+		return nil, nil
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", errMisbehaved, err)
+	}
+	if head.Version.Publisher != publisher {
+		return nil, fmt.Errorf("%w: sent another publisher's head", errMisbehaved)
+	}
+	return head, nil
+}
+
+// fetchPages offers the heads to the replica, and asks for the pages that it
+// misses, until each head is settled or has had all its pages asked for once.
+func (sy *syncer) fetchPages(s *stream, heads []*tree.Head) error {
+	asked := map[pageRef]bool{}
+	for {
+		var batch []pageRef
+		for i, head := range heads {
+			if head == nil || len(batch) == pagesPerRequest {
+				continue
+			}
+			missing, err := sy.replica.Offer(head, s.peer)
+			if err != nil {
+				sy.log.Debug("head refused", "publisher", head.Version.Publisher, "peer", s.peer, "error", err)
+			}
+			refs := mapped(missing, func(hash tree.Hash) pageRef { return pageRef{Head: i, Hash: hash} })
+			refs = slices.DeleteFunc(refs, func(ref pageRef) bool { return asked[ref] })
+			if len(refs) == 0 {
+				heads[i] = nil
+			}
+			// In random order, so that two fetches of one large tree share the work.
+			batch = append(batch, atMost(pagesPerRequest-len(batch), shuffled(refs))...)
+		}
+		if len(batch) == 0 {
+			return nil
+		}
+		if err := s.send(batch); err != nil {
+			return err
+		}
+		for _, ref := range batch {
+			asked[ref] = true
+			if err := sy.readPage(s, heads[ref.Head], ref.Hash); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+func (sy *syncer) readPage(s *stream, head *tree.Head, hash tree.Hash) error {
+	frame, err := s.readFrame(tree.MaxPageSize)
+	if err != nil || len(frame) == 0 { // the head may have expired there
+		return err
+	}
+	if tree.Sum(frame) != hash {
+		return fmt.Errorf("%w: sent a page with the wrong hash", errMisbehaved)
+	}
+	page, err := tree.DecodePage(frame)
+	if err != nil {
+		sy.replica.Reject(head.Version, err) // the publisher signed this, so the relay is not to blame
+	} else {
+		sy.replica.Stage(head.Version.Publisher, page)
+	}
+	return nil
+}
+
+// serve answers from the trees held when it began, however they change meanwhile.
+func (sy *syncer) serveFetch(s *stream, publishers []wireID) error {
+	if len(publishers) > headsPerRequest {
+		return fmt.Errorf("%w: asked for %d heads at once", errMisbehaved, len(publishers))
+	}
+	trees := mapped(publishers, func(id wireID) *tree.Tree { return sy.replica.Tree(peer.ID(id)) })
+	for _, t := range trees {
+		var frame []byte
+		if t != nil {
+			frame = t.Head.Bytes
+		}
+		if err := s.writeFrame(frame); err != nil {
+			return err
+		}
+	}
+	return serveBatches(s, func(ref pageRef) error {
+		if ref.Head < 0 || ref.Head >= len(trees) {
+			return fmt.Errorf("%w: asked for a page of no head", errMisbehaved)
+		}
+		if page := trees[ref.Head].Page(ref.Hash); page != nil {
+			return s.writeFrame(page.Bytes)
+		}
+		return s.writeFrame(nil)
+	})
+}

@@ -1,0 +1,432 @@
+package dht
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+	"github.com/libp2p/go-libp2p/core/host"
+	"github.com/libp2p/go-libp2p/core/network"
+	"github.com/libp2p/go-libp2p/core/peer"
+	"github.com/libp2p/go-libp2p/core/protocol"
+	"golang.org/x/sync/semaphore"
+	"golang.org/x/time/rate"
+
+	"github.com/skillnode/skillnode/internal/replica"
+	"github.com/skillnode/skillnode/internal/tree/codec"
+	"github.com/skillnode/skillnode/node/problem"
+)
+
+const (
+	dialTimeout  = 8 * time.Second
+	frameTimeout = 20 * time.Second
+	// exchangeTimeout ends any stream that is not a link or a share, however slowly it keeps sending.
+	exchangeTimeout = 10 * time.Minute
+	noTimeout       = 100 * 365 * 24 * time.Hour
+	flushSize       = 32 << 10
+
+	// All the work that one peer causes is metered in bytes, and slowed rather than
+	// refused. The burst lets a newcomer take a full cache at once.
+	peerBytesPerSecond = 16 << 20
+	peerBurstBytes     = 512 << 20
+	// frameCost and streamCost make small messages count for the work they are.
+	frameCost  = 1 << 10
+	streamCost = 4 << 10
+	// scanCost is charged for a comparison, which walks every head held.
+	scanCost = 256 << 10
+
+	// A newcomer provides its four keys again each time that its table doubles.
+	peerProvideBurst = 32
+
+	shunTime   = time.Minute
+	maxRemotes = 1024 // above the connection limits
+)
+
+// transport dials peers, opens and serves streams, and meters and shuns those at the other end.
+type transport struct {
+	env
+	host host.Host
+
+	remotes  *lru.Cache[peer.ID, *remote]
+	offences atomic.Int64
+	notifiee network.Notifiee // set by start
+}
+
+// remote is what a node remembers of a peer's conduct.
+type remote struct {
+	budget *rate.Limiter
+	// provides keeps one peer from using up everyone's allowance of provider records.
+	provides *rate.Limiter
+	// syncing lets a peer make us compare with it once at a time.
+	syncing atomic.Bool
+	// keeping makes its offers of descriptors take turns.
+	keeping *semaphore.Weighted
+
+	mu        sync.Mutex
+	offence   error
+	offenceAt time.Time
+	skew      time.Duration // its clock minus ours, at the last comparison
+}
+
+func newTransport(e env, h host.Host) *transport {
+	remotes, _ := lru.New[peer.ID, *remote](maxRemotes) // fails only for a size below 1
+	return &transport{env: e, host: h, remotes: remotes}
+}
+
+// start passes each stream that a peer opens to answer, with its first frame.
+func (t *transport) start(answer func(*stream, *request) error) {
+	t.host.SetStreamHandler(SyncProtocol, func(raw network.Stream) {
+		served := !t.shunned(raw.Conn().RemotePeer()) && t.tasks.Go(func(ctx context.Context) {
+			s := t.wrap(ctx, raw)
+			t.finish(s, s.serve(answer))
+		})
+		if !served {
+			_ = raw.Reset()
+		}
+	})
+	t.notifiee = &network.NotifyBundle{DisconnectedF: func(network.Network, network.Conn) { t.peersChanged.Raise() }}
+	t.host.Network().Notify(t.notifiee)
+}
+
+func (t *transport) stop() {
+	if t.notifiee != nil {
+		t.host.RemoveStreamHandler(SyncProtocol)
+		t.host.Network().StopNotify(t.notifiee)
+	}
+}
+
+// dial connects now, where libp2p would refuse for minutes a peer that failed before.
+func (t *transport) dial(ctx context.Context, info peer.AddrInfo) error {
+	ctx, cancel := context.WithTimeout(network.WithForceDirectDial(ctx, "skillnode paces its own retries"), dialTimeout)
+	defer cancel()
+	if t.connected(info.ID) {
+		return nil
+	}
+	return t.host.Connect(ctx, info)
+}
+
+func (t *transport) connected(id peer.ID) bool {
+	return t.host.Network().Connectedness(id) == network.Connected
+}
+
+func (t *transport) away(id peer.ID) bool { return !t.connected(id) }
+
+func (t *transport) speaks(id peer.ID, p protocol.ID) bool {
+	supported, _ := t.host.Peerstore().FirstSupportedProtocol(id, p)
+	return supported != ""
+}
+
+// open dials if need be and sends req. The stream lives no longer than ctx.
+func (t *transport) open(ctx context.Context, to peer.ID, req request) (*stream, error) {
+	if t.shunned(to) {
+		return nil, fmt.Errorf("%w a moment ago", errMisbehaved)
+	}
+	dialCtx, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
+	raw, err := t.host.NewStream(dialCtx, to, SyncProtocol)
+	if err != nil {
+		return nil, err
+	}
+	s := t.wrap(ctx, raw)
+	if err := s.send(req); err != nil {
+		s.close(err)
+		return nil, err
+	}
+	return s, nil
+}
+
+// openLasting opens a link or a share, and returns errDeclined if the peer will not have it.
+func (t *transport) openLasting(ctx context.Context, to peer.ID, op operation) (*stream, error) {
+	s, err := t.open(ctx, to, request{Op: op})
+	if err != nil {
+		return nil, err
+	}
+	if err := s.receiveConsent(); err != nil {
+		s.close(err)
+		return nil, err
+	}
+	return s, nil
+}
+
+// exchange runs one short conversation.
+func (t *transport) exchange(ctx context.Context, to peer.ID, req request, talk func(*stream) error) error {
+	ctx, cancel := context.WithTimeout(ctx, exchangeTimeout)
+	defer cancel()
+	s, err := t.open(ctx, to, req)
+	if err != nil {
+		return err
+	}
+	err = talk(s)
+	t.finish(s, err)
+	return err
+}
+
+// protect keeps a lasting stream's connection from being trimmed as idle.
+func (t *transport) protect(s *stream) (release func()) {
+	tag := "skillnode-stream-" + s.raw.ID()
+	t.host.ConnManager().Protect(s.peer, tag)
+	return func() { t.host.ConnManager().Unprotect(s.peer, tag) }
+}
+
+// finish closes a stream, and shuns the peer if err says that it broke the protocol.
+func (t *transport) finish(s *stream, err error) {
+	s.close(err)
+	t.shunIfMisbehaved(s.peer, err)
+}
+
+func (t *transport) shunIfMisbehaved(id peer.ID, err error) {
+	if !errors.Is(err, errMisbehaved) || t.shunned(id) {
+		return
+	}
+	t.offences.Add(1)
+	r := t.remote(id)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.offence, r.offenceAt = err, time.Now()
+}
+
+func (t *transport) remote(id peer.ID) *remote {
+	if r, ok := t.remotes.Get(id); ok {
+		return r
+	}
+	r := &remote{
+		budget:   rate.NewLimiter(peerBytesPerSecond, peerBurstBytes),
+		provides: rate.NewLimiter(rate.Every(time.Minute), peerProvideBurst),
+		keeping:  semaphore.NewWeighted(1),
+	}
+	earlier, _, _ := t.remotes.PeekOrAdd(id, r)
+	return cmp.Or(earlier, r)
+}
+
+// conduct returns how far the peer's clock is from ours, and why it is shunned, if it is.
+func (t *transport) conduct(id peer.ID) (skew time.Duration, offence error) {
+	r, ok := t.remotes.Peek(id)
+	if !ok {
+		return 0, nil
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if time.Since(r.offenceAt) < shunTime {
+		offence = r.offence
+	}
+	return r.skew, offence
+}
+
+func (t *transport) shunned(id peer.ID) bool {
+	_, offence := t.conduct(id)
+	return offence != nil
+}
+
+func (t *transport) skewed(id peer.ID) bool {
+	skew, _ := t.conduct(id)
+	return skew.Abs() > replica.MaxClockSkew
+}
+
+// noteClock records the time that a peer reported, in Unix milliseconds.
+func (t *transport) noteClock(id peer.ID, clock int64) {
+	wasSkewed := t.skewed(id)
+	r := t.remote(id)
+	r.mu.Lock()
+	r.skew = time.UnixMilli(clock).Sub(t.now())
+	r.mu.Unlock()
+	if t.skewed(id) != wasSkewed {
+		t.peersChanged.Raise()
+	}
+}
+
+// problems reports those of peers that are shunned, and clocks that are far from ours.
+func (t *transport) problems(peers []peer.ID) (problems []problem.Problem) {
+	var skews []time.Duration
+	for _, id := range peers {
+		skew, offence := t.conduct(id)
+		if offence != nil {
+			problems = append(problems, problem.New(problem.BadPeer, id.String(), "ignored for a minute: %v", offence))
+		}
+		if skew.Abs() > replica.MaxClockSkew/2 {
+			skews = append(skews, skew)
+		}
+	}
+	if len(skews) == 0 {
+		return problems
+	}
+	slices.Sort(skews)
+	median, way := skews[len(skews)/2], "behind"
+	if median > 0 {
+		way = "ahead of"
+	}
+	return append(problems, problem.New(problem.ClockSkew, "",
+		"the clocks of %d of %d peers are about %v %s this one; skills look expired or are refused until the wrong clock is set",
+		len(skews), len(peers), median.Abs().Round(time.Minute), way))
+}
+
+// stream is a libp2p stream of frames, each a length as a uvarint and then that
+// many bytes. One goroutine may read while another writes. Time limits reset the
+// stream, because not every transport honours deadlines.
+type stream struct {
+	raw    network.Stream
+	peer   peer.ID
+	ctx    context.Context // its end resets the stream
+	cancel context.CancelFunc
+	detach func() // ends ctx without a reset
+	budget *rate.Limiter
+	in     *bufio.Reader
+	out    []byte
+
+	// idleTimeout is how long a read waits for a frame to start.
+	idleTimeout time.Duration
+}
+
+func (t *transport) wrap(ctx context.Context, raw network.Stream) *stream {
+	id := raw.Conn().RemotePeer()
+	s := &stream{raw: raw, peer: id, budget: t.remote(id).budget, in: bufio.NewReaderSize(raw, 1024), idleTimeout: frameTimeout}
+	s.ctx, s.cancel = context.WithCancel(ctx)
+	stop := resetWhenDone(s.ctx, raw)
+	s.detach = func() {
+		stop()
+		s.cancel()
+	}
+	return s
+}
+
+func resetWhenDone(ctx context.Context, raw network.Stream) (stop func() bool) {
+	return context.AfterFunc(ctx, func() { _ = raw.Reset() })
+}
+
+// serve reads the request that opens a peer's stream, and has it answered.
+func (s *stream) serve(answer func(*stream, *request) error) error {
+	var req request
+	err := s.charge(streamCost)
+	if err == nil {
+		err = s.receive(&req)
+	}
+	if err == nil {
+		if req.Op != opLink && req.Op != opShare {
+			defer time.AfterFunc(exchangeTimeout, s.cancel).Stop()
+		}
+		err = answer(s, &req)
+	}
+	if errors.Is(err, io.EOF) {
+		return nil // the peer has all that it wanted
+	}
+	return err
+}
+
+// charge waits until the peer's budget covers cost, in bytes.
+func (s *stream) charge(cost int) error { return s.budget.WaitN(s.ctx, cost) }
+
+func (s *stream) close(cause error) {
+	defer s.detach()
+	if cause != nil {
+		_ = s.raw.Reset()
+		return
+	}
+	defer s.resetAfter(frameTimeout).Stop()
+	_ = s.raw.Close()
+}
+
+func (s *stream) resetAfter(limit time.Duration) *time.Timer {
+	return time.AfterFunc(limit, func() { _ = s.raw.Reset() })
+}
+
+// readFrame returns the next frame, or io.EOF if the peer has finished.
+func (s *stream) readFrame(limit int) ([]byte, error) {
+	timeout := s.resetAfter(s.idleTimeout)
+	defer timeout.Stop()
+	size, err := binary.ReadUvarint(s.in)
+	if err != nil {
+		return nil, err
+	}
+	if size > uint64(limit) {
+		return nil, fmt.Errorf("%w: a frame of %d bytes, past the limit of %d", errMisbehaved, size, limit)
+	}
+	timeout.Reset(frameTimeout)
+	frame := make([]byte, size)
+	_, err = io.ReadFull(s.in, frame)
+	timeout.Stop()
+	if errors.Is(err, io.EOF) {
+		err = io.ErrUnexpectedEOF
+	}
+	if err != nil {
+		return nil, err
+	}
+	return frame, s.charge(frameCost + len(frame))
+}
+
+func (s *stream) receive(message any) error { return s.receiveUpTo(maxMessageSize, message) }
+
+func (s *stream) receiveUpTo(limit int, message any) error {
+	frame, err := s.readFrame(limit)
+	if err != nil {
+		return err
+	}
+	if err := codec.Unmarshal(frame, message); err != nil {
+		return fmt.Errorf("%w: %w", errMisbehaved, err)
+	}
+	return nil
+}
+
+// receiveConsent reads a boolean, and returns errDeclined for false.
+func (s *stream) receiveConsent() error {
+	var yes bool
+	if err := s.receive(&yes); err != nil || yes {
+		return err
+	}
+	return errDeclined
+}
+
+// serveBatches calls answer for each item of each array that the peer sends, until the stream ends.
+func serveBatches[T any](s *stream, answer func(T) error) error {
+	for {
+		if err := s.flush(); err != nil {
+			return err
+		}
+		var batch []T
+		if err := s.receive(&batch); err != nil {
+			return err
+		}
+		for _, item := range batch {
+			if err := answer(item); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+// writeFrame may hold the frame back until flush.
+func (s *stream) writeFrame(frame []byte) error {
+	s.out = append(binary.AppendUvarint(s.out, uint64(len(frame))), frame...)
+	if len(s.out) < flushSize {
+		return nil
+	}
+	return s.flush()
+}
+
+func (s *stream) flush() error {
+	out := s.out
+	s.out = nil // an idle link holds no buffer
+	if len(out) == 0 {
+		return nil
+	}
+	if err := s.charge(len(out)); err != nil {
+		return err
+	}
+	defer s.resetAfter(frameTimeout).Stop()
+	_, err := s.raw.Write(out)
+	return err
+}
+
+func (s *stream) send(message any) error {
+	if err := s.writeFrame(codec.Marshal(message)); err != nil {
+		return err
+	}
+	return s.flush()
+}
