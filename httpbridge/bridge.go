@@ -79,6 +79,8 @@ func (b *bridge) serve(c *call, route *route) error {
 	if c.credentialed() {
 		c.limits = b.credentialed
 	}
+	connections.countRequest(c, +1)
+	defer connections.countRequest(c, -1)
 	return route.serve(c)
 }
 

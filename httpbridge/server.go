@@ -2,7 +2,6 @@ package httpbridge
 
 import (
 	"context"
-	"net"
 	"net/http"
 	"sync"
 	"time"
@@ -20,13 +19,10 @@ const (
 // It has no overall timeouts, which would cut event streams; the bridge sets deadlines on each request.
 func NewServer(handler http.Handler) *http.Server {
 	return &http.Server{
-		Handler:           handler,
+		Handler: handler, ConnState: connections.noteState,
 		ReadHeaderTimeout: headerTime, IdleTimeout: idleTime, MaxHeaderBytes: maxHeaderSize,
 	}
 }
-
-// Listen returns a listener for a server from NewServer.
-func Listen(l net.Listener) net.Listener { return l }
 
 // shutdowns tells streams when their server is stopping. Server.Shutdown cancels no request, and would wait for them forever.
 type shutdowns struct {

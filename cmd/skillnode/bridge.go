@@ -77,7 +77,7 @@ type server struct {
 func startServer(listener net.Listener, handler http.Handler, logger *slog.Logger) server {
 	s := server{http: httpbridge.NewServer(handler), failed: make(chan error, 1)}
 	s.http.ErrorLog = slog.NewLogLogger(logger.Handler(), slog.LevelInfo) // any stranger can fail a handshake
-	go func() { s.failed <- s.http.Serve(httpbridge.Listen(listener)) }()
+	go func() { s.failed <- s.http.Serve(listener) }()
 	return s
 }
 

@@ -6,9 +6,11 @@ import (
 	"net/netip"
 	"strconv"
 	"strings"
+
+	"github.com/skillnode/skillnode/httpbridge"
 )
 
-// listenHTTP binds the bridge's address.
+// listenHTTP binds the bridge's address, and bounds its connections.
 func listenHTTP(s settings, addr string) (net.Listener, error) {
 	host, port, err := net.SplitHostPort(addr)
 	if err == nil {
@@ -26,7 +28,7 @@ func listenHTTP(s settings, addr string) (net.Listener, error) {
 		return nil, s.blame("http", fmt.Errorf("%w; choose another address, or port 0 for a free port\n"+
 			"(a second node on this host needs its own --data, --http and --listen)", err))
 	}
-	return listener, nil
+	return httpbridge.Listen(listener), nil
 }
 
 // localAddr returns where a listener is reached from its own host.
