@@ -23,6 +23,8 @@ type Options struct {
 	// RequireToken leaves a caller without credentials only the node's own index,
 	// descriptors, keys and health, and the web page's static files.
 	RequireToken bool
+	// RequireTokenFor does the same for each request for which it returns true.
+	RequireTokenFor func(*http.Request) bool
 	// Authenticate takes the place of the node's tokens. The zero Grant is an anonymous caller, and
 	// an error is answered with 401. An event stream calls it again before each event.
 	Authenticate func(*http.Request) (node.Grant, error)

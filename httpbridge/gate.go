@@ -16,7 +16,7 @@ type audience int
 
 const (
 	everyone     audience = iota
-	members               // everyone, unless Options.RequireToken is set
+	members               // everyone, unless the options require a token
 	tokenHolders          // any caller with credentials
 	owner
 )
@@ -62,7 +62,7 @@ func (g *gate) admit(c *call, to audience) (err error) {
 	switch {
 	case err != nil:
 		return err
-	case to == everyone, to == members && !g.opts.RequireToken:
+	case to == everyone, to == members && !g.requiresToken(c.r):
 		return nil
 	case !c.credentialed():
 		return view.ErrNeedsToken
@@ -70,6 +70,10 @@ func (g *gate) admit(c *call, to audience) (err error) {
 		return errNotOwner
 	}
 	return nil
+}
+
+func (g *gate) requiresToken(r *http.Request) bool {
+	return g.opts.RequireToken || g.opts.RequireTokenFor != nil && g.opts.RequireTokenFor(r)
 }
 
 // checkOrigin keeps out web pages of other sites. They cannot read, as no answer has CORS headers;

@@ -8,7 +8,7 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
-	"sync"
+	"strings"
 	"time"
 
 	"github.com/skillnode/skillnode/httpbridge"
@@ -43,29 +43,30 @@ func (o *serveOptions) listen(s settings, logger *slog.Logger) (net.Listener, er
 	return tls.NewListener(listener, &tls.Config{GetCertificate: cert.get, NextProtos: []string{"h2", "http/1.1"}}), nil
 }
 
-// exposesClosedNetwork is the default of --require-token.
-func exposesClosedNetwork(closed bool, publicURL string, bound netip.Addr) bool {
-	return closed && (publicURL != "" || !bound.IsLoopback())
+// exposed reports whether the flags show that other hosts reach the bridge.
+func (o *serveOptions) exposed(bound netip.Addr) bool {
+	return o.node.PublicURL != "" || len(o.allowHosts) > 0 || !bound.IsLoopback()
+}
+
+// forwarded reports whether a request has a header that proxies add.
+func forwarded(r *http.Request) bool {
+	for name := range r.Header {
+		if name == "Forwarded" || name == "Via" || name == "X-Real-Ip" || strings.HasPrefix(name, "X-Forwarded-") {
+			return true
+		}
+	}
+	return false
 }
 
 func (o *serveOptions) handler(s settings, n *node.Node, beacon *localnode.Beacon, bound netip.AddrPort, logger *slog.Logger) http.Handler {
-	options := httpbridge.Options{AllowHosts: o.allowHosts, RequireToken: o.requireToken, Logger: logger, Version: buildVersion()}
-	if !s.given("require-token") {
-		options.RequireToken = exposesClosedNetwork(n.HasNetworkKey(), n.PublicURL(), bound.Addr())
+	byDefault := n.HasNetworkKey() && !s.given("require-token")
+	always := o.requireToken || byDefault && o.exposed(bound.Addr())
+	requireToken := func(r *http.Request) bool {
+		// Every token shows private skills, so mcp comes as a guest, who sees what anyone would without the requirement.
+		return (always || byDefault && forwarded(r)) && !beacon.IsGuest(r)
 	}
-	bridge := httpbridge.New(n, options)
-	if !options.RequireToken {
-		return beacon.Handler(bridge)
-	}
-	// Every token shows private skills, so mcp comes as a guest, who sees what anyone would without the requirement.
-	options.RequireToken = false
-	forGuests := sync.OnceValue(func() http.Handler { return httpbridge.New(n, options) })
-	return beacon.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if beacon.IsGuest(r) {
-			forGuests().ServeHTTP(w, r)
-		} else {
-			bridge.ServeHTTP(w, r)
-		}
+	return beacon.Handler(httpbridge.New(n, httpbridge.Options{
+		AllowHosts: o.allowHosts, RequireTokenFor: requireToken, Logger: logger, Version: buildVersion(),
 	}))
 }
 

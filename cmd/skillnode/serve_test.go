@@ -37,22 +37,10 @@ func TestLocalAddr(t *testing.T) {
 	}
 }
 
-func TestRequireTokenDefault(t *testing.T) {
-	for _, c := range []struct {
-		closed           bool
-		publicURL, bound string
-		want             bool
-	}{
-		{false, "https://a.example", "0.0.0.0", false},
-		{true, "", "127.0.0.1", false},
-		{true, "", "::ffff:127.0.0.1", false},
-		{true, "", "::1", false},
-		{true, "https://a.example", "127.0.0.1", true},
-		{true, "", "::", true},
-		{true, "", "10.0.0.5", true},
-	} {
-		if got := exposesClosedNetwork(c.closed, c.publicURL, netip.MustParseAddr(c.bound)); got != c.want {
-			t.Errorf("%+v: got %v", c, got)
+func TestExposedAddresses(t *testing.T) {
+	for bound, want := range map[string]bool{"127.0.0.1": false, "::ffff:127.0.0.1": false, "::1": false, "0.0.0.0": true, "::": true, "10.0.0.5": true} {
+		if got := new(serveOptions).exposed(netip.MustParseAddr(bound)); got != want {
+			t.Errorf("%s: got %v", bound, got)
 		}
 	}
 }

@@ -56,7 +56,7 @@ func (o *serveOptions) define(cmd *cobra.Command) string {
 
 	f.StringVar(&cfg.PublicURL, "public-url", "", "the `URL` at which the world reaches the bridge")
 	f.StringSliceVar(&o.allowHosts, "allow-host", nil, "also answer requests for this host `NAME` (repeatable)")
-	f.BoolVar(&o.requireToken, "require-token", false, "without a token, serve only its own skills (default on where a closed network's bridge has a public URL or is not on loopback)")
+	f.BoolVar(&o.requireToken, "require-token", false, "without a token, serve only its own skills (default on in a closed network, if the bridge has --public-url or --allow-host or is not on loopback, or a proxy forwarded the request)")
 	f.StringVar(&o.tlsCert, "tls-cert", "", "serve HTTPS with the PEM certificate chain in this `FILE`")
 	f.StringVar(&o.tlsKey, "tls-key", "", "the `FILE` with that certificate's PEM key")
 	help.group("HTTP bridge")
