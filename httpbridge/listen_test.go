@@ -43,7 +43,7 @@ func newCrowd(t *testing.T, server *http.Server, wrap func(net.Listener, *tls.Co
 	go func() { stopped <- server.Serve(wrap(tcp, borrowed.TLS)) }()
 	t.Cleanup(func() {
 		server.Close()
-		<-stopped
+		equal(t, "the end of Serve", <-stopped, http.ErrServerClosed)
 		connections.limit = usual
 	})
 	return crowd{t: t, addr: tcp.Addr().String()}

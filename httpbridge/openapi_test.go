@@ -100,7 +100,7 @@ func TestAnswersMatchTheAPIDescription(t *testing.T) {
 		s.get(target, bearer("wrong")).want(t, 401)
 	}
 	c.site = newSite(t, node.Config{Peers: []string{strings.Replace(far.Addrs()[0], far.PeerID(), near.PeerID(), 1)}}, Options{})
-	s.get("/status").want(t, 200, `"complete":false`).lacks(t, "problems")
+	s.get("/status").want(t, 200, `"complete":false,"incomplete":[{"kind":`).lacks(t, "problems")
 	c.site = near
 	s.get("/skills?type=none").want(t, 400)
 	s.do(http.MethodPut, "/skills/a", "{}", owner).want(t, 400)
