@@ -27,6 +27,7 @@ type Snapshot struct {
 	Skills []*Skill
 	// HeldBack has ids that neither this source nor a later one may publish, as when a
 	// broken file may have been making one private. Each maps to that file's path, or to "".
+	// Skills may still have what is known of them.
 	HeldBack map[string]string
 	// Problems are shown to the node's owner until the next snapshot.
 	Problems []problem.Problem

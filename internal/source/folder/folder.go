@@ -17,16 +17,29 @@ type Contents struct {
 	// Skills are those fit to publish, by id. One that has not changed keeps
 	// its pointer from one Contents of a Watcher to the next.
 	Skills map[string]*source.Skill
-	// HeldBack maps each id that is not published to a file that claims it.
-	HeldBack map[string]string
+	// HeldBack has the ids that are not published.
+	HeldBack map[string]Doubt
 	// Problems are ordered by path. A file may have several.
 	Problems []Problem
+}
+
+// Doubt is why an id is held back.
+type Doubt struct {
+	path     string          // of a file that claims it
+	invalid  bool            // that file does not validate
+	versions []*source.Skill // what the valid files say of it
+}
+
+func (d Doubt) equal(other Doubt) bool {
+	return d.path == other.path && slices.EqualFunc(d.versions, other.versions, (*source.Skill).Equal)
 }
 
 // Problem is why a file, or a skill in it, is not published.
 type Problem struct {
 	Path string // slash-separated, under the folder
 	Err  error  // a *skill.ValidationError if the file's text is at fault
+
+	id string // if it is about one that is held back
 }
 
 // Read returns the contents of dir. A bad file is a Problem, but a folder or
@@ -39,8 +52,12 @@ func Read(dir string) (Contents, error) {
 	return merge(readFiles(dir, l.paths(), nil, nil), nil), nil
 }
 
+func (c Contents) ids() []string {
+	return slices.AppendSeq(slices.Collect(maps.Keys(c.Skills)), maps.Keys(c.HeldBack))
+}
+
 func (c Contents) equal(other Contents) bool {
-	return maps.Equal(c.Skills, other.Skills) && maps.Equal(c.HeldBack, other.HeldBack) &&
+	return maps.Equal(c.Skills, other.Skills) && maps.EqualFunc(c.HeldBack, other.HeldBack, Doubt.equal) &&
 		slices.EqualFunc(c.Problems, other.Problems, func(a, b Problem) bool {
 			return a.Path == b.Path && sameError(a.Err, b.Err)
 		})

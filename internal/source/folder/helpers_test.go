@@ -40,8 +40,8 @@ func summary(c Contents) string {
 	for id, s := range c.Skills {
 		parts = append(parts, id+":"+string(s.Access))
 	}
-	for id, path := range c.HeldBack {
-		parts = append(parts, id+"!"+path)
+	for id, doubt := range c.HeldBack {
+		parts = append(parts, id+"!"+doubt.path)
 	}
 	slices.Sort(parts)
 	for _, p := range c.Problems {

@@ -13,15 +13,15 @@ import (
 // merge works out what the files publish between them. A skill equal to one in
 // previous is given that pointer.
 func merge(files map[string]*file, previous map[string]*source.Skill) Contents {
-	c := Contents{Skills: make(map[string]*source.Skill, len(files)), HeldBack: map[string]string{}}
+	c := Contents{Skills: make(map[string]*source.Skill, len(files)), HeldBack: map[string]Doubt{}}
 	byID := make(map[string][]*source.Skill, len(files))
 	for path, f := range files {
 		if f.err != nil {
-			c.Problems = append(c.Problems, Problem{path, f.err})
+			c.Problems = append(c.Problems, Problem{Path: path, Err: f.err})
 		}
 		for _, id := range f.claims {
-			if other, ok := c.HeldBack[id]; !ok || path < other {
-				c.HeldBack[id] = path
+			if other, ok := c.HeldBack[id]; !ok || path < other.path {
+				c.HeldBack[id] = Doubt{path: path, invalid: true}
 			}
 		}
 		for _, s := range f.skills {
@@ -32,15 +32,15 @@ func merge(files map[string]*file, previous map[string]*source.Skill) Contents {
 	for id, versions := range byID {
 		slices.SortFunc(versions, func(a, b *source.Skill) int { return strings.Compare(a.Path, b.Path) })
 		s, err := reconcile(versions)
-		if invalid, ok := c.HeldBack[id]; ok {
-			err = fmt.Errorf("%q has the same id and is not valid; fix or remove that file", invalid)
-		} else if err != nil {
-			c.HeldBack[id] = versions[0].Path
+		doubt := c.HeldBack[id]
+		if doubt.invalid {
+			err = fmt.Errorf("%q has the same id and is not valid; fix or remove that file", doubt.path)
 		}
 		if err != nil {
+			c.HeldBack[id] = Doubt{path: cmp.Or(doubt.path, versions[0].Path), invalid: doubt.invalid, versions: versions}
 			err = fmt.Errorf("the skill %q is held back: %w", id, err)
 			for _, version := range versions {
-				c.Problems = append(c.Problems, Problem{version.Path, err})
+				c.Problems = append(c.Problems, Problem{Path: version.Path, Err: err, id: id})
 			}
 			continue
 		}

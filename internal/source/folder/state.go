@@ -1,7 +1,6 @@
 package folder
 
 import (
-	"iter"
 	"slices"
 	"time"
 )
@@ -24,31 +23,11 @@ type state struct {
 // update takes what was just read for paths, which must include every doubted
 // one, and reports whether it accepted anything new.
 func (s *state) update(paths []string, read map[string]*file, now time.Time) (changed bool) {
-	var (
-		waiting []string
-		arrived = map[role]bool{}
-	)
 	for _, path := range paths {
-		old, f := s.files[path], read[path]
-		switch {
-		case f == old:
+		if f := read[path]; f == s.files[path] {
 			delete(s.doubted, path)
-		case s.inGrace(path, f, now):
-			waiting = append(waiting, path)
-		default:
+		} else if !s.inGrace(path, f, now) {
 			changed = s.accept(path, f) || changed
-			for r := range f.roles() {
-				arrived[r] = true
-			}
-		}
-	}
-	// A skill that turns up in another file has moved, and must not clash with its old self.
-	for _, path := range waiting {
-		for r := range s.files[path].roles() {
-			if arrived[r] {
-				changed = s.accept(path, read[path]) || changed
-				break
-			}
 		}
 	}
 	return changed
@@ -82,23 +61,4 @@ func (s *state) accept(path string, f *file) bool {
 	}
 	f.succeed(old)
 	return !slices.Equal(f.skills, old.skills) || !slices.Equal(f.claims, old.claims) || !sameError(f.err, old.err)
-}
-
-// A role is what a file is to an id: its descriptor, or an index that lists it.
-type role struct {
-	id         string
-	descriptor bool
-}
-
-func (f *file) roles() iter.Seq[role] {
-	return func(yield func(role) bool) {
-		if f == nil {
-			return
-		}
-		for _, s := range f.skills {
-			if !yield(role{s.ID, s.Descriptor != nil}) {
-				return
-			}
-		}
-	}
 }

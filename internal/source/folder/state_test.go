@@ -29,8 +29,32 @@ func TestSavesAndMovesDoNotFlicker(t *testing.T) {
 			{200 * ms, files{"a.json": private}, "a:private"},
 			{900 * ms, files{}, "a:private"},
 		},
-		"delete":         {{0, files{}, "a:public"}, {missingGrace, files{}, ""}},
-		"move":           {{0, files{}, "a:public"}, {20 * ms, files{"b.json": public}, "a:public"}},
+		"delete": {{0, files{}, "a:public"}, {missingGrace, files{}, "a:public"}, {missingGrace + moveGrace, files{}, ""}},
+		"move":   {{0, files{}, "a:public"}, {200 * ms, files{}, "a:public"}, {1200 * ms, files{"b.json": public}, "a:public"}},
+		"copy, then delete": {
+			{0, files{"a.json": public, "b.json": public}, "a:public"},
+			{1000 * ms, files{"b.json": public}, "a:public"},
+			{1100 * ms, files{"b.json": public}, "a:public"},
+			{9000 * ms, files{"b.json": public}, "a:public"},
+		},
+		"copy for good": {
+			{0, files{"a.json": public, "b.json": public}, "a:public"},
+			{moveGrace, files{"a.json": public, "b.json": public}, "a!a.json ?a.json ?b.json"},
+		},
+		"private copy":    {{0, files{"a.json": public, "b.json": private}, "a!a.json ?a.json ?b.json"}},
+		"back as private": {{0, files{}, "a:public"}, {200 * ms, files{}, "a:public"}, {220 * ms, files{"b.json": private}, "a:private"}},
+		"handed to another file": {
+			{0, files{"a.json": descriptor("b", "public")}, "a:public b:public"},
+			{900 * ms, files{"a.json": descriptor("b", "public"), "b.json": public}, "a:public b:public"},
+		},
+		"a slow move of many": {
+			{0, files{"a.json": public, "i.json": index("public", "b", "c")}, "a:public b:public c:public"},
+			{100 * ms, files{"a.json": index("public"), "i.json": index("public")}, "a:public b:public c:public"},
+			{1300 * ms, files{"a.json": index("public", "b")}, "a:public b:public c:public"},
+			{1600 * ms, files{"a.json": index("public", "b", "c")}, "a:public b:public c:public"},
+			{1900 * ms, files{"a.json": index("public", "b", "c")}, "a:public b:public c:public"},
+			{2000 * ms, files{"a.json": index("public", "b", "c")}, "b:public c:public"},
+		},
 		"invalid":        {{0, files{"a.json": descriptor("a", "privat")}, "a!a.json ?a.json"}},
 		"new, unwritten": {{0, files{"a.json": public, "b.json": ""}, "a:public"}},
 		"emptied for good": {
@@ -39,13 +63,19 @@ func TestSavesAndMovesDoNotFlicker(t *testing.T) {
 		},
 	} {
 		s := state{files: map[string]*file{"a.json": parseFile("a.json", []byte(public))}, doubted: map[string]time.Time{}}
+		var g grace
+		contents := merge(s.files, nil)
 		for _, step := range steps {
 			read := map[string]*file{"a.json": nil}
 			for path, text := range step.disk {
 				read[path] = parseFile(path, []byte(text))
 			}
-			s.update(slices.Collect(maps.Keys(read)), read, time.Unix(0, 0).Add(step.at))
-			if got := summary(merge(s.files, nil)); got != step.want {
+			now := time.Unix(0, 0).Add(step.at)
+			s.update(slices.Collect(maps.Keys(read)), read, now)
+			last := contents
+			contents = merge(s.files, nil)
+			g.apply(last, &contents, now)
+			if got := summary(contents); got != step.want {
 				t.Errorf("%s, at %v: got %q, want %q", name, step.at, got, step.want)
 			}
 		}

@@ -1,6 +1,7 @@
 package folder
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -40,6 +41,7 @@ type Watcher struct {
 	notifier *notifier
 	listing  *listing
 	state    state
+	grace    grace
 
 	touched      map[string]bool // paths with an event since they were last read
 	nextProbe    time.Time
@@ -77,7 +79,10 @@ func (w *Watcher) Load() (_ source.Snapshot, err error) {
 
 // snapshot is current where the files can be read, and as they last were elsewhere.
 func (w *Watcher) snapshot() source.Snapshot {
-	s := source.Snapshot{Skills: slices.Collect(maps.Values(w.contents.Skills)), HeldBack: w.contents.HeldBack}
+	s := source.Snapshot{Skills: slices.Collect(maps.Values(w.contents.Skills)), HeldBack: map[string]string{}}
+	for id, doubt := range w.contents.HeldBack {
+		s.Skills, s.HeldBack[id] = append(s.Skills, doubt.versions...), doubt.path
+	}
 	if w.err != nil {
 		s.Problems = append(s.Problems, problem.New(problem.File, "", "%v; its skills stay as they last were", w.err))
 	}
@@ -129,13 +134,10 @@ func (w *Watcher) Follow(ctx context.Context, report func(source.Snapshot)) {
 }
 
 func (w *Watcher) nextLook() time.Time {
-	switch {
-	case len(w.state.doubted) > 0:
+	if len(w.state.doubted) > 0 {
 		return time.Now().Add(batchDelay)
-	case w.nextSweep.Before(w.nextProbe):
-		return w.nextSweep
 	}
-	return w.nextProbe
+	return slices.MinFunc([]time.Time{w.nextSweep, w.nextProbe, cmp.Or(w.grace.due, w.nextProbe)}, time.Time.Compare)
 }
 
 // refresh reads whatever may have changed, and reports whether there is news.
@@ -143,7 +145,9 @@ func (w *Watcher) refresh() bool {
 	start := time.Now()
 	// Without events, only a new listing shows that a file in doubt is back.
 	blindDoubt := !w.notifier.complete && len(w.state.doubted) > 0
-	sweep := !start.Before(w.nextSweep) || blindDoubt || w.layoutChanged()
+	// Nothing is given up for lost without a look at every file, since events may be lagging.
+	graceOver := !w.grace.due.IsZero() && !start.Before(w.grace.due)
+	sweep := !start.Before(w.nextSweep) || blindDoubt || graceOver || w.layoutChanged()
 	probe := !start.Before(w.nextProbe)
 	newFolders := (sweep || w.touchedNewName()) && w.relist()
 
@@ -152,7 +156,7 @@ func (w *Watcher) refresh() bool {
 	// from a.json to A.json still opens under both names.
 	listed := slices.DeleteFunc(slices.Clone(paths), func(at string) bool { return !w.listing.files[at] })
 	read := readFiles(w.root, listed, w.state.files, w.touched)
-	changed := w.state.update(paths, read, start)
+	changed := w.state.update(paths, read, start) || graceOver
 	clear(w.touched)
 
 	switch {
@@ -172,6 +176,7 @@ func (w *Watcher) refresh() bool {
 	contents, err := w.contents, w.lastingError(start)
 	if changed {
 		contents = merge(w.state.files, w.contents.Skills)
+		w.grace.apply(w.contents, &contents, start)
 	}
 	news := changed && !contents.equal(w.contents) || !sameError(err, w.err)
 	w.contents, w.err = contents, err
