@@ -135,6 +135,57 @@ func TestAFileOwnsItsID(t *testing.T) {
 	testkit.Eventually(t, func() error { return testnet.Lists(n, node.Query{Private: true}) })
 }
 
+func TestAStoredCopyThatWasMadePrivateStaysUnpublished(t *testing.T) {
+	cfg := node.Config{DataDir: t.TempDir(), SkillsDir: t.TempDir()}
+	n := testnet.Start(t, cfg)
+	testnet.PublishIDs(t, n, "a")
+	writeFile(t, cfg.SkillsDir, "a.json", testnet.Descriptor("a", skill.API, skill.Private))
+	testkit.Eventually(t, func() error { return testnet.Lists(n, node.Query{}) })
+	events, err := n.Watch(t.Context(), node.Query{})
+	must(t, err)
+
+	must(t, os.Remove(filepath.Join(cfg.SkillsDir, "a.json")))
+	testkit.Eventually(t, func() error { return testnet.Lists(n, node.Query{Private: true}) })
+	testnet.Close(t, n)
+	for event := range events {
+		t.Errorf("the public saw %+v", event)
+	}
+
+	n = testnet.Start(t, cfg)
+	must(t, errors.Join(testnet.Lists(n, node.Query{Private: true}), testnet.HasProblem(n, "skill")))
+	testnet.PublishIDs(t, n, "a")
+	testnet.Close(t, n)
+	must(t, testnet.Lists(testnet.Start(t, cfg), node.Query{}, "a"))
+}
+
+func TestMovingManyFilesWithdrawsNothing(t *testing.T) {
+	dir, ids := t.TempDir(), testnet.IDs("skill", 500)
+	fill := func(folder string, ids ...string) {
+		must(t, os.MkdirAll(filepath.Join(dir, folder), 0o700))
+		for _, id := range ids {
+			writeFile(t, filepath.Join(dir, folder), id+".json", testnet.Descriptor(id, skill.API, skill.Public))
+		}
+	}
+	fill("old", append(ids, "deleted")...)
+	n := testnet.Start(t, node.Config{SkillsDir: dir})
+	events, err := n.Watch(t.Context(), node.Query{})
+	must(t, err)
+
+	// As git does: the old files all go, and the node has seen that, before the new ones come.
+	staged := t.TempDir()
+	fill(".new", ids...)
+	must(t, os.Rename(filepath.Join(dir, "old"), filepath.Join(staged, "old")))
+	fill(".", "marker")
+	if event := <-events; event.Kind != node.Added {
+		t.Fatalf("got %+v", event)
+	}
+	must(t, os.Rename(filepath.Join(dir, ".new"), filepath.Join(dir, "new")))
+	if event := <-events; event.Kind != node.Removed || event.Skill.ID != "deleted" {
+		t.Fatalf("got %+v", event)
+	}
+	must(t, testnet.Lists(n, node.Query{}, append(ids, "marker")...))
+}
+
 func TestWatchFollowsAnotherNode(t *testing.T) {
 	inVirtualTime(t, func(t *testing.T, mock *testnet.Mock) {
 		a := mock.Add(node.Config{TTL: time.Minute})

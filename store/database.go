@@ -73,6 +73,7 @@ func replaceDatabase(path string, fill func(*bolt.DB) error) error {
 	if err := errors.Join(err, db.Close()); err != nil {
 		return err
 	}
+	keepOwner(scratch, path)
 	if err := os.Rename(scratch, path); err != nil {
 		return err
 	}

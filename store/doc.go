@@ -10,6 +10,7 @@
 //	cache.db.damaged  the last cache that was set aside; safe to delete
 //	identity.key      the node's Ed25519 key in PKCS#8 PEM, then a line "Peer id: …"
 //	token             the owner token, on one line
+//	mirrors/*.json    a mirrored index, dated when it was last confirmed; safe to delete
 //	lock              empty; locked while a Store is open
 //	*.checking        empty; there while a start checks that database
 //	cache.db.in-use   empty; there until a clean stop
@@ -36,10 +37,12 @@
 // In node.db every value is sealed, and a bucket's sequence number is its count
 // of records. Other buckets are kept and not read.
 //
-//	skills  id    lease end as Unix seconds (8 bytes, signed) and nanoseconds
-//	              (4 bytes), then the document; the start of year 1 is no lease
-//	tokens  name  JSON: hash (base64), publish, prefix, created_at (RFC 3339)
-//	peers   id    JSON: addrs, seen_at (RFC 3339)
+//	skills      id    lease end as Unix seconds (8 bytes, signed) and nanoseconds
+//	                  (4 bytes), then the document; the start of year 1 is no lease
+//	tokens      name  JSON: hash (base64), publish, prefix, created_at (RFC 3339)
+//	peers       id    JSON: addrs, seen_at (RFC 3339)
+//	suppressed  id    the fingerprints (32 bytes each) of the public copies that a
+//	                  private skill has hidden; this bucket may be absent
 //
 // In cache.db, P is the length of a publisher's id in one byte, then the id,
 // and H is the SHA-256 of a page or descriptor:

@@ -17,6 +17,8 @@ const (
 	skillsBucket = "skills"
 	tokensBucket = "tokens"
 	peersBucket  = "peers"
+	// suppressedBucket is made when it is first written.
+	suppressedBucket = "suppressed"
 )
 
 func nodeBuckets() []string { return []string{skillsBucket, tokensBucket, peersBucket} }
@@ -80,6 +82,7 @@ func checkRecords(tx *bolt.Tx) error {
 		scan(tx, skillsBucket, decodeSkill, func(Skill) {}),
 		scan(tx, tokensBucket, decodeToken, func(Token) {}),
 		scan(tx, peersBucket, decodePeer, func(Peer) {}),
+		scan(tx, suppressedBucket, decodeSuppressed, func(suppressed) {}),
 	)
 }
 
@@ -156,8 +159,37 @@ func (s *Store) SetPeers(peers []Peer) error {
 	})
 }
 
+// Suppressed returns, by skill id, the fingerprints of copies that must not be published.
+func (s *Store) Suppressed() (map[string][][32]byte, error) {
+	rows, err := list(s, suppressedBucket, decodeSuppressed)
+	byID := make(map[string][][32]byte, len(rows))
+	for _, row := range rows {
+		byID[row.id] = row.fingerprints
+	}
+	return byID, err
+}
+
+// SetSuppressed replaces the fingerprints of some ids in one durable transaction. An id with none is removed.
+func (s *Store) SetSuppressed(changed map[string][][32]byte) error {
+	records := map[string][]byte{}
+	for id, fingerprints := range changed {
+		for _, fingerprint := range fingerprints {
+			records[id] = append(records[id], fingerprint[:]...)
+		}
+	}
+	return s.write(suppressedBucket, func(b *bolt.Bucket) error {
+		return errors.Join(deleteRecords(b, slices.Collect(maps.Keys(changed))), putRecords(b, records))
+	})
+}
+
 func (s *Store) write(bucket string, change func(*bolt.Bucket) error) error {
-	err := s.node.update(func(tx *bolt.Tx) error { return change(tx.Bucket([]byte(bucket))) })
+	err := s.node.update(func(tx *bolt.Tx) error {
+		b, err := tx.CreateBucketIfNotExists([]byte(bucket))
+		if err != nil {
+			return err
+		}
+		return change(b)
+	})
 	if err == nil {
 		_ = s.node.update(writeNothing) // the change is durable even if this fails
 	}
@@ -178,6 +210,9 @@ func list[T any](s *Store, bucket string, decode func(string, []byte) (T, error)
 // scan visits a bucket's records, and checks that they are all there and can be found by key.
 func scan[T any](tx *bolt.Tx, bucket string, decode func(string, []byte) (T, error), visit func(T)) error {
 	b := tx.Bucket([]byte(bucket))
+	if b == nil && bucket == suppressedBucket {
+		return nil
+	}
 	if count := uint64(b.Stats().KeyN); count != b.Sequence() {
 		return damagef("it holds %d of its %d %s", count, b.Sequence(), bucket)
 	}

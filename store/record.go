@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"encoding/binary"
 	"hash/crc32"
 	"slices"
@@ -82,6 +83,22 @@ func decodePeer(id string, b []byte) (Peer, error) {
 	var p storedPeer
 	err := json.Unmarshal(b, &p)
 	return Peer{id, p.Addrs, p.SeenAt}, err
+}
+
+type suppressed struct {
+	id           string
+	fingerprints [][32]byte
+}
+
+func decodeSuppressed(id string, b []byte) (suppressed, error) {
+	s := suppressed{id: id}
+	if len(b)%sha256.Size != 0 {
+		return s, damage("a fingerprint is cut short")
+	}
+	for fingerprint := range slices.Chunk(b, sha256.Size) {
+		s.fingerprints = append(s.fingerprints, [32]byte(fingerprint))
+	}
+	return s, nil
 }
 
 // seal prefixes a checksum, since bbolt has none for keys and values.

@@ -31,4 +31,13 @@ func syncDir(dir string) error {
 	return err
 }
 
+// keepOwner gives a replacement the owner of the file that it replaces, so that
+// one start as root does not lock a service's user out. Nobody else may, or needs to.
+func keepOwner(replacement, path string) {
+	var old syscall.Stat_t
+	if syscall.Stat(path, &old) == nil {
+		_ = os.Chown(replacement, int(old.Uid), int(old.Gid))
+	}
+}
+
 func diskFullErrors() []error { return []error{syscall.ENOSPC, syscall.EDQUOT, syscall.EFBIG} }

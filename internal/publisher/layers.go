@@ -17,6 +17,7 @@ type layer struct {
 	source   source.Source
 	skills   map[string]*source.Skill
 	heldBack map[string]string
+	doubted  map[string][]*source.Skill // what is known of those
 	problems []problem.Problem
 	expires  time.Time // of the whole snapshot; zero is never
 	nextEnd  time.Time // no skill ends before it; zero if none does
@@ -26,34 +27,36 @@ type layer struct {
 func (l *layer) replace(snapshot source.Snapshot) (changed []string) {
 	before := *l
 	*l = layer{
-		source: l.source, skills: make(map[string]*source.Skill, len(snapshot.Skills)), heldBack: map[string]string{},
+		source: l.source, skills: make(map[string]*source.Skill, len(snapshot.Skills)),
+		heldBack: map[string]string{}, doubted: map[string][]*source.Skill{},
 		problems: slices.Clone(snapshot.Problems), expires: snapshot.Expires,
 	}
 	maps.Copy(l.heldBack, snapshot.HeldBack)
 	for _, s := range snapshot.Skills {
 		if other := l.skills[s.ID]; other != nil && !other.Equal(s) {
-			l.heldBack[s.ID] = s.Path
+			l.forget([]string{s.ID})
+			l.heldBack[s.ID], l.doubted[s.ID] = s.Path, []*source.Skill{other}
 			l.problems = append(l.problems, problem.New(problem.Skill, s.ID, "it is held back, since %s has the id twice", l.source.Name()))
 		}
-		l.put(s)
+		if _, held := l.heldBack[s.ID]; held {
+			l.doubted[s.ID] = append(l.doubted[s.ID], s)
+		} else {
+			l.put(s)
+		}
 	}
-	for id := range l.heldBack {
-		delete(l.skills, id)
-	}
-	return slices.Concat(
-		differing(before.skills, l.skills, (*source.Skill).Equal),
-		differing(before.heldBack, l.heldBack, func(a, b string) bool { return a == b }),
-	)
+	// The few that are held back are simply looked at again each time.
+	changed = differing(before.skills, l.skills)
+	return slices.AppendSeq(slices.AppendSeq(changed, maps.Keys(before.heldBack)), maps.Keys(l.heldBack))
 }
 
-func differing[V any](before, after map[string]V, equal func(a, b V) bool) (ids []string) {
+func differing(before, after map[string]*source.Skill) (ids []string) {
 	for id := range before {
-		if _, kept := after[id]; !kept {
+		if after[id] == nil {
 			ids = append(ids, id)
 		}
 	}
-	for id, value := range after {
-		if old, known := before[id]; !known || !equal(old, value) {
+	for id, s := range after {
+		if !s.Equal(before[id]) {
 			ids = append(ids, id)
 		}
 	}
@@ -73,6 +76,7 @@ func (l *layer) forget(ids []string) {
 		}
 		delete(l.skills, id)
 		delete(l.heldBack, id)
+		delete(l.doubted, id)
 	}
 }
 
@@ -107,6 +111,14 @@ func earlier(a, b time.Time) time.Time {
 func (l *layer) has(id string) bool {
 	_, held := l.heldBack[id]
 	return held || l.skills[id] != nil
+}
+
+// versions returns all that the layer knows of an id, published or not.
+func (l *layer) versions(id string) []*source.Skill {
+	if s := l.skills[id]; s != nil {
+		return []*source.Skill{s}
+	}
+	return l.doubted[id]
 }
 
 // place says in words where the layer has an id.

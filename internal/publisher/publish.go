@@ -53,9 +53,15 @@ func (p *Publisher) Publish(skills []*source.Skill) error {
 		return err
 	}
 	stored.forget(ids)
+	lifted := suppressed{}
 	for _, src := range skills {
 		stored.put(src)
+		if p.suppressed[src.ID] != nil { // publishing is a new act, even with the same text
+			lifted[src.ID] = nil
+			delete(p.suppressed, src.ID)
+		}
 	}
+	p.saveSuppressed(lifted)
 	p.relist(ids, ready...)
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -58,13 +59,14 @@ type Publisher struct {
 	rival    atomic.Pointer[tree.Head]
 
 	// changing is held for the whole of a change, disk writes and signing included.
-	changing sync.Mutex
-	layers   layers
-	issuer   *issuer
-	issuing  bool                       // between Begin and Finish
-	unlisted map[slot]problem.Problem   // skills that cannot be prepared
-	hidden   map[string]problem.Problem // skills that an earlier source hides
-	proofDay time.Time
+	changing   sync.Mutex
+	layers     layers
+	issuer     *issuer
+	running    bool                       // between Begin and Finish
+	unlisted   map[slot]problem.Problem   // skills that cannot be prepared
+	hidden     map[string]problem.Problem // skills that an earlier source hides, or hid
+	suppressed suppressed
+	proofDay   time.Time
 
 	// mu guards what queries read, so that they never wait for the disk. Writers hold both locks.
 	mu     sync.RWMutex
@@ -72,7 +74,7 @@ type Publisher struct {
 	name   string
 }
 
-// New returns a publisher with no sources. Nothing is signed for the network before Begin.
+// New returns a publisher with no sources. It lists nothing before Begin.
 func New(cfg Config) (*Publisher, error) {
 	now := cfg.Now()
 	preparer, err := newPreparer(cfg)
@@ -84,7 +86,8 @@ func New(cfg Config) (*Publisher, error) {
 		unlisted: map[slot]problem.Problem{}, hidden: map[string]problem.Problem{}, proofDay: dayOf(now),
 	}
 	p.name = p.chooseName()
-	return p, nil
+	p.suppressed, err = cfg.Stored.Suppressed()
+	return p, err
 }
 
 // Add loads a source, which ranks below those added before, and follows it in a goroutine of group.
@@ -134,7 +137,7 @@ func (p *Publisher) expire(l *layer) []string {
 
 // relist brings some ids in line with their sources, in one step for readers. Those in ready are prepared already.
 func (p *Publisher) relist(ids []string, ready ...*Skill) {
-	if len(ids) == 0 {
+	if len(ids) == 0 || !p.running {
 		return
 	}
 	ids = slices.Compact(slices.Sorted(slices.Values(ids)))
@@ -143,9 +146,9 @@ func (p *Publisher) relist(ids []string, ready ...*Skill) {
 		prepared[s.source] = s
 	}
 	var skills []*Skill
+	changed := suppressed{}
 	for _, id := range ids {
-		r := p.layers.resolve(id)
-		p.noteHidden(id, r)
+		r := p.resolve(id, changed)
 		delete(p.unlisted, slot{id, false})
 		delete(p.unlisted, slot{id, true})
 		for _, src := range []*source.Skill{r.own, r.mirrored} {
@@ -163,11 +166,29 @@ func (p *Publisher) relist(ids []string, ready ...*Skill) {
 			skills = append(skills, s)
 		}
 	}
+	p.saveSuppressed(changed)
 	p.list(ids, skills)
 }
 
-func (p *Publisher) noteHidden(id string, r resolution) {
+func (p *Publisher) saveSuppressed(changed suppressed) {
+	if err := p.cfg.Stored.SetSuppressed(changed); err != nil {
+		p.cfg.Logger.Error("cannot store which public copies a private skill hides", "error", err)
+	}
+}
+
+// resolve settles what is published under an id, notes what is not, and adds to changed what must be stored.
+func (p *Publisher) resolve(id string, changed suppressed) resolution {
+	r := p.layers.resolve(id)
+	keep, blocked := p.suppressed.review(p.layers, id, r)
+	if !slices.Equal(keep, p.suppressed[id]) {
+		changed[id] = keep
+		p.suppressed.set(id, keep)
+	}
 	switch {
+	case blocked:
+		r.own = nil
+		p.hidden[id] = problem.New(problem.Skill, id,
+			"the id was made private, so the older copy in %s is not published; to make it public, edit that copy or publish it again", r.owner.place(id))
 	case r.hidden == nil:
 		delete(p.hidden, id)
 	case r.hidden.source == p.cfg.Stored:
@@ -175,6 +196,7 @@ func (p *Publisher) noteHidden(id string, r resolution) {
 	default:
 		p.hidden[id] = problem.New(problem.Skill, id, "the copy in %s hides the one in %s", r.owner.place(id), r.hidden.place(id))
 	}
+	return r
 }
 
 func (p *Publisher) list(ids []string, skills []*Skill) {
@@ -217,7 +239,7 @@ func (p *Publisher) chooseName() string {
 	return cmp.Or(p.cfg.Name, p.roster.commonestProvider(), id[len(id)-8:]) // ids all start alike
 }
 
-// Begin issues the first head. previous is the last one of an earlier run, or nil.
+// Begin lists the skills of all sources, and issues the first head. previous is the last one of an earlier run, or nil.
 func (p *Publisher) Begin(previous *tree.Head) {
 	p.changing.Lock()
 	defer p.changing.Unlock()
@@ -227,7 +249,12 @@ func (p *Publisher) Begin(previous *tree.Head) {
 			p.cfg.OnTree(&tree.Tree{Head: previous})
 		}
 	}
-	p.issuing = true
+	p.running = true
+	var ids []string
+	for _, l := range p.layers {
+		ids = slices.AppendSeq(slices.AppendSeq(ids, maps.Keys(l.skills)), maps.Keys(l.heldBack))
+	}
+	p.relist(ids)
 	p.issueIfDue()
 }
 
@@ -240,7 +267,7 @@ func (p *Publisher) Finish(withdraw bool) {
 	} else {
 		p.issue(&p.roster.pages, p.roster.public.used)
 	}
-	p.issuing = false
+	p.running = false
 }
 
 // SawNewerHead takes a head in the node's name that it did not issue in this run. It never blocks.
@@ -254,7 +281,7 @@ func (p *Publisher) issueIfDue() {
 	if rival := p.rival.Swap(nil); rival != nil {
 		p.issuer.noteRival(rival, now)
 	}
-	if p.issuing && p.issuer.due(now) {
+	if p.running && p.issuer.due(now) {
 		p.issue(&p.roster.pages, p.roster.public.used)
 	}
 }

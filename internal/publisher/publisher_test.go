@@ -186,6 +186,46 @@ func TestAnIDInDoubtIsHeldBackFromLaterSources(t *testing.T) {
 	})
 }
 
+func TestAnIDMadePrivateTurnsPublicOnlyByANewAct(t *testing.T) {
+	for name, act := range map[string]func(*fixture){
+		"publishing the same again": func(f *fixture) { f.publish(f.named("a", "old", skill.Public)) },
+		"a file with the same text": func(f *fixture) { f.above.has(f.named("a", "old", skill.Public)) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			withPublisher(t, func(f *fixture) {
+				f.publish(f.named("a", "old", skill.Public))
+				for range 2 {
+					f.above.has(f.named("a", "secret", skill.Private))
+					f.wantNames("secret", "")
+					f.above.has()
+					f.wantNames("", "")
+					f.wantProblem("was made private")
+				}
+				act(f)
+				f.wantNames("old", "old")
+			})
+		})
+	}
+}
+
+func TestAPublicCopyStaysHiddenInAnySource(t *testing.T) {
+	withPublisher(t, func(f *fixture) {
+		old := f.named("file", "old", skill.Public)
+		f.above.report(source.Snapshot{Skills: []*source.Skill{old, f.named("file", "secret", skill.Private)}, HeldBack: map[string]string{"file": "a.json"}})
+		f.above.has(old)
+
+		leased := f.named("leased", "secret", skill.Private)
+		leased.LeaseEnd = time.Now().Add(time.Minute)
+		f.below.has(f.named("leased", "old", skill.Public))
+		f.publish(leased)
+		time.Sleep(time.Minute)
+		f.wantNames("", "")
+
+		f.above.has(f.named("file", "edited", skill.Public))
+		f.wantNames("edited", "edited")
+	})
+}
+
 func TestAPrivateSkillLeavesAMirroredLinkInPlace(t *testing.T) {
 	withPublisher(t, func(f *fixture) {
 		link := f.named("a", "link", skill.Public)

@@ -65,3 +65,19 @@ func (s *Source) Delete(ids []string) error {
 	}
 	return s.Disk.DeleteSkills(ids...)
 }
+
+// Suppressed returns, by id, the fingerprints of the public copies that a private skill has hidden.
+func (s *Source) Suppressed() (map[string][][32]byte, error) {
+	if s.Disk == nil {
+		return map[string][][32]byte{}, nil
+	}
+	return s.Disk.Suppressed()
+}
+
+// SetSuppressed durably replaces those of some ids.
+func (s *Source) SetSuppressed(changed map[string][][32]byte) error {
+	if s.Disk == nil || len(changed) == 0 {
+		return nil
+	}
+	return s.Disk.SetSuppressed(changed)
+}
