@@ -174,6 +174,6 @@ func TestOneIdentityOnTwoHostsIsNamed(t *testing.T) {
 	second := testnet.Start(t, node.Config{IdentityFile: filepath.Join(dir, "identity.key")}, between)
 	testnet.PublishIDs(t, second, "second")
 	testkit.Eventually(t, func() error {
-		return errors.Join(testnet.HasProblem(first, "duplicate_identity"), testnet.HasProblem(second, "duplicate_identity"))
+		return errors.Join(testnet.HasProblem(first, "duplicate_identity"), testnet.Lists(between, node.Query{}, "second"))
 	})
 }

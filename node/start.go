@@ -101,7 +101,7 @@ func (n *Node) assemble() (err error) {
 	n.replica = replica.New(replica.Config{
 		Self: n.id, Allow: cfg.allow, Block: cfg.block, Now: cfg.Now, Selective: cfg.Client,
 		Budget:   replica.Budget{Publishers: cfg.Cache.Publishers, Skills: cfg.Cache.Skills, EntryBytes: cfg.Cache.EntryBytes},
-		OnChange: w.treeChanged, OnOwnHead: func(head *tree.Head) { n.own.SawNewerHead(head) },
+		OnChange: w.treeChanged, OnOwnHead: func(head *tree.Head) { n.own.SawNewerHead(head, n.Ready()) },
 	})
 	n.own, err = publisher.New(publisher.Config{
 		ID: n.id, Key: key, Name: cfg.Name, PublicURL: cfg.PublicURL, TTL: cfg.TTL, Edition: cfg.Edition, Stored: n.stored,

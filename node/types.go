@@ -17,6 +17,8 @@ type (
 	Ref = listing.Ref
 	// Publisher is a node that lists skills.
 	Publisher = listing.Publisher
+	// Presence is what a node knows of whether a publisher is running.
+	Presence = listing.Presence
 	// PublisherSummary is a publisher and how many skills of each type it lists.
 	PublisherSummary = listing.PublisherSummary
 	// TagCount is a tag, in lower case, and how many skills have it.

@@ -56,7 +56,7 @@ type Publisher struct {
 	cfg      Config
 	wake     loop.Signal
 	revision atomic.Uint64
-	rival    atomic.Pointer[tree.Head]
+	rival    atomic.Pointer[rival]
 
 	// changing is held for the whole of a change, disk writes and signing included.
 	changing   sync.Mutex
@@ -244,7 +244,7 @@ func (p *Publisher) Begin(previous *tree.Head) {
 	p.changing.Lock()
 	defer p.changing.Unlock()
 	if previous != nil {
-		p.issuer.head, p.issuer.floor = previous, previous.Sequence
+		p.issuer.follow(previous)
 		if len(previous.Pages) == 0 {
 			p.cfg.OnTree(&tree.Tree{Head: previous})
 		}
@@ -258,37 +258,44 @@ func (p *Publisher) Begin(previous *tree.Head) {
 	p.issueIfDue()
 }
 
-// Finish issues what has not gone out yet, or with withdraw an empty head. Nothing is issued after it.
+// Finish issues a last head, which says that the node has stopped, and with withdraw lists nothing.
 func (p *Publisher) Finish(withdraw bool) {
 	p.changing.Lock()
 	defer p.changing.Unlock()
+	p.noteRival()
+	p.running = false
 	if withdraw {
 		p.issue(&tree.Builder{}, tree.Size{})
 	} else {
 		p.issue(&p.roster.pages, p.roster.public.used)
 	}
-	p.running = false
 }
 
-// SawNewerHead takes a head in the node's name that it did not issue in this run. It never blocks.
-func (p *Publisher) SawNewerHead(head *tree.Head) {
-	p.rival.Store(head)
+// SawNewerHead takes a head in the node's name that another process issued. It
+// never blocks. Calls come one at a time.
+func (p *Publisher) SawNewerHead(head *tree.Head, joined bool) {
+	if waiting := p.rival.Load(); waiting == nil || head.Version.After(waiting.Version) {
+		p.rival.Store(&rival{head, !joined})
+	}
 	p.wake.Raise()
 }
 
-func (p *Publisher) issueIfDue() {
-	now := p.cfg.Now()
-	if rival := p.rival.Swap(nil); rival != nil {
-		p.issuer.noteRival(rival, now)
+func (p *Publisher) noteRival() {
+	if r := p.rival.Swap(nil); r != nil {
+		p.issuer.noteRival(*r, p.cfg.Now())
 	}
-	if p.running && p.issuer.due(now) {
+}
+
+func (p *Publisher) issueIfDue() {
+	p.noteRival()
+	if p.running && p.issuer.due(p.cfg.Now()) {
 		p.issue(&p.roster.pages, p.roster.public.used)
 	}
 }
 
 func (p *Publisher) issue(content *tree.Builder, size tree.Size) {
 	hashes, pages := content.Pages()
-	head, renewed := p.issuer.issue(tree.Claims{Name: p.name, URL: p.cfg.PublicURL, Pages: hashes}, p.cfg.Now())
+	head, renewed := p.issuer.issue(tree.Claims{Name: p.name, URL: p.cfg.PublicURL, Pages: hashes, Stopped: !p.running}, p.cfg.Now())
 	if renewed {
 		p.report(nil, nil)
 	}

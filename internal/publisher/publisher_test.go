@@ -13,6 +13,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/libp2p/go-libp2p/core/crypto"
 	"github.com/libp2p/go-libp2p/core/peer"
 
 	"github.com/skillnode/skillnode/internal/base/loop"
@@ -60,6 +61,8 @@ type fixture struct {
 	t                    *testing.T
 	above, below, lowest *feed
 	catalog              *catalog.Catalog
+	key                  crypto.PrivKey
+	twinSequence         uint64
 
 	mu    sync.Mutex
 	trees []*tree.Tree
@@ -70,7 +73,7 @@ func withPublisher(t *testing.T, test func(*fixture)) {
 		key := testnet.NewAuthor(t).Key
 		id, err := peer.IDFromPrivateKey(key)
 		newFeed := func() *feed { return &feed{later: make(chan source.Snapshot)} }
-		f := &fixture{t: t, above: newFeed(), below: newFeed(), lowest: newFeed(), catalog: catalog.New()}
+		f := &fixture{t: t, key: key, above: newFeed(), below: newFeed(), lowest: newFeed(), catalog: catalog.New()}
 		f.must(err)
 		group, written := loop.NewGroup(), &stored.Source{}
 		defer group.Stop()
@@ -285,6 +288,57 @@ func TestABurstOfChangesSharesHeads(t *testing.T) {
 			t.Errorf("%d heads, want a burst of 10 and the last", f.heads())
 		}
 	})
+}
+
+// twin returns a head from another process with the fixture's identity, started so long after it.
+func (f *fixture) twin(later time.Duration, stopped bool) *tree.Head {
+	last := f.lastHead()
+	f.twinSequence = max(f.twinSequence, last.Sequence) + 1
+	head, err := tree.Sign(f.key, tree.Claims{
+		Sequence: f.twinSequence, IssuedAt: time.Now(), ExpiresAt: time.Now().Add(time.Hour),
+		Run: uint64(int64(last.Run) + later.Milliseconds()), Stopped: stopped,
+	})
+	f.must(err)
+	return head
+}
+
+func (f *fixture) lastHead() *tree.Head {
+	synctest.Wait()
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.trees[len(f.trees)-1].Head
+}
+
+func TestTheNewerOfTwoProcessesSpeaksForTheirIdentity(t *testing.T) {
+	for name, test := range map[string]struct {
+		later     time.Duration
+		joined    bool
+		then      func(*fixture)
+		wantAbove bool
+	}{
+		"an older one is answered at once":              {-time.Hour, true, func(*fixture) {}, true},
+		"so is one that was there before, by any clock": {time.Hour, false, func(*fixture) {}, true},
+		"a newer one is left alone, even at the exit": {time.Hour, true, func(f *fixture) {
+			f.publish(f.named("b", "b", skill.Public))
+			time.Sleep(30 * time.Minute)
+			f.wantProblem("share one identity")
+			f.Finish(true)
+		}, false},
+		"until it stops":     {time.Hour, true, func(f *fixture) { f.SawNewerHead(f.twin(time.Hour, true), true) }, true},
+		"or misses renewals": {time.Hour, true, func(*fixture) { time.Sleep(40 * time.Minute) }, true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			withPublisher(t, func(f *fixture) {
+				f.publish(f.named("a", "a", skill.Public))
+				f.SawNewerHead(f.twin(test.later, false), test.joined)
+				synctest.Wait()
+				test.then(f)
+				if above := f.lastHead().Sequence > f.twinSequence; above != test.wantAbove {
+					t.Errorf("its last head is above the other's: %v", above)
+				}
+			})
+		})
+	}
 }
 
 func TestWithdrawChangesAllOrNone(t *testing.T) {

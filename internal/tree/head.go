@@ -40,6 +40,10 @@ type Claims struct {
 	IssuedAt  time.Time
 	ExpiresAt time.Time
 	Pages     map[skill.Type][]Hash
+	// Run orders the processes that have had this identity. It is about the start of this one, in Unix milliseconds.
+	Run uint64
+	// Stopped marks the last head of a process that ended cleanly.
+	Stopped bool
 }
 
 // Head is a publisher's claims, with the signature checked.
@@ -83,6 +87,8 @@ type payload struct {
 	IssuedAt  int64                 `cbor:"6,keyasint"`
 	ExpiresAt int64                 `cbor:"7,keyasint"`
 	Pages     map[skill.Type][]byte `cbor:"8,keyasint,omitempty"` // hashes, joined
+	Stopped   bool                  `cbor:"9,keyasint,omitempty"`
+	Run       uint64                `cbor:"10,keyasint,omitempty"`
 }
 
 // Sign makes a head, and refuses one that peers would refuse.
@@ -92,7 +98,7 @@ func Sign(key crypto.PrivKey, c Claims) (*Head, error) {
 		return nil, err
 	}
 	p := payload{
-		Format: format, Publisher: []byte(publisher), Name: c.Name, URL: c.URL, Sequence: c.Sequence,
+		Format: format, Publisher: []byte(publisher), Name: c.Name, URL: c.URL, Sequence: c.Sequence, Run: c.Run, Stopped: c.Stopped,
 		IssuedAt: c.IssuedAt.UnixMilli(), ExpiresAt: c.ExpiresAt.UnixMilli(), Pages: map[skill.Type][]byte{},
 	}
 	for capability, hash := range c.PageHashes() {
@@ -155,7 +161,7 @@ func (p *payload) head(e *envelope, key crypto.PubKey, signer peer.ID) (*Head, e
 	sum := Sum(e.Payload)
 	h := &Head{
 		Claims: Claims{
-			Name: p.Name, URL: p.URL, Sequence: p.Sequence, Pages: pages,
+			Name: p.Name, URL: p.URL, Sequence: p.Sequence, Pages: pages, Run: p.Run, Stopped: p.Stopped,
 			IssuedAt:  time.UnixMilli(p.IssuedAt).UTC(),
 			ExpiresAt: time.UnixMilli(min(p.ExpiresAt, p.IssuedAt+MaxTTL.Milliseconds())).UTC(),
 		},
@@ -237,11 +243,21 @@ func (c *Claims) PageHashes() iter.Seq2[skill.Type, Hash] {
 
 // SameContent reports whether c differs from o by a renewal at most.
 func (c *Claims) SameContent(o *Claims) bool {
-	return c.Name == o.Name && c.URL == o.URL && maps.EqualFunc(c.Pages, o.Pages, slices.Equal)
+	return c.Name == o.Name && c.URL == o.URL && c.Run == o.Run && c.Stopped == o.Stopped &&
+		maps.EqualFunc(c.Pages, o.Pages, slices.Equal)
 }
 
 // Live reports whether the skills are still listed at now.
 func (c *Claims) Live(now time.Time) bool { return now.Before(c.ExpiresAt) }
+
+// GoneAt is when the publisher counts as gone, unless another head comes: at once if it
+// has stopped or lists nothing, and otherwise when its renewal is well overdue.
+func (c *Claims) GoneAt() time.Time {
+	if c.Stopped || len(c.Pages) == 0 {
+		return c.IssuedAt
+	}
+	return c.IssuedAt.Add(c.ExpiresAt.Sub(c.IssuedAt) * 2 / 3)
+}
 
 // ForgetAt is when no older head of this publisher can still be live.
 func (c *Claims) ForgetAt() time.Time { return c.IssuedAt.Add(MaxTTL) }

@@ -48,16 +48,31 @@ func (s Skill) Ref() Ref {
 	return Ref{ID: s.ID, Publisher: s.Publisher.PeerID, Private: s.Access == skill.Private}
 }
 
-// Publisher is a node that lists skills. Only PeerID and VerifiedOrigin are more than its own word.
+// Publisher is a node that lists skills. Only PeerID, Presence and VerifiedOrigin are more than its own word.
 type Publisher struct {
 	PeerID         string    `json:"peer_id"`
 	Name           string    `json:"name"`
 	RenewedAt      time.Time `json:"renewed_at"` // in UTC, like ExpiresAt
 	ExpiresAt      time.Time `json:"expires_at"`
+	Presence       Presence  `json:"presence,omitempty"` // empty from a bridge of the first version
 	VerifiedOrigin string    `json:"verified_origin,omitempty"`
 	// ClaimedURL is its public URL. It stays out of JSON so that nobody mistakes it for verified.
 	ClaimedURL string `json:"-"`
 }
+
+// Presence is what a node knows of whether a publisher is running. It orders replicas, and unlists nothing.
+type Presence string
+
+// The states of a publisher.
+const (
+	Connected   Presence = "connected"   // it has a connection to this node, or is this node
+	Stopped     Presence = "stopped"     // it said so in its last head
+	Unreachable Presence = "unreachable" // it was tried, and did not answer
+	Unknown     Presence = "unknown"     // none of those; it is most likely running
+)
+
+// Gone reports whether there is reason to think that the publisher is not running.
+func (p Presence) Gone() bool { return p == Stopped || p == Unreachable }
 
 // PublisherSummary is a publisher and how many skills of each type it lists.
 type PublisherSummary struct {
