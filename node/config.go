@@ -89,7 +89,7 @@ type Config struct {
 // CacheLimits bounds the cache. A zero field takes its default. Entries are held
 // in memory, at several times their size; descriptors are held on disk.
 type CacheLimits struct {
-	Publishers      int // expired ones included
+	Publishers      int // those that are gone give way, as in every limit
 	Skills          int
 	EntryBytes      int
 	DescriptorBytes int

@@ -54,7 +54,6 @@ func (n *Node) Complete() bool { return len(n.incomplete("")) == 0 }
 
 // incomplete returns those reasons, for one type or, given "", for all.
 func (n *Node) incomplete(only skill.Type) []Problem {
-	n.read() // what has expired is a reason no longer, or for a client a new one
 	reasons := append(n.network.Incomplete(), n.replica.Incomplete()...)
 	if n.cfg.Client {
 		reasons = append(reasons, n.lookups.incomplete(only, n.replica.LastExpiry())...)

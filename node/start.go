@@ -110,7 +110,7 @@ func (n *Node) assemble() (err error) {
 	if err != nil {
 		return err
 	}
-	n.cache = cache.New(n.disk, cfg.Cache.DescriptorBytes)
+	n.cache = cache.New(n.disk, cfg.Cache.DescriptorBytes, cfg.Now)
 	n.inbox = sharing.NewInbox(w.sharedSkillsChanged, cfg.Now)
 	if err := n.assembleNetwork(); err != nil {
 		return err

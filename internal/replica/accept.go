@@ -31,8 +31,11 @@ func (r *Replica) wants(v tree.Version) bool {
 	if !r.Accepts(v.Publisher) || r.rejected.Contains(v) {
 		return false
 	}
+	if last, ok := r.givenUp.Peek(v.Publisher); ok && !v.After(last) {
+		return false
+	}
 	if d, ok := r.dropped[v.Publisher]; ok {
-		return v.After(d.version) || (v == d.version && r.fits(d.usage))
+		return v.After(d.version) || (v == d.version && r.fitsAmongLiving(d.usage))
 	}
 	h := r.held[v.Publisher]
 	return h == nil || v.After(h.Head.Version)
@@ -41,9 +44,11 @@ func (r *Replica) wants(v tree.Version) bool {
 // Offer installs head if it is wanted and all its pages are at hand. Otherwise
 // it returns the pages to Stage before offering it again.
 func (r *Replica) Offer(head *tree.Head, via peer.ID) (missing []tree.Hash, err error) {
+	r.Expire()
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if missing, err = r.offer(head, via); err != nil {
+	missing, err = r.offer(head, via)
+	if err != nil {
 		r.refuse(head.Version, err)
 	}
 	return missing, err
@@ -60,9 +65,16 @@ func (r *Replica) offer(head *tree.Head, via peer.ID) ([]tree.Hash, error) {
 		return nil, nil
 	case head.IssuedAt.After(now.Add(MaxClockSkew)):
 		return nil, fmt.Errorf("%w, %v ahead of this clock", ErrFromFuture, head.IssuedAt.Sub(now).Round(time.Minute))
-	case !r.hasSlot(publisher):
+	}
+	gone, hasSlot := !now.Before(head.GoneAt()), r.makeSlot(head, now)
+	switch {
+	case !hasSlot && gone:
+		r.giveUp(head.Version)
+		return nil, nil
+	case !hasSlot:
 		return nil, ErrNoSlot
-	case r.staysDropped(head):
+	}
+	if r.renewDropped(head) {
 		return nil, nil
 	}
 
@@ -82,7 +94,7 @@ func (r *Replica) offer(head *tree.Head, via peer.ID) ([]tree.Hash, error) {
 	}
 	r.settle(head.Version)
 	r.troubles.clear(publisher)
-	r.admit(&held{Tree: next, via: via, paidUntil: r.meter(publisher, now)})
+	r.admit(&held{Tree: next, via: via, paidUntil: r.meter(publisher, now), goneAt: head.GoneAt(), gone: gone}, now)
 	return nil, nil
 }
 
@@ -118,6 +130,7 @@ func (r *Replica) refuse(v tree.Version, cause error) {
 	}
 	r.settle(v)
 	r.troubles.note(v.Publisher, cause, r.cfg.Now())
+	r.dueBy(r.cfg.Now().Add(troubleLife))
 }
 
 // Restore installs a tree from the cache, if it is still acceptable and whole,

@@ -10,6 +10,7 @@ import (
 )
 
 // Budget bounds what strangers, whose identities are free, can make a node hold.
+// Publishers that are gone give way to the others, the longest gone first.
 type Budget struct {
 	Publishers int // expired and dropped ones included
 	Skills     int
@@ -27,6 +28,7 @@ type dropped struct {
 	version   tree.Version
 	content   tree.Hash
 	usage     usage
+	goneAt    time.Time
 	expiresAt time.Time
 	forgetAt  time.Time
 	revived   bool // it lost its pages to a wrong clock, not to the budget
@@ -46,10 +48,21 @@ func (r *Replica) charge(t *tree.Tree) usage {
 	return usage{t.Size.Skills, t.Size.EntryBytes + len(t.Head.Bytes)}
 }
 
+// account applies usage.plus or usage.minus to the totals that a tree counts in.
+func (r *Replica) account(h *held, apply func(usage, usage) usage) {
+	r.used = apply(r.used, r.charge(h.Tree))
+	if h.gone {
+		r.usedByGone = apply(r.usedByGone, r.charge(h.Tree))
+	}
+}
+
 func (r *Replica) fits(more usage) bool {
 	total := r.used.plus(more)
 	return total.skills <= r.cfg.Budget.Skills && total.bytes <= r.cfg.Budget.EntryBytes
 }
+
+// fitsAmongLiving is fits, were every publisher that is gone given up.
+func (r *Replica) fitsAmongLiving(more usage) bool { return r.fits(more.minus(r.usedByGone)) }
 
 func (r *Replica) hasSlot(publisher peer.ID) bool {
 	_, wasDropped := r.dropped[publisher]
@@ -63,11 +76,17 @@ func (r *Replica) hasSlot(publisher peer.ID) bool {
 	return taken < r.cfg.Budget.Publishers
 }
 
-// admit installs next, dropping the largest publishers until it fits or is itself the largest.
-func (r *Replica) admit(next *held) {
+// admit installs next, which has a slot. To make room it gives up publishers that have been gone
+// longer. Then, unless next is gone too, it drops the largest until next fits or is itself the largest.
+func (r *Replica) admit(next *held, now time.Time) {
 	publisher := next.Head.Version.Publisher
 	delete(r.dropped, publisher)
 	growth := r.charge(next.Tree).minus(r.charge(r.tree(publisher)))
+	r.giveUpUntilFits(growth, next.Head, now)
+	if next.gone && !r.fits(growth) {
+		r.giveUp(next.Head.Version)
+		return
+	}
 	for !r.fits(growth) {
 		size := func(t *tree.Tree) int { return r.charge(t).bytes }
 		if r.used.plus(growth).skills > r.cfg.Budget.Skills {
@@ -91,15 +110,16 @@ func (r *Replica) admit(next *held) {
 func (r *Replica) drop(head *tree.Head, u usage) {
 	r.replace(head.Version.Publisher, nil)
 	r.dropped[head.Version.Publisher] = dropped{
-		version: head.Version, content: contentOf(head), usage: u, expiresAt: head.ExpiresAt, forgetAt: head.ForgetAt(),
+		version: head.Version, content: contentOf(head), usage: u,
+		goneAt: head.GoneAt(), expiresAt: head.ExpiresAt, forgetAt: head.ForgetAt(),
 	}
 	r.dueBy(head.ForgetAt())
 }
 
-// staysDropped spares fetching a tree again at each renewal only to drop it again.
-func (r *Replica) staysDropped(head *tree.Head) bool {
+// renewDropped takes the renewal of a tree that still does not fit, to spare fetching it only to drop it again.
+func (r *Replica) renewDropped(head *tree.Head) bool {
 	d, ok := r.dropped[head.Version.Publisher]
-	if !ok || d.content != contentOf(head) || r.fits(d.usage) {
+	if !ok || d.content != contentOf(head) || r.fitsAmongLiving(d.usage) {
 		return false
 	}
 	r.drop(head, d.usage)

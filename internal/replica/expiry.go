@@ -1,8 +1,11 @@
 package replica
 
 import (
+	"maps"
 	"math"
 	"time"
+
+	"github.com/libp2p/go-libp2p/core/peer"
 
 	"github.com/skillnode/skillnode/internal/tree"
 )
@@ -33,7 +36,9 @@ func (r *Replica) Expire() {
 		case isDue(h.Head.ForgetAt()):
 			r.replace(publisher, nil)
 		case publisher != r.cfg.Self && isDue(h.due()):
-			r.replace(publisher, &held{Tree: &tree.Tree{Head: h.Head}})
+			r.replace(publisher, &held{Tree: &tree.Tree{Head: h.Head}, goneAt: h.goneAt, gone: true})
+		case !h.gone && isDue(h.goneAt):
+			r.setGoneAt(h, h.goneAt, now)
 		}
 	}
 	for publisher, d := range r.dropped {
@@ -46,6 +51,7 @@ func (r *Replica) Expire() {
 			r.unstage(publisher)
 		}
 	}
+	maps.DeleteFunc(r.troubles.noSlot, func(_ peer.ID, at time.Time) bool { return isDue(at.Add(troubleLife)) })
 	r.nextDue.Store(next)
 }
 

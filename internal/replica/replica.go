@@ -45,16 +45,18 @@ type Replica struct {
 	// lastExpiry is the latest expiry acted on. A clock that shows less was set back.
 	lastExpiry atomic.Int64
 
-	mu       sync.RWMutex
-	held     map[peer.ID]*held
-	digest   Digest
-	used     usage
-	dropped  map[peer.ID]dropped
-	pending  map[peer.ID]*pending
-	staged   int // bytes of pages in pending
-	rejected *lru.LRU[tree.Version, struct{}]
-	troubles troubles
-	selected []skill.Type
+	mu         sync.RWMutex
+	held       map[peer.ID]*held
+	digest     Digest
+	used       usage
+	usedByGone usage // part of used
+	givenUp    *lru.LRU[peer.ID, tree.Version]
+	dropped    map[peer.ID]dropped
+	pending    map[peer.ID]*pending
+	staged     int // bytes of pages in pending
+	rejected   *lru.LRU[tree.Version, struct{}]
+	troubles   troubles
+	selected   []skill.Type
 }
 
 type held struct {
@@ -62,19 +64,23 @@ type held struct {
 	via peer.ID
 	// paidUntil meters how often the publisher's head changes; see Pause.
 	paidUntil time.Time
+	goneAt    time.Time
+	gone      bool // goneAt has come
 }
 
 // New returns an empty replica.
 func New(cfg Config) *Replica {
 	const rejectedVersions = 4096 // forgetting one only costs fetching it again
 	rejected, _ := lru.NewLRU[tree.Version, struct{}](rejectedVersions, nil)
+	givenUp, _ := lru.NewLRU[peer.ID, tree.Version](givenUpVersions, nil)
 	return &Replica{
+		givenUp:  givenUp,
 		cfg:      cfg,
 		held:     map[peer.ID]*held{},
 		dropped:  map[peer.ID]dropped{},
 		pending:  map[peer.ID]*pending{},
 		rejected: rejected,
-		troubles: troubles{counts: map[string]int{"invalid": 0, "from_future": 0, "no_slot": 0, "over_budget": 0}},
+		troubles: troubles{noSlot: map[peer.ID]time.Time{}, counts: map[string]int{"invalid": 0, "from_future": 0, "no_slot": 0, "over_budget": 0}},
 	}
 }
 
@@ -131,7 +137,7 @@ func (r *Replica) Select(types ...skill.Type) {
 func (r *Replica) SetOwn(t *tree.Tree) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.replace(r.cfg.Self, &held{Tree: t})
+	r.replace(r.cfg.Self, &held{Tree: t, goneAt: t.Head.ForgetAt()})
 }
 
 // replace is the one place where a tree comes or goes; next may be nil.
@@ -139,14 +145,17 @@ func (r *Replica) replace(publisher peer.ID, next *held) {
 	before := r.tree(publisher)
 	if before != nil {
 		r.digest.toggle(before.Head.Version)
-		r.used = r.used.minus(r.charge(before))
+		r.account(r.held[publisher], usage.minus)
 		delete(r.held, publisher)
 	}
 	if next != nil {
 		r.digest.toggle(next.Head.Version)
-		r.used = r.used.plus(r.charge(next.Tree))
+		r.account(next, usage.plus)
 		r.held[publisher] = next
 		r.dueBy(next.due())
+		if !next.gone {
+			r.dueBy(next.goneAt)
+		}
 		if next.lostPages() {
 			r.lastExpiry.Store(max(r.lastExpiry.Load(), next.Head.ExpiresAt.UnixMilli()))
 		}

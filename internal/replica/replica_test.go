@@ -214,6 +214,76 @@ func TestOutOfSlotsRefusesNewcomersOnly(t *testing.T) {
 	f.wantListed(false, "second")
 }
 
+func TestTheDepartedNeverKeepOutTheLiving(t *testing.T) {
+	for budgetName, budget := range map[string]replica.Budget{
+		"slots":  {Publishers: 4, Skills: 1 << 20, EntryBytes: 1 << 30},
+		"skills": {Publishers: 100, Skills: 30, EntryBytes: 1 << 30},
+		"bytes":  {Publishers: 100, Skills: 1 << 20, EntryBytes: 5000},
+	} {
+		for way, depart := range map[string]func(*fixture, *testnet.Author, *tree.Tree){
+			"withdrawn": func(f *fixture, a *testnet.Author, _ *tree.Tree) { f.mustGive(a.Tree()) },
+			"stopped": func(f *fixture, a *testnet.Author, last *tree.Tree) {
+				a.Stopped = true
+				f.mustGive(&tree.Tree{Head: a.Head(last.Head.Pages), Pages: last.Pages})
+			},
+			"unreachable": func(f *fixture, _ *testnet.Author, last *tree.Tree) {
+				f.SetUnreachable(last.Head.Version.Publisher, true)
+			},
+			"overdue": func(f *fixture, _ *testnet.Author, _ *tree.Tree) { f.now = f.now.Add(41 * time.Minute) },
+		} {
+			t.Run(budgetName+" "+way, func(t *testing.T) {
+				f := newFixture(t, func(cfg *replica.Config) { cfg.Budget = budget })
+				resident := f.author()
+				resident.TTL = tree.MaxTTL
+				f.mustGive(resident.Tree(testnet.IDs("resident", 20)...))
+				for _, name := range testnet.IDs("visitor", 30) {
+					f.now = f.now.Add(time.Second)
+					visitor := f.author()
+					last := visitor.Tree(testnet.IDs(name, 5)...)
+					f.mustGive(last)
+					if !f.listed[name+"-0"] || !f.listed["resident-0"] || !f.Complete() || f.Problems() != nil {
+						t.Fatalf("with %s it lists %v, and reports %v", name, f.listed, f.Problems())
+					}
+					depart(f, visitor, last)
+				}
+			})
+		}
+	}
+}
+
+func TestTheLongestGoneIsGivenUpAndStaysSafeFromReplay(t *testing.T) {
+	f := newFixture(t, func(cfg *replica.Config) { cfg.Budget.Publishers = 2 })
+	stopped := func(id string) (live, last *tree.Tree) {
+		f.now = f.now.Add(time.Second)
+		a := f.author()
+		live = a.Tree(id)
+		a.Stopped = true
+		return live, a.Tree(id)
+	}
+	_, earliest := stopped("earliest")
+	replayed, first := stopped("first")
+	_, second := stopped("second")
+	f.mustGive(second)
+	f.mustGive(first)
+	f.mustGive(earliest)
+	f.wantListed(true, "first", "second")
+
+	f.mustGive(f.author().Tree("living"))
+	f.mustGive(replayed)
+	f.wantListed(true, "living", "second")
+}
+
+func TestALivingPublisherThatWasDroppedReturnsWhenOthersLeave(t *testing.T) {
+	f := newFixture(t, func(cfg *replica.Config) { cfg.Budget.Skills = 4 })
+	large, small := f.author().Tree("a", "b", "c"), f.author().Tree("x", "y")
+	f.mustGive(large)
+	f.mustGive(small)
+	f.wantListed(false, "x", "y")
+	f.SetUnreachable(small.Head.Version.Publisher, true)
+	f.mustGive(large)
+	f.wantListed(true, "a", "b", "c")
+}
+
 func TestAllowedPublishersAreTheOnlyOnesAndExempt(t *testing.T) {
 	clock := newFixture(t, nil)
 	allowed, other := clock.author().Tree("a", "b", "c"), clock.author().Tree("other")

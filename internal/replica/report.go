@@ -19,6 +19,7 @@ const (
 	// A refusal stays in the report for troubleLife, until a later head is accepted, or until maxTroubles others.
 	troubleLife = 30 * time.Minute
 	maxTroubles = 16
+	maxNoSlot   = 1024
 )
 
 // refusal is a head that was turned away.
@@ -29,9 +30,9 @@ type refusal struct {
 }
 
 type troubles struct {
-	recent   []refusal
-	noSlotAt time.Time
-	counts   map[string]int
+	recent []refusal
+	noSlot map[peer.ID]time.Time // those refused for lack of a slot, and when; at most maxNoSlot
+	counts map[string]int
 }
 
 func (t *troubles) note(publisher peer.ID, cause error, now time.Time) {
@@ -41,19 +42,23 @@ func (t *troubles) note(publisher peer.ID, cause error, now time.Time) {
 		reason, found = "from_future", problem.New(problem.ClockSkew, found.Subject, "its list was %v; one of the two clocks is wrong", cause)
 	case errors.Is(cause, ErrNoSlot):
 		reason, found = "no_slot", problem.New(problem.CacheFull, found.Subject, "the cache is full: %v; raise the limit on publishers", cause)
-		t.noSlotAt = now
 	}
 	t.counts[reason]++
 	t.clear(publisher)
+	if errors.Is(cause, ErrNoSlot) && len(t.noSlot) < maxNoSlot {
+		t.noSlot[publisher] = now
+	}
 	t.recent = append(t.recent[max(0, len(t.recent)+1-maxTroubles):], refusal{publisher, found, now})
 }
 
 func (t *troubles) clear(publisher peer.ID) {
+	delete(t.noSlot, publisher)
 	t.recent = slices.DeleteFunc(t.recent, func(r refusal) bool { return r.publisher == publisher })
 }
 
 // Incomplete returns the reasons to think that the replica lacks something that it has heard of.
 func (r *Replica) Incomplete() (reasons []problem.Problem) {
+	r.Expire()
 	r.mu.RLock()
 	defer r.mu.RUnlock()
 	now := r.cfg.Now()
@@ -61,7 +66,7 @@ func (r *Replica) Incomplete() (reasons []problem.Problem) {
 	if awaited || anyValue(r.dropped, func(d dropped) bool { return d.revived && now.Before(d.expiresAt) }) {
 		reasons = append(reasons, problem.Problem{Kind: problem.MissingPages, Message: "a publisher's latest list is still on its way"})
 	}
-	if now.Sub(r.troubles.noSlotAt) < troubleLife || anyValue(r.dropped, func(d dropped) bool { return d.leftOut(now) }) {
+	if len(r.troubles.noSlot) > 0 || anyValue(r.dropped, func(d dropped) bool { return d.leftOut(now) }) {
 		reasons = append(reasons, problem.Problem{Kind: problem.CacheFull, Message: "the cache is full, so a publisher is left out"})
 	}
 	return reasons

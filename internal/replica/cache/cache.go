@@ -6,6 +6,7 @@ package cache
 import (
 	"errors"
 	"sync"
+	"time"
 
 	"github.com/libp2p/go-libp2p/core/peer"
 
@@ -18,6 +19,7 @@ import (
 type Cache struct {
 	disk    *store.Store // nil keeps everything in memory
 	budget  int
+	now     func() time.Time
 	changed loop.Signal
 
 	mu         sync.Mutex
@@ -30,6 +32,7 @@ type Cache struct {
 
 type publisher struct {
 	tree, savedTree *tree.Tree
+	unreachableAt   time.Time         // zero unless it has been tried in vain since its last head
 	sizes           map[tree.Hash]int // every descriptor held
 	bytes           int
 	unsaved         map[tree.Hash][]byte
@@ -37,9 +40,9 @@ type publisher struct {
 }
 
 // New returns an empty cache that may hold budget bytes of descriptors.
-func New(disk *store.Store, budget int) *Cache {
+func New(disk *store.Store, budget int, now func() time.Time) *Cache {
 	return &Cache{
-		disk: disk, budget: budget, changed: loop.NewSignal(),
+		disk: disk, budget: budget, now: now, changed: loop.NewSignal(),
 		publishers: map[peer.ID]*publisher{}, dirty: map[peer.ID]*publisher{},
 	}
 }
@@ -71,7 +74,8 @@ func (c *Cache) SetTree(id peer.ID, t *tree.Tree) {
 			}
 		}
 	}
-	if p.tree = t; t == nil && c.disk == nil {
+	p.tree, p.unreachableAt = t, time.Time{}
+	if t == nil && c.disk == nil {
 		delete(c.publishers, id)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/libp2p/go-libp2p/core/peer"
 	"pgregory.net/rapid"
@@ -28,7 +29,7 @@ func open(t *rapid.T, dir string) (*cache.Cache, map[peer.ID]*tree.Tree, func())
 	if err != nil {
 		t.Fatal(err)
 	}
-	c, trees := cache.New(disk, 1<<20), map[peer.ID]*tree.Tree{}
+	c, trees := cache.New(disk, 1<<20, time.Now), map[peer.ID]*tree.Tree{}
 	err = c.Load(func(head *tree.Head, pages map[tree.Hash]*tree.Page) *tree.Tree {
 		trees[head.Version.Publisher] = &tree.Tree{Head: head, Pages: pages}
 		return trees[head.Version.Publisher]
@@ -97,9 +98,9 @@ func TestCacheMatchesAModelAcrossRestarts(t *testing.T) {
 
 func TestTheLargestPublisherPaysForDescriptors(t *testing.T) {
 	const budget, size = 10_000, 100
-	c := cache.New(nil, budget)
+	c := cache.New(nil, budget, time.Now)
 	fill := func(publisher peer.ID, count int) {
-		c.SetTree(publisher, testnet.NewAuthor(t).Tree())
+		c.SetTree(publisher, testnet.NewAuthor(t).Tree("listed"))
 		for i := range count {
 			c.Put(publisher, tree.Sum(fmt.Append(nil, i)), make([]byte, size))
 		}
@@ -117,4 +118,36 @@ func TestTheLargestPublisherPaysForDescriptors(t *testing.T) {
 	if greedy, modest := held("greedy"), held("modest"); modest != 20 || greedy < 60 || (greedy+modest)*size > budget {
 		t.Errorf("the greedy publisher has %d descriptors and the modest one %d", greedy, modest)
 	}
+}
+
+func TestTheDescriptorsOfTheDepartedGiveWayFirst(t *testing.T) {
+	now := time.Now()
+	c := cache.New(nil, 300, func() time.Time { return now })
+	hash := tree.Sum(nil)
+	put := func(publisher peer.ID, size int, stopped bool) bool {
+		now = now.Add(time.Second)
+		author := testnet.NewAuthor(t)
+		author.Now, author.Stopped = func() time.Time { return now }, stopped
+		c.SetTree(publisher, author.Tree("listed"))
+		return c.Put(publisher, hash, make([]byte, size))
+	}
+	wantHeld := func(want ...peer.ID) {
+		t.Helper()
+		got := slices.DeleteFunc([]peer.ID{"large", "killed", "stopped", "new", "newer", "late"}, func(id peer.ID) bool { return !c.Has(id, hash) })
+		if !slices.Equal(got, want) {
+			t.Errorf("held: %q, want %q", got, want)
+		}
+	}
+	put("large", 200, false)
+	put("killed", 50, false)
+	put("stopped", 50, true)
+	now = now.Add(time.Second)
+	c.SetUnreachable("killed", true)
+
+	put("new", 50, false)
+	wantHeld("large", "killed", "new")
+	put("newer", 50, false)
+	wantHeld("large", "new", "newer")
+	put("late", 50, true)
+	wantHeld("large", "new", "newer")
 }

@@ -2,6 +2,7 @@ package cache
 
 import (
 	"errors"
+	"time"
 
 	"github.com/libp2p/go-libp2p/core/peer"
 
@@ -43,8 +44,7 @@ func (c *Cache) Get(id peer.ID, hash tree.Hash) []byte {
 	return data
 }
 
-// Put keeps a descriptor, at the cost of the publisher that has the most. It
-// reports false if that is the descriptor's own.
+// Put keeps a descriptor, at the cost of another publisher's if need be, and reports whether there was room.
 func (c *Cache) Put(id peer.ID, hash tree.Hash, data []byte) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -53,9 +53,11 @@ func (c *Cache) Put(id peer.ID, hash tree.Hash, data []byte) bool {
 		return p != nil
 	}
 	for c.used+len(data) > c.budget || (c.disk == nil && c.used+len(data) > maxInMemory) {
-		if !c.evictFromLargerThan(p.bytes + len(data)) {
+		other := c.nextToEvict(p, len(data))
+		if other == "" {
 			return false
 		}
+		c.evict(other)
 	}
 	if c.inMemory+len(data) > maxInMemory {
 		return false
@@ -73,25 +75,56 @@ func (c *Cache) Put(id peer.ID, hash tree.Hash, data []byte) bool {
 	return true
 }
 
-// evictFromLargerThan takes an eighth of the largest publisher's descriptors,
-// so that finding it again is rare.
-func (c *Cache) evictFromLargerThan(bytes int) bool {
-	var largest peer.ID
-	for id, p := range c.publishers {
-		if p.bytes > bytes {
-			largest, bytes = id, p.bytes
+// nextToEvict returns who gives way to size more bytes of p's: the publisher that has been gone
+// longest, if for longer than p; or else, unless p is gone, the largest, if it has more than p would.
+func (c *Cache) nextToEvict(p *publisher, size int) peer.ID {
+	var longestGone, largest peer.ID
+	now := c.now()
+	earliest, most := p.goneAt(), p.bytes+size
+	for id, other := range c.publishers {
+		if at := other.goneAt(); other.bytes > 0 && at.Before(earliest) && !at.After(now) {
+			longestGone, earliest = id, at
+		}
+		if other.bytes > most {
+			largest, most = id, other.bytes
 		}
 	}
-	if largest == "" {
-		return false
+	if longestGone != "" || !p.goneAt().After(now) {
+		return longestGone
 	}
-	p := c.touch(largest)
+	return largest
+}
+
+func (p *publisher) goneAt() time.Time {
+	if p.tree == nil || !p.unreachableAt.IsZero() {
+		return p.unreachableAt
+	}
+	return p.tree.Head.GoneAt()
+}
+
+// evict takes an eighth of a publisher's descriptors, so that looking for the next is rare.
+func (c *Cache) evict(id peer.ID) {
+	p := c.touch(id)
+	keep := p.bytes - p.bytes/8
 	for hash := range p.sizes {
-		if c.remove(p, hash); p.bytes <= bytes-bytes/8 {
-			break
+		c.remove(p, hash)
+		if p.bytes <= keep {
+			return
 		}
 	}
-	return true
+}
+
+// SetUnreachable records whether a publisher has been tried in vain, which counts as gone until its next head.
+func (c *Cache) SetUnreachable(id peer.ID, unreachable bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch p := c.publishers[id]; {
+	case p == nil:
+	case !unreachable:
+		p.unreachableAt = time.Time{}
+	case p.goneAt().After(c.now()):
+		p.unreachableAt = c.now()
+	}
 }
 
 // Delete drops a descriptor, if it is held.

@@ -17,6 +17,7 @@ type Author struct {
 	Key      crypto.PrivKey
 	Sequence uint64 // of the last tree
 	TTL      time.Duration
+	Stopped  bool
 	Now      func() time.Time
 }
 
@@ -53,7 +54,7 @@ func (a *Author) Tree(ids ...string) *tree.Tree {
 func (a *Author) Head(pages map[skill.Type][]tree.Hash) *tree.Head {
 	a.Sequence++
 	now := a.Now()
-	head, err := tree.Sign(a.Key, tree.Claims{Name: "Author", Sequence: a.Sequence, IssuedAt: now, ExpiresAt: now.Add(a.TTL), Pages: pages})
+	head, err := tree.Sign(a.Key, tree.Claims{Name: "Author", Sequence: a.Sequence, IssuedAt: now, ExpiresAt: now.Add(a.TTL), Pages: pages, Stopped: a.Stopped})
 	if err != nil {
 		a.t.Fatal(err)
 	}
