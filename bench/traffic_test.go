@@ -4,7 +4,6 @@ package bench
 
 import (
 	"errors"
-	"runtime"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -142,36 +141,5 @@ func TestEditCost(t *testing.T) {
 		}
 		report(percentile(renewal, 100) < percentile(edits, 0), "no page moves", "a renewal, and 2 minutes of upkeep: %.1f KiB to each peer, at most %.1f; the cheapest edit took %.1f",
 			float64(median(renewal))/1024, float64(percentile(renewal, 100))/1024, float64(percentile(edits, 0))/1024)
-	})
-}
-
-// TestWeekOfChurn replaces one publisher by a new identity every hour. Heads are remembered
-// for a week, so the first week fills that memory and the second must add nothing.
-func TestWeekOfChurn(t *testing.T) {
-	testkit.InVirtualTime(t, func(t *testing.T) {
-		mock := testnet.NewMock(t)
-		first := mock.Add(node.Config{DataDir: t.TempDir()})
-		mock.Add(node.Config{DataDir: t.TempDir()}, first)
-		var heaps []float64
-		var goroutines []int
-		for hour := range 14 * 24 {
-			visitor := mock.Add(node.Config{}, first)
-			testnet.Publish(t, visitor.Node, descriptors(hour*200, 200)...)
-			testnet.Publish(t, first.Node, descriptor(hour%24))
-			time.Sleep(10 * time.Minute)
-			if found, err := first.Find(node.Query{Text: "search", Publisher: visitor.ID()}); err != nil || first.Status(false).Skills.Network < 200 {
-				t.Fatalf("hour %d: %+v, %v", hour, found.Total, err)
-			}
-			mock.Remove(visitor)
-			if time.Sleep(50 * time.Minute); hour%24 == 23 {
-				var stats runtime.MemStats
-				runtime.GC()
-				runtime.GC() // the second empties the pools
-				runtime.ReadMemStats(&stats)
-				heaps, goroutines = append(heaps, float64(stats.HeapAlloc)/(1<<20)), append(goroutines, runtime.NumGoroutine())
-			}
-		}
-		report(heaps[13] <= 1.1*heaps[6] && goroutines[13] <= goroutines[6]+10, "flat over the second week",
-			"heap in MiB after each day: %.1f; goroutines: %v", heaps, goroutines)
 	})
 }

@@ -1,6 +1,7 @@
 package node_test
 
 import (
+	"cmp"
 	"errors"
 	"flag"
 	"fmt"
@@ -21,7 +22,11 @@ var (
 	firstSeed       = flag.Int("first-seed", 1, "the seed that TestSimulation starts from")
 )
 
-const simulatedTTL = 5 * time.Minute
+const (
+	simulatedTTL = 5 * time.Minute
+	// spareSlots is how many publishers a cache has room for besides the lasting nodes. Several times as many visit.
+	spareSlots = 2
+)
 
 // simulation applies random events to a network, and keeps a model of what each publisher means to list.
 // The seed fixes the events; identities and the order of messages differ from run to run.
@@ -35,19 +40,21 @@ type simulation struct {
 	mayLinger map[*testnet.Machine]map[skill.Entry]bool
 	stoppedAt map[*testnet.Machine]time.Time
 	edits     int
+	cache     node.CacheLimits
 }
 
 func newSimulation(t *testing.T, mock *testnet.Mock, seed uint64, size int) *simulation {
 	s := &simulation{
 		T: t, random: rand.New(rand.NewPCG(seed, 0)), mock: mock, model: map[*testnet.Machine]map[string]*skill.Descriptor{},
 		mayLinger: map[*testnet.Machine]map[skill.Entry]bool{}, stoppedAt: map[*testnet.Machine]time.Time{},
+		cache: node.CacheLimits{Publishers: size + spareSlots},
 	}
 	for i := range size {
 		var join []*testnet.Machine
 		if i > 0 {
 			join = append(join, s.machines[s.random.IntN(i)])
 		}
-		m := mock.Add(node.Config{DataDir: t.TempDir(), TTL: simulatedTTL}, join...)
+		m := mock.Add(node.Config{DataDir: t.TempDir(), TTL: simulatedTTL, Cache: s.cache}, join...)
 		s.machines, s.model[m], s.mayLinger[m] = append(s.machines, m), map[string]*skill.Descriptor{}, map[skill.Entry]bool{}
 	}
 	time.Sleep(time.Minute) // so that each has met more than its seed
@@ -106,6 +113,30 @@ func (s *simulation) settle() {
 	}
 }
 
+// visit runs a publisher with a new identity on a settled network. Every node must list it, and then it leaves for good.
+func (s *simulation) visit() {
+	hosts := slices.DeleteFunc(slices.Clone(s.machines), func(m *testnet.Machine) bool { return m.Node == nil })
+	if len(hosts) == 0 {
+		return
+	}
+	way := s.random.IntN(3)
+	visitor := s.mock.Add(node.Config{TTL: simulatedTTL, Cache: s.cache, WithdrawOnExit: way == 0}, pick(s, hosts))
+	testnet.PublishIDs(s, visitor.Node, "visitor")
+	testkit.Within(s, 30*time.Second, func() (err error) {
+		for _, m := range hosts {
+			err = cmp.Or(err, testnet.Lists(m.Node, node.Query{Publisher: visitor.ID()}, "visitor"))
+		}
+		return err
+	})
+	if way == 1 {
+		visitor.Unplug()
+	}
+	s.mock.Remove(visitor)
+	if way == 1 { // a node that was not its neighbour knows only once it has missed its renewals
+		time.Sleep(simulatedTTL * 2 / 3)
+	}
+}
+
 func (s *simulation) public(publisher *testnet.Machine) map[skill.Entry]bool {
 	entries := map[skill.Entry]bool{}
 	for _, d := range s.model[publisher] {
@@ -151,6 +182,9 @@ func TestSimulation(t *testing.T) {
 						s.event()
 					}
 					s.settle()
+					for range 3 {
+						s.visit()
+					}
 				}
 				for _, m := range s.machines {
 					if m.Node == nil {
