@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/crypto"
@@ -179,6 +180,11 @@ func (n *Node) addSources() (err error) {
 
 // loadCache fills the replica, and returns the node's own last head, or nil.
 func (n *Node) loadCache() (own *tree.Head) {
+	if n.disk != nil { // or a host that a new key has shut out would stay listed
+		if err := n.disk.SetCacheNetwork(tree.Sum(slices.Concat([]byte("skillnode/v1/cache\x00"), n.cfg.networkKey))); err != nil {
+			n.cfg.Logger.Warn("cannot note which network the cache is of", "error", err)
+		}
+	}
 	err := n.cache.Load(func(head *tree.Head, pages map[tree.Hash]*tree.Page) *tree.Tree {
 		if head.Version.Publisher != n.id {
 			return n.replica.Restore(head, pages)

@@ -53,6 +53,9 @@
 //	sizes        P H  sealed: the descriptor's length (4 bytes), so that
 //	                  loading the cache reads no descriptor
 //
+// Its "meta" may also have the key "network", a hash of the network key that it
+// was filled under.
+//
 // A backup is a tar of identity.key and token, where the folder has them, and
 // lastly node.db. Each has the PAX comment "sha256:" and its digest in hex.
 package store

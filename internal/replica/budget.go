@@ -34,8 +34,8 @@ type dropped struct {
 	revived   bool // it lost its pages to a wrong clock, not to the budget
 }
 
-// leftOut reports whether its skills would be listed, but for the budget.
-func (d dropped) leftOut(now time.Time) bool { return !d.revived && now.Before(d.expiresAt) }
+// leftOut reports whether it is a living publisher that the budget keeps out.
+func (d dropped) leftOut(now time.Time) bool { return !d.revived && now.Before(d.goneAt) }
 
 func (r *Replica) exempt(publisher peer.ID) bool {
 	return publisher == r.cfg.Self || len(r.cfg.Allow) > 0
