@@ -1,11 +1,8 @@
 package dht
 
 import (
-	"bytes"
 	"context"
-	"encoding/binary"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"github.com/ipfs/go-cid"
@@ -14,13 +11,8 @@ import (
 	"github.com/libp2p/go-libp2p-kad-dht/records"
 	kbucket "github.com/libp2p/go-libp2p-kbucket"
 	"github.com/libp2p/go-libp2p/core/host"
-	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
 	"github.com/libp2p/go-libp2p/core/protocol"
-	"github.com/libp2p/go-libp2p/p2p/net/swarm"
-	"github.com/libp2p/go-msgio/pbio"
-	ma "github.com/multiformats/go-multiaddr"
-	madns "github.com/multiformats/go-multiaddr-dns"
 	manet "github.com/multiformats/go-multiaddr/net"
 	"github.com/multiformats/go-multihash"
 	"golang.org/x/time/rate"
@@ -194,178 +186,4 @@ func (r *router) providers(ctx context.Context, key string, from []peer.ID) []*p
 		providers, _, _ := r.messenger.GetProviders(ctx, id, []byte(key)) // the others have the same
 		return providers
 	})...)
-}
-
-const (
-	// maxKademliaRequest has room for a key and a provider's addresses. kad-dht alone would take 4 MiB.
-	maxKademliaRequest = 8 << 10
-	// A list of providers is the one large reply.
-	providersCost = 1 << 20
-
-	// Provider records are kept in memory. This rate is twice what the most
-	// publishers that a cache takes would send, and bounds them to about 200,000.
-	providerRate     = 25
-	providerBurst    = 4000
-	maxProviderAddrs = 16
-)
-
-// guard is the host as kad-dht sees it. That library lets a peer use any amount of
-// memory and time, and have any address dialled, so requests are screened here.
-type guard struct {
-	host.Host
-	transport *transport
-	providers *rate.Limiter
-}
-
-func (g *guard) SetStreamHandler(id protocol.ID, handle network.StreamHandler) {
-	g.Host.SetStreamHandler(id, func(raw network.Stream) {
-		frames := g.transport.wrap(g.transport.tasks.Context(), raw)
-		defer frames.detach()
-		handle(&guardedStream{Stream: raw, frames: frames})
-	})
-}
-
-// guardedStream applies our limits on size, time and rate to each request.
-type guardedStream struct {
-	network.Stream
-	frames *stream
-	unread bytes.Buffer
-}
-
-func (s *guardedStream) Read(p []byte) (int, error) {
-	if s.unread.Len() == 0 {
-		frame, err := s.frames.readFrame(maxKademliaRequest)
-		if err != nil {
-			return 0, err
-		}
-		s.unread.Write(append(binary.AppendUvarint(nil, uint64(len(frame))), frame...))
-	}
-	return s.unread.Read(p)
-}
-
-// screenRequest refuses a request by removing its key, which kad-dht answers with a reset.
-func (g *guard) screenRequest(ctx context.Context, s network.Stream, m *pb.Message) {
-	screenAddresses(s.Conn().RemoteMultiaddr(), m)
-	from, cost, allowed := g.transport.remote(s.Conn().RemotePeer()), streamCost, true
-	switch m.GetType() {
-	case pb.Message_GET_PROVIDERS:
-		cost = providersCost
-	case pb.Message_ADD_PROVIDER:
-		isTypeKey := slices.ContainsFunc(skill.Types(), func(t skill.Type) bool { return routingKey(t) == string(m.GetKey()) })
-		allowed = isTypeKey && len(m.GetProviderPeers()) == 1 && from.provides.Allow() && g.providers.Allow()
-		if allowed {
-			provider := m.GetProviderPeers()[0]
-			provider.Addrs = atMost(maxProviderAddrs, provider.Addrs)
-		}
-	}
-	allowed = allowed && from.budget.WaitN(ctx, cost) == nil
-	if !allowed {
-		m.Key = nil
-	}
-}
-
-// sender replaces kad-dht's own, which does not say where a reply came from,
-// so that the addresses in replies can be screened.
-type sender struct{ host host.Host }
-
-func (s sender) SendRequest(ctx context.Context, to peer.ID, m *pb.Message) (*pb.Message, error) {
-	reply := new(pb.Message)
-	return reply, s.send(ctx, to, m, reply)
-}
-
-func (s sender) SendMessage(ctx context.Context, to peer.ID, m *pb.Message) error {
-	return s.send(ctx, to, m, nil)
-}
-
-func (s sender) send(ctx context.Context, to peer.ID, m, reply *pb.Message) error {
-	ctx, cancel := context.WithTimeout(ctx, kademliaTimeout)
-	defer cancel()
-	stream, err := s.host.NewStream(ctx, to, KademliaProtocol)
-	if err != nil {
-		return err
-	}
-	defer resetWhenDone(ctx, stream)()
-	err = pbio.NewDelimitedWriter(stream).WriteMsg(m)
-	if err == nil && reply != nil {
-		err = pbio.NewDelimitedReader(stream, network.MessageSizeMax).ReadMsg(reply)
-		screenAddresses(stream.Conn().RemoteMultiaddr(), reply)
-	}
-	if err != nil {
-		_ = stream.Reset()
-		return err
-	}
-	return stream.Close()
-}
-
-func (sender) OnDisconnect(context.Context, peer.ID) {}
-
-// maySuggest reports whether a peer that is connected from one address may send
-// us to another. Nobody may point nearer to us than they are themselves, or a
-// stranger could use this node to probe its host and its private network.
-func maySuggest(from, to ma.Multiaddr) bool {
-	switch {
-	case manet.IsIPLoopback(from):
-		return true
-	case manet.IsIPLoopback(to) || manet.IsIPUnspecified(to):
-		return false
-	case manet.IsPrivateAddr(from):
-		return true
-	case manet.IsPublicAddr(from):
-		return manet.IsPublicAddr(to)
-	default: // a reserved range, as in a lab
-		return !manet.IsPrivateAddr(to)
-	}
-}
-
-// screenAddresses removes from a Kademlia message the addresses that its sender may not suggest.
-func screenAddresses(from ma.Multiaddr, m *pb.Message) {
-	for _, p := range slices.Concat(m.GetCloserPeers(), m.GetProviderPeers()) {
-		p.Addrs = slices.DeleteFunc(p.Addrs, func(raw []byte) bool {
-			to, err := ma.NewMultiaddrBytes(raw)
-			return err != nil || !maySuggest(from, to)
-		})
-	}
-}
-
-// resolver keeps a peer from evading maySuggest with a public DNS name for a
-// private address. Who suggested a name is not known when it is dialled, so once
-// any peer on a public address has been met, only the operator's own names may
-// lead to addresses that are not public.
-type resolver struct {
-	network.MultiaddrDNSResolver
-	chosen    map[string]bool
-	metPublic atomic.Bool
-}
-
-func newResolver(seeds []peer.AddrInfo) *resolver {
-	r := &resolver{MultiaddrDNSResolver: swarm.ResolverFromMaDNS{Resolver: madns.DefaultResolver}, chosen: map[string]bool{}}
-	for _, seed := range seeds {
-		for _, addr := range seed.Addrs {
-			r.chosen[addr.String()] = true
-		}
-	}
-	return r
-}
-
-func (r *resolver) observe(_ network.Network, c network.Conn) {
-	if manet.IsPublicAddr(c.RemoteMultiaddr()) {
-		r.metPublic.Store(true)
-	}
-}
-
-func (r *resolver) ResolveDNSAddr(ctx context.Context, id peer.ID, name ma.Multiaddr, depth, limit int) ([]ma.Multiaddr, error) {
-	addrs, err := r.MultiaddrDNSResolver.ResolveDNSAddr(ctx, id, name, depth, limit)
-	return r.screen(name, addrs), err
-}
-
-func (r *resolver) ResolveDNSComponent(ctx context.Context, name ma.Multiaddr, limit int) ([]ma.Multiaddr, error) {
-	addrs, err := r.MultiaddrDNSResolver.ResolveDNSComponent(ctx, name, limit)
-	return r.screen(name, addrs), err
-}
-
-func (r *resolver) screen(name ma.Multiaddr, addrs []ma.Multiaddr) []ma.Multiaddr {
-	if r.chosen[name.String()] || !r.metPublic.Load() {
-		return addrs
-	}
-	return ma.FilterAddrs(addrs, manet.IsPublicAddr)
 }

@@ -1,0 +1,86 @@
+package dht
+
+import (
+	"context"
+	"slices"
+	"sync/atomic"
+
+	pb "github.com/libp2p/go-libp2p-kad-dht/pb"
+	"github.com/libp2p/go-libp2p/core/network"
+	"github.com/libp2p/go-libp2p/core/peer"
+	"github.com/libp2p/go-libp2p/p2p/net/swarm"
+	ma "github.com/multiformats/go-multiaddr"
+	madns "github.com/multiformats/go-multiaddr-dns"
+	manet "github.com/multiformats/go-multiaddr/net"
+)
+
+// maySuggest reports whether a peer that is connected from one address may send
+// us to another. Nobody may point nearer to us than they are themselves, or a
+// stranger could use this node to probe its host and its private network.
+func maySuggest(from, to ma.Multiaddr) bool {
+	switch {
+	case manet.IsIPLoopback(from):
+		return true
+	case manet.IsIPLoopback(to) || manet.IsIPUnspecified(to):
+		return false
+	case manet.IsPrivateAddr(from):
+		return true
+	case manet.IsPublicAddr(from):
+		return manet.IsPublicAddr(to)
+	default: // a reserved range, as in a lab
+		return !manet.IsPrivateAddr(to)
+	}
+}
+
+// screenAddresses removes from a Kademlia message the addresses that its sender may not suggest.
+func screenAddresses(from ma.Multiaddr, m *pb.Message) {
+	for _, p := range slices.Concat(m.GetCloserPeers(), m.GetProviderPeers()) {
+		p.Addrs = slices.DeleteFunc(p.Addrs, func(raw []byte) bool {
+			to, err := ma.NewMultiaddrBytes(raw)
+			return err != nil || !maySuggest(from, to)
+		})
+	}
+}
+
+// resolver keeps a peer from evading maySuggest with a public DNS name for a
+// private address. Who suggested a name is not known when it is dialled, so once
+// any peer on a public address has been met, only the operator's own names may
+// lead to addresses that are not public.
+type resolver struct {
+	network.MultiaddrDNSResolver
+	chosen    map[string]bool
+	metPublic atomic.Bool
+}
+
+func newResolver(seeds []peer.AddrInfo) *resolver {
+	r := &resolver{MultiaddrDNSResolver: swarm.ResolverFromMaDNS{Resolver: madns.DefaultResolver}, chosen: map[string]bool{}}
+	for _, seed := range seeds {
+		for _, addr := range seed.Addrs {
+			r.chosen[addr.String()] = true
+		}
+	}
+	return r
+}
+
+func (r *resolver) observe(_ network.Network, c network.Conn) {
+	if manet.IsPublicAddr(c.RemoteMultiaddr()) {
+		r.metPublic.Store(true)
+	}
+}
+
+func (r *resolver) ResolveDNSAddr(ctx context.Context, id peer.ID, name ma.Multiaddr, depth, limit int) ([]ma.Multiaddr, error) {
+	addrs, err := r.MultiaddrDNSResolver.ResolveDNSAddr(ctx, id, name, depth, limit)
+	return r.screen(name, addrs), err
+}
+
+func (r *resolver) ResolveDNSComponent(ctx context.Context, name ma.Multiaddr, limit int) ([]ma.Multiaddr, error) {
+	addrs, err := r.MultiaddrDNSResolver.ResolveDNSComponent(ctx, name, limit)
+	return r.screen(name, addrs), err
+}
+
+func (r *resolver) screen(name ma.Multiaddr, addrs []ma.Multiaddr) []ma.Multiaddr {
+	if r.chosen[name.String()] || !r.metPublic.Load() {
+		return addrs
+	}
+	return ma.FilterAddrs(addrs, manet.IsPublicAddr)
+}

@@ -1,0 +1,121 @@
+package dht
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"slices"
+
+	pb "github.com/libp2p/go-libp2p-kad-dht/pb"
+	"github.com/libp2p/go-libp2p/core/host"
+	"github.com/libp2p/go-libp2p/core/network"
+	"github.com/libp2p/go-libp2p/core/peer"
+	"github.com/libp2p/go-libp2p/core/protocol"
+	"github.com/libp2p/go-msgio/pbio"
+	"golang.org/x/time/rate"
+
+	"github.com/skillnode/skillnode/skill"
+)
+
+const (
+	// maxKademliaRequest has room for a key and a provider's addresses. kad-dht alone would take 4 MiB.
+	maxKademliaRequest = 8 << 10
+	// A list of providers is the one large reply.
+	providersCost = 1 << 20
+
+	// Provider records are kept in memory. This rate is twice what the most
+	// publishers that a cache takes would send, and bounds them to about 200,000.
+	providerRate     = 25
+	providerBurst    = 4000
+	maxProviderAddrs = 16
+)
+
+// guard is the host as kad-dht sees it. That library lets a peer use any amount of
+// memory and time, and have any address dialled, so requests are screened here.
+type guard struct {
+	host.Host
+	transport *transport
+	providers *rate.Limiter
+}
+
+func (g *guard) SetStreamHandler(id protocol.ID, handle network.StreamHandler) {
+	g.Host.SetStreamHandler(id, func(raw network.Stream) {
+		frames := g.transport.wrap(g.transport.tasks.Context(), raw)
+		defer frames.detach()
+		handle(&guardedStream{Stream: raw, frames: frames})
+	})
+}
+
+// guardedStream applies our limits on size, time and rate to each request.
+type guardedStream struct {
+	network.Stream
+	frames *stream
+	unread bytes.Buffer
+}
+
+func (s *guardedStream) Read(p []byte) (int, error) {
+	if s.unread.Len() == 0 {
+		frame, err := s.frames.readFrame(maxKademliaRequest)
+		if err != nil {
+			return 0, err
+		}
+		s.unread.Write(append(binary.AppendUvarint(nil, uint64(len(frame))), frame...))
+	}
+	return s.unread.Read(p)
+}
+
+// screenRequest refuses a request by removing its key, which kad-dht answers with a reset.
+func (g *guard) screenRequest(ctx context.Context, s network.Stream, m *pb.Message) {
+	screenAddresses(s.Conn().RemoteMultiaddr(), m)
+	from, cost, allowed := g.transport.remote(s.Conn().RemotePeer()), streamCost, true
+	switch m.GetType() {
+	case pb.Message_GET_PROVIDERS:
+		cost = providersCost
+	case pb.Message_ADD_PROVIDER:
+		isTypeKey := slices.ContainsFunc(skill.Types(), func(t skill.Type) bool { return routingKey(t) == string(m.GetKey()) })
+		allowed = isTypeKey && len(m.GetProviderPeers()) == 1 && from.provides.Allow() && g.providers.Allow()
+		if allowed {
+			provider := m.GetProviderPeers()[0]
+			provider.Addrs = atMost(maxProviderAddrs, provider.Addrs)
+		}
+	}
+	allowed = allowed && from.budget.WaitN(ctx, cost) == nil
+	if !allowed {
+		m.Key = nil
+	}
+}
+
+// sender replaces kad-dht's own, which does not say where a reply came from,
+// so that the addresses in replies can be screened.
+type sender struct{ host host.Host }
+
+func (s sender) SendRequest(ctx context.Context, to peer.ID, m *pb.Message) (*pb.Message, error) {
+	reply := new(pb.Message)
+	return reply, s.send(ctx, to, m, reply)
+}
+
+func (s sender) SendMessage(ctx context.Context, to peer.ID, m *pb.Message) error {
+	return s.send(ctx, to, m, nil)
+}
+
+func (s sender) send(ctx context.Context, to peer.ID, m, reply *pb.Message) error {
+	ctx, cancel := context.WithTimeout(ctx, kademliaTimeout)
+	defer cancel()
+	stream, err := s.host.NewStream(ctx, to, KademliaProtocol)
+	if err != nil {
+		return err
+	}
+	defer resetWhenDone(ctx, stream)()
+	err = pbio.NewDelimitedWriter(stream).WriteMsg(m)
+	if err == nil && reply != nil {
+		err = pbio.NewDelimitedReader(stream, network.MessageSizeMax).ReadMsg(reply)
+		screenAddresses(stream.Conn().RemoteMultiaddr(), reply)
+	}
+	if err != nil {
+		_ = stream.Reset()
+		return err
+	}
+	return stream.Close()
+}
+
+func (sender) OnDisconnect(context.Context, peer.ID) {}
