@@ -356,7 +356,7 @@ func (sy *syncer) readPage(s *stream, head *tree.Head, hash tree.Hash) error {
 	return nil
 }
 
-// serve answers from the trees held when it began, however they change meanwhile.
+// serveFetch answers from the trees held when it began, however they change meanwhile.
 func (sy *syncer) serveFetch(s *stream, publishers []wireID) error {
 	if len(publishers) > headsPerRequest {
 		return fmt.Errorf("%w: asked for %d heads at once", errMisbehaved, len(publishers))

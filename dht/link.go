@@ -1,0 +1,156 @@
+package dht
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/libp2p/go-libp2p/core/peer"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/skillnode/skillnode/internal/base/loop"
+	"github.com/skillnode/skillnode/internal/tree"
+)
+
+// maxHeard bounds the notices queued from one neighbour. Past it, one comparison replaces them.
+const maxHeard = 4096
+
+// A link is a lasting stream on which two neighbours tell each other of new heads.
+type link struct {
+	stream *stream
+	peer   peer.ID
+	chosen bool // by us
+
+	mu     sync.Mutex
+	toTell map[peer.ID]tree.Version
+	tellAt time.Time
+	heard  map[peer.ID]tree.Version // announced by the neighbour, and not yet pulled
+	// pulled is the last batch taken from heard. It outlasts the pull, because
+	// announce is called a moment later and must not echo those heads.
+	pulled  map[peer.ID]tree.Version
+	compare bool // heard is not all that the neighbour has: the link is new, or it overflowed
+
+	tell, pull, synced loop.Signal
+}
+
+func newLink(s *stream, chosen bool) *link {
+	return &link{
+		stream: s, peer: s.peer, chosen: chosen, compare: true,
+		toTell: map[peer.ID]tree.Version{}, heard: map[peer.ID]tree.Version{},
+		tell: loop.NewSignal(), pull: loop.NewSignal(), synced: loop.NewSignal(),
+	}
+}
+
+// run syncs from the neighbour and then follows its notices, until either side ends the link or
+// a pull fails. Linking again begins with a comparison, so nothing is retried piece by piece.
+func (l *link) run(sy *syncer) error {
+	l.stream.idleTimeout = noTimeout // the transport's keep-alive notices a dead peer
+	group, ctx := errgroup.WithContext(l.stream.ctx)
+	defer resetWhenDone(ctx, l.stream.raw)()
+	group.Go(func() error { return l.readNotices(sy.replica.Wants) })
+	group.Go(func() error { return l.writeNotices(ctx) })
+	group.Go(func() error { return l.follow(ctx, sy) })
+	return group.Wait()
+}
+
+// announce queues a notice to go out within delay, unless the neighbour has the head.
+func (l *link) announce(v tree.Version, delay time.Duration) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !v.After(l.heard[v.Publisher]) || !v.After(l.pulled[v.Publisher]) {
+		return
+	}
+	if at := time.Now().Add(delay); len(l.toTell) == 0 || at.Before(l.tellAt) {
+		l.tellAt = at
+		l.tell.Raise()
+	}
+	l.toTell[v.Publisher] = v
+}
+
+// dueNotices takes the queued notices if their time has come, or says how long to wait.
+func (l *link) dueNotices() ([]tree.Version, time.Duration) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if len(l.toTell) == 0 {
+		return nil, noTimeout
+	}
+	if wait := time.Until(l.tellAt); wait > 0 {
+		return nil, wait
+	}
+	due := slices.Collect(maps.Values(l.toTell))
+	l.toTell = map[peer.ID]tree.Version{}
+	return due, noTimeout
+}
+
+func (l *link) writeNotices(ctx context.Context) error {
+	for wait := noTimeout; l.tell.Wait(ctx, wait); {
+		var due []tree.Version
+		due, wait = l.dueNotices()
+		for chunk := range slices.Chunk(due, versionsPerMessage) {
+			if err := l.stream.send(mapped(chunk, toWire)); err != nil {
+				return err
+			}
+		}
+	}
+	return ctx.Err()
+}
+
+func (l *link) readNotices(wants func(tree.Version) bool) error {
+	for {
+		var notices []version
+		if err := l.stream.receive(&notices); err != nil {
+			return err
+		}
+		for _, notice := range notices {
+			if v := notice.local(); v.Publisher != "" {
+				l.hear(v, wants(v))
+			}
+		}
+	}
+}
+
+func (l *link) hear(v tree.Version, wanted bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if queued, ok := l.toTell[v.Publisher]; ok && !queued.After(v) {
+		delete(l.toTell, v.Publisher)
+	}
+	if !wanted {
+		return
+	}
+	if len(l.heard) < maxHeard {
+		l.heard[v.Publisher] = v
+	} else {
+		l.compare = true
+	}
+	l.pull.Raise()
+}
+
+func (l *link) follow(ctx context.Context, sy *syncer) error {
+	l.pull.Raise() // for the first comparison
+	for l.pull.Wait(ctx, noTimeout) {
+		heard, compare := l.takeHeard()
+		if compare {
+			if err := sy.syncFrom(ctx, l.peer, oneWay); err != nil {
+				return err
+			}
+			l.synced.Raise()
+		}
+		if err := sy.pull(ctx, l.peer, heard); err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+func (l *link) takeHeard() (heard []tree.Version, compare bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	heard, compare, l.compare = slices.Collect(maps.Values(l.heard)), l.compare, false
+	if len(heard) > 0 {
+		l.pulled, l.heard = l.heard, map[peer.ID]tree.Version{}
+	}
+	return heard, compare
+}
