@@ -28,6 +28,7 @@ import (
 	"github.com/skillnode/skillnode/internal/base/loop"
 	"github.com/skillnode/skillnode/internal/replica"
 	"github.com/skillnode/skillnode/internal/tree"
+	"github.com/skillnode/skillnode/node/listing"
 	"github.com/skillnode/skillnode/node/problem"
 	"github.com/skillnode/skillnode/skill"
 )
@@ -56,6 +57,8 @@ type Config struct {
 	Remembered []Contact
 	// OnContacts is called when Contacts would answer differently.
 	OnContacts func()
+	// OnPresence, if set, is called with no lock held whenever Presence may answer differently for a peer.
+	OnPresence func(peer.ID)
 
 	Now    func() time.Time
 	Logger *slog.Logger
@@ -78,6 +81,8 @@ type Network struct {
 
 	transport   *transport
 	router      *router
+	presence    *presence
+	checker     *checker
 	neighbours  *neighbours
 	contacts    *contacts
 	readiness   *readiness
@@ -99,6 +104,8 @@ func New(cfg Config) (*Network, error) {
 	}
 	// Each part uses only those made before it.
 	n := &Network{env: e, mode: cfg.Mode, transport: transport, router: router}
+	n.presence = newPresence(e, transport, cfg.OnPresence)
+	n.checker = &checker{env: e, replica: cfg.Replica, transport: transport, router: router, presence: n.presence, running: map[peer.ID]*inquiry{}}
 	n.neighbours = &neighbours{transport: transport, pickedAt: map[peer.ID]time.Time{}}
 	n.contacts = newContacts(e, cfg, transport, n.neighbours)
 	n.readiness = newReadiness(e, cfg, transport, n.neighbours, n.contacts)
@@ -116,7 +123,7 @@ func New(cfg Config) (*Network, error) {
 	}
 	n.membership = &membership{
 		env: e, syncs: cfg.Mode == Full, transport: transport, router: router, neighbours: n.neighbours,
-		contacts: n.contacts, readiness: n.readiness, syncer: n.syncer, onReview: n.placer.wake,
+		contacts: n.contacts, readiness: n.readiness, syncer: n.syncer, presence: n.presence, onReview: n.placer.wake,
 	}
 	n.finder = &finder{env: e, replica: cfg.Replica, transport: transport, router: router, contacts: n.contacts, syncer: n.syncer}
 	n.shares = &shares{replica: cfg.Replica, receiver: cfg.Shares, transport: transport, router: router, contacts: n.contacts}
@@ -129,6 +136,7 @@ func (n *Network) SetPreviousHead(previous *tree.Head) { n.placer.setPreviousHea
 
 // Start serves peers and begins to join them. It does not wait for any.
 func (n *Network) Start() {
+	n.presence.start()
 	if n.mode == Client {
 		return
 	}
@@ -138,11 +146,13 @@ func (n *Network) Start() {
 	n.tasks.Go(func(ctx context.Context) { n.router.keepFresh(ctx, n.readiness.awaitFirstSync) })
 	if n.mode == Full {
 		n.tasks.Go(n.syncer.repair)
+		n.tasks.Go(n.checker.checkLost)
 	}
 }
 
 // answer hands a stream that a peer opened to the part that serves its operation.
 func (n *Network) answer(s *stream, req *request) error {
+	n.presence.markAlive(s.peer)
 	switch req.Op {
 	case opLink:
 		return n.membership.serveLink(s)
@@ -151,11 +161,16 @@ func (n *Network) answer(s *stream, req *request) error {
 	case opFetch:
 		return n.syncer.serveFetch(s, req.Publishers)
 	case opOffer:
+		if req.Keep {
+			n.transport.remote(s.peer).keptHere.Store(true)
+		}
 		return n.placer.serve(s, req.Version, req.Keep)
 	case opDescriptors:
 		return serveBatches(s, func(ref descriptorRef) error { return n.descriptors.serve(s, peer.ID(req.Publisher), ref, req.Hops) })
 	case opShare:
 		return n.shares.serve(s)
+	case opWitness:
+		return n.checker.serveWitness(s, peer.ID(req.Publisher), req.Hops)
 	default: // perhaps from a later release, so no offence
 		return fmt.Errorf("unknown operation %d", req.Op)
 	}
@@ -170,6 +185,7 @@ func (n *Network) Announce(before, after *tree.Tree) {
 	if after == nil || (before != nil && before.Head == after.Head) {
 		return // forgotten or expired, which every node sees for itself
 	}
+	n.presence.markAlive(after.Head.Version.Publisher)
 	var delay time.Duration
 	if before != nil && after.Head.SameContent(&before.Head.Claims) {
 		// A renewal can wait to share a message with others. Each hop takes a
@@ -197,6 +213,7 @@ func (n *Network) Close() error {
 		err = n.membership.mdns.Close()
 	}
 	n.transport.stop()
+	n.presence.stop()
 	n.tasks.Stop()
 	err = errors.Join(err, n.router.kad.Close())
 	if n.mode != Client {
@@ -225,6 +242,16 @@ func (n *Network) Prefetch(ctx context.Context, publisher peer.ID, records []*tr
 // OpenShare finds the peer and starts sharing with it. The stream lives no longer than ctx.
 func (n *Network) OpenShare(ctx context.Context, to peer.ID) (*ShareStream, error) {
 	return n.shares.open(ctx, to)
+}
+
+// Presence says from memory whether a peer is Connected, Unreachable or Unknown.
+// It never blocks, and takes none of the replica's locks.
+func (n *Network) Presence(id peer.ID) listing.Presence { return n.presence.of(id) }
+
+// Check finds out within a second whether a peer is running, and updates Presence. Connected means
+// that it answered, perhaps only to other nodes. Unknown means no evidence, or that ctx ended.
+func (n *Network) Check(ctx context.Context, id peer.ID) listing.Presence {
+	return n.checker.check(ctx, id)
 }
 
 // Joined is closed when the node has first synced, or found that it has nobody to join.

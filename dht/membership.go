@@ -41,6 +41,7 @@ type membership struct {
 	contacts   *contacts
 	readiness  *readiness
 	syncer     *syncer
+	presence   *presence
 	onReview   func() // called when the peers may have changed, and every reviewInterval
 
 	mdns       mdns.Service // nil unless started
@@ -176,6 +177,7 @@ func (m *membership) runLink(l *link) error {
 		m.log.Debug("link lost", "peer", l.peer, "error", err)
 		m.contacts.noteSeen(l.peer, l.chosen)
 		m.contacts.reconnect(l.peer, m.join)
+		m.presence.noteLost(l.peer)
 		m.peersChanged.Raise()
 	}
 	return err

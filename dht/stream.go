@@ -24,7 +24,7 @@ const flushSize = 32 << 10
 type stream struct {
 	raw    network.Stream
 	peer   peer.ID
-	ctx    context.Context // its end resets the stream
+	ctx    context.Context // its end resets the stream; streams opened under it use the same connection
 	cancel context.CancelFunc
 	detach func() // ends ctx without a reset
 	budget *rate.Limiter
@@ -38,7 +38,7 @@ type stream struct {
 func (t *transport) wrap(ctx context.Context, raw network.Stream) *stream {
 	id := raw.Conn().RemotePeer()
 	s := &stream{raw: raw, peer: id, budget: t.remote(id).budget, in: bufio.NewReaderSize(raw, 1024), idleTimeout: frameTimeout}
-	s.ctx, s.cancel = context.WithCancel(ctx)
+	s.ctx, s.cancel = context.WithCancel(over(ctx, raw.Conn()))
 	stop := resetWhenDone(s.ctx, raw)
 	s.detach = func() {
 		stop()

@@ -15,6 +15,7 @@ import (
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
 	"github.com/libp2p/go-libp2p/core/protocol"
+	"github.com/multiformats/go-multistream"
 	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 
@@ -65,6 +66,10 @@ type remote struct {
 	syncing atomic.Bool
 	// keeping makes its offers of descriptors take turns.
 	keeping *semaphore.Weighted
+	// keptHere is set once it has chosen this node as a keeper, and so means to stay connected.
+	keptHere atomic.Bool
+	// inReach is set once a dial has reached it.
+	inReach atomic.Bool
 
 	mu        sync.Mutex
 	offence   error
@@ -127,7 +132,7 @@ func (t *transport) open(ctx context.Context, to peer.ID, req request) (*stream,
 	}
 	dialCtx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
-	raw, err := t.host.NewStream(dialCtx, to, SyncProtocol)
+	raw, err := t.newStream(dialCtx, to)
 	if err != nil {
 		return nil, err
 	}
@@ -137,6 +142,59 @@ func (t *transport) open(ctx context.Context, to peer.ID, req request) (*stream,
 		return nil, err
 	}
 	return s, nil
+}
+
+// connKey is the context key of the connection that streams to its peer must use.
+type connKey struct{}
+
+// over keeps the streams opened under ctx to one connection, if they go to its peer. Two processes
+// may have one peer id, as in a rolling update, and only the one that named a head is sure to have it.
+func over(ctx context.Context, c network.Conn) context.Context {
+	return context.WithValue(ctx, connKey{}, c)
+}
+
+// newStream uses the connection that ctx names, or else the newest. libp2p would
+// take the busiest, which may lead to a process that has been replaced.
+func (t *transport) newStream(ctx context.Context, to peer.ID) (network.Stream, error) {
+	conns := t.host.Network().ConnsToPeer(to)
+	c, pinned := ctx.Value(connKey{}).(network.Conn)
+	pinned = pinned && c.RemotePeer() == to
+	switch {
+	case pinned && !slices.Contains(conns, c):
+		return nil, network.ErrNoConn
+	case len(conns) < 2:
+		return t.host.NewStream(ctx, to, SyncProtocol)
+	case !pinned:
+		c = slices.MaxFunc(conns, func(a, b network.Conn) int { return a.Stat().Opened.Compare(b.Stat().Opened) })
+	}
+	raw, err := c.NewStream(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer resetWhenDone(ctx, raw)()
+	if err := errors.Join(raw.SetProtocol(SyncProtocol), multistream.SelectProtoOrFail(SyncProtocol, raw)); err != nil {
+		_ = raw.Reset()
+		return nil, err
+	}
+	return raw, nil
+}
+
+// ping reports whether the peer answers on any connection that it has. It does not dial.
+func (t *transport) ping(ctx context.Context, id peer.ID) bool {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	return slices.Contains(inParallel(t.host.Network().ConnsToPeer(id), func(c network.Conn) bool {
+		alive := t.pingOver(ctx, c)
+		if alive {
+			cancel()
+		}
+		return alive
+	}), true)
+}
+
+// pingOver makes an offer of nothing, which every release declines at once.
+func (t *transport) pingOver(ctx context.Context, c network.Conn) bool {
+	return t.exchange(over(ctx, c), c.RemotePeer(), request{Op: opOffer}, func(s *stream) error { return s.receive(new(bool)) }) == nil
 }
 
 // openLasting opens a link or a share, and returns errDeclined if the peer will not have it.

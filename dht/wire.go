@@ -41,6 +41,16 @@ const (
 	opOffer
 	opDescriptors
 	opShare
+	opWitness
+)
+
+// evidence is what a witness says of a publisher.
+type evidence int
+
+const (
+	noEvidence evidence = iota
+	answered
+	silent // it would have answered the witness if it were running
 )
 
 // request opens every stream. Each operation uses the members that its handler names.
