@@ -6,7 +6,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"net/url"
@@ -14,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/skillnode/skillnode/internal/base/fetch"
 	"github.com/skillnode/skillnode/skill"
 )
 
@@ -26,16 +26,12 @@ const (
 	fullFetchEvery = 30
 )
 
-var (
-	errHTML     = errors.New("the answer has status 200 but is an HTML page, not a Skill Index; look for a login page or a catch-all route")
-	errTooLarge = fmt.Errorf("the index is past the limit of %d MiB", skill.MaxFileSize>>20)
-)
+var errHTML = errors.New("the answer has status 200 but is an HTML page, not a Skill Index; look for a login page or a catch-all route")
 
 // fetcher fetches one index, and remembers enough to do so cheaply.
 type fetcher struct {
 	url     string
-	client  http.Client
-	close   func()
+	client  *http.Client
 	timeout time.Duration
 	now     func() time.Time
 
@@ -46,67 +42,44 @@ type fetcher struct {
 }
 
 func newFetcher(url string, config Config) *fetcher {
-	f := &fetcher{url: url, close: func() {}, timeout: min(max(config.TTL, shortestTimeout), longestTimeout), now: config.Now}
+	var transport http.RoundTripper = fetch.NewTransport()
 	if config.Client != nil {
-		f.client = *config.Client
-	} else {
-		f.client.Transport = &http.Transport{
-			Proxy:                  http.ProxyFromEnvironment,
-			ForceAttemptHTTP2:      true,
-			TLSHandshakeTimeout:    shortestTimeout,
-			IdleConnTimeout:        time.Minute,
-			MaxResponseHeaderBytes: 64 << 10,
-		}
-		f.close = f.client.CloseIdleConnections
+		transport = config.Client.Transport
 	}
-	f.client.CheckRedirect = checkRedirect
-	f.client.Jar = nil
-	return f
+	timeout := min(max(config.TTL, shortestTimeout), longestTimeout)
+	return &fetcher{url: url, client: fetch.NewClient(transport, checkRedirect), timeout: timeout, now: config.Now}
 }
 
 // fetch returns the current index, or an error and the pause that the provider asked for.
 func (f *fetcher) fetch(ctx context.Context) (*skill.Index, time.Duration, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, f.timeout, fmt.Errorf("no full answer within %v", f.timeout))
 	defer cancel()
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, f.url, nil)
-	if err != nil {
-		return nil, 0, err
+	var condition http.Header
+	if f.unchanged < fullFetchEvery {
+		condition = f.validators.condition()
 	}
-	req.Header.Set("Accept", "application/json")
-	req.Header.Set("User-Agent", "skillnode")
-	conditional := f.unchanged < fullFetchEvery && f.validators.apply(req.Header)
-	resp, err := f.client.Do(req)
+	body, header, err := fetch.Get(ctx, f.client, f.url, condition, skill.MaxFileSize)
+	status, _ := errors.AsType[fetch.StatusError](err)
+	switch {
+	case status == http.StatusNotModified && len(condition) > 0:
+		f.unchanged++
+		return f.index, 0, nil
+	case status != 0 || header == nil: // a refusal, or no answer
+		return nil, retryAfter(header, f.now()), cause(err)
+	case err == nil:
+		err = f.update(body)
+	}
 	if err != nil {
+		f.validators = validators{} // the provider has moved on from them
 		return nil, 0, cause(err)
 	}
-	defer resp.Body.Close()
-	switch {
-	case resp.StatusCode == http.StatusNotModified && conditional:
-		f.unchanged++
-	case resp.StatusCode == http.StatusOK:
-		if err := f.read(resp); err != nil {
-			f.validators = validators{} // the provider has moved on from them
-			return nil, 0, err
-		}
-		f.unchanged = 0
-		f.validators.update(resp.Header, f.now())
-	default:
-		return nil, retryAfter(resp.Header, f.now()), fmt.Errorf("the provider answered %d %s", resp.StatusCode, http.StatusText(resp.StatusCode))
-	}
+	f.unchanged = 0
+	f.validators.update(header, f.now())
 	return f.index, 0, nil
 }
 
-func (f *fetcher) read(resp *http.Response) error {
-	if resp.ContentLength > skill.MaxFileSize {
-		return errTooLarge
-	}
-	body, err := io.ReadAll(io.LimitReader(resp.Body, skill.MaxFileSize+1))
-	if err != nil {
-		return cause(err)
-	}
-	if len(body) > skill.MaxFileSize {
-		return errTooLarge
-	}
+// update keeps the index that it has if the body is the same, so that nothing is published or saved again.
+func (f *fetcher) update(body []byte) error {
 	digest := sha256.Sum256(body)
 	if digest == f.digest {
 		return nil

@@ -37,17 +37,15 @@ func (v *validators) update(h http.Header, now time.Time) {
 	v.settled = !fromFileTime || oldEnough || now.Sub(v.firstSeen) >= settleTime
 }
 
-// apply makes a request conditional, and reports whether it could.
-func (v *validators) apply(h http.Header) bool {
+// condition returns the header that makes a request conditional, or nil.
+func (v *validators) condition() http.Header {
 	switch {
 	case v.settled && v.etag != "":
-		h.Set("If-None-Match", v.etag)
+		return http.Header{"If-None-Match": {v.etag}}
 	case v.settled && v.lastModified != "":
-		h.Set("If-Modified-Since", v.lastModified)
-	default:
-		return false
+		return http.Header{"If-Modified-Since": {v.lastModified}}
 	}
-	return true
+	return nil
 }
 
 // retryAfter reads Retry-After, as seconds or as a date on the provider's own clock.

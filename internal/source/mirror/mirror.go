@@ -27,8 +27,7 @@ type Config struct {
 	TTL time.Duration
 	// Dir keeps the copy across a restart. Empty keeps it in memory.
 	Dir string
-	// Client makes the requests; nil means a default. Whichever it is, the
-	// Mirror limits time, size and redirects, and sends no cookies.
+	// Client supplies the transport, and nothing else; nil means a default.
 	Client *http.Client
 	Now    func() time.Time
 }
@@ -66,7 +65,7 @@ func (m *Mirror) Load() (source.Snapshot, error) {
 
 // Follow polls, at once and then at intervals, until ctx ends.
 func (m *Mirror) Follow(ctx context.Context, report func(source.Snapshot)) {
-	defer m.fetcher.close()
+	defer m.fetcher.client.CloseIdleConnections()
 	interval := min(m.cfg.TTL/pollsPerTTL, longestInterval)
 	for {
 		index, retryAfter, err := m.fetcher.fetch(ctx)

@@ -10,8 +10,6 @@ import (
 	"github.com/skillnode/skillnode/skill"
 )
 
-const maxRedirects = 5
-
 // indexURL returns the URL of the index that an origin, a base path or a full URL stands for.
 func indexURL(raw string) (string, error) {
 	origin, err := proof.Origin(raw)
@@ -37,17 +35,14 @@ func indexURL(raw string) (string, error) {
 // checkRedirect keeps a provider from pointing the node at another service:
 // only the path may change, or HTTP turn into HTTPS on the same host.
 func checkRedirect(req *http.Request, via []*http.Request) error {
-	if len(via) > maxRedirects {
-		return fmt.Errorf("more than %d redirects", maxRedirects)
-	}
 	from := via[len(via)-1].URL
 	target, err := proof.Origin(req.URL.String())
 	if err != nil {
-		return fmt.Errorf("refused a redirect: %w", err)
+		return err
 	}
 	upgrade := from.Scheme == "http" && req.URL.Scheme == "https" && strings.EqualFold(from.Hostname(), req.URL.Hostname())
 	if current, _ := proof.Origin(from.String()); target != current && !upgrade {
-		return fmt.Errorf("refused a redirect to %s; if the provider has moved, mirror that instead", target)
+		return fmt.Errorf("it leads to %s; if the provider has moved, mirror that instead", target)
 	}
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"net/url"
 	"slices"
 	"strconv"
@@ -53,7 +54,7 @@ type DocumentResult struct {
 // contacts no origin but the target's. An error means that there is no verdict,
 // as when the target cannot be read.
 func Check(ctx context.Context, target string, opts CheckOptions) (Report, error) {
-	c := checker{at: opts.At}
+	c := checker{at: opts.At, token: opts.Token}
 	if opts.KeysFile != "" {
 		data, err := skill.ReadFile(opts.KeysFile)
 		if err != nil {
@@ -66,7 +67,7 @@ func Check(ctx context.Context, target string, opts CheckOptions) (Report, error
 	var documents []DocumentResult
 	var err error
 	if strings.Contains(target, "://") {
-		documents, err = c.checkURL(ctx, target, opts.Token)
+		documents, err = c.checkURL(ctx, target)
 	} else {
 		documents, err = c.checkFile(target)
 	}
@@ -83,7 +84,9 @@ func Check(ctx context.Context, target string, opts CheckOptions) (Report, error
 
 type checker struct {
 	at        time.Time
-	origin    string // empty for a file
+	token     string
+	origin    string       // empty for a file
+	client    *http.Client // nil for a file
 	keys      *KeyDocument
 	whyNoKeys error
 }
@@ -105,7 +108,7 @@ func (c *checker) checkFile(path string) ([]DocumentResult, error) {
 	return []DocumentResult{c.verify(path, document)}, nil
 }
 
-func (c *checker) checkURL(ctx context.Context, target, token string) ([]DocumentResult, error) {
+func (c *checker) checkURL(ctx context.Context, target string) ([]DocumentResult, error) {
 	var err error
 	if c.origin, err = Origin(target); err != nil {
 		return nil, err
@@ -124,9 +127,9 @@ func (c *checker) checkURL(ctx context.Context, target, token string) ([]Documen
 
 	ctx, cancel := context.WithTimeoutCause(ctx, checkTimeout, fmt.Errorf("checking %s took longer than the limit of %v", c.origin, checkTimeout))
 	defer cancel()
-	site := newSite(c.origin, token)
-	defer site.client.CloseIdleConnections()
-	document, err := site.get(ctx, u.String(), skill.MaxFileSize)
+	c.client = newClient(c.origin)
+	defer c.client.CloseIdleConnections()
+	document, err := c.get(ctx, u.String(), skill.MaxFileSize)
 	if reason := reasonFor(err); reason == VersionIncompatible {
 		return []DocumentResult{{Source: u.String(), Result: failed(reason, "%v", err)}}, nil
 	}
@@ -134,13 +137,13 @@ func (c *checker) checkURL(ctx context.Context, target, token string) ([]Documen
 		return nil, err
 	}
 	if c.keys == nil {
-		c.keys, c.whyNoKeys = site.keys(ctx)
+		c.keys, c.whyNoKeys = c.fetchKeys(ctx)
 	}
 	results := []DocumentResult{c.verify(u.String(), document)}
 	if wholeOrigin {
 		index, err := skill.ParseIndex(document)
 		if err == nil {
-			results = append(results, c.checkDescriptors(ctx, site, index)...)
+			results = append(results, c.checkDescriptors(ctx, index)...)
 		} else if results[0].Verified { // a descriptor, where the index belongs
 			results[0].Result = failed(ValidationError, "%v", err)
 		}
@@ -149,14 +152,14 @@ func (c *checker) checkURL(ctx context.Context, target, token string) ([]Documen
 }
 
 // checkDescriptors passes over entries on other origins, which have already failed the index.
-func (c *checker) checkDescriptors(ctx context.Context, site *site, index *skill.Index) []DocumentResult {
+func (c *checker) checkDescriptors(ctx context.Context, index *skill.Index) []DocumentResult {
 	entries := slices.DeleteFunc(index.Skills, func(e skill.Entry) bool { return onOrigin(c.origin, e.DescriptorURL) != nil })
 	results := make([]DocumentResult, len(entries))
 	var group errgroup.Group
 	group.SetLimit(parallelFetches)
 	for i, entry := range entries {
 		group.Go(func() error {
-			results[i] = c.checkDescriptor(ctx, site, entry)
+			results[i] = c.checkDescriptor(ctx, entry)
 			return nil
 		})
 	}
@@ -164,17 +167,17 @@ func (c *checker) checkDescriptors(ctx context.Context, site *site, index *skill
 	return results
 }
 
-func (c *checker) checkDescriptor(ctx context.Context, site *site, entry skill.Entry) DocumentResult {
+func (c *checker) checkDescriptor(ctx context.Context, entry skill.Entry) DocumentResult {
 	// A stranger wrote this URL, and it will be printed.
 	source := strings.Trim(strconv.QuoteToASCII(entry.DescriptorURL), `"`)
 	// The limit on a descriptor counts compact JSON; this leaves room for indentation.
-	document, err := site.get(ctx, entry.DescriptorURL, 8*skill.MaxDescriptorSize)
+	document, err := c.get(ctx, entry.DescriptorURL, 8*skill.MaxDescriptorSize)
 	if err != nil {
 		reason := reasonFor(err)
 		return DocumentResult{
 			Source:  source,
 			Result:  failed(reason, "%v", err),
-			Skipped: reason == AuthRequired && site.token == "" && entry.Access != skill.Public,
+			Skipped: reason == AuthRequired && c.token == "" && entry.Access != skill.Public,
 		}
 	}
 	result := c.verify(source, document)

@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"encoding/base32"
 	"encoding/base64"
-	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -15,10 +14,6 @@ import (
 
 	"github.com/skillnode/skillnode/skill"
 )
-
-// errForeignURL means that a document has a URL on another origin than the
-// signer's. Consumers would take a proof on it for forgery.
-var errForeignURL = errors.New("a signed document's URLs must share the public URL's origin")
 
 // timeLayout is what JavaScript's toISOString writes.
 const timeLayout = "2006-01-02T15:04:05.000Z"
@@ -83,7 +78,7 @@ func (s *Signer) Sign(document []byte, issued, expires time.Time) ([]byte, error
 	if err != nil {
 		return nil, err
 	}
-	if err := s.adopt(doc); err != nil {
+	if err := s.setProvider(doc); err != nil {
 		return nil, err
 	}
 	payload, err := doc.payload()
@@ -104,8 +99,8 @@ func (s *Signer) Sign(document []byte, issued, expires time.Time) ([]byte, error
 	return json.Marshal(doc.members, json.Deterministic(true))
 }
 
-// adopt makes the signer the document's provider, if it can be.
-func (s *Signer) adopt(doc *subject) error {
+// setProvider makes the signer the document's provider, if it can be.
+func (s *Signer) setProvider(doc *subject) error {
 	if doc.Protocol.Edition() != skill.SignedEdition {
 		return fmt.Errorf("/protocol/version: proofs belong to edition 1.0, and this document says %.40q", doc.Protocol.Version)
 	}
@@ -115,8 +110,8 @@ func (s *Signer) adopt(doc *subject) error {
 	if doc.Provider.URL == "" {
 		doc.Provider.URL = s.origin
 	}
-	if err := doc.checkURLs(s.origin); err != nil {
-		return fmt.Errorf("%w: %w", errForeignURL, err)
+	if err := doc.checkURLs(s.origin); err != nil { // consumers would take a proof on it for forgery
+		return fmt.Errorf("a signed document's URLs must share the public URL's origin: %w", err)
 	}
 	doc.Provider.FayID = s.fayID
 	var err error

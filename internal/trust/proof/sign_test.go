@@ -1,7 +1,6 @@
 package proof
 
 import (
-	"errors"
 	"strings"
 	"testing"
 
@@ -51,8 +50,8 @@ func TestSignRefuses(t *testing.T) {
 	} {
 		_, err := testSigner(home).Sign([]byte(c.document), issued, expires)
 		wantError(t, err, c.names)
-		if errors.Is(err, errForeignURL) != c.foreign {
-			t.Errorf("%v: want errForeignURL to be %v", err, c.foreign)
+		if strings.Contains(err.Error(), "must share the public URL's origin") != c.foreign {
+			t.Errorf("%v: want a foreign URL blamed: %v", err, c.foreign)
 		}
 	}
 	_, err := testSigner(home).Sign([]byte(good), expires, issued)
