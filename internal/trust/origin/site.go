@@ -1,17 +1,18 @@
 package origin
 
 import (
+	"context"
 	"errors"
-	"math/rand/v2"
+	"fmt"
+	"net/http"
 	"time"
 
+	"github.com/skillnode/skillnode/internal/base/fetch"
 	"github.com/skillnode/skillnode/internal/trust/proof"
 )
 
 const (
-	// A result or a failure stands for cacheTime and a random part of cacheJitter.
-	cacheTime   = time.Hour
-	cacheJitter = 15 * time.Minute
+	fetchTimeout = 10 * time.Second
 	// grace is how long a key document counts while fetches fail. It outlasts two failures.
 	grace = 4 * time.Hour
 	// keyBudget bounds the keys kept for publishers that have yet to appear.
@@ -19,27 +20,40 @@ const (
 	keyBudget = 100_000
 )
 
+// errDisowned marks an origin's own word that it vouches for nobody. Any other
+// failure may be an outage.
+var errDisowned = errors.New("the origin has no key document of its own")
+
 // site is one origin and what is known of it. It outlives its claimants until
 // it is due, so that coming and going earns no extra fetch.
 type site struct {
 	origin    string
 	domain    string
+	apex      bool // it is the domain itself, on the default port
 	claimants map[*claim]struct{}
 	keys      map[proof.RawKey]time.Time // until when each counts
 	served    bool                       // it has served a key document
 	due       time.Time                  // no fetch before this
-	ticket    *ticket                    // set while it waits for the pacer
-	fetching  bool
 }
 
-func (s *site) lane() lane {
+func newSite(origin string, now time.Time) *site {
+	domain := domainOf(origin)
+	return &site{origin: origin, domain: domain, apex: origin == "https://"+domain, claimants: make(map[*claim]struct{}), due: now}
+}
+
+func (s *site) isDue(now time.Time) bool { return !now.Before(s.due) }
+
+func (s *site) obsolete(now time.Time) bool { return len(s.claimants) == 0 && s.isDue(now) }
+
+// precedes orders the sites of one domain, so that made-up subdomains and ports cannot crowd out the real ones.
+func (s *site) precedes(other *site) bool {
 	switch {
-	case s.served:
-		return renewalLane
-	case s.origin == "https://"+s.domain:
-		return apexLane
+	case s.served != other.served:
+		return s.served
+	case s.apex != other.apex:
+		return s.apex
 	}
-	return otherLane
+	return s.due.Before(other.due)
 }
 
 func (s *site) vouchesFor(key proof.RawKey, now time.Time) bool {
@@ -48,8 +62,6 @@ func (s *site) vouchesFor(key proof.RawKey, now time.Time) bool {
 
 // record takes in the outcome of a fetch. room is how many keys the site may hold.
 func (s *site) record(doc *proof.KeyDocument, err error, now time.Time, room int) {
-	s.fetching = false
-	s.due = now.Add(cacheTime + rand.N(cacheJitter))
 	if errors.Is(err, errDisowned) {
 		s.keys, s.served = nil, false
 	}
@@ -74,17 +86,21 @@ func (s *site) record(doc *proof.KeyDocument, err error, now time.Time, room int
 	}
 }
 
-// nextEvent returns the first time after now at which the site falls due or a
-// key lapses, or the zero time.
-func (s *site) nextEvent(now time.Time) (next time.Time) {
-	consider := func(t time.Time) {
-		if t.After(now) && (next.IsZero() || t.Before(next)) {
-			next = t
-		}
+// fetchKeys makes exactly one request.
+func fetchKeys(ctx context.Context, transport http.RoundTripper, origin string) (*proof.KeyDocument, error) {
+	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
+	defer cancel()
+	client := fetch.NewClient(transport, func(*http.Request, []*http.Request) error { return errors.New("an origin must serve its own keys") })
+	body, _, err := fetch.Get(ctx, client, origin+proof.KeysPath, nil, proof.MaxKeysSize)
+	if status, _ := errors.AsType[fetch.StatusError](err); status == http.StatusNotFound || status == http.StatusGone {
+		return nil, fmt.Errorf("%w: %w", errDisowned, err)
 	}
-	consider(s.due)
-	for _, until := range s.keys {
-		consider(until)
+	if err != nil {
+		return nil, err
 	}
-	return next
+	doc, err := proof.ParseKeyDocument(body)
+	if err == nil && !doc.IsFor(origin) {
+		return nil, fmt.Errorf("%w: it serves that of %.200q", errDisowned, doc.Origin)
+	}
+	return doc, err
 }

@@ -7,6 +7,7 @@ package origin
 
 import (
 	"cmp"
+	"context"
 	"crypto/ed25519"
 	"crypto/sha256"
 	"log/slog"
@@ -14,10 +15,13 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/time/rate"
+
+	"github.com/skillnode/skillnode/internal/base/loop"
 	"github.com/skillnode/skillnode/internal/trust/proof"
 )
 
-// Config configures a Verifier. The zero value is safe.
+// Config configures a Verifier. Only OnChange is required.
 type Config struct {
 	// AllowPrivate opens loopback and private addresses, and plain HTTP on loopback.
 	AllowPrivate bool
@@ -36,19 +40,18 @@ type Config struct {
 // Verifier keeps publishers' claims checked. It is safe for concurrent use.
 // Its memory grows with the claims that stand, by a fixed amount for each.
 type Verifier struct {
-	config Config
-	guard  guard
-	wake   chan struct{}
+	config    Config
+	guard     guard
+	siteAdded loop.Signal // wakes fetchInRounds
+	reviewed  loop.Signal // wakes Run
 
-	mu       sync.Mutex
-	claims   map[string]*claim // by publisher
-	sites    map[string]*site  // by origin
-	marks    map[string]string // the origin last reported for each verified publisher
-	unsure   map[string]bool   // publishers to look at again; true to report even no change
-	events   *agenda[*site]
-	pacer    *pacer
-	fetches  int // under way
-	keysHeld int
+	mu        sync.Mutex
+	claims    map[string]*claim        // by publisher
+	sites     map[string]*site         // by origin
+	domains   map[string]*rate.Limiter // those that were asked lately
+	changes   map[string]string        // OnChange's next arguments
+	nextLapse time.Time                // no verified claim lapses before this
+	keysHeld  int
 }
 
 type claim struct {
@@ -56,6 +59,7 @@ type claim struct {
 	key       proof.RawKey
 	url       [sha256.Size]byte // hashed, since a stranger chooses its length
 	site      *site             // nil if the claim can never hold
+	verified  string            // the site's origin while the claim holds
 }
 
 // New returns a Verifier, which does nothing until Run is called.
@@ -68,19 +72,29 @@ func New(config Config) *Verifier {
 	if config.Now == nil {
 		config.Now = time.Now
 	}
-	if config.OnChange == nil {
-		config.OnChange = func(string, string) {}
-	}
 	return &Verifier{
-		config: config,
-		guard:  guard,
-		wake:   make(chan struct{}, 1),
-		claims: make(map[string]*claim),
-		sites:  make(map[string]*site),
-		marks:  make(map[string]string),
-		unsure: make(map[string]bool),
-		events: newAgenda[*site](),
-		pacer:  newPacer(),
+		config:    config,
+		guard:     guard,
+		siteAdded: loop.NewSignal(),
+		reviewed:  loop.NewSignal(),
+		claims:    make(map[string]*claim),
+		sites:     make(map[string]*site),
+		domains:   make(map[string]*rate.Limiter),
+		changes:   make(map[string]string),
+	}
+}
+
+// Run fetches key documents and reports changes until ctx ends. Call it once.
+func (v *Verifier) Run(ctx context.Context) {
+	var fetching sync.WaitGroup
+	defer fetching.Wait()
+	fetching.Go(func() { v.fetchInRounds(ctx) })
+	for ctx.Err() == nil {
+		changes, untilLapse := v.takeChanges()
+		for publisher, origin := range changes {
+			v.config.OnChange(publisher, origin)
+		}
+		v.reviewed.Wait(ctx, min(untilLapse, longestSleep))
 	}
 }
 
@@ -100,26 +114,29 @@ func (v *Verifier) Claim(publisher string, key ed25519.PublicKey, publicURL stri
 		return
 	}
 	v.claims[publisher] = c
-	v.unsure[publisher] = old != nil || v.marks[publisher] != ""
+	if old != nil {
+		v.changes[publisher] = ""
+	}
 	if origin, err := v.guard.admit(publicURL); err == nil {
 		v.attach(c, origin)
+		v.review(c, v.config.Now())
 	} else if publicURL != "" {
 		v.config.Logger.Debug("claimed origin refused", "publisher", publisher, "error", err)
 	}
 	v.detach(old) // last, so that a site which both name keeps its place in the queue
-	v.nudge()
+	v.reviewed.Raise()
 }
 
 // Drop forgets a publisher's claim. If it was verified, Run reports the loss.
 func (v *Verifier) Drop(publisher string) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	v.detach(v.claims[publisher])
+	c := v.claims[publisher]
+	v.detach(c)
 	delete(v.claims, publisher)
-	delete(v.unsure, publisher)
-	if v.marks[publisher] != "" {
-		v.unsure[publisher] = true
-		v.nudge()
+	if c != nil && c.verified != "" {
+		v.changes[publisher] = ""
+		v.reviewed.Raise()
 	}
 }
 
@@ -127,24 +144,19 @@ func (v *Verifier) Drop(publisher string) {
 func (v *Verifier) Verified(publisher, publicURL string) string {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	c, mark := v.claims[publisher], v.marks[publisher]
-	if c == nil || c.site == nil || c.site.origin != mark || c.url != sha256.Sum256([]byte(publicURL)) {
-		return ""
+	if c := v.claims[publisher]; c != nil && c.url == sha256.Sum256([]byte(publicURL)) {
+		return c.verified
 	}
-	return mark
+	return ""
 }
 
 func (v *Verifier) attach(c *claim, origin string) {
-	s, known := v.sites[origin]
-	if !known {
-		s = &site{origin: origin, domain: domainOf(origin), claimants: make(map[*claim]struct{})}
-		v.sites[origin] = s
+	if v.sites[origin] == nil {
+		v.sites[origin] = newSite(origin, v.config.Now())
+		v.siteAdded.Raise()
 	}
-	c.site = s
-	s.claimants[c] = struct{}{}
-	if !known {
-		v.plan(s, v.config.Now())
-	}
+	c.site = v.sites[origin]
+	c.site.claimants[c] = struct{}{}
 }
 
 func (v *Verifier) detach(c *claim) {
@@ -152,14 +164,37 @@ func (v *Verifier) detach(c *claim) {
 		return
 	}
 	delete(c.site.claimants, c)
-	if len(c.site.claimants) == 0 {
-		v.plan(c.site, v.config.Now())
+	if c.site.obsolete(v.config.Now()) { // a round can take an hour, and claims come and go faster
+		delete(v.sites, c.site.origin)
 	}
 }
 
-func (v *Verifier) nudge() {
-	select {
-	case v.wake <- struct{}{}:
-	default:
+// review decides whether a claim holds, and notes any change for Run to report.
+func (v *Verifier) review(c *claim, now time.Time) {
+	verified := ""
+	if c.site != nil && c.site.vouchesFor(c.key, now) {
+		verified = c.site.origin
+		if until := c.site.keys[c.key]; until.Before(v.nextLapse) {
+			v.nextLapse = until
+		}
 	}
+	if verified != c.verified {
+		c.verified = verified
+		v.changes[c.publisher] = verified
+	}
+}
+
+// takeChanges ends the claims that have lapsed, and returns all that is yet to be reported.
+func (v *Verifier) takeChanges() (changes map[string]string, untilLapse time.Duration) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	now := v.config.Now()
+	if !now.Before(v.nextLapse) {
+		v.nextLapse = now.Add(grace)
+		for _, c := range v.claims {
+			v.review(c, now)
+		}
+	}
+	changes, v.changes = v.changes, make(map[string]string)
+	return changes, v.nextLapse.Sub(now)
 }

@@ -66,7 +66,10 @@ func (w *web) RoundTrip(r *http.Request) (*http.Response, error) {
 	h, _ := w.sites.LoadOrStore(r.URL.String(), status(http.StatusNotFound))
 	recorder := httptest.NewRecorder()
 	h.(http.HandlerFunc)(recorder, r)
-	return recorder.Result(), r.Context().Err()
+	if err := r.Context().Err(); err != nil {
+		return nil, err
+	}
+	return recorder.Result(), nil
 }
 
 func (w *web) count(hostPart string) (n int) {
@@ -290,8 +293,7 @@ func TestANodeIsPacedAndForgets(t *testing.T) {
 			n.Drop(fmt.Sprint(i))
 		}
 		n.after(refreshed)
-		p := n.pacer
-		if left := len(n.claims) + len(n.sites) + len(n.unsure) + len(n.events.byItem) + len(p.domains) + len(p.turns.byItem) + len(p.idle.byItem); left != 0 {
+		if left := len(n.claims) + len(n.sites) + len(n.changes) + len(n.domains); left != 0 {
 			t.Errorf("%d records outlived their claims", left)
 		}
 	})
