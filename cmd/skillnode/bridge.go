@@ -70,22 +70,11 @@ func (o *serveOptions) handler(s settings, n *node.Node, beacon *localnode.Beaco
 	}))
 }
 
-type server struct {
-	http   *http.Server
-	failed chan error
-}
-
-func startServer(listener net.Listener, handler http.Handler, logger *slog.Logger) server {
-	s := server{http: httpbridge.NewServer(handler), failed: make(chan error, 1)}
-	s.http.ErrorLog = slog.NewLogLogger(logger.Handler(), slog.LevelInfo) // any stranger can fail a handshake
-	go func() { s.failed <- s.http.Serve(listener) }()
-	return s
-}
-
-func (s server) stop() {
+// stopServer lets requests finish for drainTime, and then cuts them off.
+func stopServer(server *http.Server) {
 	ctx, cancel := context.WithTimeout(context.Background(), drainTime)
 	defer cancel()
-	if s.http.Shutdown(ctx) != nil {
-		s.http.Close()
+	if server.Shutdown(ctx) != nil {
+		server.Close()
 	}
 }

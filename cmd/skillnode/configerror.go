@@ -37,13 +37,11 @@ func explainStart(s settings, err error) error {
 	switch {
 	case flag == "":
 		return err
-	case cannotListen:
-		return s.blame(flag, bad.Err)
 	case bad.Field == "AllowPrivateOrigins":
 		return s.refuse(flag, "origins are not being verified; add --verify-origins")
 	case bad.Field == "IdentityFile" && errors.Is(err, fs.ErrNotExist):
 		return s.blame(flag, fmt.Errorf("%w; make one with `skillnode id --identity FILE`", bad.Err))
-	case usage:
+	case usage && !cannotListen:
 		return usageError{s.blame(flag, bad.Err)}
 	}
 	return s.blame(flag, bad.Err)

@@ -9,8 +9,8 @@ import (
 // hours, and Go's default would let it double between collections.
 const gcPercent = 20
 
-// economize is for when loading, which mostly makes garbage, is over.
-func economize() {
+// reduceMemory is for when loading, which mostly makes garbage, is over.
+func reduceMemory() {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(gcPercent)
 		debug.FreeOSMemory()

@@ -75,7 +75,8 @@ func (b *batch) addFile(stdin io.Reader, path string) {
 		b.fail(path, errors.New("it is a folder; name its files, or follow it with `skillnode serve --skills`"))
 		return
 	}
-	switch doc, err := readDocument(stdin, path); doc := doc.(type) {
+	doc, err := readDocument(stdin, path)
+	switch doc := doc.(type) {
 	case *skill.Descriptor:
 		b.add(doc.ID, upload{file: path, access: doc.Access}, doc)
 	case *skill.Index:

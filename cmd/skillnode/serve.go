@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"net"
 	"os/signal"
 	"path/filepath"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/skillnode/skillnode/httpbridge"
 	"github.com/skillnode/skillnode/internal/cli/localnode"
 	"github.com/skillnode/skillnode/node"
 )
@@ -63,16 +65,19 @@ func (o *serveOptions) run(ctx context.Context, in *invocation) (err error) {
 	bound := listener.Addr().(*net.TCPAddr).AddrPort()
 	local := localnode.Bridge{Addr: localAddr(bound), TLS: o.tlsCert != "", PeerID: n.PeerID()}
 	beacon := localnode.NewBeacon(cfg.DataDir, local)
-	server := startServer(listener, o.handler(in.settings, n, beacon, bound, cfg.Logger), cfg.Logger)
-	defer server.stop()
+	server := httpbridge.NewServer(o.handler(in.settings, n, beacon, bound, cfg.Logger))
+	server.ErrorLog = slog.NewLogLogger(cfg.Logger.Handler(), slog.LevelInfo) // any stranger can fail a handshake
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(listener) }()
+	defer stopServer(server)
 	if err := beacon.Write(); err != nil { // a full disk must not stop a node that can still answer
 		cfg.Logger.Warn("commands will not find this node; give them --bridge", "error", err)
 	}
 	defer beacon.Remove()
 
 	n.WarmSearch()
-	go economize()
-	if err := o.announce(in.console, n, local.URL(), cfg.DataDir); err != nil {
+	go reduceMemory()
+	if err := o.printBanner(in.console, n, local.URL(), cfg.DataDir); err != nil {
 		cfg.Logger.Warn("cannot write to standard output", "error", err)
 	}
 	cfg.Logger.Info("started", "version", buildVersion(), "peer_id", n.PeerID(), "bridge", local.URL())
@@ -80,7 +85,7 @@ func (o *serveOptions) run(ctx context.Context, in *invocation) (err error) {
 	case <-ctx.Done():
 		cfg.Logger.Info("stopping")
 		return nil
-	case err := <-server.failed:
+	case err := <-failed:
 		return in.blame("http", err)
 	}
 }
@@ -109,7 +114,7 @@ func (o *serveOptions) nodeConfig(in *invocation) (cfg node.Config, err error) {
 	return cfg, nil
 }
 
-func (o *serveOptions) announce(out console, n *node.Node, bridge, dataDir string) error {
+func (o *serveOptions) printBanner(out console, n *node.Node, bridge, dataDir string) error {
 	b := banner{Bridge: bridge, PeerID: n.PeerID(), Addrs: byReach(n.Addrs()), PublicURL: n.PublicURL()}
 	if out.json {
 		return out.encode(b, false)

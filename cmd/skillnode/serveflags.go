@@ -93,7 +93,8 @@ func (h *groupedHelp) group(title string) {
 	members.SortFlags, h.flags.SortFlags = false, false
 	seen := 0
 	h.flags.VisitAll(func(f *pflag.Flag) {
-		if seen++; seen > h.listed {
+		seen++
+		if seen > h.listed {
 			members.AddFlag(f)
 		}
 	})

@@ -36,10 +36,10 @@ type validation struct {
 func runValidate(_ context.Context, in *invocation) error {
 	var v validation
 	for _, path := range in.args {
-		if !isFolder(path) {
+		if isFolder(path) {
+			v.checkFolder(in.console, path)
+		} else {
 			v.checkFile(in.in, path)
-		} else if empty := v.checkFolder(path); empty {
-			in.warn("%s holds no skills; only files named *.json are read, and no hidden ones", path)
 		}
 	}
 	v.Valid = len(v.Faults) == 0
@@ -68,15 +68,17 @@ func (v *validation) checkFile(stdin io.Reader, path string) {
 	}
 }
 
-func (v *validation) checkFolder(dir string) (empty bool) {
+func (v *validation) checkFolder(out console, dir string) {
 	contents, err := folder.Read(dir)
 	if err != nil {
 		v.Faults = append(v.Faults, faultsOf(dir, err)...)
-		return false
+		return
 	}
 	for _, problem := range contents.Problems {
 		v.Faults = append(v.Faults, faultsOf(filepath.Join(dir, filepath.FromSlash(problem.Path)), problem.Err)...)
 	}
 	v.Skills += len(contents.Skills)
-	return len(contents.Skills)+len(contents.Problems) == 0
+	if len(contents.Skills)+len(contents.Problems) == 0 {
+		out.warn("%s holds no skills; only files named *.json are read, and no hidden ones", dir)
+	}
 }

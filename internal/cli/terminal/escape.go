@@ -20,9 +20,6 @@ func isControl(r rune) bool {
 // Line returns s as one line, with control characters and bytes that are not
 // UTF-8 spelled as Go escapes.
 func Line(s string) string {
-	if utf8.ValidString(s) && !strings.ContainsFunc(s, isControl) {
-		return s
-	}
 	var b strings.Builder
 	for len(s) > 0 {
 		r, size := utf8.DecodeRuneInString(s)
@@ -54,25 +51,15 @@ func JSONWriter(w io.Writer) io.Writer { return jsonWriter{w} }
 type jsonWriter struct{ w io.Writer }
 
 func (j jsonWriter) Write(p []byte) (int, error) {
-	var escaped []byte
-	copied := 0
-	for i := 0; i < len(p); {
-		if p[i] < unicode.MaxASCII { // an encoder has escaped C0 in strings; the rest is layout
-			i++
-			continue
+	escaped := make([]byte, 0, len(p))
+	for _, r := range string(p) {
+		if r >= ' ' && isControl(r) { // an encoder has escaped C0 in strings; the rest is layout
+			escaped = fmt.Appendf(escaped, `\u%04x`, r)
+		} else {
+			escaped = utf8.AppendRune(escaped, r)
 		}
-		r, size := utf8.DecodeRune(p[i:])
-		if isControl(r) {
-			escaped = fmt.Appendf(append(escaped, p[copied:i]...), `\u%04x`, r)
-			copied = i + size
-		}
-		i += size
 	}
-	out := p
-	if copied > 0 {
-		out = append(escaped, p[copied:]...) //nolint:gocritic // escaped is not used again
-	}
-	if _, err := j.w.Write(out); err != nil {
+	if _, err := j.w.Write(escaped); err != nil {
 		return 0, err
 	}
 	return len(p), nil
