@@ -140,7 +140,7 @@ func withCopy(t *testing.T, test func(*testing.T, *follower, *provider)) {
 }
 
 func TestPrivateEntriesAreLeftOut(t *testing.T) {
-	withCopy(t, func(t *testing.T, f *follower, p *provider) {
+	withCopy(t, func(_ *testing.T, f *follower, p *provider) {
 		p.set(reply(http.StatusOK, "\ufeff"+index("a", "secret"), "Content-Type", "text/html"))
 		f.after(2*ttl, "[a]", "")
 		p.set(reply(http.StatusOK, strings.Replace(index("secret", "b"), "1.0.0", "1.0", 1)))
@@ -162,7 +162,7 @@ func TestAFailureKeepsTheCopyForOneTTL(t *testing.T) {
 		"other.test":    reply(http.StatusFound, "", "Location", "https://other.test/"),
 	} {
 		t.Run(problem, func(t *testing.T) {
-			withCopy(t, func(t *testing.T, f *follower, p *provider) {
+			withCopy(t, func(_ *testing.T, f *follower, p *provider) {
 				p.set(answer)
 				f.after(ttl-time.Millisecond, "[a]", problem)
 				f.after(time.Millisecond, "none", problem)
