@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 	"time"
@@ -71,9 +72,9 @@ func checkSecret(name string, content []byte) (err error) {
 	return err
 }
 
-func addToArchive(archive *tar.Writer, name string, content io.ReadSeeker) error {
+func addToArchive(archive *tar.Writer, name string, content io.ReaderAt) error {
 	digest := sha256.New()
-	size, err := copyFromStart(digest, content)
+	size, err := io.Copy(digest, io.NewSectionReader(content, 0, math.MaxInt64))
 	if err != nil {
 		return err
 	}
@@ -87,13 +88,6 @@ func addToArchive(archive *tar.Writer, name string, content io.ReadSeeker) error
 	if err != nil {
 		return err
 	}
-	_, err = copyFromStart(archive, content)
+	_, err = io.Copy(archive, io.NewSectionReader(content, 0, size))
 	return err
-}
-
-func copyFromStart(w io.Writer, r io.ReadSeeker) (int64, error) {
-	if _, err := r.Seek(0, io.SeekStart); err != nil {
-		return 0, err
-	}
-	return io.Copy(w, r)
 }

@@ -16,10 +16,10 @@ const (
 	descriptorsBucket = "descriptors"
 	sizesBucket       = "sizes"
 
-	// worthCompacting is the least free space that is worth rewriting the file for.
-	worthCompacting = 1 << 20
-	// readsPerShed bounds the memory that reading descriptors maps in: up to 64 KiB each.
-	readsPerShed = 128
+	// minFreeToCompact is the least free space that is worth rewriting the file for.
+	minFreeToCompact = 1 << 20
+	// readsPerUnmap bounds the memory that reading descriptors maps in: up to 64 KiB each.
+	readsPerUnmap = 128
 )
 
 func cacheBuckets() []string {
@@ -66,7 +66,7 @@ func (c *cache) openExisting() (err error) {
 	free := int64(c.db.bolt.Stats().FreePageN) * int64(c.db.bolt.Info().PageSize)
 	compact := false
 	err = c.db.view(func(tx *bolt.Tx) error {
-		compact = free >= worthCompacting && free >= tx.Size()/2
+		compact = free >= minFreeToCompact && free >= tx.Size()/2
 		// Descriptors are the bulk of the file, and each is checked when it is read.
 		// But reading one may be what ended the last run.
 		if compact || c.inUse.isSet() {
@@ -158,8 +158,8 @@ func (c *cache) use(work func() error) error {
 	return fmt.Errorf("%w: %w", ErrCacheReset, c.lastCause)
 }
 
-// shed keeps the file from becoming resident. Whatever is wrong, the next real use will find.
-func (c *cache) shed() {
+// unmap keeps the file from becoming resident. Whatever is wrong, the next real use will find.
+func (c *cache) unmap() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.db != nil {

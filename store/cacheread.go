@@ -32,7 +32,7 @@ func blobKey(publisherKey []byte, hash [32]byte) []byte { return slices.Concat(p
 // emptied and the error wraps [ErrCacheReset]; what was visited is then no
 // longer stored.
 func (s *Store) LoadCache(visit func(Publisher) error) error {
-	defer s.cache.shed()
+	defer s.cache.unmap()
 	for from := []byte{}; ; {
 		var next *Publisher
 		err := s.cache.view(func(tx *bolt.Tx) (err error) {
@@ -91,8 +91,8 @@ func readPublisher(tx *bolt.Tx, from []byte) (*Publisher, error) {
 func (s *Store) Descriptor(publisher string, hash [32]byte) ([]byte, error) {
 	key := blobKey(publisherKey(publisher), hash)
 	reads := s.cache.reads.Add(1)
-	if reads%readsPerShed == 0 {
-		defer s.cache.shed()
+	if reads%readsPerUnmap == 0 {
+		defer s.cache.unmap()
 	}
 	var descriptor []byte
 	err := s.cache.view(func(tx *bolt.Tx) error {

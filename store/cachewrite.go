@@ -36,7 +36,7 @@ func (s *Store) UpdateCache(updates []CacheUpdate) error {
 	updates = slices.SortedStableFunc(slices.Values(updates), func(a, b CacheUpdate) int {
 		return bytes.Compare(publisherKey(a.Publisher), publisherKey(b.Publisher))
 	})
-	defer s.cache.shed()
+	defer s.cache.unmap()
 	return s.cache.update(func(tx *bolt.Tx) error {
 		tables := openTables(tx)
 		for _, u := range updates {
@@ -132,15 +132,15 @@ func putBlob(b *bolt.Bucket, publisher []byte, hash [32]byte, blob []byte) error
 
 // deleteExcept deletes a publisher's records, but for those whose hash is in keep.
 func deleteExcept(b *bolt.Bucket, publisher []byte, keep map[[32]byte][]byte) error {
-	var doomed [][]byte
+	var unwanted [][]byte
 	for key := range withPrefix(b, publisher) {
 		var hash [32]byte
 		copy(hash[:], key[len(publisher):])
 		if _, kept := keep[hash]; !kept {
-			doomed = append(doomed, key)
+			unwanted = append(unwanted, key)
 		}
 	}
-	for _, key := range doomed {
+	for _, key := range unwanted {
 		if err := b.Delete(key); err != nil {
 			return err
 		}

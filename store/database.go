@@ -61,7 +61,7 @@ func replaceDatabase(path string, fill func(*bolt.DB) error) error {
 	scratch := filepath.Join(dir, scratchPrefix+filepath.Base(path))
 	_ = os.Remove(scratch) // a killed process may have left one
 	defer os.Remove(scratch)
-	db, err := bolt.Open(scratch, 0o600, &bolt.Options{Timeout: lockPatience})
+	db, err := bolt.Open(scratch, 0o600, &bolt.Options{Timeout: lockTimeout, NoSync: true}) // synced once, when it is full
 	if err != nil {
 		return err
 	}
@@ -70,7 +70,7 @@ func replaceDatabase(path string, fill func(*bolt.DB) error) error {
 	if err == nil {
 		err = db.Update(writeNothing)
 	}
-	if err := errors.Join(err, db.Close()); err != nil {
+	if err := errors.Join(err, db.Sync(), db.Close()); err != nil {
 		return err
 	}
 	keepOwner(scratch, path)
@@ -92,7 +92,7 @@ func openDatabase(path string, flag int) (*database, error) {
 		return nil, err
 	}
 	db := &database{file: file}
-	err = contain(func() error {
+	err = catchFaults(func() error {
 		info, err := file.Stat()
 		if err != nil {
 			return err
@@ -102,7 +102,7 @@ func openDatabase(path string, flag int) (*database, error) {
 		}
 		db.bolt, err = bolt.Open(path, 0o600, &bolt.Options{
 			ReadOnly:     flag == os.O_RDONLY,
-			Timeout:      lockPatience,
+			Timeout:      lockTimeout,
 			FreelistType: bolt.FreelistMapType,
 			OpenFile:     func(string, int, os.FileMode) (*os.File, error) { return file, nil },
 		})
@@ -147,7 +147,7 @@ func (db *database) transact(writable bool, work func(*bolt.Tx) error) error {
 	if db.stuck {
 		return damage("it was overwritten or cut short while in use")
 	}
-	return contain(func() error {
+	return catchFaults(func() error {
 		db.stuck = true
 		tx, err := db.bolt.Begin(writable)
 		db.stuck = false
@@ -174,8 +174,8 @@ func (db *database) close() error {
 	return db.bolt.Close()
 }
 
-// contain turns a panic, or a fault in the memory map, into damage.
-func contain(work func() error) (err error) {
+// catchFaults turns a panic, or a fault in the memory map, into damage.
+func catchFaults(work func() error) (err error) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
 		if cause := recover(); cause != nil {

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -8,6 +9,8 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
+
+	"github.com/gofrs/flock"
 )
 
 const (
@@ -24,8 +27,8 @@ const (
 	// scratchPrefix starts the names of work in progress by the lock's holder.
 	scratchPrefix = ".skillnode-scratch-"
 
-	// lockPatience lets a node that was just stopped finish leaving.
-	lockPatience = 500 * time.Millisecond
+	// lockTimeout lets a node that was just stopped finish leaving.
+	lockTimeout = 500 * time.Millisecond
 )
 
 // makeFolder makes the data folder, for its owner alone.
@@ -41,28 +44,23 @@ func makeFolder(dir string) error {
 	return nil
 }
 
-// lockFolder makes dir and holds it until the returned file is closed.
-func lockFolder(dir string) (*os.File, error) {
+// lockFolder makes dir and holds it until the returned lock is closed.
+func lockFolder(dir string) (*flock.Flock, error) {
 	if err := makeFolder(dir); err != nil {
 		return nil, err
 	}
-	f, err := os.OpenFile(filepath.Join(dir, lockFile), os.O_RDWR|os.O_CREATE, 0o600)
+	ctx, cancel := context.WithTimeout(context.Background(), lockTimeout)
+	defer cancel()
+	lock := flock.New(filepath.Join(dir, lockFile), flock.SetFlag(os.O_RDWR|os.O_CREATE)) // NFS locks only a writable file
+	_, err := lock.TryLockContext(ctx, lockTimeout/20)
+	if errors.Is(err, context.DeadlineExceeded) {
+		return nil, fmt.Errorf("the data folder %s is %w; stop that node, or give this one a folder of its own", dir, ErrInUse)
+	}
 	if err != nil {
-		return nil, fileError(dir, err)
+		return nil, fileError(dir, fmt.Errorf("cannot lock it: %w", err))
 	}
-	for deadline := time.Now().Add(lockPatience); time.Now().Before(deadline); time.Sleep(lockPatience / 20) {
-		locked, err := tryLock(f)
-		if err != nil {
-			f.Close()
-			return nil, fmt.Errorf("cannot lock %s: %w", f.Name(), err)
-		}
-		if locked {
-			removeScratch(dir)
-			return f, nil
-		}
-	}
-	f.Close()
-	return nil, fmt.Errorf("the data folder %s is %w; stop that node, or give this one a folder of its own", dir, ErrInUse)
+	removeScratch(dir)
+	return lock, nil
 }
 
 // removeScratch clears away what a killed process left half done.
@@ -89,15 +87,13 @@ func createOnce(path string, content []byte) error {
 		return err
 	}
 	defer os.Remove(f.Name())
-	if _, err := f.Write(content); err != nil {
-		f.Close()
-		return err
-	}
-	if err := errors.Join(f.Sync(), f.Close()); err != nil {
+	_, err = f.Write(content)
+	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
 		return err
 	}
 	// A link never replaces a file. A rename is the next best where there are no links.
-	if os.Link(f.Name(), path) != nil && missing(path) {
+	err = os.Link(f.Name(), path)
+	if err != nil && missing(path) {
 		if err := os.Rename(f.Name(), path); err != nil {
 			return err
 		}

@@ -104,16 +104,20 @@ func (s *Store) Skills() ([]Skill, error) { return list(s, skillsBucket, decodeS
 
 // PutSkills adds or replaces skills in one durable transaction. Of two with one id, the last stays.
 func (s *Store) PutSkills(skills ...Skill) error {
-	records := make(map[string][]byte, len(skills))
+	c := changes{}
 	for _, skill := range skills {
-		records[skill.ID] = encodeSkill(skill)
+		c[skill.ID] = encodeSkill(skill)
 	}
-	return s.write(skillsBucket, func(b *bolt.Bucket) error { return putRecords(b, records) })
+	return s.write(skillsBucket, c.apply)
 }
 
 // DeleteSkills removes skills in one durable transaction. An unknown id is no error.
 func (s *Store) DeleteSkills(ids ...string) error {
-	return s.write(skillsBucket, func(b *bolt.Bucket) error { return deleteRecords(b, ids) })
+	c := changes{}
+	for _, id := range ids {
+		c[id] = nil
+	}
+	return s.write(skillsBucket, c.apply)
 }
 
 // Tokens returns the issued tokens in order of name.
@@ -125,12 +129,12 @@ func (s *Store) PutToken(token Token) error {
 	if err != nil {
 		return fmt.Errorf("token %q: %w", token.Name, err)
 	}
-	return s.write(tokensBucket, func(b *bolt.Bucket) error { return putRecords(b, map[string][]byte{token.Name: payload}) })
+	return s.write(tokensBucket, changes{token.Name: payload}.apply)
 }
 
 // DeleteToken durably removes a token. An unknown name is no error.
 func (s *Store) DeleteToken(name string) error {
-	return s.write(tokensBucket, func(b *bolt.Bucket) error { return deleteRecords(b, []string{name}) })
+	return s.write(tokensBucket, changes{name: nil}.apply)
 }
 
 // Peers returns the remembered peers in order of id.
@@ -139,23 +143,21 @@ func (s *Store) Peers() ([]Peer, error) { return list(s, peersBucket, decodePeer
 // SetPeers replaces the remembered peers. They are kept with the user's data,
 // so that deleting the cache does not strand a node whose first peer is gone.
 func (s *Store) SetPeers(peers []Peer) error {
-	records := make(map[string][]byte, len(peers))
+	c := changes{}
 	for _, peer := range peers {
 		payload, err := encodePeer(peer)
 		if err != nil {
 			return fmt.Errorf("peer %q: %w", peer.ID, err)
 		}
-		records[peer.ID] = payload
+		c[peer.ID] = payload
 	}
 	return s.write(peersBucket, func(b *bolt.Bucket) error {
-		var old []string
 		for id := range withPrefix(b, nil) {
-			old = append(old, string(id))
+			if _, kept := c[string(id)]; !kept {
+				c[string(id)] = nil
+			}
 		}
-		if err := deleteRecords(b, old); err != nil {
-			return err
-		}
-		return putRecords(b, records)
+		return c.apply(b)
 	})
 }
 
@@ -171,15 +173,11 @@ func (s *Store) Suppressed() (map[string][][32]byte, error) {
 
 // SetSuppressed replaces the fingerprints of some ids in one durable transaction. An id with none is removed.
 func (s *Store) SetSuppressed(changed map[string][][32]byte) error {
-	records := map[string][]byte{}
+	c := changes{}
 	for id, fingerprints := range changed {
-		for _, fingerprint := range fingerprints {
-			records[id] = append(records[id], fingerprint[:]...)
-		}
+		c[id] = encodeSuppressed(fingerprints)
 	}
-	return s.write(suppressedBucket, func(b *bolt.Bucket) error {
-		return errors.Join(deleteRecords(b, slices.Collect(maps.Keys(changed))), putRecords(b, records))
-	})
+	return s.write(suppressedBucket, c.apply)
 }
 
 func (s *Store) write(bucket string, change func(*bolt.Bucket) error) error {
@@ -233,29 +231,25 @@ func scan[T any](tx *bolt.Tx, bucket string, decode func(string, []byte) (T, err
 	return nil
 }
 
-// putRecords inserts in key order: bbolt splits pages only when it commits, so
-// any other order takes quadratic time.
-func putRecords(b *bolt.Bucket, payloads map[string][]byte) error {
-	count := b.Sequence()
-	for _, name := range slices.Sorted(maps.Keys(payloads)) {
-		key := []byte(name)
-		if b.Get(key) == nil {
-			count++
-		}
-		if err := b.Put(key, seal(key, payloads[name])); err != nil {
-			return err
-		}
-	}
-	return b.SetSequence(count)
-}
+// changes are payloads by key. A nil payload deletes the record.
+type changes map[string][]byte
 
-func deleteRecords(b *bolt.Bucket, names []string) error {
+// apply goes in key order: bbolt splits pages only when it commits, so any other
+// order takes quadratic time.
+func (c changes) apply(b *bolt.Bucket) (err error) {
 	count := b.Sequence()
-	for _, name := range names {
-		if b.Get([]byte(name)) != nil {
+	for _, name := range slices.Sorted(maps.Keys(c)) {
+		key := []byte(name)
+		if b.Get(key) != nil {
 			count--
 		}
-		if err := b.Delete([]byte(name)); err != nil {
+		if c[name] == nil {
+			err = b.Delete(key)
+		} else {
+			err = b.Put(key, seal(key, c[name]))
+			count++
+		}
+		if err != nil {
 			return err
 		}
 	}

@@ -20,33 +20,19 @@ type Skill struct {
 
 // Token is a credential that the owner issued. Only its hash is kept.
 type Token struct {
-	Name      string
-	Hash      [32]byte
-	Publish   bool
-	Prefix    string
-	CreatedAt time.Time
+	Name      string    `json:"-"` // the record's key
+	Hash      [32]byte  `json:"hash"`
+	Publish   bool      `json:"publish"`
+	Prefix    string    `json:"prefix"`
+	CreatedAt time.Time `json:"created_at"`
 }
 
 // Peer is a node to try after a restart.
 type Peer struct {
-	ID     string
-	Addrs  []string
-	SeenAt time.Time
+	ID     string    `json:"-"` // the record's key
+	Addrs  []string  `json:"addrs,omitempty"`
+	SeenAt time.Time `json:"seen_at"`
 }
-
-// The stored forms are apart from the types above so that those may change.
-type (
-	storedToken struct {
-		Hash      [32]byte  `json:"hash"`
-		Publish   bool      `json:"publish"`
-		Prefix    string    `json:"prefix"`
-		CreatedAt time.Time `json:"created_at"`
-	}
-	storedPeer struct {
-		Addrs  []string  `json:"addrs,omitempty"`
-		SeenAt time.Time `json:"seen_at"`
-	}
-)
 
 const leaseSize = 12
 
@@ -66,28 +52,37 @@ func decodeSkill(id string, b []byte) (Skill, error) {
 }
 
 func encodeToken(t Token) ([]byte, error) {
-	return json.Marshal(storedToken{t.Hash, t.Publish, t.Prefix, t.CreatedAt.UTC()})
+	t.CreatedAt = t.CreatedAt.UTC()
+	return json.Marshal(t)
 }
 
 func decodeToken(name string, b []byte) (Token, error) {
-	var t storedToken
+	t := Token{Name: name}
 	err := json.Unmarshal(b, &t)
-	return Token{name, t.Hash, t.Publish, t.Prefix, t.CreatedAt}, err
+	return t, err
 }
 
 func encodePeer(p Peer) ([]byte, error) {
-	return json.Marshal(storedPeer{p.Addrs, p.SeenAt.UTC()})
+	p.SeenAt = p.SeenAt.UTC()
+	return json.Marshal(p)
 }
 
 func decodePeer(id string, b []byte) (Peer, error) {
-	var p storedPeer
+	p := Peer{ID: id}
 	err := json.Unmarshal(b, &p)
-	return Peer{id, p.Addrs, p.SeenAt}, err
+	return p, err
 }
 
 type suppressed struct {
 	id           string
 	fingerprints [][32]byte
+}
+
+func encodeSuppressed(fingerprints [][32]byte) (b []byte) {
+	for _, fingerprint := range fingerprints {
+		b = append(b, fingerprint[:]...)
+	}
+	return b
 }
 
 func decodeSuppressed(id string, b []byte) (suppressed, error) {
