@@ -1,5 +1,5 @@
 // Package cache makes what peers published survive a restart. It writes the
-// replica's trees to the store behind the node's back, and holds the
+// replica's trees to the store in the background, and holds the
 // descriptors that those trees refer to, within a budget of their own.
 package cache
 
@@ -47,8 +47,8 @@ func New(disk *store.Store, budget int, now func() time.Time) *Cache {
 	}
 }
 
-// touch returns the publisher's state for changing it.
-func (c *Cache) touch(id peer.ID) *publisher {
+// markDirty returns the publisher's state, and marks it to be written.
+func (c *Cache) markDirty(id peer.ID) *publisher {
 	p := c.publishers[id]
 	if p == nil {
 		p = &publisher{}
@@ -65,7 +65,7 @@ func (c *Cache) touch(id peer.ID) *publisher {
 func (c *Cache) SetTree(id peer.ID, t *tree.Tree) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	p := c.touch(id)
+	p := c.markDirty(id)
 	if p.bytes > 0 {
 		kept := descriptorsOf(t, p.tree)
 		for hash, was := range descriptorsOf(p.tree, t) {
@@ -104,11 +104,11 @@ func (c *Cache) Load(restore func(*tree.Head, map[tree.Hash]*tree.Page) *tree.Tr
 		if head != nil {
 			restored = restore(head, pages)
 		}
-		c.adopt(stored, restored)
+		c.addStored(stored, restored)
 		return nil
 	})
 	if errors.Is(err, store.ErrCacheReset) {
-		c.startOver()
+		c.afterReset()
 		return nil
 	}
 	return err
@@ -128,22 +128,24 @@ func decode(stored store.Publisher) (*tree.Head, map[tree.Hash]*tree.Page, error
 	}
 	pages := make(map[tree.Hash]*tree.Page, len(stored.Pages))
 	for hash, data := range stored.Pages {
-		if pages[hash], err = tree.DecodePage(data); err != nil {
+		pages[hash], err = tree.DecodePage(data)
+		if err != nil {
 			return nil, nil, err
 		}
 	}
 	return head, pages, nil
 }
 
-// adopt accounts for what is on disk of one publisher, and marks for deletion what is no longer wanted.
-func (c *Cache) adopt(stored store.Publisher, restored *tree.Tree) {
+// addStored accounts for what is on disk of one publisher, and marks for deletion what is no longer wanted.
+func (c *Cache) addStored(stored store.Publisher, restored *tree.Tree) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	p := c.touch(peer.ID(stored.ID))
-	if p.tree = restored; restored != nil && len(restored.Pages) == len(stored.Pages) {
+	p := c.markDirty(peer.ID(stored.ID))
+	p.tree, p.sizes = restored, stored.Descriptors
+	if restored != nil && len(restored.Pages) == len(stored.Pages) {
 		p.savedTree = restored
 	}
-	if p.sizes = stored.Descriptors; len(p.sizes) == 0 {
+	if len(p.sizes) == 0 {
 		return
 	}
 	wanted := descriptorsOf(restored, nil)

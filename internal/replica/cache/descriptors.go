@@ -37,7 +37,7 @@ func (c *Cache) Get(id peer.ID, hash tree.Hash) []byte {
 	}
 	data, err := c.disk.Descriptor(string(id), hash)
 	if errors.Is(err, store.ErrCacheReset) {
-		c.startOver()
+		c.afterReset()
 	} else if err != nil {
 		c.Delete(id, hash)
 	}
@@ -62,7 +62,7 @@ func (c *Cache) Put(id peer.ID, hash tree.Hash, data []byte) bool {
 	if c.inMemory+len(data) > maxInMemory {
 		return false
 	}
-	c.touch(id)
+	c.markDirty(id)
 	if p.sizes == nil {
 		p.sizes = map[tree.Hash]int{}
 	}
@@ -104,7 +104,7 @@ func (p *publisher) goneAt() time.Time {
 
 // evict takes an eighth of a publisher's descriptors, so that looking for the next is rare.
 func (c *Cache) evict(id peer.ID) {
-	p := c.touch(id)
+	p := c.markDirty(id)
 	keep := p.bytes - p.bytes/8
 	for hash := range p.sizes {
 		c.remove(p, hash)
@@ -132,7 +132,7 @@ func (c *Cache) Delete(id peer.ID, hash tree.Hash) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.publishers[id] != nil {
-		c.remove(c.touch(id), hash)
+		c.remove(c.markDirty(id), hash)
 	}
 }
 

@@ -16,10 +16,10 @@ import (
 )
 
 const (
-	// writeRest gathers a burst of changes into one transaction. It is also about
+	// writeInterval gathers a burst of changes into one transaction. It is also about
 	// how much a crash loses, which the next sync brings back.
-	writeRest  = 50 * time.Millisecond
-	writeRetry = 5 * time.Second
+	writeInterval = 50 * time.Millisecond
+	writeRetry    = 5 * time.Second
 )
 
 // Run writes changes to disk until ctx ends, and then once more.
@@ -31,12 +31,12 @@ func (c *Cache) Run(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
-		rest := writeRest
-		if !c.write() {
-			rest = writeRetry
+		pause := writeInterval
+		if err := c.write(); err != nil {
+			pause = writeRetry
 			c.changed.Raise()
 		}
-		loop.Sleep(ctx, rest)
+		loop.Sleep(ctx, pause)
 	}
 }
 
@@ -56,25 +56,26 @@ func (c *Cache) Problems() (problems []problem.Problem) {
 	return problems
 }
 
-func (c *Cache) write() (ok bool) {
+func (c *Cache) write() error {
 	updates, trees := c.unwritten()
 	if len(updates) == 0 {
-		return true
+		return nil
 	}
 	err := c.disk.UpdateCache(updates)
 	if errors.Is(err, store.ErrCacheReset) {
-		c.startOver()
-		return true
+		c.afterReset()
+		return nil
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.writeErr = err; err != nil {
-		return false
+	c.writeErr = err
+	if err != nil {
+		return err
 	}
 	for i, update := range updates {
 		c.markWritten(update, trees[i])
 	}
-	return true
+	return nil
 }
 
 // unwritten returns the updates to make, each with the tree that it leaves on disk.
@@ -126,13 +127,13 @@ func (c *Cache) markWritten(update store.CacheUpdate, written *tree.Tree) {
 	}
 }
 
-// startOver follows the store emptying a damaged cache: the trees are written
+// afterReset follows the store emptying a damaged cache: the trees are written
 // again from memory, and the descriptors that were only on disk are gone.
-func (c *Cache) startOver() {
+func (c *Cache) afterReset() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for id, p := range c.publishers {
-		c.touch(id).savedTree = nil
+		c.markDirty(id).savedTree = nil
 		for hash := range p.sizes {
 			if p.unsaved[hash] == nil {
 				c.remove(p, hash)
