@@ -32,25 +32,22 @@ func realProof(p *Proof) *Proof {
 // decode fills the fields from text that the schema has accepted.
 func decode[T any](text []byte) (*T, error) {
 	doc := new(T)
-	if json.Unmarshal(text, doc) == nil {
-		return doc, nil
-	}
-	// The schema is wider than the fields in two ways. A number may be spelled
-	// 3e4 or 1.5, and in BaseEdition the members that SignedEdition added may
-	// hold anything.
-	doc = new(T)
-	return doc, json.Unmarshal(text, doc, json.WithUnmarshalers(json.JoinUnmarshalers(
-		skipUnless[string]('"'),
-		skipUnless[Proof]('{'),
-		json.UnmarshalFromFunc(func(dec *jsontext.Decoder, n *int64) error {
-			token, err := dec.ReadToken()
-			if err == nil {
-				*n = int64(math.Ceil(number(token)))
-			}
-			return err
-		}),
-	)))
+	return doc, json.Unmarshal(text, doc, asSchemaAllows)
 }
+
+// asSchemaAllows covers the two ways in which the schema is wider than the fields. A number may be
+// spelled 3e4 or 1.5, and in BaseEdition the members that SignedEdition added may hold anything.
+var asSchemaAllows = json.WithUnmarshalers(json.JoinUnmarshalers(
+	skipUnless[string]('"'),
+	skipUnless[Proof]('{'),
+	json.UnmarshalFromFunc(func(dec *jsontext.Decoder, n *int64) error {
+		token, err := dec.ReadToken()
+		if err == nil {
+			*n = int64(math.Ceil(number(token)))
+		}
+		return err
+	}),
+))
 
 func skipUnless[T any](kind jsontext.Kind) *json.Unmarshalers {
 	return json.UnmarshalFromFunc(func(dec *jsontext.Decoder, _ *T) error {

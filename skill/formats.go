@@ -8,26 +8,22 @@ import (
 	"time"
 	"unicode"
 	"unicode/utf8"
+
+	"golang.org/x/mod/semver"
 )
 
-const (
-	versionNumber = `(0|[1-9][0-9]*)`
-	preRelease    = `(0|[1-9][0-9]*|[0-9]*[A-Za-z-][0-9A-Za-z-]*)`
-	buildLabel    = `[0-9A-Za-z-]+`
-)
-
-var (
-	semVer = regexp.MustCompile(`^` + versionNumber + `\.` + versionNumber + `\.` + versionNumber +
-		`(-` + preRelease + `(\.` + preRelease + `)*)?(\+` + buildLabel + `(\.` + buildLabel + `)*)?$`)
-	urlVariable = regexp.MustCompile(`\{[^{}\s\p{Cc}]+\}`)
-)
+var urlVariable = regexp.MustCompile(`\{[^{}\s\p{Cc}]+\}`)
 
 func isID(s string) bool {
 	return s != "" && s != "." && s != ".." && utf8.ValidString(s) &&
 		utf8.RuneCountInString(s) <= MaxIDLength && !strings.ContainsFunc(s, unicode.IsControl)
 }
 
-func isSemVer(s string) bool { return semVer.MatchString(s) }
+// isSemVer refuses the likes of 1.2, which package semver takes as short for 1.2.0.
+func isSemVer(s string) bool {
+	v := "v" + s
+	return semver.Canonical(v)+semver.Build(v) == v
+}
 
 func isURL(s string) bool { return absoluteScheme(s) != "" }
 

@@ -42,7 +42,8 @@ func (v *validator) check(s *jsonschema.Schema) any {
 }
 
 func (v *validator) read(s *jsonschema.Schema) any {
-	switch kind := v.dec.PeekKind(); {
+	kind := v.dec.PeekKind()
+	switch {
 	case s == nil || s.Bool != nil:
 		_ = v.dec.SkipValue()
 		return nil
@@ -51,14 +52,12 @@ func (v *validator) read(s *jsonschema.Schema) any {
 	case kind == '{':
 		_ = v.dec.SkipValue()
 		return map[string]any{}
-	case kind == '[' && s.Items2020 != nil:
+	case kind == '[':
 		v.checkItems(s.Items2020)
 		return []any{}
-	case kind == '[':
-		_ = v.dec.SkipValue()
-		return []any{}
 	}
-	switch token := v.token(); token.Kind() {
+	token := v.token()
+	switch kind {
 	case '"':
 		return token.String()
 	case '0':
@@ -77,9 +76,12 @@ func (v *validator) token() jsontext.Token {
 func (v *validator) checkItems(s *jsonschema.Schema) {
 	v.token()
 	for v.dec.PeekKind() != ']' {
-		if v.full() {
-			v.read(nil)
-		} else if item := v.check(s); v.onItem != nil {
+		if s == nil || v.full() {
+			_ = v.dec.SkipValue()
+			continue
+		}
+		item := v.check(s)
+		if v.onItem != nil {
 			v.onItem(item)
 		}
 	}
@@ -88,14 +90,11 @@ func (v *validator) checkItems(s *jsonschema.Schema) {
 
 func (v *validator) readObject(s *jsonschema.Schema) map[string]any {
 	object := make(map[string]any, len(s.Properties))
-	var misspelled map[string]string // by the name that was meant
+	misspelled := map[string]string{} // by the name that was meant
 	v.token()
 	for v.dec.PeekKind() != '}' {
 		name := v.token().String()
 		if meant := lookalike(s, name); meant != "" {
-			if misspelled == nil {
-				misspelled = map[string]string{}
-			}
 			misspelled[meant] = name
 		}
 		member := memberSchema(s, name)
@@ -106,9 +105,7 @@ func (v *validator) readObject(s *jsonschema.Schema) map[string]any {
 		}
 	}
 	v.token()
-	if misspelled != nil {
-		v.reportMisspelled(s, object, misspelled)
-	}
+	v.reportMisspelled(s, object, misspelled)
 	return object
 }
 
