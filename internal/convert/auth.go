@@ -40,7 +40,8 @@ func httpAuth(scheme string) skill.Auth {
 
 // keyAuth is an API key that goes in a header, the query or a cookie.
 func keyAuth(place, name string) skill.Auth {
-	if place = strings.ToLower(place); place == "query" || place == "cookie" {
+	place = strings.ToLower(place)
+	if place == "query" || place == "cookie" {
 		return customAuth(fmt.Sprintf("Send a credential as the %s parameter %q.", place, name), cmp.Or(name, "credential"))
 	}
 	return headerAuth(name, "")

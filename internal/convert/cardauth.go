@@ -37,7 +37,7 @@ func readSecurity(card object) security {
 
 // of returns the schemes in the first requirement of a card or a skill. The others are alternatives.
 func (s security) of(holder object) []skill.Auth {
-	for requirement := range holder.first("securityRequirements", "security").items() {
+	for _, requirement := range holder.first("securityRequirements", "security").items() {
 		if inner := requirement.object()["schemes"]; inner.isObject() {
 			requirement = inner
 		}

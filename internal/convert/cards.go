@@ -3,16 +3,18 @@ package convert
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/skillnode/skillnode/skill"
 )
 
 // addCard drafts one skill for each skill of an A2A agent card.
-func (r *run) addCard(src *source, card object) {
+func (r *run) addCard(src *source, raw value) {
+	card := raw.object()
 	agent := card["name"].text()
 	origin := r.serviceOrigin(src, agent)
-	endpoint, transport, reachable := cardInterface(card)
+	endpoint, transport, reachable := cardInterface(raw)
 	if !reachable {
 		endpoint, reachable = parseAddress(r.opts.Endpoint)
 	} else if given, ok := parseAddress(r.opts.Endpoint); ok && given.url != endpoint.url {
@@ -20,15 +22,17 @@ func (r *run) addCard(src *source, card object) {
 	}
 	provider := card["provider"].object()
 	security := readSecurity(card)
+	skills := card["skills"].items()
+	if len(skills) == 0 {
+		r.note(src, agent, "the card lists no skills")
+	}
 
-	position := 0
-	for item := range card["skills"].items() {
-		position++
+	for i, item := range skills {
 		s := item.object()
 		id := cmp.Or(s["id"].text(), s["name"].text(), item.text())
 		switch {
 		case id == "":
-			r.skip(src, fmt.Sprint("skill ", position), "it has neither id nor name")
+			r.skip(src, fmt.Sprint("skill ", i+1), "it has neither id nor name")
 			continue
 		case !reachable:
 			r.skip(src, id, "the card has no endpoint that is an absolute URL; add --endpoint URL")
@@ -56,22 +60,13 @@ func (r *run) addCard(src *source, card object) {
 		}
 		r.addDraft(d)
 	}
-	if position == 0 {
-		r.note(src, agent, "the card lists no skills")
-	}
 }
 
 // cardInterface returns the way to call an agent that its card prefers.
-func cardInterface(card object) (endpoint address, transport string, ok bool) {
-	var ways []object
-	for way := range card["supportedInterfaces"].items() {
-		ways = append(ways, way.object())
-	}
-	ways = append(ways, card)
-	for way := range card["additionalInterfaces"].items() {
-		ways = append(ways, way.object())
-	}
-	for _, way := range ways {
+func cardInterface(card value) (endpoint address, transport string, ok bool) {
+	members := card.object()
+	for _, item := range slices.Concat(members["supportedInterfaces"].items(), []value{card}, members["additionalInterfaces"].items()) {
+		way := item.object()
 		if endpoint, ok := parseAddress(way["url"].text()); ok {
 			return endpoint, cmp.Or(way.first("protocolBinding", "transport", "preferredTransport").text(), "jsonrpc"), true
 		}
@@ -86,7 +81,6 @@ func mediaTypes(own, usual value) []string {
 		modes = usual.texts()
 	}
 	var types []string
-	seen := map[string]bool{}
 	for _, mode := range modes {
 		switch mode {
 		case "text":
@@ -94,14 +88,14 @@ func mediaTypes(own, usual value) []string {
 		case "json", "data":
 			mode = "application/json"
 		}
-		if strings.Contains(mode, "/") && !seen[mode] {
-			types, seen[mode] = append(types, mode), true
+		if strings.Contains(mode, "/") {
+			types = append(types, mode)
 		}
 	}
 	if types == nil {
 		return []string{"application/json"}
 	}
-	return types
+	return withoutRepeats(types)
 }
 
 func messageInput(types, examples []string) skill.Parameter {

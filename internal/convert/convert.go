@@ -149,7 +149,8 @@ func (r *run) read(ctx context.Context, name string) (*source, error) {
 		return &source{shown: name}, err
 	}
 	src := &source{shown: name, digest: digest(data)}
-	if src.location, err = filepath.Abs(name); err != nil {
+	src.location, err = filepath.Abs(name)
+	if err != nil {
 		return src, err
 	}
 	doc, err := recognise(data)

@@ -27,7 +27,7 @@ type draft struct {
 
 	origin  string   // what it belongs to: one service in one source, or a registry's server
 	item    string   // its own name there
-	twin    int      // which of the items of that name it is
+	ordinal int      // which of the items of that name it is
 	service string   // the name of the server or agent
 	release *release // set for a registry's server
 }
@@ -45,7 +45,8 @@ func (d *draft) calledAt(endpoint address, transport string, auths []skill.Auth)
 	d.secrets = slices.Concat(d.secrets, endpoint.secrets)
 	d.Auth = allOf(slices.Concat(auths, endpoint.auths()))
 	d.Endpoint = skill.Endpoint{URL: endpoint.url, Method: "POST", ContentType: "application/json"}
-	switch transport = strings.ToLower(transport); transport {
+	transport = strings.ToLower(transport)
+	switch transport {
 	case "":
 		return
 	case "sse": // the stream that it opens names the URL to post to
@@ -61,20 +62,24 @@ func (r *run) addDraft(d draft) {
 		d.Description = clip(d.Description, maxDescription)
 		r.note(d.src, d.item, fmt.Sprintf("its description was cut to %d KiB", maxDescription>>10))
 	}
-	seen := map[string]bool{}
-	d.Tags = slices.DeleteFunc(d.Tags, func(tag string) bool {
-		repeated := seen[tag]
-		seen[tag] = true
-		return repeated
-	})
+	d.Tags = withoutRepeats(d.Tags)
 	d.Protocol.Version = string(skill.BaseEdition)
 	d.CapabilityType = cmp.Or(r.opts.Type, d.CapabilityType)
 	d.Provider.Name = cmp.Or(d.Provider.Name, d.service, d.endpoint.host)
 	r.drafts = append(r.drafts, d)
 }
 
+func withoutRepeats(texts []string) []string {
+	seen := map[string]bool{}
+	return slices.DeleteFunc(texts, func(text string) bool {
+		repeated := seen[text]
+		seen[text] = true
+		return repeated
+	})
+}
+
 // slot is the same for every version of one skill in one source.
-func (d draft) slot() string { return fingerprint(d.origin, d.item, strconv.Itoa(d.twin)) }
+func (d draft) slot() string { return fingerprint(d.origin, d.item, strconv.Itoa(d.ordinal)) }
 
 // isTool tells an MCP tool, of which an endpoint has only one of each name.
 func (d draft) isTool() bool { return d.release == nil && d.Tags[0] == "mcp" }
@@ -94,11 +99,11 @@ func arrange(drafts []draft) []draft {
 	drafts = slices.CompactFunc(drafts, func(a, b draft) bool {
 		return byContent(a, b) == 0 && (a.isTool() || a.origin == b.origin || a.src.digest != "" && a.src.digest == b.src.digest)
 	})
-	namesakes := map[[2]string]int{}
+	sameName := map[[2]string]int{}
 	for i, d := range drafts {
 		name := [2]string{d.origin, d.item}
-		drafts[i].twin = namesakes[name]
-		namesakes[name]++
+		drafts[i].ordinal = sameName[name]
+		sameName[name]++
 	}
 	return drafts
 }

@@ -61,7 +61,8 @@ func (r *run) readURL(ctx context.Context, raw string) (*source, error) {
 
 	doc, asDocument := f.document(ctx, u)
 	if asDocument == nil {
-		if doc, err = f.withLaterPages(ctx, u, doc); err != nil {
+		doc, err := f.withLaterPages(ctx, u, doc)
+		if err != nil {
 			return src, err
 		}
 		return src, r.add(src, doc)
@@ -125,7 +126,8 @@ type meteredBody struct {
 
 func (b meteredBody) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p)
-	if b.fetcher.read.Add(int64(n)); b.fetcher.exhausted() {
+	b.fetcher.read.Add(int64(n))
+	if b.fetcher.exhausted() {
 		return 0, errSourceTooLarge
 	}
 	return n, err
@@ -162,24 +164,24 @@ func (f *fetcher) withLaterPages(ctx context.Context, u *url.URL, page document)
 	if page.format != serverList {
 		return page, nil
 	}
-	var all builder
+	var all []value
 	for seen := map[string]bool{"": true}; ; {
-		for entry := range page.items.items() {
-			all.item(entry)
-		}
+		all = append(all, page.items...)
 		cursor := page.nextCursor()
 		if seen[cursor] { // the last page, or a saved one that is served whatever the cursor
-			page.items = all.array()
+			page.items = all
 			return page, nil
 		}
-		if seen[cursor] = true; len(seen) > maxPages {
+		seen[cursor] = true
+		if len(seen) > maxPages {
 			return page, errTooManyPages
 		}
 		next, query := *u, u.Query()
 		query.Set("cursor", cursor)
 		next.RawQuery = query.Encode()
 		var err error
-		if page, err = f.document(ctx, &next); err != nil {
+		page, err = f.document(ctx, &next)
+		if err != nil {
 			return page, fmt.Errorf("page %d: %w", len(seen), err)
 		}
 	}
@@ -202,10 +204,8 @@ func (f *fetcher) agentCard(ctx context.Context, u *url.URL) (document, bool) {
 }
 
 func callsAt(cards document, path string) bool {
-	for card := range cards.items.items() {
-		if endpoint, _, _ := cardInterface(card.object()); strings.HasSuffix(strings.TrimSuffix(endpoint.url, "/"), strings.TrimSuffix(path, "/")) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(cards.items, func(card value) bool {
+		endpoint, _, _ := cardInterface(card)
+		return strings.HasSuffix(strings.TrimSuffix(endpoint.url, "/"), strings.TrimSuffix(path, "/"))
+	})
 }

@@ -27,8 +27,8 @@ const (
 // document is a source whose format is known.
 type document struct {
 	format format
-	items  value  // an array of tools, servers or cards
-	about  object // what surrounds the array
+	items  []value // tools, servers or cards
+	about  object  // what surrounds their array
 }
 
 // nextCursor is set if the document is a page and others follow.
@@ -53,24 +53,23 @@ func recognise(data []byte) (document, error) {
 		root = top["result"]
 		top = root.object()
 	}
-	alone := func() value { return (&builder{root}).array() }
 	switch {
 	case top["protocol"].isObject() && top["provider"].isObject():
 		return document{}, fmt.Errorf("it is already a skill descriptor or index, and can be published as it is; %w", errUnknownFormat)
 	case isCard(top):
-		return document{format: cardList, items: alone()}, nil
+		return document{format: cardList, items: []value{root}}, nil
 	case listOf(top["tools"], isNamed):
-		return document{toolList, top["tools"], top}, nil
+		return document{toolList, top["tools"].items(), top}, nil
 	case isServer(top):
-		return document{format: serverList, items: alone()}, nil
+		return document{format: serverList, items: []value{root}}, nil
 	case listOf(top["servers"], isServer) && !top["openapi"].present():
-		return document{serverList, top["servers"], top}, nil
+		return document{serverList, top["servers"].items(), top}, nil
 	case listOf(root, isCard):
-		return document{format: cardList, items: root}, nil
+		return document{format: cardList, items: root.items()}, nil
 	case listOf(root, isServer):
-		return document{format: serverList, items: root}, nil
+		return document{format: serverList, items: root.items()}, nil
 	case listOf(root, isTool):
-		return document{format: toolList, items: root}, nil
+		return document{format: toolList, items: root.items()}, nil
 	}
 	return document{}, fmt.Errorf("its format is unknown; %w", errUnknownFormat)
 }
@@ -94,14 +93,8 @@ func parseJSON(data []byte) (value, error) {
 
 // listOf reports whether list is an array that is empty or has an item that matches.
 func listOf(list value, matches func(object) bool) bool {
-	empty := true
-	for item := range list.items() {
-		if matches(item.object()) {
-			return true
-		}
-		empty = false
-	}
-	return empty && list.isArray()
+	items := list.items()
+	return list.isArray() && len(items) == 0 || slices.ContainsFunc(items, func(item value) bool { return matches(item.object()) })
 }
 
 func isNamed(o object) bool { return o["name"].text() != "" }
@@ -128,23 +121,18 @@ func (r *run) add(src *source, doc document) error {
 	if doc.nextCursor() != "" {
 		r.note(src, "", "it is one page of a longer list")
 	}
-	found := 0
-	switch doc.format {
-	case toolList:
+	if doc.format == toolList {
 		return r.addTools(src, doc)
-	case serverList:
-		for entry := range doc.items.items() {
-			found++
-			r.addServer(src, found, entry.object())
-		}
-	case cardList:
-		for card := range doc.items.items() {
-			found++
-			r.addCard(src, card.object())
-		}
 	}
-	if found == 0 {
+	if len(doc.items) == 0 {
 		r.note(src, "", "it lists nothing")
+	}
+	for i, item := range doc.items {
+		if doc.format == serverList {
+			r.addServer(src, i+1, item.object())
+		} else {
+			r.addCard(src, item)
+		}
 	}
 	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -160,13 +161,14 @@ func FuzzRead(f *testing.F) {
 		must(t, r.add(&source{}, doc))
 		r.draftServers()
 		taken := map[string]bool{}
+		isDeep := func(item value) bool { return item.depth() >= skill.MaxDepth/2 }
 		for _, d := range arrange(r.drafts) {
 			id := d.id("", 1)
 			if name := fileName(id); taken[name] || len(name) > 255 || !validPrefix.MatchString(id) {
 				t.Fatalf("%q is taken or unsafe", id)
 			}
 			taken[fileName(id)] = true
-			if _, err := d.render(id, ""); err != nil && !errors.Is(err, skill.ErrTooLarge) && doc.items.depth() < skill.MaxDepth/2 {
+			if _, err := d.render(id, ""); err != nil && !errors.Is(err, skill.ErrTooLarge) && !slices.ContainsFunc(doc.items, isDeep) {
 				t.Fatal(err)
 			}
 		}

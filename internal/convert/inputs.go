@@ -22,17 +22,19 @@ func (r *run) setInputs(d *draft, given value) error {
 		return nil
 	}
 	root := jsontext.Value(slices.Clone(asSchema(given)))
-	if root.Compact() != nil || len(root) > skill.MaxDescriptorSize || value(root).depth() > skill.MaxDepth {
+	err := root.Compact()
+	if err != nil || len(root) > skill.MaxDescriptorSize || value(root).depth() > skill.MaxDepth {
 		return errSchemaTooLarge
 	}
 	s := newSchema(value(root))
-	var found properties
+	found := properties{byName: map[string]*property{}, visited: map[string]bool{}}
 	found.collect(s, "", true)
 
 	room := skill.MaxDescriptorSize
 	for _, p := range found.list {
 		parameter := p.parameter(s)
-		if room -= len(parameter.Schema); room < 0 {
+		room -= len(parameter.Schema)
+		if room < 0 {
 			return errSchemaTooLarge
 		}
 		d.Inputs = append(d.Inputs, parameter)
@@ -83,9 +85,6 @@ func (ps *properties) named(name string) *property {
 
 // collect follows references and combinations. What only one alternative asks for is not binding.
 func (ps *properties) collect(s *schema, pointer string, binding bool) {
-	if ps.visited == nil {
-		ps.byName, ps.visited = map[string]*property{}, map[string]bool{}
-	}
 	if ps.visited[pointer] {
 		return
 	}
@@ -95,7 +94,7 @@ func (ps *properties) collect(s *schema, pointer string, binding bool) {
 		p := ps.named(name)
 		p.pointer = cmp.Or(p.pointer, child(pointer+"/properties", name))
 	}
-	for name := range keywords["required"].items() {
+	for _, name := range keywords["required"].items() {
 		if binding && name.kind() == '"' {
 			ps.named(name.exact()).required = true
 		}
@@ -137,7 +136,7 @@ func asSchema(given value) value {
 			required.item(quote(name))
 		}
 	}
-	for item := range given.items() {
+	for _, item := range given.items() {
 		argument := item.object()
 		var schema builder
 		if kind := argument["type"].text(); isJSONType(kind) {
@@ -146,9 +145,9 @@ func asSchema(given value) value {
 		schema.member("description", quote(argument.first("description", "desc").text()))
 		add(argument["name"].text(), schema.object(), argument["optional"].isTrue() || argument["required"].kind() == 'f')
 	}
-	for name, sketch := range given.members() {
-		schema, optional := sketchedSchema(sketch)
-		if schema == nil || isKeyword(name, sketch) {
+	for name, shorthand := range given.members() {
+		schema, optional := shorthandSchema(shorthand)
+		if schema == nil || isKeyword(name, shorthand) {
 			return given
 		}
 		add(name, schema, optional)
@@ -159,15 +158,16 @@ func asSchema(given value) value {
 // isKeyword tells a member of a real schema from an argument's name.
 func isKeyword(name string, v value) bool {
 	return strings.HasPrefix(name, "$") || name == "type" && v.text() == "object" ||
-		name == "definitions" || holdsSchemas(name) != noSchemas
+		holdsSchemas(name) || holdsNamedSchemas(name)
 }
 
-// sketchedSchema reads "string", "string?", "on|off", ["string"] and {"type": …}.
-func sketchedSchema(sketch value) (schema value, optional bool) {
-	text, optional := strings.CutSuffix(sketch.text(), "?")
-	switch items := sketch.texts(); {
-	case sketch.object()["type"].present():
-		return sketch, true
+// shorthandSchema reads "string", "string?", "on|off", ["string"] and {"type": …}.
+func shorthandSchema(shorthand value) (schema value, optional bool) {
+	text, optional := strings.CutSuffix(shorthand.text(), "?")
+	items := shorthand.texts()
+	switch {
+	case shorthand.object()["type"].present():
+		return shorthand, true
 	case len(items) == 1 && isJSONType(items[0]):
 		return fmt.Appendf(nil, `{"type":"array","items":{"type":%q}}`, items[0]), false
 	case isJSONType(text):

@@ -77,7 +77,7 @@ func (r *run) addSession(ctx context.Context, src *source, s *session, url strin
 		return err
 	}
 	about := value(list).object()
-	return r.addTools(src, document{toolList, about["tools"], about})
+	return r.addTools(src, document{toolList, about["tools"].items(), about})
 }
 
 // tools pages by itself, because the SDK's iterator would follow a cursor that repeats for ever.
@@ -93,7 +93,8 @@ func (s *session) tools(ctx context.Context) ([]*mcp.Tool, error) {
 			return nil, err
 		}
 		all = append(all, page.Tools...)
-		if cursor = page.NextCursor; cursor == "" {
+		cursor = page.NextCursor
+		if cursor == "" {
 			return all, nil
 		}
 	}

@@ -29,22 +29,22 @@ type mover struct {
 // followMoves must see all of a run's drafts before the first is put.
 func (o *output) followMoves(drafts []draft, prefix string) {
 	m := mover{output: o, prefix: prefix, claimed: map[string]bool{}, copies: map[[2]string]bool{}, sources: map[string]string{}}
-	var homeless []draft
+	var unplaced []draft
 	for _, d := range drafts {
 		if name := o.bySlot[d.slot()]; name != "" {
 			m.claimed[name] = true
 		} else if d.release == nil { // a registry's server has one slot, whatever its source
-			homeless = append(homeless, d)
+			unplaced = append(unplaced, d)
 		}
 	}
-	if len(homeless) == 0 {
+	if len(unplaced) == 0 {
 		return
 	}
 	m.files = o.byIdentity()
-	m.keepPrivate(homeless)
+	m.keepPrivate(unplaced)
 	// Skills that have not changed choose first, since theirs is no guess.
-	homeless = slices.DeleteFunc(homeless, m.claimUnchanged)
-	for _, d := range homeless {
+	unplaced = slices.DeleteFunc(unplaced, m.claimUnchanged)
+	for _, d := range unplaced {
 		m.claimChanged(d)
 	}
 }
@@ -65,13 +65,13 @@ func (o *output) byIdentity() map[identity][]string {
 	return files
 }
 
-func (m mover) namesakes(d draft) []string { return m.files[identity{d.endpoint.url, d.item}] }
+func (m mover) filesLike(d draft) []string { return m.files[identity{d.endpoint.url, d.item}] }
 
 // keepPrivate makes all of a new source private if one of its skills was imported so before.
 func (m mover) keepPrivate(drafts []draft) {
 	isPrivate := func(name string) bool { return m.record.Files[name].Access == skill.Private }
 	for _, d := range drafts {
-		if _, known := m.access[d.origin]; !known && slices.ContainsFunc(m.namesakes(d), isPrivate) {
+		if _, known := m.access[d.origin]; !known && slices.ContainsFunc(m.filesLike(d), isPrivate) {
 			m.access[d.origin] = skill.Private
 		}
 	}
@@ -79,7 +79,7 @@ func (m mover) keepPrivate(drafts []draft) {
 
 func (m mover) claimUnchanged(d draft) bool {
 	// An edit may have changed what the file under the plain id seems to describe.
-	for _, name := range slices.Concat(m.namesakes(d), []string{fileName(d.id(m.prefix, 0))}) {
+	for _, name := range slices.Concat(m.filesLike(d), []string{fileName(d.id(m.prefix, 0))}) {
 		file := m.record.Files[name]
 		if m.claimed[name] || !d.mayKeep(m.prefix, file.ID) || !d.isTool() && !m.replaces(d, file) {
 			continue
@@ -94,7 +94,7 @@ func (m mover) claimUnchanged(d draft) bool {
 }
 
 func (m mover) claimChanged(d draft) {
-	for _, name := range m.namesakes(d) {
+	for _, name := range m.filesLike(d) {
 		file := m.record.Files[name]
 		if m.claimed[name] || !strings.HasPrefix(file.ID, d.stem(m.prefix)+"-") {
 			continue
@@ -117,7 +117,8 @@ func (m mover) replaces(d draft, file written) bool {
 	}
 	if m.sources[file.Source] == "" {
 		content, err := skill.ReadFile(file.Source)
-		if m.sources[file.Source] = digest(content); errors.Is(err, fs.ErrNotExist) {
+		m.sources[file.Source] = digest(content)
+		if errors.Is(err, fs.ErrNotExist) {
 			m.sources[file.Source] = gone
 		}
 	}

@@ -45,7 +45,7 @@ func (d draft) stem(prefix string) string {
 func (d draft) id(prefix string, attempt int) string {
 	mark := ""
 	if attempt > 0 {
-		mark = "-" + fingerprint(d.endpoint.url, d.service, d.item, strconv.Itoa(d.twin), strconv.Itoa(attempt))[:6]
+		mark = "-" + fingerprint(d.endpoint.url, d.service, d.item, strconv.Itoa(d.ordinal), strconv.Itoa(attempt))[:6]
 	}
 	major, _, _ := strings.Cut(d.Version, ".")
 	return fmt.Sprintf("%s%s-v%.20s", d.stem(prefix), mark, major)

@@ -23,10 +23,10 @@ type output struct {
 	report *Report
 	record record
 
-	bySlot  map[string]string       // the file that each skill had before this run
-	access  map[string]skill.Access // what the user last chose, by origin; private also by source
-	current map[string]bool         // the files that this run has accounted for
-	strays  func() map[string]string
+	bySlot    map[string]string       // the file that each skill had before this run
+	access    map[string]skill.Access // what the user last chose, by origin; private also by source
+	current   map[string]bool         // the files that this run has accounted for
+	userFiles func() map[string]string
 }
 
 func openOutput(dir string, report *Report) (*output, error) {
@@ -43,7 +43,7 @@ func openOutput(dir string, report *Report) (*output, error) {
 		return nil, err
 	}
 	o := &output{root: root, report: report, record: rec, bySlot: map[string]string{}, access: map[string]skill.Access{}, current: map[string]bool{}}
-	o.strays = sync.OnceValue(o.findStrays)
+	o.userFiles = sync.OnceValue(o.findUserFiles)
 	for _, name := range slices.Sorted(maps.Keys(rec.Files)) {
 		file := rec.Files[name]
 		o.bySlot[file.Slot] = name
@@ -99,7 +99,7 @@ func (o *output) put(d draft, opts Options) error {
 	if previous == "" || previous == name || o.current[previous] {
 		return nil
 	}
-	return o.retire(previous)
+	return o.removeReplaced(previous)
 }
 
 // skip returns nil, since one skill that cannot be written does not end the run.
@@ -142,16 +142,16 @@ func (o *output) usersVersion(name, wanted string) string {
 	}
 	switch o.digestOf(name) {
 	case "":
-		return o.strays()[name]
+		return o.userFiles()[name]
 	case wanted, o.record.Files[name].SHA256:
 		return ""
 	}
 	return name
 }
 
-// findStrays returns the descriptors in the folder that have no name of ours, by the name that we would give them.
-func (o *output) findStrays() map[string]string {
-	strays := map[string]string{}
+// findUserFiles returns the descriptors in the folder that have no name of ours, by the name that we would give them.
+func (o *output) findUserFiles() map[string]string {
+	userFiles := map[string]string{}
 	_ = fs.WalkDir(o.root.FS(), ".", func(name string, entry fs.DirEntry, _ error) error {
 		_, ours := o.record.Files[name]
 		switch {
@@ -159,11 +159,11 @@ func (o *output) findStrays() map[string]string {
 		case strings.HasPrefix(entry.Name(), ".") && entry.IsDir():
 			return fs.SkipDir
 		case !strings.HasPrefix(entry.Name(), ".") && path.Ext(name) == ".json":
-			strays[fileName(o.read(name)["id"].exact())] = name
+			userFiles[fileName(o.read(name)["id"].exact())] = name
 		}
 		return nil
 	})
-	return strays
+	return userFiles
 }
 
 // read returns the members of a JSON file in the folder, or none.
@@ -173,9 +173,10 @@ func (o *output) read(name string) object {
 	return document.object()
 }
 
-// retire removes an unedited file whose skill now has another id.
-func (o *output) retire(name string) error {
-	switch err := o.root.Remove(name); {
+// removeReplaced removes an unedited file whose skill now has another id.
+func (o *output) removeReplaced(name string) error {
+	err := o.root.Remove(name)
+	switch {
 	case err == nil:
 		o.report.Replaced = append(o.report.Replaced, name)
 	case !errors.Is(err, fs.ErrNotExist):

@@ -5,8 +5,11 @@ import (
 	"iter"
 	"net/url"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/skillnode/skillnode/skill"
 )
@@ -14,35 +17,29 @@ import (
 // schema is a JSON Schema from which parts can be cut so that they still mean
 // the same. Its subschemas go by their JSON Pointers.
 type schema struct {
-	nodes   map[string]value
-	refs    map[string]string // from a subschema with a $ref that resolves, to its target
-	types   map[string]string // what typeOf has found
-	dialect value
-	effort  int // bytes looked at so far
+	nodes     map[string]value
+	refs      map[string]string // from a subschema with a $ref that resolves, to its target
+	types     map[string]string // what typeOf has found
+	dialect   value
+	bytesRead int
 }
 
-// maxEffort is reached only by a schema that was made to be slow, with very long names or very many references.
-const maxEffort = 64 * skill.MaxDescriptorSize
+// maxBytesRead is reached only by a schema that was made to be slow, with very long names or very many references.
+const maxBytesRead = 64 * skill.MaxDescriptorSize
 
-func (s *schema) exhausted() bool { return s.effort > maxEffort }
+func (s *schema) exhausted() bool { return s.bytesRead > maxBytesRead }
 
-type holding int
+// holdsSchemas tells a keyword whose value is a schema, or an array of them, from one for data, such as const.
+func holdsSchemas(keyword string) bool {
+	return slices.Contains([]string{
+		"allOf", "anyOf", "oneOf", "not", "if", "then", "else", "items", "prefixItems", "additionalItems", "contains",
+		"additionalProperties", "propertyNames", "unevaluatedItems", "unevaluatedProperties", "contentSchema",
+	}, keyword)
+}
 
-const (
-	noSchemas    holding = iota // data, such as const or default
-	schemas                     // a schema, or an array of them
-	namedSchemas                // an object of them
-)
-
-func holdsSchemas(keyword string) holding {
-	switch keyword {
-	case "properties", "patternProperties", "dependentSchemas", "dependencies", "$defs", "definitions":
-		return namedSchemas
-	case "allOf", "anyOf", "oneOf", "not", "if", "then", "else", "items", "prefixItems", "additionalItems", "contains",
-		"additionalProperties", "propertyNames", "unevaluatedItems", "unevaluatedProperties", "contentSchema":
-		return schemas
-	}
-	return noSchemas
+// holdsNamedSchemas tells a keyword whose value is an object of schemas.
+func holdsNamedSchemas(keyword string) bool {
+	return slices.Contains([]string{"properties", "patternProperties", "dependentSchemas", "dependencies", "$defs", "definitions"}, keyword)
 }
 
 func child(pointer, name string) string {
@@ -56,7 +53,8 @@ func newSchema(root value) *schema {
 	for from, ref := range x.wanted {
 		fragment := ref.Fragment
 		target, known := x.named[ref.String()] // an anchor, or a whole resource
-		if ref.Fragment, ref.RawFragment = "", ""; strings.HasPrefix(fragment, "/") {
+		if strings.HasPrefix(fragment, "/") {
+			ref.Fragment, ref.RawFragment = "", ""
 			target, known = x.named[ref.String()]
 			target += fragment
 		}
@@ -77,7 +75,7 @@ type indexer struct {
 // index also enters members that are no keywords, since a reference may point into them.
 func (x indexer) index(pointer string, v value, base *url.URL) {
 	x.nodes[pointer] = v
-	x.effort += len(pointer) + len(base.Path)
+	x.bytesRead += len(pointer) + len(base.Path)
 	keywords := v.object()
 	if id, ok := resolve(base, keywords["$id"].exact()); ok {
 		x.named[id.String()] = pointer
@@ -94,12 +92,10 @@ func (x indexer) index(pointer string, v value, base *url.URL) {
 			x.index(child(pointer, name), member, base)
 		}
 	}
-	i := 0
-	for item := range v.items() {
+	for i, item := range v.items() {
 		if !x.exhausted() && (item.isObject() || item.kind() == 't' || item.kind() == 'f') {
 			x.index(child(pointer, strconv.Itoa(i)), item, base)
 		}
-		i++
 	}
 }
 
@@ -117,7 +113,8 @@ func resolve(base *url.URL, reference string) (*url.URL, bool) {
 }
 
 func (s *schema) at(pointer string) value {
-	if s.effort += len(s.nodes[pointer]); s.exhausted() {
+	s.bytesRead += len(s.nodes[pointer])
+	if s.exhausted() {
 		return nil
 	}
 	return s.nodes[pointer]
@@ -154,15 +151,15 @@ func (s *schema) typeOf(pointer string) string {
 	for part := range s.parts(pointer) {
 		candidates = append(candidates, s.typeOf(part))
 	}
-	for choice := range keywords["enum"].items() {
-		candidates = append(candidates, typeOfValue(choice))
+	for _, choice := range keywords["enum"].items() {
+		candidates = append(candidates, typeOfKind[choice.kind()])
 	}
-	candidates = append(candidates, typeOfValue(keywords["const"]), typeOfValue(keywords["properties"]))
+	candidates = append(candidates, typeOfKind[keywords["const"].kind()], typeOfKind[keywords["properties"].kind()])
 	if keywords.first("items", "prefixItems") != nil {
 		candidates = append(candidates, "array")
 	}
 	if keywords["default"].present() {
-		candidates = append(candidates, typeOfValue(keywords["default"]))
+		candidates = append(candidates, typeOfKind[keywords["default"].kind()])
 	}
 	for _, candidate := range candidates {
 		if found := s.types[pointer]; isJSONType(candidate) && (found == "" || found == "null") {
@@ -172,23 +169,7 @@ func (s *schema) typeOf(pointer string) string {
 	return s.types[pointer]
 }
 
-func typeOfValue(v value) string {
-	switch v.kind() {
-	case '"':
-		return "string"
-	case '0':
-		return "number"
-	case 't', 'f':
-		return "boolean"
-	case '{':
-		return "object"
-	case '[':
-		return "array"
-	case 'n':
-		return "null"
-	}
-	return ""
-}
+var typeOfKind = map[jsontext.Kind]string{'"': "string", '0': "number", 't': "boolean", 'f': "boolean", '{': "object", '[': "array", 'n': "null"}
 
 // standalone returns the subschema at pointer as a schema of its own, with all that it refers to in its $defs.
 func (s *schema) standalone(pointer string) value {
@@ -201,7 +182,7 @@ func (s *schema) standalone(pointer string) value {
 	case !v.isObject():
 		return value(`{}`)
 	}
-	c := cutter{schema: s, top: pointer, names: map[string]string{}, taken: map[string]bool{}}
+	c := extractor{schema: s, top: pointer, names: map[string]string{}, taken: map[string]bool{}}
 	var members, defs builder
 	if s.dialect.present() {
 		members.member("$schema", s.dialect)
@@ -218,8 +199,8 @@ func (s *schema) standalone(pointer string) value {
 	return members.object()
 }
 
-// cutter copies a subschema, pointing its references at copies of their targets.
-type cutter struct {
+// extractor copies a subschema, pointing its references at copies of their targets.
+type extractor struct {
 	*schema
 	top    string
 	needed []string          // the targets, in the order of their first use
@@ -227,7 +208,7 @@ type cutter struct {
 	taken  map[string]bool
 }
 
-func (c *cutter) copy(pointer string) value {
+func (c *extractor) copy(pointer string) value {
 	v := c.at(pointer)
 	if v.isObject() {
 		members := c.keywords(pointer)
@@ -237,16 +218,16 @@ func (c *cutter) copy(pointer string) value {
 		return v
 	}
 	var items builder
-	for item := range v.items() {
+	for i, item := range v.items() {
 		if item.isObject() {
-			item = c.copy(child(pointer, strconv.Itoa(len(items))))
+			item = c.copy(child(pointer, strconv.Itoa(i)))
 		}
 		items.item(item)
 	}
 	return items.array()
 }
 
-func (c *cutter) keywords(pointer string) builder {
+func (c *extractor) keywords(pointer string) builder {
 	var members builder
 	for keyword, v := range c.at(pointer).members() {
 		switch target, resolves := c.refs[pointer]; {
@@ -254,9 +235,9 @@ func (c *cutter) keywords(pointer string) builder {
 			continue // every reference to them is rewritten
 		case keyword == "$ref" && resolves:
 			v = quote(c.refer(target))
-		case holdsSchemas(keyword) == schemas:
+		case holdsSchemas(keyword):
 			v = c.copy(child(pointer, keyword))
-		case holdsSchemas(keyword) == namedSchemas && v.isObject():
+		case holdsNamedSchemas(keyword) && v.isObject():
 			var named builder
 			for name := range v.members() {
 				named.member(name, c.copy(child(child(pointer, keyword), name)))
@@ -268,7 +249,7 @@ func (c *cutter) keywords(pointer string) builder {
 	return members
 }
 
-func (c *cutter) refer(target string) string {
+func (c *extractor) refer(target string) string {
 	if target == c.top {
 		return "#"
 	}

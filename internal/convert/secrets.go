@@ -171,7 +171,7 @@ func (s secrets) clean(v value) value {
 	case '"':
 		return quote(s.hide(withoutCredentials(v.exact())))
 	case '[':
-		for item := range v.items() {
+		for _, item := range v.items() {
 			b.item(s.clean(item))
 		}
 		return b.array()

@@ -57,7 +57,7 @@ func (r *run) addServer(src *source, position int, entry object) {
 	s.Latest = meta.first("isLatest", "is_latest").isTrue()
 	s.Version = semVer(cmp.Or(entry["version"].text(), meta["version"].text()))
 	s.Published, _ = time.Parse(time.RFC3339, meta.first("publishedAt", "published_at", "release_date").text())
-	if rival, ok := r.servers[name]; !ok || cmp.Or(s.compare(rival.release), cmp.Compare(src.location, rival.src.location)) > 0 {
+	if other, ok := r.servers[name]; !ok || cmp.Or(s.compare(other.release), cmp.Compare(src.location, other.src.location)) > 0 {
 		r.servers[name] = s
 	}
 }
@@ -90,12 +90,8 @@ func (r *run) draftServers() {
 		}
 		d.Output = skill.Output{ContentType: "application/json", Description: "The answers of an MCP server. The request tools/list says what it can do."}
 
-		var headers []object
-		for header := range remote["headers"].items() {
-			headers = append(headers, header.object())
-		}
-		var auths []skill.Auth
-		auths, d.secrets = headerAuths(headers)
+		auths, known := headerAuths(remote["headers"].items())
+		d.secrets = known
 		d.calledAt(endpoint, mcpTransport(transportOf(remote)), auths)
 		r.addDraft(d)
 	}
@@ -105,7 +101,7 @@ func transportOf(remote object) string { return remote.first("type", "transport_
 
 // bestRemote returns the first remote with a usable URL, passing over SSE, which is obsolete, if it can.
 func bestRemote(remotes value) (best object, endpoint address) {
-	for item := range remotes.items() {
+	for _, item := range remotes.items() {
 		remote := item.object()
 		at, ok := parseAddress(remote["url"].text())
 		if ok && (best == nil || transportOf(best) == "sse" && transportOf(remote) != "sse") {
@@ -117,11 +113,12 @@ func bestRemote(remotes value) (best object, endpoint address) {
 
 // headerAuths returns the headers that a caller must send. Their values are
 // read only to learn the scheme, and to keep them out of other text.
-func headerAuths(headers []object) ([]skill.Auth, secrets) {
+func headerAuths(headers []value) ([]skill.Auth, secrets) {
 	var required, optional []skill.Auth
 	var known secrets
 	declared := false
-	for _, header := range headers {
+	for _, item := range headers {
+		header := item.object()
 		name, words := header["name"].text(), strings.Fields(header.first("value", "default").text())
 		if name == "" {
 			continue

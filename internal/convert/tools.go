@@ -17,7 +17,7 @@ func (r *run) addTools(src *source, doc document) error {
 	info := doc.about.first("serverInfo", "server_info").object()
 	service := cmp.Or(info["name"].text(), doc.about["server"].text())
 	endpoint, reachable := parseAddress(cmp.Or(r.opts.Endpoint, doc.about["url"].text()))
-	if !reachable && doc.items.depth() > 1 { // an empty list needs no endpoint
+	if !reachable && len(doc.items) > 0 { // an empty list needs no endpoint
 		return errors.New("a tool list does not say where its server is; add --endpoint URL")
 	}
 	auths, known := declaredAuth(doc.about)
@@ -25,13 +25,14 @@ func (r *run) addTools(src *source, doc document) error {
 		auths = append(auths, own.auths()...) // it is the same server under another address
 	}
 	origin := r.serviceOrigin(src, service)
+	if len(doc.items) == 0 {
+		r.note(src, "", "it lists no tools")
+	}
 
-	position := 0
-	for item := range doc.items.items() {
-		position++
+	for i, item := range doc.items {
 		tool := item.object()
 		if !isNamed(tool) {
-			r.skip(src, fmt.Sprint("tool ", position), "it has no name to be called by")
+			r.skip(src, fmt.Sprint("tool ", i+1), "it has no name to be called by")
 			continue
 		}
 		name := cmp.Or(tool["name"].exact(), tool["name"].text())
@@ -58,17 +59,14 @@ func (r *run) addTools(src *source, doc document) error {
 		}
 		r.addDraft(d)
 	}
-	if position == 0 {
-		r.note(src, "", "it lists no tools")
-	}
 	return nil
 }
 
 // declaredAuth reads what a saved tool list says of authentication.
 func declaredAuth(about object) ([]skill.Auth, secrets) {
-	var headers []object
+	var headers []value
 	for name, val := range about["headers"].members() {
-		headers = append(headers, object{"name": quote(name), "value": val})
+		headers = append(headers, fmt.Appendf(nil, `{"name":%s,"value":%s}`, quote(name), val))
 	}
 	auths, known := headerAuths(headers)
 	if auths == nil {
@@ -78,7 +76,8 @@ func declaredAuth(about object) ([]skill.Auth, secrets) {
 }
 
 func mcpTransport(name string) string {
-	if name = strings.ToLower(name); strings.Contains(name, "http") {
+	name = strings.ToLower(name)
+	if strings.Contains(name, "http") {
 		return "streamable-http"
 	}
 	if name == "sse" {

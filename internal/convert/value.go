@@ -41,7 +41,7 @@ func (v value) text() string {
 // texts returns the texts in an array.
 func (v value) texts() []string {
 	var all []string
-	for item := range v.items() {
+	for _, item := range v.items() {
 		if text := item.text(); text != "" {
 			all = append(all, text)
 		}
@@ -49,39 +49,32 @@ func (v value) texts() []string {
 	return all
 }
 
-// children yields what is directly inside v if it is of that kind, without copying.
-func (v value) children(kind jsontext.Kind) iter.Seq[value] {
-	return func(yield func(value) bool) {
-		if v.kind() != kind {
-			return
+// children returns what is directly inside v if it is of that kind, without copying it.
+func (v value) children(kind jsontext.Kind) []value {
+	if v.kind() != kind {
+		return nil
+	}
+	dec := jsontext.NewDecoder(bytes.NewBuffer(v), jsontext.AllowDuplicateNames(true)) // checked before
+	_, _ = dec.ReadToken()
+	var all []value
+	for {
+		child, err := dec.ReadValue()
+		if err != nil { // the closing bracket
+			return all
 		}
-		dec := jsontext.NewDecoder(bytes.NewBuffer(v), jsontext.AllowDuplicateNames(true)) // checked before
-		for _, err := dec.ReadToken(); err == nil; {
-			var child jsontext.Value
-			if child, err = dec.ReadValue(); err == nil {
-				end := int(dec.InputOffset())
-				if !yield(v[end-len(child) : end : end]) {
-					return
-				}
-			}
-		}
+		end := int(dec.InputOffset())
+		all = append(all, v[end-len(child):end:end])
 	}
 }
 
-func (v value) items() iter.Seq[value] { return v.children('[') }
+func (v value) items() []value { return v.children('[') }
 
 func (v value) members() iter.Seq2[string, value] {
 	return func(yield func(string, value) bool) {
-		var name value
-		for child := range v.children('{') {
-			if name == nil {
-				name = child
-				continue
-			}
-			if !yield(name.exact(), child) {
+		for pair := range slices.Chunk(v.children('{'), 2) {
+			if !yield(pair[0].exact(), pair[1]) {
 				return
 			}
-			name = nil
 		}
 	}
 }
