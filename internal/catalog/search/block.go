@@ -49,7 +49,8 @@ func (b block) all() iter.Seq2[[]byte, []byte] {
 		for at := 0; at < len(b); {
 			var e entry
 			e, at = b.read(at)
-			if key = append(key[:e.shared], e.suffix...); !yield(key, e.value) {
+			key = append(key[:e.shared], e.suffix...)
+			if !yield(key, e.value) {
 				return
 			}
 		}
@@ -62,7 +63,8 @@ func (b block) all() iter.Seq2[[]byte, []byte] {
 func (b block) seek(key []byte) (e entry, start, end int) {
 	matched := 0 // what the key shares with the last entry passed
 	for ; start < len(b); start = end {
-		if e, end = b.read(start); e.shared > matched {
+		e, end = b.read(start)
+		if e.shared > matched {
 			continue // it falls short of the key at the same byte
 		}
 		rest := key[e.shared:]

@@ -52,7 +52,7 @@ func (d *dictionary) forms(root string) iter.Seq2[string, postings] {
 func (d *dictionary) renumber(numbers []docNumber) {
 	var keepNotes []bool
 	for note := range d.spellings.notes("") {
-		keepNotes = append(keepNotes, d.spellings.get(inflectedWord(note)).outlasts(numbers))
+		keepNotes = append(keepNotes, d.spellings.get(inflectedWord(note)).anyKept(numbers))
 	}
 	d.spellings.renumber(numbers, keepNotes)
 }

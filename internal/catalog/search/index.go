@@ -37,7 +37,7 @@ type Index[K comparable, V any] struct {
 	labels   lexicon
 	numbers  map[K]docNumber
 	totals   [MaxViews]totals
-	bulk     struct{ live, deleted int } // sums of doc.bulk
+	size     struct{ live, deleted int } // sums of doc.size
 	scratch  sync.Pool                   // of *scoreboard
 
 	// By docNumber. Scoring reads only the shapes, which are small enough to stay in the cache.
@@ -58,12 +58,12 @@ type shape struct {
 type doc[V any] struct {
 	fingerprint
 	content uint64 // a hash of the whole Document
-	bulk    int    // the size of its text, plus bulkOfNothing
+	size    int    // of its text, plus emptySize
 	value   V
 }
 
-// bulkOfNothing is about as much text as takes the room of an empty document.
-const bulkOfNothing = 32
+// emptySize is about as much text as takes the room of an empty document.
+const emptySize = 32
 
 // totals are sums over the documents of one view.
 type totals struct {
@@ -101,10 +101,10 @@ func (ix *Index[K, V]) Delete(key K) {
 	}
 	delete(ix.numbers, key)
 	ix.setViews(n, Views{})
-	ix.bulk.live -= ix.docs[n].bulk
-	ix.bulk.deleted += ix.docs[n].bulk
+	ix.size.live -= ix.docs[n].size
+	ix.size.deleted += ix.docs[n].size
 	ix.docs[n] = doc[V]{}
-	if ix.bulk.deleted > ix.bulk.live/8 || len(ix.docs) > 2*len(ix.numbers) {
+	if ix.size.deleted > ix.size.live/8 || len(ix.docs) > 2*len(ix.numbers) {
 		ix.compact()
 	}
 }
@@ -124,9 +124,9 @@ func (ix *Index[K, V]) contentHash(d Document) uint64 {
 func (ix *Index[K, V]) add(d Document, content uint64) docNumber {
 	n := docNumber(len(ix.docs))
 	var s shape
-	counts, bulk := make(map[string]frequency, 32), bulkOfNothing
+	counts, size := make(map[string]frequency, 32), emptySize
 	read := func(f field, text string) {
-		bulk += len(text)
+		size += len(text)
 		for w := range words(text) {
 			counts[w.text] = counts[w.text].plusOne(f)
 			if w.spells() && s.lengths[f] < math.MaxUint16 {
@@ -144,12 +144,12 @@ func (ix *Index[K, V]) add(d Document, content uint64) docNumber {
 		ix.words.add(text, n, count)
 	}
 	for _, label := range slices.Compact(slices.Sorted(slices.Values(d.Labels))) {
-		bulk += len(label)
+		size += len(label)
 		ix.labels.add(label, n, 0)
 	}
-	ix.bulk.live += bulk
+	ix.size.live += size
 	ix.shapes = append(ix.shapes, s)
-	ix.docs = append(ix.docs, doc[V]{fingerprint: fingerprintOf(ix.seed, d), content: content, bulk: bulk})
+	ix.docs = append(ix.docs, doc[V]{fingerprint: fingerprintOf(ix.seed, d), content: content, size: size})
 	return n
 }
 
@@ -179,7 +179,7 @@ func (ix *Index[K, V]) compact() {
 		renumbered[old] = docNumber(len(docs))
 		shapes, docs = append(shapes, ix.shapes[old]), append(docs, ix.docs[old])
 	}
-	ix.shapes, ix.docs, ix.bulk.deleted = shapes, docs, 0
+	ix.shapes, ix.docs, ix.size.deleted = shapes, docs, 0
 	numbers := make(map[K]docNumber, len(docs)) // a map never shrinks
 	for key, old := range ix.numbers {
 		numbers[key] = renumbered[old]

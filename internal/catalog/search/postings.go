@@ -77,8 +77,8 @@ func (p postings) last() (doc docNumber) {
 	return doc
 }
 
-// outlasts reports whether any document is left after renumbering.
-func (p postings) outlasts(numbers []docNumber) bool {
+// anyKept reports whether any document is left after renumbering.
+func (p postings) anyKept(numbers []docNumber) bool {
 	for old := range p.all() {
 		if numbers[old] != hole {
 			return true

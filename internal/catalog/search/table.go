@@ -96,7 +96,8 @@ func (t *table) rewrite(change func(key, old []byte) (value []byte, keep bool)) 
 		for old.Len() > 0 {
 			_, b, _ := old.PopMin()
 			for key, value := range b.all() {
-				if value, keep := change(key, value); keep && !yield(key, value) {
+				value, keep := change(key, value)
+				if keep && !yield(key, value) {
 					return
 				}
 			}

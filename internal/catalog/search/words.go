@@ -48,8 +48,8 @@ func words(text string) iter.Seq[word] {
 				return
 			}
 		}
-		if text = strings.TrimSpace(text); !found && text != "" {
-			yield(word{text, plain}) // even a skill named "+" can be found
+		if trimmed := strings.TrimSpace(text); !found && trimmed != "" {
+			yield(word{trimmed, plain}) // even a skill named "+" can be found
 		}
 	}
 }
@@ -167,16 +167,17 @@ func withoutAccents(s string) string {
 		return s
 	}
 	most := len(s) + len(s)/8 + 32
-	s, _, _ = transform.String(runes.Remove(runes.Predicate(isOrnament)), norm.NFKD.String(s)) // cannot fail
-	if s = norm.NFC.String(s); len(s) > most {
+	s, _, _ = transform.String(runes.Remove(runes.Predicate(isIgnorable)), norm.NFKD.String(s)) // cannot fail
+	s = norm.NFC.String(s)
+	if len(s) > most {
 		return strings.ToValidUTF8(s[:most], "")
 	}
 	return s
 }
 
-// isOrnament reports whether a word is the same without r. The marks that voice kana, and the
-// vowel signs of Indic scripts and Thai, are not ornaments.
-func isOrnament(r rune) bool {
+// isIgnorable reports whether a word is the same without r. The marks that voice kana, and the
+// vowel signs of Indic scripts and Thai, are not ignorable.
+func isIgnorable(r rune) bool {
 	const softHyphen, lastAccent, hebrew, lastArabic = 0xAD, 0x36F, 0x590, 0x6FF
 	return r == softHyphen || unicode.Is(unicode.Variation_Selector, r) ||
 		(r <= lastAccent || hebrew <= r && r <= lastArabic) && unicode.Is(unicode.Mn, r)
