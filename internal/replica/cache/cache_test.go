@@ -124,12 +124,12 @@ func TestTheDescriptorsOfTheDepartedGiveWayFirst(t *testing.T) {
 	now := time.Now()
 	c := cache.New(nil, 300, func() time.Time { return now })
 	hash := tree.Sum(nil)
-	put := func(publisher peer.ID, size int, stopped bool) bool {
+	put := func(publisher peer.ID, size int, stopped bool) {
 		now = now.Add(time.Second)
 		author := testnet.NewAuthor(t)
 		author.Now, author.Stopped = func() time.Time { return now }, stopped
 		c.SetTree(publisher, author.Tree("listed"))
-		return c.Put(publisher, hash, make([]byte, size))
+		c.Put(publisher, hash, make([]byte, size))
 	}
 	wantHeld := func(want ...peer.ID) {
 		t.Helper()

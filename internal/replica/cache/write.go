@@ -24,7 +24,7 @@ const (
 
 // Run writes changes to disk until ctx ends, and then once more.
 func (c *Cache) Run(ctx context.Context) {
-	defer c.write()
+	defer func() { _ = c.write() }() // Problems reports a failure
 	for {
 		select {
 		case <-c.changed:
