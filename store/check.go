@@ -70,10 +70,12 @@ func checkFormat(tx *bolt.Tx, buckets []string) error {
 // findCycle survives the damage that checkFile does not. It is no substitute:
 // Tx.Check runs in a goroutine of its own, where a page number outside the file
 // ends the process, and it also objects to a torn meta page.
-func findCycle(tx *bolt.Tx) error {
+func (db *database) findCycle(tx *bolt.Tx) error {
 	for err := range tx.Check() {
 		if strings.Contains(err.Error(), "multiple references") {
-			// Left unread, the check stays blocked instead of going round.
+			// The check cannot be stopped. Left unread it blocks at its next report,
+			// but reads on until then, so the transaction and the memory map must stay.
+			db.stuck = true
 			return damagef("its pages form a loop: %v", err)
 		}
 	}

@@ -32,7 +32,7 @@ type database struct {
 	// One transaction runs at a time: a panic in Begin leaves bbolt's locks
 	// held, and any other transaction would wait on them for ever.
 	mu        sync.Mutex
-	stuck     bool // Begin panicked
+	stuck     bool // a transaction can never end, after a panic in Begin or a cycle of pages
 	closed    bool
 	lastWrite int // a transaction id
 }
@@ -154,7 +154,11 @@ func (db *database) transact(writable bool, work func(*bolt.Tx) error) error {
 		if err != nil {
 			return err
 		}
-		defer func() { _ = tx.Rollback() }() // fails only after a commit
+		defer func() {
+			if !db.stuck {
+				_ = tx.Rollback() // fails only after a commit
+			}
+		}()
 		return work(tx)
 	})
 }

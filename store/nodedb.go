@@ -61,7 +61,7 @@ func openChecked(path string, checking marker) (*database, error) {
 	// The last check was killed, or met a cycle. Only the second is a reason to refuse.
 	if checking.isSet() {
 		checking.clear()
-		err = db.view(findCycle)
+		err = db.view(db.findCycle)
 	}
 	checking.set()
 	if err == nil {
