@@ -151,32 +151,30 @@ func (m *shareMessage) sharer() (Sharer, error) {
 	return Sharer{m.Name, m.URL, time.Duration(min(m.TTL, tree.MaxTTL.Milliseconds())) * time.Millisecond}, nil
 }
 
-// putIn adds the message's skill to share. One that only a later release can read is
-// passed over, and removes the skill that it replaces.
+// putIn adds the message's skill to share. One that only another release can read, or
+// finds valid, is passed over, and removes the skill that it replaces.
 func (m *shareMessage) putIn(share Share) error {
-	shared, err := m.skill()
-	if err == nil {
-		return share.Put(shared)
-	}
-	var record struct {
+	offence := fmt.Errorf("%w: shared an invalid skill", errMisbehaved) // the cause would quote it
+	r, err := tree.DecodeRecord(m.Record)
+	var unknown struct {
 		ID string `cbor:"1,keyasint"`
 	}
-	if errors.Is(err, tree.ErrUnknown) && codec.Unmarshal(m.Record, &record) == nil {
-		share.Remove(record.ID)
-		return nil
-	}
-	return fmt.Errorf("%w: shared an invalid skill", errMisbehaved) // the cause would quote it
-}
-
-func (m *shareMessage) skill() (SharedSkill, error) {
-	r, err := tree.DecodeRecord(m.Record)
 	switch {
-	case err != nil:
-		return SharedSkill{}, err
-	case r.Access != skill.Private: // or it would reach callers with no token, and unsigned
-		return SharedSkill{}, tree.ErrInvalid
-	case r.HasDescriptor():
-		return SharedSkill{r, m.Descriptor}, r.CheckDescriptor(m.Descriptor)
+	case errors.Is(err, tree.ErrUnknown) && codec.Unmarshal(m.Record, &unknown) == nil:
+		share.Remove(unknown.ID)
+		return nil
+	case err != nil, r.Access != skill.Private: // or it would reach callers with no token, and unsigned
+		return offence
+	case !r.HasDescriptor():
+		return share.Put(SharedSkill{Record: r})
 	}
-	return SharedSkill{Record: r}, nil
+	err = r.CheckDescriptor(m.Descriptor)
+	switch {
+	case errors.Is(err, tree.ErrInvalid):
+		share.Remove(r.ID)
+		return nil
+	case err != nil:
+		return offence
+	}
+	return share.Put(SharedSkill{r, m.Descriptor})
 }
