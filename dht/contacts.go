@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
 	"github.com/libp2p/go-libp2p/core/sec"
 	ma "github.com/multiformats/go-multiaddr"
@@ -26,11 +27,17 @@ const (
 	maxContactAddrs = 8
 	contactLife     = 30 * 24 * time.Hour
 
-	// A lost peer is called ever less often, down to these intervals. With dialTimeout
-	// they bound how long a node takes to notice that one is back.
+	// A lost peer is called ever less often, at first down to these intervals. With
+	// dialTimeout they bound how long a node takes to notice that one is back.
 	firstRetry   = 100 * time.Millisecond
 	maxSeedRetry = 3 * time.Second
 	maxRetry     = 12 * time.Second
+	// Later the pause is a fraction of the time that it has been gone, unless it is a seed.
+	lostFraction = 60
+	leftFraction = 8
+	longestRetry = time.Hour
+	// maxLeft bounds the contacts kept in spite of a goodbye.
+	maxLeft = 3
 	// minJoinInterval paces a peer whose links break as soon as they are made.
 	minJoinInterval = time.Second
 )
@@ -39,6 +46,8 @@ const (
 type Contact struct {
 	peer.AddrInfo
 	SeenAt time.Time
+	LostAt time.Time // when calls to it began to fail; zero if they have not
+	Left   bool      // it said goodbye, but might be unable to call this node if it returned
 }
 
 type contact struct {
@@ -48,6 +57,28 @@ type contact struct {
 	tried       bool               // this reconnection has made an attempt
 	failure     *problem.Problem   // why the last attempt failed
 	joinedAt    time.Time
+	returned    loop.Signal // ends a long pause between calls
+}
+
+// pauses returns the range of the pauses between calls to the contact, as things stand.
+func (c contact) pauses(now time.Time, hasLinks bool) (first, longest time.Duration) {
+	var gone time.Duration
+	if !c.LostAt.IsZero() {
+		gone = now.Sub(c.LostAt)
+	}
+	switch {
+	case c.seed != nil:
+		return firstRetry, maxSeedRetry
+	case c.Left:
+		first, longest = minJoinInterval, max(gone/leftFraction, maxSeedRetry)
+	case hasLinks:
+		first, longest = firstRetry, max(gone/lostFraction, maxRetry)
+	default:
+		first, longest = firstRetry, max(gone/lostFraction, maxSeedRetry)
+	}
+	longest = min(longest, longestRetry)
+	// After a restart it is called a few times sooner, as it may be starting too.
+	return max(first, longest/128), longest
 }
 
 // contacts is the seeds and the remembered peers. It reconnects to those that are lost.
@@ -57,8 +88,9 @@ type contacts struct {
 	neighbours *neighbours
 	onChange   func()
 
-	mu   sync.Mutex
-	byID map[peer.ID]*contact
+	mu         sync.Mutex
+	byID       map[peer.ID]*contact
+	calledFrom distance // the farthest that a peer has dialled this node from
 }
 
 func newContacts(e env, cfg Config, t *transport, ns *neighbours) *contacts {
@@ -72,6 +104,7 @@ func newContacts(e env, cfg Config, t *transport, ns *neighbours) *contacts {
 		if byID[seed.ID] == nil {
 			byID[seed.ID] = &contact{Contact: Contact{AddrInfo: peer.AddrInfo{ID: seed.ID}}}
 		}
+		byID[seed.ID].Left = false
 		byID[seed.ID].seed = append(byID[seed.ID].seed, seed.Addrs...)
 	}
 	delete(byID, e.self)
@@ -92,6 +125,15 @@ func (cs *contacts) where(test func(*contact) bool) (found []contact) {
 
 func (cs *contacts) ids() []peer.ID {
 	return mapped(cs.where(func(*contact) bool { return true }), func(c contact) peer.ID { return c.ID })
+}
+
+// expected returns the contacts but those that said goodbye, or were lost some time ago.
+func (cs *contacts) expected() []peer.ID {
+	now := cs.now()
+	found := cs.where(func(c *contact) bool {
+		return c.seed != nil || (!c.Left && (c.LostAt.IsZero() || now.Sub(c.LostAt) < maxJoinWait))
+	})
+	return mapped(found, func(c contact) peer.ID { return c.ID })
 }
 
 // get returns a copy of a contact, or the zero value.
@@ -150,7 +192,11 @@ func (cs *contacts) record(info peer.AddrInfo, now time.Time, displace bool) (ch
 	if len(info.Addrs) > 0 && !slices.EqualFunc(c.Addrs, info.Addrs, ma.Multiaddr.Equal) {
 		c.Addrs, changed = info.Addrs, true
 	}
-	c.SeenAt, c.failure = now, nil
+	if !c.LostAt.IsZero() {
+		changed = true
+		c.returned.Raise()
+	}
+	c.SeenAt, c.LostAt, c.Left, c.failure = now, time.Time{}, false, nil
 	return changed
 }
 
@@ -165,11 +211,74 @@ func (cs *contacts) makeRoom(now time.Time, displace bool) bool {
 	if !displace && now.Sub(stalest.SeenAt) < time.Hour {
 		return false
 	}
-	if stalest.stopCalling != nil {
-		stalest.stopCalling()
-	}
-	delete(cs.byID, stalest.ID)
+	cs.remove(stalest)
 	return true
+}
+
+func (cs *contacts) remove(c *contact) {
+	if c.stopCalling != nil {
+		c.stopCalling()
+	}
+	delete(cs.byID, c.ID)
+}
+
+func (cs *contacts) noteConnection(conn network.Conn) {
+	if conn.Stat().Direction != network.DirInbound {
+		return
+	}
+	from := cs.distanceTo(conn.RemoteMultiaddr())
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	cs.calledFrom = max(cs.calledFrom, from)
+}
+
+// noteGoodbye forgets the peer at the other end of conn, unless only this node could reconnect the two.
+func (cs *contacts) noteGoodbye(conn network.Conn) {
+	id, needed := conn.RemotePeer(), cs.needsCalling(conn)
+	if needed {
+		cs.noteSeen(id, true)
+	}
+	defer cs.onChange()
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	c := cs.byID[id]
+	if c == nil {
+		return
+	}
+	if !needed {
+		cs.remove(c)
+		return
+	}
+	c.Left, c.LostAt = true, cs.now()
+	left := slices.DeleteFunc(slices.Collect(maps.Values(cs.byID)), func(other *contact) bool { return !other.Left || other == c })
+	if len(left) >= maxLeft {
+		cs.remove(slices.MinFunc(left, func(a, b *contact) int { return a.LostAt.Compare(b.LostAt) }))
+	}
+}
+
+// needsCalling reports whether this node dialled conn, and either has no other
+// neighbour, or has had no sign that it can be dialled from so far away.
+func (cs *contacts) needsCalling(conn network.Conn) bool {
+	away, alone := cs.distanceTo(conn.RemoteMultiaddr()), len(cs.neighbours.ids()) == 0
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	return conn.Stat().Direction == network.DirOutbound && (alone || cs.calledFrom < away)
+}
+
+// worthCalling is false for a peer that said goodbye, while the node has dialled a neighbour that is as far away.
+// If the peer returns, it can reach that neighbour's network.
+func (cs *contacts) worthCalling(c contact) bool {
+	if !c.Left {
+		return true
+	}
+	away := cs.distanceTo(c.Addrs...)
+	return !slices.ContainsFunc(cs.neighbours.conns(), func(conn network.Conn) bool {
+		return conn.Stat().Direction == network.DirOutbound && cs.distanceTo(conn.RemoteMultiaddr()) >= away
+	})
+}
+
+func (cs *contacts) distanceTo(addrs ...ma.Multiaddr) distance {
+	return farthest(cs.transport.host.Addrs(), addrs)
 }
 
 // call connects to a contact at every address known for it.
@@ -190,20 +299,27 @@ func (cs *contacts) reconnect(id peer.ID, join joinFunc) {
 		return
 	}
 	ctx, stop := context.WithCancel(cs.tasks.Context())
-	c.stopCalling, c.tried = stop, false
+	c.stopCalling, c.tried, c.returned = stop, false, loop.NewSignal()
 	pause := time.Until(c.joinedAt.Add(minJoinInterval))
 	cs.tasks.Go(func(context.Context) { cs.retry(ctx, c, pause, join) })
 }
 
 func (cs *contacts) retry(ctx context.Context, c *contact, pause time.Duration, join joinFunc) {
-	pauses := loop.Backoff{First: firstRetry}
-	for ; loop.Sleep(ctx, pause); pause = pauses.Next() {
-		err := join(ctx, c.ID)
+	var pauses loop.Backoff
+	for ; cs.sleep(ctx, c.ID, pause); pause = pauses.Next() {
+		err := errGoodbye
+		if cs.worthCalling(cs.get(c.ID)) {
+			err = join(ctx, c.ID)
+		}
 		if ctx.Err() != nil {
 			return
 		}
 		hasLinks := len(cs.neighbours.ids()) > 0
-		over := cs.noteAttempt(c, err, hasLinks)
+		over, changed := cs.noteAttempt(c, err, hasLinks)
+		cs.peersChanged.Raise()
+		if changed {
+			cs.onChange()
+		}
 		if over {
 			// If the link broke before noteAttempt, reconnect ignored it.
 			if err == nil && !cs.transport.connected(c.ID) {
@@ -211,16 +327,18 @@ func (cs *contacts) retry(ctx context.Context, c *contact, pause time.Duration, 
 			}
 			return
 		}
-		pauses.Max = maxRetry
-		if c.seed != nil || !hasLinks {
-			pauses.Max = maxSeedRetry
-		}
+		pauses.First, pauses.Max = cs.get(c.ID).pauses(cs.now(), hasLinks)
 	}
 }
 
-// noteAttempt records how a call went, and reports whether to stop calling.
-func (cs *contacts) noteAttempt(c *contact, err error, hasLinks bool) (over bool) {
-	defer cs.peersChanged.Raise()
+// sleep takes a pause between calls, and cuts a long one short if the contact is seen.
+func (cs *contacts) sleep(ctx context.Context, id peer.ID, pause time.Duration) bool {
+	live := loop.Sleep(ctx, min(pause, maxRetry))
+	return live && (pause <= maxRetry || cs.get(id).returned.Wait(ctx, pause-maxRetry))
+}
+
+// noteAttempt records how a call went, and reports whether to stop calling, and whether the change is worth saving.
+func (cs *contacts) noteAttempt(c *contact, err error, hasLinks bool) (over, changed bool) {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
 	c.tried = true
@@ -230,24 +348,43 @@ func (cs *contacts) noteAttempt(c *contact, err error, hasLinks bool) (over bool
 			cs.log.Warn("cannot join a peer; still trying", "peer", c.ID, "cause", failure.Message)
 		}
 		c.failure = &failure
+		if c.LostAt.IsZero() {
+			c.LostAt, changed = cs.now(), true
+		}
 		replaced := failure.Kind == problem.WrongPeerID && hasLinks // as when a container's address is reused
 		if c.seed != nil || (!replaced && cs.now().Sub(c.SeenAt) < contactLife) {
-			return false
+			return false, changed
 		}
 		delete(cs.byID, c.ID)
+		changed = true
 	} else {
 		c.failure, c.joinedAt = nil, time.Now()
 	}
 	c.stopCalling()
 	c.stopCalling = nil
-	return true
+	return true, changed
 }
 
 // failures says why contacts cannot be joined. That remembered peers leave is
-// normal, so they are reported only if the node is alone.
+// normal, so they are reported only if the node is alone, and as one problem.
 func (cs *contacts) failures(alone bool) []problem.Problem {
-	failing := cs.where(func(c *contact) bool { return c.failure != nil && (c.seed != nil || alone) })
-	return mapped(failing, func(c contact) problem.Problem { return *c.failure })
+	failing := func(test func(*contact) bool) []problem.Problem {
+		found := cs.where(func(c *contact) bool { return c.failure != nil && test(c) })
+		return mapped(found, func(c contact) problem.Problem { return *c.failure })
+	}
+	ofSeeds := failing(func(c *contact) bool { return c.seed != nil })
+	ofOthers := failing(func(c *contact) bool { return c.seed == nil && alone && !c.Left })
+	if len(ofOthers) < 2 {
+		return append(ofSeeds, ofOthers...)
+	}
+	counts := map[problem.Kind]int{}
+	for _, p := range ofOthers {
+		counts[p.Kind]++
+	}
+	typical := slices.MaxFunc(ofOthers, func(a, b problem.Problem) int {
+		return cmp.Or(cmp.Compare(counts[a.Kind], counts[b.Kind]), cmp.Compare(a.Message, b.Message))
+	})
+	return append(ofSeeds, problem.New(typical.Kind, "", "%d remembered peers cannot be joined; for example, %s", len(ofOthers), typical.Message))
 }
 
 // diagnose names the likely cause of a failed call, given that of the one before.

@@ -102,6 +102,7 @@ func New(cfg Config) (*Network, error) {
 	if err != nil {
 		return nil, fmt.Errorf("start Kademlia: %w", err)
 	}
+	transport.onDialFailure = router.drop
 	// Each part uses only those made before it.
 	n := &Network{env: e, mode: cfg.Mode, transport: transport, router: router}
 	n.presence = newPresence(e, transport, cfg.OnPresence)
@@ -140,12 +141,13 @@ func (n *Network) Start() {
 	if n.mode == Client {
 		return
 	}
-	n.transport.start(n.answer)
+	n.transport.start(n.answer, n.contacts.noteConnection)
 	n.membership.start()
 	n.placer.start()
 	n.tasks.Go(func(ctx context.Context) { n.router.keepFresh(ctx, n.readiness.awaitFirstSync) })
 	if n.mode == Full {
 		n.tasks.Go(n.syncer.repair)
+		n.tasks.Go(n.readiness.watchForPauses)
 		n.tasks.Go(n.checker.checkLost)
 	}
 }
@@ -153,6 +155,9 @@ func (n *Network) Start() {
 // answer hands a stream that a peer opened to the part that serves its operation.
 func (n *Network) answer(s *stream, req *request) error {
 	n.presence.markAlive(s.peer)
+	if (req.Op == opLink || req.Op == opCompare) && n.neighbours.isLeaving() {
+		return errLeaving // or the peer would think that it had rejoined, and stop calling
+	}
 	switch req.Op {
 	case opLink:
 		return n.membership.serveLink(s)
@@ -206,12 +211,13 @@ func (n *Network) Flush(ctx context.Context) {
 	}
 }
 
-// Close stops all work and waits for it.
+// Close says goodbye to the neighbours, stops all work and waits for it.
 func (n *Network) Close() error {
 	var err error
 	if n.membership.mdns != nil {
 		err = n.membership.mdns.Close()
 	}
+	n.membership.leave()
 	n.transport.stop()
 	n.presence.stop()
 	n.tasks.Stop()

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/peer"
@@ -19,9 +20,10 @@ const maxHeard = 4096
 
 // A link is a lasting stream on which two neighbours tell each other of new heads.
 type link struct {
-	stream *stream
-	peer   peer.ID
-	chosen bool // by us
+	stream  *stream
+	peer    peer.ID
+	chosen  bool        // by us
+	doubted atomic.Bool // its connection is being pinged
 
 	mu     sync.Mutex
 	toTell map[peer.ID]tree.Version
@@ -31,6 +33,8 @@ type link struct {
 	// announce is called a moment later and must not echo those heads.
 	pulled  map[peer.ID]tree.Version
 	compare bool // heard is not all that the neighbour has: the link is new, or it overflowed
+
+	leaving bool // goodbye is to follow the queued notices
 
 	tell, pull, synced loop.Signal
 }
@@ -86,6 +90,7 @@ func (l *link) dueNotices() ([]tree.Version, time.Duration) {
 
 func (l *link) writeNotices(ctx context.Context) error {
 	for wait := noTimeout; l.tell.Wait(ctx, wait); {
+		leaving := l.isLeaving()
 		var due []tree.Version
 		due, wait = l.dueNotices()
 		for chunk := range slices.Chunk(due, versionsPerMessage) {
@@ -93,8 +98,32 @@ func (l *link) writeNotices(ctx context.Context) error {
 				return err
 			}
 		}
+		if leaving {
+			return l.writeGoodbye()
+		}
 	}
 	return ctx.Err()
+}
+
+// leave says goodbye, which the neighbour answers by ending the link.
+func (l *link) leave() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.leaving = true
+	l.tell.Raise()
+}
+
+func (l *link) isLeaving() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.leaving
+}
+
+func (l *link) writeGoodbye() error {
+	if err := l.stream.send([]version{}); err != nil {
+		return err
+	}
+	return l.stream.raw.CloseWrite() // so that a release that knows no goodbye ends the link too
 }
 
 func (l *link) readNotices(wants func(tree.Version) bool) error {
@@ -102,6 +131,9 @@ func (l *link) readNotices(wants func(tree.Version) bool) error {
 		var notices []version
 		if err := l.stream.receive(&notices); err != nil {
 			return err
+		}
+		if len(notices) == 0 {
+			return errGoodbye
 		}
 		for _, notice := range notices {
 			if v := notice.local(); v.Publisher != "" {

@@ -36,10 +36,11 @@ func must(t testing.TB, err error) {
 
 // member is a Network with no node around it.
 type member struct {
-	host    host.Host
-	author  *testnet.Author
-	replica *replica.Replica
-	network *dht.Network
+	host       host.Host
+	author     *testnet.Author
+	replica    *replica.Replica
+	network    *dht.Network
+	onPresence func(peer.ID) // may be set before start
 }
 
 // noDescriptors makes a member claim to keep descriptors, which these tests are not about.
@@ -69,7 +70,7 @@ func (m *member) start(t *testing.T, mode dht.Mode, now func() time.Time, seeds 
 	var err error
 	m.network, err = dht.New(dht.Config{
 		Host: m.host, Mode: mode, Replica: m.replica, Descriptors: noDescriptors{}, Seeds: seeds,
-		OnContacts: func() {}, Now: now, Logger: slog.New(slog.DiscardHandler),
+		OnContacts: func() {}, OnPresence: m.onPresence, Now: now, Logger: slog.New(slog.DiscardHandler),
 	})
 	must(t, err)
 	m.network.Start()

@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
+	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
 	"github.com/libp2p/go-libp2p/p2p/discovery/mdns"
 	manet "github.com/multiformats/go-multiaddr/net"
@@ -24,6 +26,11 @@ const (
 	reviewInterval = 30 * time.Second
 	// contactsFirst is how long a node that is not ready waits for its contacts before it links to others.
 	contactsFirst = 3 * time.Second
+
+	// goodbyeTimeout is how long a node that is stopping waits for its neighbours to hang up.
+	goodbyeTimeout = 500 * time.Millisecond
+	// staleTimeout is how long a peer that links again has to answer on its earlier connection.
+	staleTimeout = 5 * time.Second
 
 	mdnsService = "_skillnode._udp"
 	// maxLocalJoins is needed because anyone on the local link can announce any number of peers.
@@ -44,6 +51,9 @@ type membership struct {
 	presence   *presence
 	onReview   func() // called when the peers may have changed, and every reviewInterval
 
+	// reviewing keeps a review from seeing a link's end half recorded.
+	reviewing sync.Mutex
+
 	mdns       mdns.Service // nil unless started
 	localJoins *semaphore.Weighted
 }
@@ -55,6 +65,12 @@ func (m *membership) start() {
 	m.tasks.Go(m.maintain)
 }
 
+func (m *membership) leave() {
+	ctx, cancel := context.WithTimeout(context.Background(), goodbyeTimeout)
+	defer cancel()
+	m.neighbours.leave(ctx)
+}
+
 // maintain reacts to peers coming and going.
 func (m *membership) maintain(ctx context.Context) {
 	var tableSize int
@@ -62,6 +78,7 @@ func (m *membership) maintain(ctx context.Context) {
 	changedAt := time.Now()
 	pauses := loop.Backoff{First: minCheckInterval, Max: maxCheckInterval}
 	for {
+		m.reviewing.Lock()
 		if m.syncs {
 			m.readiness.review()
 			if m.readiness.isReady() || !m.contacts.firstAttemptsPending() || time.Since(changedAt) > contactsFirst {
@@ -75,6 +92,7 @@ func (m *membership) maintain(ctx context.Context) {
 				m.contacts.noteSeen(id, false)
 			}
 		}
+		m.reviewing.Unlock()
 		select {
 		case <-m.peersChanged:
 			changedAt, reviewAt = time.Now(), time.Time{}
@@ -93,7 +111,7 @@ func (m *membership) join(ctx context.Context, id peer.ID) error {
 		return err
 	}
 	err := m.linkAndSync(ctx, id)
-	if err == nil {
+	if err == nil && ctx.Err() == nil { // a goodbye ends ctx
 		m.contacts.noteSeen(id, true)
 	}
 	return err
@@ -119,7 +137,9 @@ func (m *membership) linkAndSync(ctx context.Context, id peer.ID) error {
 
 // chooseNeighbours links to random peers of the routing table until there are enough.
 func (m *membership) chooseNeighbours() {
-	candidates := func() []peer.ID { return slices.DeleteFunc(m.router.tablePeers(), m.contacts.reconnecting) }
+	candidates := func() []peer.ID {
+		return slices.DeleteFunc(m.router.tablePeers(), func(id peer.ID) bool { return m.contacts.reconnecting(id) || m.transport.saidGoodbye(id) })
+	}
 	for _, id := range m.neighbours.pick(candidates) {
 		m.tasks.Go(func(context.Context) {
 			if _, err := m.linkTo(id); err != nil {
@@ -151,6 +171,7 @@ func (m *membership) linkTo(id peer.ID) (*link, error) {
 }
 
 func (m *membership) serveLink(s *stream) error {
+	m.closeStale(s.conn)
 	l := newLink(s, false)
 	accepted := m.syncs && m.neighbours.add(l)
 	defer m.neighbours.remove(l)
@@ -163,24 +184,81 @@ func (m *membership) serveLink(s *stream) error {
 	return m.runLink(l)
 }
 
-// runLink keeps the connection while the link lasts, and reconnects to the peer when it breaks.
+// closeStale closes, in the background, the peer's other linked connections if they do not
+// answer. Such a one is from before a restart; one that answers may lead to a second process.
+func (m *membership) closeStale(fresh network.Conn) {
+	for _, l := range m.neighbours.linksWith(fresh.RemotePeer()) {
+		if l.stream.conn == fresh {
+			continue
+		}
+		already := l.doubted.Swap(true)
+		if already {
+			continue
+		}
+		m.tasks.Go(func(context.Context) {
+			defer l.doubted.Store(false)
+			ctx, cancel := context.WithTimeout(l.stream.ctx, staleTimeout)
+			defer cancel()
+			alive := m.transport.pingOver(ctx, l.stream.conn)
+			if !alive && l.stream.ctx.Err() == nil {
+				_ = l.stream.conn.Close()
+			}
+		})
+	}
+}
+
+// runLink keeps the connection while the link lasts.
 func (m *membership) runLink(l *link) error {
 	defer m.transport.protect(l.stream)()
+	m.transport.remote(l.peer).left.Store(false)
 	m.log.Debug("linked", "peer", l.peer, "chosen", l.chosen)
 	m.peersChanged.Raise()
 
 	err := l.run(m.syncer)
 
 	m.transport.shunIfMisbehaved(l.peer, err) // now, or reconnecting would link to it again
+	m.endLink(l, err)
+	return err
+}
+
+// endLink reconnects to a neighbour that was lost, and forgets one that said goodbye.
+func (m *membership) endLink(l *link, cause error) {
+	defer m.peersChanged.Raise()
+	m.reviewing.Lock()
+	defer m.reviewing.Unlock()
 	m.neighbours.remove(l)
-	if m.tasks.Context().Err() == nil {
-		m.log.Debug("link lost", "peer", l.peer, "error", err)
+	m.log.Debug("link ended", "peer", l.peer, "error", cause)
+	switch {
+	case m.neighbours.isLeaving(): // of two that stop together, each must remember the other
+	case !errors.Is(cause, errGoodbye):
 		m.contacts.noteSeen(l.peer, l.chosen)
 		m.contacts.reconnect(l.peer, m.join)
 		m.presence.noteLost(l.peer)
-		m.peersChanged.Raise()
+	case !m.neighbours.has(l.peer): // another link may be with the process that replaces it
+		m.forget(l.stream.conn)
 	}
-	return err
+}
+
+// forget takes a goodbye that came over conn.
+func (m *membership) forget(conn network.Conn) {
+	id := conn.RemotePeer()
+	if m.contacts.get(id).seed == nil {
+		m.contacts.noteGoodbye(conn)
+		m.readiness.noteGoodbye(id)
+	}
+	m.contacts.reconnect(id, m.join) // if it is still a contact
+	r := m.transport.remote(id)
+	r.left.Store(true)
+	m.tasks.Go(func(ctx context.Context) {
+		// Until the connection has closed, Kademlia may take the peer back.
+		loop.Sleep(ctx, goodbyeTimeout)
+		replaced := slices.ContainsFunc(m.transport.host.Network().ConnsToPeer(id), func(c network.Conn) bool { return c != conn })
+		if replaced {
+			r.left.Store(false)
+		} else if r.left.Load() {
+			m.router.drop(id)
+		}
+	})
 }
 
 func (m *membership) startMDNS() error {

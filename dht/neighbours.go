@@ -1,11 +1,13 @@
 package dht
 
 import (
+	"context"
 	"maps"
 	"slices"
 	"sync"
 	"time"
 
+	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
 
 	"github.com/skillnode/skillnode/internal/tree"
@@ -19,6 +21,8 @@ const (
 	// maxAccepted is for the one reachable node of many behind NATs. Those that
 	// it turns away poll it instead.
 	maxAccepted = 96
+	// maxPerPeer has room for a link each way with each of two processes that share a peer id.
+	maxPerPeer = 4
 
 	// repickDelay keeps a peer that could not be linked from being tried again at once.
 	repickDelay = 30 * time.Second
@@ -32,6 +36,7 @@ type neighbours struct {
 
 	mu       sync.RWMutex
 	links    []*link
+	leaving  bool
 	picking  int // picked, and not yet linked or given up
 	pickedAt map[peer.ID]time.Time
 }
@@ -45,13 +50,13 @@ func (ns *neighbours) add(l *link) bool {
 		room = maxChosen
 	}
 	ns.links = slices.DeleteFunc(ns.links, func(old *link) bool {
-		stale := old.peer == l.peer && old.chosen == l.chosen // from before the peer restarted
+		stale := old.stream.conn == l.stream.conn && old.chosen == l.chosen // the peer has given it up
 		if stale {
 			old.stream.cancel()
 		}
 		return stale
 	})
-	if ns.count(l.chosen) >= room {
+	if ns.leaving || ns.count(l.chosen) >= room || len(ns.with(l.peer)) >= maxPerPeer {
 		return false
 	}
 	ns.links = append(ns.links, l)
@@ -73,10 +78,50 @@ func (ns *neighbours) count(chosen bool) (count int) {
 	return count
 }
 
+func (ns *neighbours) with(id peer.ID) []*link {
+	return slices.DeleteFunc(slices.Clone(ns.links), func(l *link) bool { return l.peer != id })
+}
+
+// linksWith returns the links with one peer.
+func (ns *neighbours) linksWith(id peer.ID) []*link {
+	ns.mu.RLock()
+	defer ns.mu.RUnlock()
+	return ns.with(id)
+}
+
+// leave says goodbye on every link and refuses new ones. It returns when the neighbours have hung up, or ctx ends.
+func (ns *neighbours) leave(ctx context.Context) {
+	ns.mu.Lock()
+	ns.leaving = true
+	links := slices.Clone(ns.links)
+	ns.mu.Unlock()
+	for _, l := range links {
+		l.leave()
+	}
+	for _, l := range links {
+		select {
+		case <-l.stream.ctx.Done():
+		case <-ctx.Done():
+		}
+	}
+}
+
+func (ns *neighbours) isLeaving() bool {
+	ns.mu.RLock()
+	defer ns.mu.RUnlock()
+	return ns.leaving
+}
+
 func (ns *neighbours) ids() []peer.ID {
 	ns.mu.RLock()
 	defer ns.mu.RUnlock()
 	return mapped(ns.links, func(l *link) peer.ID { return l.peer })
+}
+
+func (ns *neighbours) conns() []network.Conn {
+	ns.mu.RLock()
+	defer ns.mu.RUnlock()
+	return mapped(ns.links, func(l *link) network.Conn { return l.stream.conn })
 }
 
 func (ns *neighbours) has(id peer.ID) bool { return slices.Contains(ns.ids(), id) }
@@ -104,7 +149,7 @@ func (ns *neighbours) pick(candidates func() []peer.ID) (picked []peer.ID) {
 	ns.mu.Lock()
 	defer ns.mu.Unlock()
 	missing := wantChosen - ns.count(true) - ns.picking
-	if missing <= 0 {
+	if missing <= 0 || ns.leaving {
 		return nil
 	}
 	maps.DeleteFunc(ns.pickedAt, func(_ peer.ID, at time.Time) bool { return time.Since(at) >= repickDelay })

@@ -9,6 +9,7 @@ import (
 
 	"github.com/libp2p/go-libp2p/core/peer"
 
+	"github.com/skillnode/skillnode/internal/base/loop"
 	"github.com/skillnode/skillnode/internal/replica"
 	"github.com/skillnode/skillnode/node/problem"
 )
@@ -24,6 +25,10 @@ const (
 
 	// A wall clock that jumps this far was set, or the machine slept.
 	clockJump = time.Minute
+	// Both clocks run on while a process is stopped, so a pause shows only as a gap between ticks.
+	// minPause is less than the two thirds of the least TTL that a head has left when it is renewed.
+	tickInterval = 1500 * time.Millisecond
+	minPause     = 3 * time.Second
 )
 
 // readiness tracks whether a node has reason to think that it has the whole network.
@@ -32,7 +37,6 @@ const (
 // Nodes that only name each other would wait for ever, so each tells who it is
 // waiting on, directly or through others. One that finds itself on that list is
 // in a ring with no ready node behind it, and is ready.
-
 type readiness struct {
 	env
 	transport  *transport
@@ -46,7 +50,10 @@ type readiness struct {
 	firstSync, joined         context.Context
 	markFirstSync, markJoined context.CancelFunc
 
+	waitBegan loop.Signal // wakes syncer.repair
+
 	mu         sync.Mutex
+	runningAt  time.Time // when the process was last seen to run; zero unless it ticks
 	ready      bool
 	everJoined bool // in this run or an earlier one
 	hadPeers   bool // when last checked
@@ -54,6 +61,7 @@ type readiness struct {
 	drift      time.Duration
 
 	// These describe the present wait.
+	round     int    // counts the waits, so that a sync begun before this one does not end it
 	cause     string // what began it, as in "since it started"
 	since     time.Time
 	named     []peer.ID        // whom it set out to join
@@ -64,11 +72,12 @@ type readiness struct {
 
 func newReadiness(e env, cfg Config, t *transport, ns *neighbours, cs *contacts) *readiness {
 	r := &readiness{env: e, transport: t, neighbours: ns, contacts: cs, started: time.Now(), everJoined: len(cfg.Remembered) > 0}
+	r.waitBegan = loop.NewSignal()
 	r.hasSeeds = cs.where(func(c *contact) bool { return c.seed != nil }) != nil
 	r.firstSync, r.markFirstSync = context.WithCancel(context.Background())
 	r.joined, r.markJoined = context.WithCancel(context.Background())
 	r.drift = r.clockDrift()
-	r.reset("it started")
+	r.reset("it started", cs.ids())
 	switch cfg.Mode {
 	case Client:
 		r.setReady()
@@ -79,8 +88,9 @@ func newReadiness(e env, cfg Config, t *transport, ns *neighbours, cs *contacts)
 }
 
 // reset makes the node wait to sync again, unless it has nobody to join.
-func (r *readiness) reset(cause string) {
-	r.ready, r.cause, r.since, r.named = false, cause, time.Now(), r.contacts.ids()
+func (r *readiness) reset(cause string, named []peer.ID) {
+	r.round++
+	r.ready, r.cause, r.since, r.named = false, cause, time.Now(), named
 	r.waiting, r.partial = map[peer.ID]bool{}, map[peer.ID]bool{}
 	if len(r.named) == 0 {
 		r.setReady()
@@ -98,15 +108,56 @@ func (r *readiness) clockDrift() time.Duration {
 	return r.now().Round(0).Sub(r.started.Round(0)) - time.Since(r.started)
 }
 
-// lock takes mu, and resets the node if the clock has jumped: what is held may all
-// have expired in the meantime, long before any connection is found to be dead.
+// lock takes mu, and resets the node if the clock has jumped or the process was paused: what is
+// held may all have expired in the meantime, long before any connection is found to be dead.
 func (r *readiness) lock() {
 	r.mu.Lock()
 	earlier := r.drift
 	r.drift = r.clockDrift()
-	if (r.drift - earlier).Abs() > clockJump {
-		r.reset("its clock jumped or it slept")
+	var gap time.Duration
+	if !r.runningAt.IsZero() {
+		now := time.Now()
+		gap, r.runningAt = now.Sub(r.runningAt), now
 	}
+	switch {
+	case (r.drift - earlier).Abs() > clockJump:
+		r.resync("its clock jumped or it slept")
+	case gap > minPause && (r.hadPeers || !r.ready):
+		r.resync("it was paused")
+	}
+}
+
+// resync also waits for neighbours that have no address, and so are not contacts.
+func (r *readiness) resync(cause string) {
+	r.reset(cause, append(r.contacts.expected(), r.neighbours.ids()...))
+	r.waitBegan.Raise()
+}
+
+// watchForPauses ticks until ctx ends.
+func (r *readiness) watchForPauses(ctx context.Context) {
+	ticker := time.NewTicker(tickInterval)
+	defer ticker.Stop()
+	defer r.tick(time.Time{})
+	for {
+		r.tick(time.Now())
+		select {
+		case <-ticker.C:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (r *readiness) tick(at time.Time) {
+	r.lock()
+	defer r.mu.Unlock()
+	r.runningAt = at
+}
+
+func (r *readiness) currentRound() int {
+	r.lock()
+	defer r.mu.Unlock()
+	return r.round
 }
 
 func (r *readiness) state() (ready bool, waiting []peer.ID) {
@@ -143,13 +194,13 @@ func (r *readiness) awaitFirstSync(ctx context.Context) {
 }
 
 // noteSynced takes in what a peer said of itself before we pulled all that it had.
-func (r *readiness) noteSynced(id peer.ID, theirs compareReply) {
+func (r *readiness) noteSynced(id peer.ID, theirs compareReply, round int) {
 	othersMayAnswer := r.contacts.firstAttemptsPending()
 	r.lock()
 	defer r.mu.Unlock()
 	r.hadPeers = true
 	r.markFirstSync()
-	if r.ready {
+	if r.ready || round != r.round {
 		return
 	}
 	defer r.peersChanged.Raise()
@@ -164,8 +215,8 @@ func (r *readiness) noteSynced(id peer.ID, theirs compareReply) {
 		}
 	case theirs.Ready:
 		r.setReady()
-	case r.hasSeeds && !slices.Contains(r.named, id):
-		// A node with seeds waits only on those that it set out to join.
+	case r.hasSeeds && !r.everJoined && !slices.Contains(r.named, id):
+		// A new node waits only on those that it set out to join. Any other may have forgotten this peer at its goodbye.
 	case slices.Contains(theirs.Waiting, wireID(r.self)) && !othersMayAnswer:
 		r.setReady()
 	default:
@@ -177,6 +228,13 @@ func (r *readiness) noteSynced(id peer.ID, theirs compareReply) {
 	}
 }
 
+// noteGoodbye stops waiting for a peer.
+func (r *readiness) noteGoodbye(id peer.ID) {
+	r.lock()
+	defer r.mu.Unlock()
+	r.named = slices.DeleteFunc(r.named, func(other peer.ID) bool { return other == id })
+}
+
 // review notices that the last peer has gone, that the node has waited long enough, or that its clock is wrong.
 func (r *readiness) review() {
 	links := r.neighbours.ids()
@@ -186,12 +244,15 @@ func (r *readiness) review() {
 	defer r.mu.Unlock()
 	switch {
 	case r.ready && alone && r.hadPeers:
-		r.reset("it lost every peer")
+		r.reset("it lost every peer", r.contacts.expected())
 	case r.ready:
 	case (!r.hasSeeds || (r.everJoined && !alone)) && time.Since(r.since) >= maxJoinWait:
 		r.setReady() // the peers that remain are the whole network now
 	case !r.hasSeeds && alone && !r.contacts.firstAttemptsPending():
 		r.markJoined() // no remembered peer answers, and none was configured
+		if !slices.ContainsFunc(r.named, func(id peer.ID) bool { return !r.contacts.get(id).Left }) {
+			r.setReady() // they all said goodbye
+		}
 	}
 	r.hadPeers, r.skewed = !alone, 2*len(inStep) < len(links)
 }

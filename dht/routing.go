@@ -80,6 +80,9 @@ func newRouter(e env, t *transport, mode Mode) (*router, error) {
 	return r, err
 }
 
+// drop takes a peer out of the routing table, until it is next met.
+func (r *router) drop(id peer.ID) { r.kad.RoutingTable().RemovePeer(id) }
+
 func (r *router) tableSize() int        { return r.kad.RoutingTable().Size() }
 func (r *router) tablePeers() []peer.ID { return r.kad.RoutingTable().ListPeers() }
 
@@ -137,7 +140,7 @@ func (r *router) closest(ctx context.Context, key string) []peer.ID {
 func (r *router) nearest(key string, others ...peer.ID) []peer.ID {
 	target := kbucket.ConvertKey(key)
 	peers := append(r.kad.RoutingTable().NearestPeers(target, bucketSize), others...)
-	return slices.Compact(kbucket.SortClosestPeers(peers, target))
+	return slices.Compact(kbucket.SortClosestPeers(slices.DeleteFunc(peers, r.transport.saidGoodbye), target))
 }
 
 // publicFirst puts peers with a public address first. Keepers are chosen in this

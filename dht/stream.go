@@ -23,6 +23,7 @@ const flushSize = 32 << 10
 // stream, because not every transport honours deadlines.
 type stream struct {
 	raw    network.Stream
+	conn   network.Conn
 	peer   peer.ID
 	ctx    context.Context // its end resets the stream; streams opened under it use the same connection
 	cancel context.CancelFunc
@@ -37,8 +38,8 @@ type stream struct {
 
 func (t *transport) wrap(ctx context.Context, raw network.Stream) *stream {
 	id := raw.Conn().RemotePeer()
-	s := &stream{raw: raw, peer: id, budget: t.remote(id).budget, in: bufio.NewReaderSize(raw, 1024), idleTimeout: frameTimeout}
-	s.ctx, s.cancel = context.WithCancel(over(ctx, raw.Conn()))
+	s := &stream{raw: raw, conn: raw.Conn(), peer: id, budget: t.remote(id).budget, in: bufio.NewReaderSize(raw, 1024), idleTimeout: frameTimeout}
+	s.ctx, s.cancel = context.WithCancel(over(ctx, s.conn))
 	stop := resetWhenDone(s.ctx, raw)
 	s.detach = func() {
 		stop()

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
 
 	"github.com/skillnode/skillnode/internal/base/loop"
@@ -64,9 +65,12 @@ const (
 func (sy *syncer) syncFrom(ctx context.Context, from peer.ID, way direction) error {
 	var theirs compareReply
 	var wanted []tree.Version
+	var conn network.Conn
+	round := sy.readiness.currentRound()
 	ours := sy.replica.Digest()
 	req := request{Op: opCompare, Root: ours.Root(), Mutual: bool(way), Clock: sy.now().UnixMilli()}
 	err := sy.transport.exchange(ctx, from, req, func(s *stream) (err error) {
+		conn = s.conn
 		if err := s.receive(&theirs); err != nil {
 			return err
 		}
@@ -78,12 +82,12 @@ func (sy *syncer) syncFrom(ctx context.Context, from peer.ID, way direction) err
 		return err
 	})
 	if err == nil {
-		err = sy.pull(ctx, from, wanted)
+		err = sy.pull(over(ctx, conn), from, wanted)
 	}
 	if err != nil {
 		return fmt.Errorf("sync: %w", err)
 	}
-	sy.readiness.noteSynced(from, theirs)
+	sy.readiness.noteSynced(from, theirs, round)
 	return nil
 }
 
@@ -131,7 +135,7 @@ func (sy *syncer) serveCompare(s *stream, req *request) error {
 		return err
 	}
 	if req.Mutual {
-		sy.syncBack(s.peer)
+		sy.syncBack(s.conn)
 	}
 	return sendVersions(s, sy.replica.Differing(&theirs))
 }
@@ -147,13 +151,14 @@ func sendVersions(s *stream, versions []tree.Version) error {
 }
 
 // syncBack syncs from a peer that asked for it, unless that is already under way.
-func (sy *syncer) syncBack(from peer.ID) {
+func (sy *syncer) syncBack(conn network.Conn) {
+	from := conn.RemotePeer()
 	r := sy.transport.remote(from)
 	already := r.syncing.Swap(true)
 	if !already {
 		sy.tasks.Go(func(ctx context.Context) {
 			defer r.syncing.Store(false)
-			sy.syncFromAll(ctx, []peer.ID{from}, oneWay)
+			sy.syncFromAll(over(ctx, conn), []peer.ID{from}, oneWay)
 		})
 	}
 }
@@ -173,8 +178,13 @@ func (sy *syncer) syncFromAll(ctx context.Context, ids []peer.ID, way direction)
 // holders of a type's key, whom every publisher of that type reaches directly.
 func (sy *syncer) repair(ctx context.Context) {
 	routineAt, incompleteAt := time.Now().Add(loop.Jitter(repairInterval)), time.Now()
+	lastRound := sy.readiness.currentRound()
 	pauses := loop.Backoff{First: firstRepairCheck, Max: maxRepairCheck}
-	for pauses.Sleep(ctx) {
+	for sy.readiness.waitBegan.Wait(ctx, pauses.Next()) {
+		if round := sy.readiness.currentRound(); round != lastRound {
+			lastRound = round
+			pauses.Reset()
+		}
 		switch links := sy.neighbours.ids(); {
 		case len(links) == 0:
 			sy.syncFromSome(ctx, 1, sy.neighbours.peers(), mutual)

@@ -55,6 +55,8 @@ type transport struct {
 	remotes  *lru.Cache[peer.ID, *remote]
 	offences atomic.Int64
 	notifiee network.Notifiee // set by start
+	// onDialFailure is called with a peer that a stream could not be opened to, for lack of a connection.
+	onDialFailure func(peer.ID)
 }
 
 // remote is what a node remembers of a peer's conduct.
@@ -70,6 +72,8 @@ type remote struct {
 	keptHere atomic.Bool
 	// inReach is set once a dial has reached it.
 	inReach atomic.Bool
+	// left is set from its goodbye until it next connects or links.
+	left atomic.Bool
 
 	mu        sync.Mutex
 	offence   error
@@ -82,8 +86,8 @@ func newTransport(e env, h host.Host) *transport {
 	return &transport{env: e, host: h, remotes: remotes}
 }
 
-// start passes each stream that a peer opens to answer, with its first frame.
-func (t *transport) start(answer func(*stream, *request) error) {
+// start passes each stream that a peer opens to answer, with its first frame, and each new connection to onConnect.
+func (t *transport) start(answer func(*stream, *request) error, onConnect func(network.Conn)) {
 	t.host.SetStreamHandler(SyncProtocol, func(raw network.Stream) {
 		served := !t.shunned(raw.Conn().RemotePeer()) && t.tasks.Go(func(ctx context.Context) {
 			s := t.wrap(ctx, raw)
@@ -93,7 +97,13 @@ func (t *transport) start(answer func(*stream, *request) error) {
 			_ = raw.Reset()
 		}
 	})
-	t.notifiee = &network.NotifyBundle{DisconnectedF: func(network.Network, network.Conn) { t.peersChanged.Raise() }}
+	t.notifiee = &network.NotifyBundle{
+		ConnectedF: func(_ network.Network, c network.Conn) {
+			t.remote(c.RemotePeer()).left.Store(false)
+			onConnect(c)
+		},
+		DisconnectedF: func(network.Network, network.Conn) { t.peersChanged.Raise() },
+	}
 	t.host.Network().Notify(t.notifiee)
 }
 
@@ -120,6 +130,11 @@ func (t *transport) connected(id peer.ID) bool {
 
 func (t *transport) away(id peer.ID) bool { return !t.connected(id) }
 
+func (t *transport) saidGoodbye(id peer.ID) bool {
+	r, met := t.remotes.Peek(id)
+	return met && r.left.Load()
+}
+
 func (t *transport) speaks(id peer.ID, p protocol.ID) bool {
 	supported, _ := t.host.Peerstore().FirstSupportedProtocol(id, p)
 	return supported != ""
@@ -134,6 +149,9 @@ func (t *transport) open(ctx context.Context, to peer.ID, req request) (*stream,
 	defer cancel()
 	raw, err := t.newStream(dialCtx, to)
 	if err != nil {
+		if ctx.Err() == nil && !t.connected(to) {
+			t.onDialFailure(to)
+		}
 		return nil, err
 	}
 	s := t.wrap(ctx, raw)

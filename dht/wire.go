@@ -30,6 +30,8 @@ var (
 	// errMisbehaved marks what an honest peer never sends.
 	errMisbehaved = errors.New("peer broke the protocol")
 	errDeclined   = errors.New("the peer declined")
+	errGoodbye    = errors.New("the peer said goodbye")
+	errLeaving    = errors.New("this node is stopping")
 )
 
 type operation int

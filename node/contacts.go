@@ -19,7 +19,7 @@ func (n *Node) loadContacts() ([]dht.Contact, error) {
 	rows, err := n.disk.Peers()
 	var contacts []dht.Contact
 	for _, row := range rows {
-		contact := dht.Contact{SeenAt: row.SeenAt}
+		contact := dht.Contact{SeenAt: row.SeenAt, LostAt: row.LostAt, Left: row.Left}
 		for _, text := range row.Addrs {
 			if addr, err := ma.NewMultiaddr(text); err == nil {
 				contact.Addrs = append(contact.Addrs, addr)
@@ -47,7 +47,7 @@ func (n *Node) saveContacts(ctx context.Context, changed loop.Signal) {
 		}
 		var rows []store.Peer
 		for _, contact := range n.network.Contacts() {
-			row := store.Peer{ID: contact.ID.String(), SeenAt: contact.SeenAt}
+			row := store.Peer{ID: contact.ID.String(), SeenAt: contact.SeenAt, LostAt: contact.LostAt, Left: contact.Left}
 			for _, addr := range contact.Addrs {
 				row.Addrs = append(row.Addrs, addr.String())
 			}

@@ -18,7 +18,7 @@ func (n *Node) Find(q Query) (Result, error) {
 	}
 	complete := len(n.incomplete(q.Type)) == 0 // first, so that it vouches for no more than is then found
 	found, err := n.read().Find(q)
-	found.Complete = complete
+	found.Complete = complete && len(n.incomplete(q.Type)) == 0 // the process may have been paused in between
 	return found, err
 }
 

@@ -32,6 +32,8 @@ type Peer struct {
 	ID     string    `json:"-"` // the record's key
 	Addrs  []string  `json:"addrs,omitempty"`
 	SeenAt time.Time `json:"seen_at"`
+	LostAt time.Time `json:"lost_at,omitzero"` // when calls to it began to fail
+	Left   bool      `json:"left,omitzero"`    // it said goodbye
 }
 
 const leaseSize = 12
@@ -63,7 +65,7 @@ func decodeToken(name string, b []byte) (Token, error) {
 }
 
 func encodePeer(p Peer) ([]byte, error) {
-	p.SeenAt = p.SeenAt.UTC()
+	p.SeenAt, p.LostAt = p.SeenAt.UTC(), p.LostAt.UTC()
 	return json.Marshal(p)
 }
 

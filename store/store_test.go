@@ -175,7 +175,7 @@ func TestUserDataMatchesModel(t *testing.T) {
 			"set peers": func(t *rapid.T) {
 				clear(peers)
 				for _, id := range rapid.SliceOfN(name, 0, 3).Draw(t, "ids") {
-					peers[id] = Peer{id, rapid.SliceOfN(name, 1, 2).Draw(t, "addrs"), moment.Draw(t, "seen")}
+					peers[id] = Peer{id, rapid.SliceOfN(name, 1, 2).Draw(t, "addrs"), moment.Draw(t, "seen"), moment.Draw(t, "lost"), rapid.Bool().Draw(t, "left")}
 				}
 				must(t, s.SetPeers(sortedValues(peers)))
 			},
