@@ -168,9 +168,10 @@ func (c *checker) inquire(ctx context.Context, id peer.ID, q *inquiry) {
 		return noEvidence
 	}
 	asked := map[peer.ID]bool{"": true, c.self: true, id: true}
+	public := c.replica.Tree(id) != nil // asking after any other peer could reveal that it shares private skills
 	ask := func(hops int, witnesses ...peer.ID) {
 		for _, witness := range witnesses {
-			if !asked[witness] {
+			if public && !asked[witness] {
 				asked[witness] = true
 				try(func() evidence { return c.askWitness(ctx, witness, id, hops) })
 			}

@@ -55,9 +55,10 @@ type readiness struct {
 	mu         sync.Mutex
 	runningAt  time.Time // when the process was last seen to run; zero unless it ticks
 	ready      bool
-	everJoined bool // in this run or an earlier one
-	hadPeers   bool // when last checked
-	skewed     bool // most neighbours' clocks are far from ours
+	everJoined bool      // in this run or an earlier one
+	hadPeers   bool      // when last checked
+	lastLinks  []peer.ID // when last checked
+	skewed     bool      // most neighbours' clocks are far from ours
 	drift      time.Duration
 
 	// These describe the present wait.
@@ -127,9 +128,9 @@ func (r *readiness) lock() {
 	}
 }
 
-// resync also waits for neighbours that have no address, and so are not contacts.
+// resync also waits for neighbours that have no address, and so are not contacts. Their links may have just ended.
 func (r *readiness) resync(cause string) {
-	r.reset(cause, append(r.contacts.expected(), r.neighbours.ids()...))
+	r.reset(cause, slices.Concat(r.contacts.expected(), r.lastLinks, r.neighbours.ids()))
 	r.waitBegan.Raise()
 }
 
@@ -254,5 +255,5 @@ func (r *readiness) review() {
 			r.setReady() // they all said goodbye
 		}
 	}
-	r.hadPeers, r.skewed = !alone, 2*len(inStep) < len(links)
+	r.hadPeers, r.lastLinks, r.skewed = !alone, links, 2*len(inStep) < len(links)
 }

@@ -33,4 +33,11 @@ func TestOnlyASyncBegunAfterAPauseEndsIt(t *testing.T) {
 	if !r.isReady() {
 		t.Fatal("not ready after a new sync")
 	}
+
+	r.review()
+	pause()
+	ns.links = nil
+	if r.isReady() {
+		t.Fatal("ready because the link ended before the pause was noticed")
+	}
 }
