@@ -2,6 +2,7 @@ package dht
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/libp2p/go-libp2p/core/peer"
 	"golang.org/x/sync/semaphore"
 
@@ -29,6 +31,8 @@ const (
 	forwardCost = 64 << 10
 	// maxLargeWrites bounds the bytes of large descriptors that wait for peers to read them.
 	maxLargeWrites = 64 << 20
+	// maxInvalid descriptors are remembered. Forgetting one only costs fetching it again with the next head.
+	maxInvalid = 16 << 10
 )
 
 // ErrNoRoom means that the descriptor budget is spent.
@@ -55,6 +59,17 @@ type descriptors struct {
 	neighbours *neighbours
 
 	largeWrites *semaphore.Weighted
+	// invalid has the hashes of the records whose descriptors this release refuses.
+	// It is not by the descriptor's hash, since a record may be what is wrong.
+	invalid *lru.Cache[tree.Hash, struct{}]
+}
+
+func newDescriptors(e env, cfg Config, t *transport, r *router, ns *neighbours) *descriptors {
+	invalid, _ := lru.New[tree.Hash, struct{}](maxInvalid) // fails only for a size below 1
+	return &descriptors{
+		env: e, replica: cfg.Replica, store: cfg.Descriptors, transport: t, router: r, neighbours: ns,
+		largeWrites: semaphore.NewWeighted(maxLargeWrites), invalid: invalid,
+	}
 }
 
 // fetch asks one peer after another, each when the last has failed or had hedgeDelay, and keeps the first answer.
@@ -96,15 +111,26 @@ func (d *descriptors) fetch(ctx context.Context, publisher peer.ID, r *tree.Reco
 		ask(0, publisher)
 	}
 	ask(0, atMost(keeperCount, near)...)
-	ask(0, publisher)
+	if t := d.replica.Tree(publisher); t == nil || !t.Head.Stopped {
+		ask(0, publisher)
+	}
 	ask(maxHops, d.replica.Via(publisher))
 	if ctx.Err() == nil {
-		ask(0, d.router.closest(ctx, string(publisher))...)
+		caller := newCaller(d.transport, patient, d.connect)
+		defer caller.close()
+		for found := range d.router.walk(ctx, caller, string(publisher)) {
+			ask(0, d.router.publicFirst(found)...)
+		}
 	}
 	ask(0, near...)
 	ask(1, atMost(maxChosen, d.neighbours.ids())...)
 	attempts.Wait()
 	return answer, failure
+}
+
+// connect heeds libp2p's backoff, since any client of a bridge can cause a fetch.
+func (d *descriptors) connect(ctx context.Context, id peer.ID) error {
+	return d.transport.host.Connect(ctx, peer.AddrInfo{ID: id})
 }
 
 // likelyKeepers returns the known peers near a publisher, in the order that it would choose them.
@@ -114,7 +140,9 @@ func (d *descriptors) likelyKeepers(publisher peer.ID) []peer.ID {
 
 // download saves those of the descriptors that one peer has, and returns the last of them.
 // If there is no room for one, it returns that one with ErrNoRoom.
+// It goes on past an invalid one, and reports that at the end.
 func (d *descriptors) download(ctx context.Context, from, publisher peer.ID, hops int, records ...*tree.Record) (last []byte, err error) {
+	var invalid error
 	err = d.transport.exchange(ctx, from, request{Op: opDescriptors, Publisher: wireID(publisher), Hops: hops}, func(s *stream) error {
 		for batch := range slices.Chunk(records, descriptorsPerRequest) {
 			if err := s.send(mapped(batch, refTo)); err != nil {
@@ -122,7 +150,10 @@ func (d *descriptors) download(ctx context.Context, from, publisher peer.ID, hop
 			}
 			for _, r := range batch {
 				data, err := readDescriptor(s, r)
-				if err != nil {
+				if errors.Is(err, tree.ErrInvalid) {
+					invalid = err
+					d.invalid.Add(tree.Sum(r.Encode()), struct{}{})
+				} else if err != nil {
 					return err
 				}
 				if data == nil {
@@ -137,7 +168,7 @@ func (d *descriptors) download(ctx context.Context, from, publisher peer.ID, hop
 		}
 		return nil
 	})
-	return last, err
+	return last, cmp.Or(err, invalid)
 }
 
 func refTo(r *tree.Record) descriptorRef { return descriptorRef{ID: r.ID, Hash: r.Descriptor} }
@@ -155,15 +186,14 @@ func readDescriptor(s *stream, r *tree.Record) ([]byte, error) {
 	return frame, nil
 }
 
-// keep fetches from a tree's publisher every descriptor not yet held, and reports whether all are.
-func (d *descriptors) keep(ctx context.Context, t *tree.Tree) bool {
-	publisher := t.Head.Version.Publisher
-	turn := d.transport.remote(publisher).keeping
+// keep fetches from a peer every descriptor of a tree that is not yet held, and reports whether it took all that came.
+func (d *descriptors) keep(ctx context.Context, from peer.ID, t *tree.Tree) bool {
+	turn := d.transport.remote(from).keeping
 	if err := turn.Acquire(ctx, 1); err != nil {
 		return false
 	}
 	defer turn.Release(1)
-	return d.fetchMany(ctx, publisher, publisher, slices.Collect(t.Records())) == nil
+	return d.fetchMany(ctx, from, t.Head.Version.Publisher, slices.Collect(t.Records())) == nil
 }
 
 func (d *descriptors) prefetch(ctx context.Context, publisher peer.ID, records []*tree.Record) error {
@@ -174,16 +204,26 @@ func (d *descriptors) prefetch(ctx context.Context, publisher peer.ID, records [
 		}
 	}
 	for _, r := range d.lacking(publisher, records) {
-		if _, err := d.fetch(ctx, publisher, r); err != nil {
+		if _, err := d.fetch(ctx, publisher, r); err != nil && !errors.Is(err, tree.ErrInvalid) {
 			return err
 		}
 	}
 	return nil
 }
 
+func (d *descriptors) holdsAny(t *tree.Tree) bool {
+	for r := range t.Records() {
+		if r.HasDescriptor() && d.store.Has(t.Head.Version.Publisher, r) {
+			return true
+		}
+	}
+	return false
+}
+
+// lacking returns the records whose descriptors are worth fetching.
 func (d *descriptors) lacking(publisher peer.ID, records []*tree.Record) []*tree.Record {
 	return slices.DeleteFunc(slices.Clone(records), func(r *tree.Record) bool {
-		return !r.HasDescriptor() || d.store.Has(publisher, r)
+		return !r.HasDescriptor() || d.store.Has(publisher, r) || d.invalid.Contains(tree.Sum(r.Encode()))
 	})
 }
 
@@ -197,6 +237,9 @@ func (d *descriptors) fetchMany(ctx context.Context, from, publisher peer.ID, re
 	// In the store's order, so that each write touches few of its pages.
 	slices.SortFunc(records, func(a, b *tree.Record) int { return bytes.Compare(a.Descriptor[:], b.Descriptor[:]) })
 	_, err := d.download(ctx, from, publisher, 0, records...)
+	if errors.Is(err, tree.ErrInvalid) {
+		return nil
+	}
 	return err
 }
 

@@ -23,7 +23,6 @@ import (
 
 	"github.com/libp2p/go-libp2p/core/host"
 	"github.com/libp2p/go-libp2p/core/peer"
-	"golang.org/x/sync/semaphore"
 
 	"github.com/skillnode/skillnode/internal/base/loop"
 	"github.com/skillnode/skillnode/internal/replica"
@@ -114,19 +113,17 @@ func New(cfg Config) (*Network, error) {
 		env: e, replica: cfg.Replica, transport: transport, router: router,
 		neighbours: n.neighbours, readiness: n.readiness, claims: map[peer.ID]chan struct{}{},
 	}
-	n.descriptors = &descriptors{
-		env: e, replica: cfg.Replica, store: cfg.Descriptors, transport: transport, router: router,
-		neighbours: n.neighbours, largeWrites: semaphore.NewWeighted(maxLargeWrites),
-	}
+	n.descriptors = newDescriptors(e, cfg, transport, router, n.neighbours)
 	n.placer = &placer{
 		env: e, replica: cfg.Replica, transport: transport, router: router, neighbours: n.neighbours,
 		readiness: n.readiness, syncer: n.syncer, descriptors: n.descriptors, placements: newPlacements(e.self),
+		keeper: newKeeper(e, n.descriptors, n.readiness),
 	}
 	n.membership = &membership{
 		env: e, syncs: cfg.Mode == Full, transport: transport, router: router, neighbours: n.neighbours,
 		contacts: n.contacts, readiness: n.readiness, syncer: n.syncer, presence: n.presence, onReview: n.placer.wake,
 	}
-	n.finder = &finder{env: e, replica: cfg.Replica, transport: transport, router: router, contacts: n.contacts, syncer: n.syncer}
+	n.finder = &finder{env: e, replica: cfg.Replica, router: router, contacts: n.contacts, syncer: n.syncer}
 	n.shares = &shares{replica: cfg.Replica, receiver: cfg.Shares, transport: transport, router: router, contacts: n.contacts}
 	return n, nil
 }
@@ -166,9 +163,6 @@ func (n *Network) answer(s *stream, req *request) error {
 	case opFetch:
 		return n.syncer.serveFetch(s, req.Publishers)
 	case opOffer:
-		if req.Keep {
-			n.transport.remote(s.peer).keptHere.Store(true)
-		}
 		return n.placer.serve(s, req.Version, req.Keep)
 	case opDescriptors:
 		return serveBatches(s, func(ref descriptorRef) error { return n.descriptors.serve(s, peer.ID(req.Publisher), ref, req.Hops) })
@@ -221,7 +215,7 @@ func (n *Network) Close() error {
 	n.transport.stop()
 	n.presence.stop()
 	n.tasks.Stop()
-	err = errors.Join(err, n.router.kad.Close())
+	err = errors.Join(err, n.router.close())
 	if n.mode != Client {
 		n.transport.host.RemoveStreamHandler(KademliaProtocol) // the host may be the caller's, and live on
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/libp2p/go-libp2p/core/host"
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
+	"github.com/libp2p/go-libp2p/core/peerstore"
 	"github.com/libp2p/go-libp2p/core/protocol"
 	"github.com/libp2p/go-msgio/pbio"
 	"golang.org/x/time/rate"
@@ -35,8 +36,11 @@ const (
 type guard struct {
 	host.Host
 	transport *transport
+	addrs     *providerAddrs
 	providers *rate.Limiter
 }
+
+func (g *guard) Peerstore() peerstore.Peerstore { return g.addrs }
 
 func (g *guard) SetStreamHandler(id protocol.ID, handle network.StreamHandler) {
 	g.Host.SetStreamHandler(id, func(raw network.Stream) {
@@ -101,14 +105,16 @@ func (s sender) SendMessage(ctx context.Context, to peer.ID, m *pb.Message) erro
 func (s sender) send(ctx context.Context, to peer.ID, m, reply *pb.Message) error {
 	ctx, cancel := context.WithTimeout(ctx, kademliaTimeout)
 	defer cancel()
+	opened := awaitPeer(ctx)
 	stream, err := s.host.NewStream(ctx, to, KademliaProtocol)
+	opened(false) // it may take no round trip, and so says nothing of the link
 	if err != nil {
 		return err
 	}
 	defer resetWhenDone(ctx, stream)()
 	err = pbio.NewDelimitedWriter(stream).WriteMsg(m)
 	if err == nil && reply != nil {
-		err = pbio.NewDelimitedReader(stream, network.MessageSizeMax).ReadMsg(reply)
+		err = pbio.NewDelimitedReader(watchedReader{ctx, stream}, network.MessageSizeMax).ReadMsg(reply)
 		screenAddresses(stream.Conn().RemoteMultiaddr(), reply)
 	}
 	if err != nil {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/peer"
@@ -44,6 +45,7 @@ type placer struct {
 	readiness   *readiness
 	syncer      *syncer
 	descriptors *descriptors
+	keeper      *keeper
 
 	placements []*placement
 }
@@ -99,19 +101,24 @@ func (pl *placer) setPreviousHead(previous *tree.Head) {
 }
 
 func (pl *placer) start() {
+	pl.keeper.start()
 	for _, p := range pl.placements {
 		pl.tasks.Go(func(ctx context.Context) { pl.run(ctx, p) })
 	}
 }
 
 func (pl *placer) wake() {
+	pl.keeper.wake.Raise()
 	for _, p := range pl.placements {
 		p.wake.Raise()
 	}
 }
 
-// flush makes a round of every placement now.
+// flush makes a round of every placement now, and hands on what the node keeps for others.
 func (pl *placer) flush(ctx context.Context) {
+	var handingOn sync.WaitGroup
+	defer handingOn.Wait()
+	handingOn.Go(func() { pl.keeper.flush(ctx) })
 	own := pl.replica.Tree(pl.self)
 	if own == nil {
 		return
@@ -119,7 +126,7 @@ func (pl *placer) flush(ctx context.Context) {
 	// One neighbour that has it will tell the rest, whatever holds up the placements.
 	for _, id := range shuffled(pl.neighbours.ids()) {
 		attempt, cancel := context.WithTimeout(ctx, maxClaimWait/2)
-		err := pl.offer(attempt, id, own.Head.Version, false)
+		err := offerTree(attempt, pl.transport, id, own.Head.Version, false)
 		cancel()
 		if err == nil {
 			break
@@ -237,7 +244,7 @@ func (pl *placer) candidates(p *placement) []peer.ID {
 // offerToAll reports whether every target now holds v.
 func (pl *placer) offerToAll(ctx context.Context, p *placement, targets []peer.ID, v tree.Version) bool {
 	all := true
-	errs := inParallel(targets, func(id peer.ID) error { return pl.offer(ctx, id, v, p.forKeepers()) })
+	errs := inParallel(targets, func(id peer.ID) error { return offerTree(ctx, pl.transport, id, v, p.forKeepers()) })
 	for i, id := range targets {
 		if errs[i] == nil {
 			p.held[id] = v
@@ -269,9 +276,9 @@ func (pl *placer) forget(p *placement, drop func(peer.ID) bool) {
 
 func everyone(peer.ID) bool { return true }
 
-// offer asks a peer to hold our tree, and with keep its descriptors, and returns once it does.
-func (pl *placer) offer(ctx context.Context, to peer.ID, v tree.Version, keep bool) error {
-	return pl.transport.exchange(ctx, to, request{Op: opOffer, Version: new(toWire(v)), Keep: keep}, func(s *stream) error {
+// offerTree asks a peer to hold a tree, and with keep its descriptors, and returns once it does.
+func offerTree(ctx context.Context, t *transport, to peer.ID, v tree.Version, keep bool) error {
+	return t.exchange(ctx, to, request{Op: opOffer, Version: new(toWire(v)), Keep: keep}, func(s *stream) error {
 		if keep {
 			s.idleTimeout = keepTimeout
 		}
@@ -279,16 +286,22 @@ func (pl *placer) offer(ctx context.Context, to peer.ID, v tree.Version, keep bo
 	})
 }
 
-// serve takes a peer's offer of its own tree.
+// serve takes a peer's offer of its own tree, or of one whose descriptors it hands on.
 func (pl *placer) serve(s *stream, offered *version, keep bool) error {
-	if offered == nil || peer.ID(offered.Publisher) != s.peer {
+	if offered == nil {
 		return s.send(false)
 	}
 	v := offered.local()
+	switch {
+	case v.Publisher == s.peer && keep:
+		pl.transport.remote(s.peer).keptHere.Store(true)
+	case v.Publisher != s.peer && (!keep || v.Publisher == "" || v.Publisher == pl.self):
+		return s.send(false)
+	}
 	if err := pl.syncer.pull(s.ctx, s.peer, []tree.Version{v}); err != nil {
 		return err
 	}
-	t := pl.replica.Tree(s.peer)
+	t := pl.replica.Tree(v.Publisher)
 	if t == nil || v.After(t.Head.Version) {
 		return s.send(false)
 	}
@@ -296,7 +309,9 @@ func (pl *placer) serve(s *stream, offered *version, keep bool) error {
 		if err := s.charge(scanCost); err != nil {
 			return err
 		}
-		return s.send(pl.descriptors.keep(s.ctx, t))
+		kept := pl.descriptors.keep(s.ctx, s.peer, t)
+		adopted := pl.keeper.adopt(v.Publisher, s.peer) // even a part is worth handing on
+		return s.send(kept && adopted)
 	}
 	return s.send(true)
 }

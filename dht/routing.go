@@ -2,6 +2,7 @@ package dht
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/libp2p/go-libp2p/core/host"
 	"github.com/libp2p/go-libp2p/core/peer"
 	"github.com/libp2p/go-libp2p/core/protocol"
+	"github.com/libp2p/go-libp2p/p2p/host/peerstore/pstoremem"
 	manet "github.com/multiformats/go-multiaddr/net"
 	"github.com/multiformats/go-multihash"
 	"golang.org/x/time/rate"
@@ -55,6 +57,7 @@ type router struct {
 	transport *transport
 	kad       *kad.IpfsDHT
 	messenger *pb.ProtocolMessenger
+	addrs     *providerAddrs
 }
 
 func newRouter(e env, t *transport, mode Mode) (*router, error) {
@@ -66,8 +69,9 @@ func newRouter(e env, t *transport, mode Mode) (*router, error) {
 	if mode == Client || len(t.host.Network().ListenAddresses()) == 0 {
 		role = kad.ModeClient
 	}
-	guard := &guard{Host: t.host, transport: t, providers: rate.NewLimiter(providerRate, providerBurst)}
-	r := &router{env: e, transport: t, messenger: messenger}
+	addrs := &providerAddrs{Peerstore: t.host.Peerstore(), provided: pstoremem.NewAddrBook()}
+	guard := &guard{Host: t.host, transport: t, addrs: addrs, providers: rate.NewLimiter(providerRate, providerBurst)}
+	r := &router{env: e, transport: t, messenger: messenger, addrs: addrs}
 	r.kad, err = kad.New(guard,
 		kad.Mode(role),
 		kad.ProtocolPrefix("/skillnode"),
@@ -77,8 +81,13 @@ func newRouter(e env, t *transport, mode Mode) (*router, error) {
 		kad.WithCustomMessageSender(func(host.Host, []protocol.ID) pb.MessageSenderWithDisconnect { return sender{t.host} }),
 		kad.OnRequestHook(guard.screenRequest),
 	)
-	return r, err
+	if err != nil {
+		return nil, errors.Join(err, addrs.provided.Close())
+	}
+	return r, nil
 }
+
+func (r *router) close() error { return errors.Join(r.kad.Close(), r.addrs.provided.Close()) }
 
 // drop takes a peer out of the routing table, until it is next met.
 func (r *router) drop(id peer.ID) { r.kad.RoutingTable().RemovePeer(id) }
@@ -181,12 +190,4 @@ func (r *router) provide(ctx context.Context, key string, to []peer.ID) bool {
 		})
 	}
 	return true
-}
-
-// providers asks some peers for their provider records of key. A provider may come more than once.
-func (r *router) providers(ctx context.Context, key string, from []peer.ID) []*peer.AddrInfo {
-	return slices.Concat(inParallel(from, func(id peer.ID) []*peer.AddrInfo {
-		providers, _, _ := r.messenger.GetProviders(ctx, id, []byte(key)) // the others have the same
-		return providers
-	})...)
 }

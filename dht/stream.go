@@ -38,7 +38,7 @@ type stream struct {
 
 func (t *transport) wrap(ctx context.Context, raw network.Stream) *stream {
 	id := raw.Conn().RemotePeer()
-	s := &stream{raw: raw, conn: raw.Conn(), peer: id, budget: t.remote(id).budget, in: bufio.NewReaderSize(raw, 1024), idleTimeout: frameTimeout}
+	s := &stream{raw: raw, conn: raw.Conn(), peer: id, budget: t.remote(id).budget, in: bufio.NewReaderSize(watchedReader{ctx, raw}, 1024), idleTimeout: frameTimeout}
 	s.ctx, s.cancel = context.WithCancel(over(ctx, s.conn))
 	stop := resetWhenDone(s.ctx, raw)
 	s.detach = func() {

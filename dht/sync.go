@@ -63,6 +63,12 @@ const (
 
 // syncFrom pulls every head that the peer has and we lack.
 func (sy *syncer) syncFrom(ctx context.Context, from peer.ID, way direction) error {
+	_, err := sy.compareAndPull(ctx, from, way)
+	return err
+}
+
+// compareAndPull is syncFrom, and also returns what the peer said of itself.
+func (sy *syncer) compareAndPull(ctx context.Context, from peer.ID, way direction) (compareReply, error) {
 	var theirs compareReply
 	var wanted []tree.Version
 	var conn network.Conn
@@ -85,10 +91,10 @@ func (sy *syncer) syncFrom(ctx context.Context, from peer.ID, way direction) err
 		err = sy.pull(over(ctx, conn), from, wanted)
 	}
 	if err != nil {
-		return fmt.Errorf("sync: %w", err)
+		return theirs, fmt.Errorf("sync: %w", err)
 	}
 	sy.readiness.noteSynced(from, theirs, round)
-	return nil
+	return theirs, nil
 }
 
 func (sy *syncer) askDiffering(s *stream, ours *replica.Digest) (wanted []tree.Version, err error) {

@@ -66,8 +66,8 @@ type remote struct {
 	provides *rate.Limiter
 	// syncing lets a peer make us compare with it once at a time.
 	syncing atomic.Bool
-	// keeping makes its offers of descriptors take turns.
-	keeping *semaphore.Weighted
+	// keeping and handingOn make offers of descriptors take turns: its own, and ours to it.
+	keeping, handingOn *semaphore.Weighted
 	// keptHere is set once it has chosen this node as a keeper, and so means to stay connected.
 	keptHere atomic.Bool
 	// inReach is set once a dial has reached it.
@@ -147,7 +147,9 @@ func (t *transport) open(ctx context.Context, to peer.ID, req request) (*stream,
 	}
 	dialCtx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
+	opened := awaitPeer(ctx)
 	raw, err := t.newStream(dialCtx, to)
+	opened(false)
 	if err != nil {
 		if ctx.Err() == nil && !t.connected(to) {
 			t.onDialFailure(to)
@@ -270,9 +272,10 @@ func (t *transport) remote(id peer.ID) *remote {
 		return r
 	}
 	r := &remote{
-		budget:   rate.NewLimiter(peerBytesPerSecond, peerBurstBytes),
-		provides: rate.NewLimiter(rate.Every(time.Minute), peerProvideBurst),
-		keeping:  semaphore.NewWeighted(1),
+		budget:    rate.NewLimiter(peerBytesPerSecond, peerBurstBytes),
+		provides:  rate.NewLimiter(rate.Every(time.Minute), peerProvideBurst),
+		keeping:   semaphore.NewWeighted(maxKeeping),
+		handingOn: semaphore.NewWeighted(maxKeeping),
 	}
 	earlier, _, _ := t.remotes.PeekOrAdd(id, r)
 	return cmp.Or(earlier, r)

@@ -117,7 +117,7 @@ func (p *prefetcher) finish(publisher peer.ID, err error) {
 	case err == nil:
 		delete(p.jobs, publisher)
 		return
-	case errors.Is(err, dht.ErrNoRoom) || errors.Is(err, tree.ErrInvalid):
+	case errors.Is(err, dht.ErrNoRoom):
 		job.at = time.Now().Add(maxPrefetchRetry)
 	default:
 		job.at = time.Now().Add(job.retry.Next())
