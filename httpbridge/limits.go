@@ -23,7 +23,7 @@ const (
 	maxQueries   = 8   // each holds at most maxPreparedSize of output
 	maxParsers   = 2   // parsing takes tens of times a document's size
 	maxToolCalls = 64  // each holds one page of a search, or one descriptor
-	maxFetches   = 64  // each holds at most one descriptor
+	maxFetches   = 64  // each holds at most one descriptor, or checks one publisher
 
 	// A request waits only briefly for what a slow client may be holding, and longer for the node's own work.
 	clientWait = time.Second

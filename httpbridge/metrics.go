@@ -3,6 +3,7 @@ package httpbridge
 import (
 	"bytes"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -95,8 +96,19 @@ func collectNode(n *node.Node, version string, out chan<- prometheus.Metric) {
 	}
 }
 
+// problemGauges is made for each scrape, since the kinds that it shows depend on the caller.
+func problemGauges(counts map[string]int) prometheus.Gatherer {
+	gauges := prometheus.NewGaugeVec(prometheus.GaugeOpts{Name: "skillnode_problems", Help: "What is wrong now, by kind."}, []string{"kind"})
+	for kind, count := range counts {
+		gauges.WithLabelValues(strings.ToValidUTF8(kind, "?")).Add(float64(count)) // a program's own source may name any kind
+	}
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(gauges)
+	return registry
+}
+
 func (m *metrics) get(c *call) error {
-	sources := prometheus.Gatherers{m.node, m.anonymous.registry}
+	sources := prometheus.Gatherers{m.node, problemGauges(c.node.ProblemCounts(c.grant.Private)), m.anonymous.registry}
 	if c.grant.Private {
 		sources = append(sources, m.credentialed.registry)
 	}

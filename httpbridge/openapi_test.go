@@ -92,7 +92,8 @@ func TestAnswersMatchTheAPIDescription(t *testing.T) {
 
 	for _, target := range []string{
 		wellKnown, "/.well-known/fayid", "/skills", "/skills?limit=1&expand=publisher,details", "/skills/private/descriptor.json",
-		"/peers/" + far.PeerID() + "/skills/far/descriptor.json", "/status", "/network", "/healthz", "/readyz", "/metrics",
+		"/peers/" + far.PeerID() + "/skills/far/descriptor.json", "/peers/" + far.PeerID() + "/presence",
+		"/status", "/network", "/healthz", "/readyz", "/metrics",
 		"/openapi.json", "/backup", "/", "/ui/icon.svg",
 	} {
 		s.get(target, owner, "If-None-Match: "+s.get(target, owner, offersSigned).want(t, 200).header.Get("ETag"))

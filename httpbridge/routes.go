@@ -21,7 +21,8 @@ type route struct {
 	serve     handler
 	errorBody func(*view.Error) any
 
-	prefix string // of the pattern, up to its first variable
+	prefix string // of the pattern, up to its first variable other than {peer}
+	exact  bool   // it has no such variable
 }
 
 // routes matches decoded paths as they are. http.ServeMux would clean them and redirect,
@@ -32,8 +33,8 @@ func (b *bridge) newRoutes(version string) (table routes) {
 	// with returns a function that adds routes whose refusals have that body.
 	with := func(errorBody func(*view.Error) any) func(string, string, audience, handler) {
 		return func(method, pattern string, to audience, serve handler) {
-			prefix, _, _ := strings.Cut(pattern, "{")
-			table = append(table, &route{method, pattern, to, serve, errorBody, prefix})
+			prefix, _, variable := strings.Cut(withoutPeer(pattern), "{")
+			table = append(table, &route{method, pattern, to, serve, errorBody, prefix, !variable})
 		}
 	}
 	provider, monitor, stopping := &ssp.Provider{Node: b.node}, monitor{b.node, version}, newShutdowns()
@@ -44,6 +45,7 @@ func (b *bridge) newRoutes(version string) (table routes) {
 	add("GET", "/skills", members, b.views.of(provider.Registry))
 	add("GET", "/skills/{id}/descriptor.json", everyone, b.views.of(provider.OwnDescriptor))
 	add("GET", "/peers/{peer}/skills/{id}/descriptor.json", members, b.views.of(provider.PeerDescriptor))
+	add("GET", "/peers/{peer}/presence", members, getPresence)
 	add("PUT", "/skills/{id}", tokenHolders, putSkill)
 	add("DELETE", "/skills/{id}", tokenHolders, deleteSkill)
 	add("GET", "/events", members, serveEvents(b.gate, stopping))
@@ -64,10 +66,26 @@ func (b *bridge) newRoutes(version string) (table routes) {
 	return table
 }
 
-// covers lets a pattern's first variable take all the rest of a path.
+// withoutPeer blanks the peer in a path or pattern under /peers/, so that routes can differ in what follows it.
+func withoutPeer(path string) string {
+	peer, rest := cutPeer(path)
+	if peer == "" {
+		return path
+	}
+	return "/peers/*/" + rest
+}
+
+func cutPeer(path string) (peer, rest string) {
+	if under, ok := strings.CutPrefix(path, "/peers/"); ok {
+		peer, rest, _ = strings.Cut(under, "/")
+	}
+	return peer, rest
+}
+
+// covers takes a path withoutPeer, and lets any other variable take all the rest of it.
 func (r *route) covers(path string) bool {
-	if r.prefix == r.pattern {
-		return path == r.pattern
+	if r.exact {
+		return path == r.prefix
 	}
 	return len(path) > len(r.prefix) && strings.HasPrefix(path, r.prefix)
 }
@@ -76,6 +94,7 @@ func (rs routes) match(method, path string) *route {
 	if method == http.MethodHead {
 		method = http.MethodGet
 	}
+	path = withoutPeer(path)
 	for _, r := range rs {
 		if r.method == method && r.covers(path) {
 			return r
@@ -87,7 +106,7 @@ func (rs routes) match(method, path string) *route {
 func (rs routes) explainMismatch(c *call) error {
 	var methods []string
 	for _, r := range rs {
-		if r.covers(c.Path) {
+		if r.covers(withoutPeer(c.Path)) {
 			methods = append(methods, strings.Replace(r.method, "GET", "GET, HEAD", 1))
 		}
 	}

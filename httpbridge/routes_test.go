@@ -118,8 +118,8 @@ func TestEntriesHaveExactlyTheirMembers(t *testing.T) {
 	equal(t, "an index entry", names(first(wellKnown)), seven)
 	equal(t, "a registry entry", names(first("/skills")), seven)
 	equal(t, "an expanded entry", names(first("/skills?expand=publisher")), strings.Replace(seven, "name", "name publisher", 1))
-	equal(t, "a publisher", names(first("/skills?id=own&expand=publisher")["publisher"]), "expires_at name peer_id renewed_at")
-	equal(t, "a mirror", names(first("/skills?id=mirrored&expand=publisher")["publisher"]), "expires_at mirrored name peer_id renewed_at")
+	equal(t, "a publisher", names(first("/skills?id=own&expand=publisher")["publisher"]), "expires_at name peer_id presence renewed_at")
+	equal(t, "a mirror", names(first("/skills?id=mirrored&expand=publisher")["publisher"]), "expires_at mirrored name peer_id presence renewed_at")
 	s.get("/skills?id=mirrored&expand=details").want(t, 200, `"tags":[],"edition":"1.0.0","link":true,"signed":false,"mirrored":true`)
 }
 

@@ -46,6 +46,15 @@ func (m monitor) getReadiness(c *call) error {
 	return m.getHealth(c)
 }
 
+func getPresence(c *call) error {
+	peer, _ := cutPeer(c.Path)
+	presence, err := c.reader().Check(c.r.Context(), peer)
+	if err != nil {
+		return err
+	}
+	return c.sendJSON(http.StatusOK, view.Presence{Presence: presence})
+}
+
 type networkBody struct {
 	Status          view.Status             `json:"status"`
 	Peers           []string                `json:"peers"`

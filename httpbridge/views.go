@@ -13,6 +13,7 @@ import (
 
 	"github.com/skillnode/skillnode/internal/view"
 	"github.com/skillnode/skillnode/node"
+	"github.com/skillnode/skillnode/node/listing"
 )
 
 // maxPreparedSize is about 10,000 entries. A longer list is written out anew for each reader.
@@ -30,16 +31,16 @@ type views struct {
 // version says when a list was made. The list is current while the node's version is the same.
 type version struct {
 	revision uint64
-	renewals bool // the revision counts them, as the list shows their times
+	aspect   listing.Aspect // that the revision is of
 	complete bool
 }
 
-func (v *views) version(c *call, renewals bool) version {
-	return version{complete: v.node.Complete(), revision: v.node.Revision(c.grant.Private, renewals), renewals: renewals}
+func (v *views) version(c *call, aspect listing.Aspect) version {
+	return version{complete: v.node.Complete(), revision: v.node.RevisionOf(aspect, c.grant.Private), aspect: aspect}
 }
 
 func (v *views) isCurrent(c *call, a *answer) bool {
-	return a != nil && a.madeAt == v.version(c, a.madeAt.renewals)
+	return a != nil && a.madeAt == v.version(c, a.madeAt.aspect)
 }
 
 // of returns the handler for a view. It answers from prepared bytes where it can, without calling the view.
@@ -51,7 +52,10 @@ func (v *views) of(render view.Func) handler {
 		if current && !a.streamed {
 			return a.send(c)
 		}
-		now, nowWithRenewals := v.version(c, false), v.version(c, true) // before the view reads anything
+		var now [listing.Publishers + 1]version // before the view reads anything
+		for aspect := range now {
+			now[aspect] = v.version(c, listing.Aspect(aspect))
+		}
 		doc, err := render(c.r.Context(), c.reader(), c.Request)
 		if err != nil {
 			return err
@@ -59,11 +63,8 @@ func (v *views) of(render view.Func) handler {
 		if doc.Write == nil {
 			return v.prepareBody(key, doc).send(c)
 		}
-		if doc.ShowsRenewals {
-			now = nowWithRenewals
-		}
 		if !current {
-			if a, err = v.prepareList(c, key, now, doc); err != nil {
+			if a, err = v.prepareList(c, key, now[doc.DependsOn], doc); err != nil {
 				return err
 			}
 		}

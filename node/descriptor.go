@@ -12,31 +12,14 @@ import (
 	"github.com/skillnode/skillnode/skill"
 )
 
-// Get returns one skill's entry, or ErrNotFound or an *AmbiguousError.
-func (n *Node) Get(ref Ref) (Skill, error) {
-	if ref.ID == "" {
-		return Skill{}, fmt.Errorf("%w: no skill has an empty id", ErrNotFound)
-	}
-	found, err := n.Find(Query{ID: ref.ID, Publisher: ref.Publisher, Private: ref.Private})
-	if err != nil {
-		return Skill{}, err
-	}
-	var publishers []Publisher
-	byPublisher := map[string]Skill{}
-	for s := range found.All() {
-		publishers, byPublisher[s.Publisher.PeerID] = append(publishers, s.Publisher), s
-	}
-	chosen, err := Choose(ref.ID, publishers, false)
-	return byPublisher[chosen.PeerID], err
-}
-
 // Descriptor returns a skill's descriptor, from the network if the node does not hold it.
+// It chooses as Pick does, and moves on to the next publisher if it cannot get one's descriptor.
 func (n *Node) Descriptor(ctx context.Context, ref Ref) (*skill.Descriptor, error) {
-	s, err := n.Get(ref)
-	if err != nil {
-		return nil, err
-	}
-	data, err := n.DescriptorJSON(ctx, s)
+	var data []byte
+	err := n.try(ctx, ref, func(s Skill) (err error) {
+		data, err = n.DescriptorJSON(ctx, s)
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}

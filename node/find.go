@@ -7,6 +7,7 @@ import (
 	"github.com/libp2p/go-libp2p/core/peer"
 
 	"github.com/skillnode/skillnode/internal/base/loop"
+	"github.com/skillnode/skillnode/node/listing"
 	"github.com/skillnode/skillnode/skill"
 )
 
@@ -61,10 +62,18 @@ func (n *Node) incomplete(only skill.Type) []Problem {
 	return reasons
 }
 
-// Revision returns a number that moves whenever an answer could differ, Complete
-// aside. Private changes move it only with private set, and renewals only with renewals set.
+// Revision returns a number that moves whenever an answer could differ, Complete aside. Private
+// changes move it only with private set, and a publisher's times and presence only with renewals set.
 func (n *Node) Revision(private, renewals bool) uint64 {
-	return n.read().Revision(private, renewals) + n.own.Revision()
+	if renewals {
+		return n.RevisionOf(listing.Publishers, private)
+	}
+	return n.RevisionOf(listing.Ranking, private)
+}
+
+// RevisionOf is Revision for an answer that depends on no more than one aspect.
+func (n *Node) RevisionOf(aspect listing.Aspect, private bool) uint64 {
+	return n.read().Revision(aspect, private) + n.own.Revision()
 }
 
 // WarmSearch builds the text index in the background. Otherwise the first search builds it.

@@ -42,17 +42,18 @@ type Node struct {
 	id     peer.ID
 	idText string
 
-	disk    *store.Store // nil without a data folder
-	stored  *stored.Source
-	own     *publisher.Publisher
-	host    host.Host
-	network *dht.Network
-	replica *replica.Replica // every publisher's tree
-	cache   *cache.Cache     // the same on disk, with descriptors
-	inbox   *sharing.Inbox   // private skills from peers
-	writer  *writer          // lists all of those in the catalog; see read
-	lookups lookups
-	tokens  tokens
+	disk        *store.Store // nil without a data folder
+	stored      *stored.Source
+	own         *publisher.Publisher
+	host        host.Host
+	network     *dht.Network
+	replica     *replica.Replica // every publisher's tree
+	cache       *cache.Cache     // the same on disk, with descriptors
+	inbox       *sharing.Inbox   // private skills from peers
+	writer      *writer          // lists all of those in the catalog; see read
+	lookups     lookups
+	ownProblems problemCounter
+	tokens      tokens
 
 	// The sources of own skills stop first, then the network, then what records its work.
 	sources, background *loop.Group

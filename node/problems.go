@@ -2,20 +2,38 @@ package node
 
 import (
 	"cmp"
+	"context"
 	"slices"
+	"sync"
+	"time"
 
+	"github.com/skillnode/skillnode/internal/base/loop"
 	"github.com/skillnode/skillnode/node/problem"
 )
 
-// maxProblemsOfKind keeps a folder of broken files, or a flood of publishers, from drowning the rest.
-const maxProblemsOfKind = 100
+const (
+	// maxProblemsOfKind keeps a folder of broken files, or a flood of publishers, from drowning the rest.
+	maxProblemsOfKind = 100
+
+	// Counting the node's own problems waits for any change in progress, and then describes each rejected
+	// skill. So a count is used for countLife, and after waiting countWait a caller gets the one before.
+	countLife = 5 * time.Second
+	countWait = 250 * time.Millisecond
+)
+
+var (
+	publicKinds = []problem.Kind{
+		problem.Refused, problem.TimedOut, problem.WrongPeerID, problem.WrongNetworkKey, problem.Unreachable,
+		problem.NotJoined, problem.ClockSkew, problem.CacheFull, problem.MissingPages, problem.BadPublisher, problem.BadPeer,
+		problem.Mirror, problem.Storage, problem.DuplicateIdentity,
+	}
+	// A private skill can cause these.
+	privateKinds = []problem.Kind{problem.File, problem.Skill, problem.Unsigned, problem.Share}
+)
 
 // Problems says what is not published, and why the node is alone or incomplete.
 func (n *Node) Problems() []Problem {
-	found := slices.Concat(n.own.Problems(), n.network.Problems(), n.replica.Problems(), n.cache.Problems())
-	for _, outbox := range n.writer.outboxes {
-		found = append(found, outbox.Problems()...)
-	}
+	found := slices.Concat(n.publishingProblems(), n.networkProblems())
 	slices.SortFunc(found, func(a, b problem.Problem) int {
 		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Subject, b.Subject), cmp.Compare(a.Message, b.Message))
 	})
@@ -32,4 +50,84 @@ func (n *Node) Problems() []Problem {
 		problems = append(problems, p)
 	}
 	return problems
+}
+
+// ProblemCounts says how many problems there are of each kind, zeros included. Without private it leaves out
+// the kinds that a private skill can cause. Counts of what the node publishes may be some seconds old.
+func (n *Node) ProblemCounts(private bool) map[problem.Kind]int {
+	counts := countByKind(n.networkProblems())
+	for kind, count := range n.ownProblems.get(n.background, n.publishingProblems) {
+		// A program's own source may report any kind, about any skill.
+		if private || kind == problem.Mirror || kind == problem.DuplicateIdentity {
+			counts[kind] += count
+		}
+	}
+	known := publicKinds
+	if private {
+		known = slices.Concat(known, privateKinds)
+	}
+	for _, kind := range known {
+		counts[kind] += 0
+	}
+	return counts
+}
+
+// networkProblems depend on no private skill.
+func (n *Node) networkProblems() []Problem {
+	return slices.Concat(n.network.Problems(), n.replica.Problems(), n.cache.Problems())
+}
+
+func (n *Node) publishingProblems() []Problem {
+	found := n.own.Problems()
+	for _, outbox := range n.writer.outboxes {
+		found = append(found, outbox.Problems()...)
+	}
+	return found
+}
+
+func countByKind(problems []Problem) map[problem.Kind]int {
+	counts := map[problem.Kind]int{}
+	for _, p := range problems {
+		counts[p.Kind]++
+	}
+	return counts
+}
+
+// problemCounter keeps a recent count of problems that are slow to list.
+type problemCounter struct {
+	mu        sync.Mutex
+	counts    map[problem.Kind]int // replaced, and never modified
+	countedAt time.Time
+	counting  chan struct{} // closed when the count in progress ends; nil if there is none
+}
+
+func (c *problemCounter) get(tasks *loop.Group, list func() []Problem) map[problem.Kind]int {
+	if done := c.recountIfOld(tasks, list); done != nil {
+		select {
+		case <-done:
+		case <-time.After(countWait):
+		}
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.counts
+}
+
+func (c *problemCounter) recountIfOld(tasks *loop.Group, list func() []Problem) <-chan struct{} {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.counting != nil || time.Since(c.countedAt) < countLife {
+		return c.counting
+	}
+	started := tasks.Go(func(context.Context) {
+		counts := countByKind(list())
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		close(c.counting)
+		c.counts, c.countedAt, c.counting = counts, time.Now(), nil
+	})
+	if started {
+		c.counting = make(chan struct{})
+	}
+	return c.counting
 }

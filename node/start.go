@@ -34,7 +34,7 @@ func Start(cfg Config) (*Node, error) {
 		return nil, err
 	}
 	n := &Node{cfg: settings, sources: loop.NewGroup(), background: loop.NewGroup(), lookups: lookups{began: map[skill.Type]time.Time{}}}
-	n.writer = &writer{queue: loop.NewQueue(n.background), catalog: catalog.New(), now: settings.Now}
+	n.writer = &writer{queue: loop.NewQueue(n.background), catalog: catalog.New(), now: settings.Now, stopped: map[string]bool{}}
 	for _, step := range []func() error{n.openStore, n.openHost, n.assemble, n.addSources, n.run} {
 		if err := step(); err != nil {
 			return nil, errors.Join(err, n.release())
@@ -117,7 +117,7 @@ func (n *Node) assemble() (err error) {
 		return err
 	}
 
-	w.self, w.network, w.cache = n.id, n.network, n.cache
+	w.self, w.network, w.cache, w.catalog.Salt = n.id, n.network, n.cache, n.idText
 	w.prefetch = &prefetcher{replica: n.replica, network: n.network, wake: loop.NewSignal(), jobs: map[peer.ID]*prefetchJob{}}
 	if cfg.verifyOrigins {
 		w.origins = origin.New(origin.Config{AllowPrivate: cfg.AllowPrivateOrigins, Now: cfg.Now, Logger: cfg.Logger, OnChange: w.originChanged})
@@ -146,7 +146,7 @@ func (n *Node) assembleNetwork() error {
 	contactsChanged := loop.NewSignal()
 	n.network, err = dht.New(dht.Config{
 		Host: n.host, Mode: mode, Replica: n.replica, Descriptors: publicDescriptors{n}, Shares: n.inbox,
-		Seeds: n.cfg.seeds, Remembered: remembered, OnContacts: contactsChanged.Raise,
+		Seeds: n.cfg.seeds, Remembered: remembered, OnContacts: contactsChanged.Raise, OnPresence: n.presenceChanged,
 		Now: n.cfg.Now, Logger: n.cfg.Logger,
 	})
 	if err == nil && n.disk != nil {

@@ -29,6 +29,14 @@ type (
 	EventKind = listing.EventKind
 )
 
+// The states of a publisher.
+const (
+	Connected   = listing.Connected
+	Stopped     = listing.Stopped
+	Unreachable = listing.Unreachable
+	Unknown     = listing.Unknown
+)
+
 // The kinds of event.
 const (
 	Added   = listing.Added

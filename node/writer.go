@@ -21,14 +21,15 @@ import (
 	"github.com/skillnode/skillnode/internal/trust/origin"
 )
 
-// writer is the catalog's only writer. The replica, the publisher, the inbox and the
-// origin verifier report to it, and it applies their changes in order on one goroutine.
+// writer is the catalog's only writer. The replica, the publisher, the inbox, the network and
+// the origin verifier report to it, and it applies their changes in order on one goroutine.
 type writer struct {
 	queue   *loop.Queue
 	catalog *catalog.Catalog
 	self    peer.ID
 	now     func() time.Time
 	syncLag atomic.Int64
+	stopped map[string]bool // the listed publishers whose heads say so; only the queue touches it
 
 	// These follow the same changes. They are set before the first is reported.
 	network  *dht.Network
@@ -65,7 +66,10 @@ func (w *writer) ownSkillsChanged(c catalog.Change) {
 
 func (w *writer) sharedSkillsChanged(c catalog.Change) { w.queue.Add(func() { w.apply(c) }) }
 
-func (w *writer) originChanged(publisher, _ string) {
+func (w *writer) originChanged(publisher, _ string) { w.refresh(publisher) }
+
+// refresh brings a publisher's origin and presence up to date.
+func (w *writer) refresh(publisher string) {
 	w.queue.Add(func() {
 		if p, listed := w.catalog.Publisher(publisher); listed {
 			w.apply(catalog.Change{Publisher: p})
@@ -73,20 +77,37 @@ func (w *writer) originChanged(publisher, _ string) {
 	})
 }
 
-// apply asks the verifier each time, since the catalog forgets a publisher that has no skills for a moment.
+// apply asks for the origin and presence each time, since the catalog forgets a publisher that has no skills for a moment.
 func (w *writer) apply(c catalog.Change) {
 	if w.origins != nil {
 		c.Publisher.VerifiedOrigin = w.origins.Verified(c.Publisher.PeerID, c.Publisher.ClaimedURL)
 	}
+	c.Publisher.Presence = w.presence(c.Publisher.PeerID)
 	w.catalog.Apply(c)
+}
+
+func (w *writer) presence(publisher string) Presence {
+	id, _ := peer.Decode(publisher) // it was encoded from one
+	switch {
+	case id == w.self:
+		return Connected
+	case w.stopped[publisher]:
+		return Stopped
+	}
+	return w.network.Presence(id)
 }
 
 func (w *writer) listTree(c replica.Change) {
 	head := cmp.Or(c.After, c.Before).Head
 	added := slices.Collect(c.After.RecordsNotIn(c.Before))
 	removed := slices.Collect(c.Before.RecordsNotIn(c.After))
-	if len(removed) == 0 && (c.After == nil || len(c.After.Pages) == 0) {
+	listed := c.After != nil && len(c.After.Pages) > 0
+	if len(removed) == 0 && !listed {
 		return // it had no skills, and has none
+	}
+	delete(w.stopped, c.Publisher.String())
+	if listed && head.Stopped {
+		w.stopped[c.Publisher.String()] = true
 	}
 	w.apply(catalog.Change{
 		Publisher: Publisher{
@@ -113,6 +134,14 @@ func (w *writer) claimOrigin(publisher peer.ID, t *tree.Tree) {
 		}
 	}
 	w.origins.Drop(publisher.String())
+}
+
+// presenceChanged runs on the network's goroutines, since the writer's must not take the replica's lock.
+func (n *Node) presenceChanged(id peer.ID) {
+	unreachable := n.network.Presence(id) == Unreachable
+	n.replica.SetUnreachable(id, unreachable)
+	n.cache.SetUnreachable(id, unreachable)
+	n.writer.refresh(id.String())
 }
 
 // read is the one way to the catalog for readers. What it returns has every

@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
+	"github.com/skillnode/skillnode/internal/choice"
 	"github.com/skillnode/skillnode/internal/cli/terminal"
 	"github.com/skillnode/skillnode/node"
 )
@@ -37,58 +38,60 @@ takes the one whose verified domain owns the id, or else lists them and fails.`,
 	}
 	cmd.Flags().SortFlags = false
 	parsedFlag(cmd, &o.publisher, parsePeerID, "publisher", "", "take it from this `PEER`")
-	cmd.Flags().BoolVar(&o.anyone, "any", false, "among several publishers, take a recently renewed one at random")
+	cmd.Flags().BoolVar(&o.anyone, "any", false, "among several publishers, take one that is running, at random")
 	jsonFlag(cmd)
 	o.lookup.define(cmd)
 	return cmd
 }
 
 func (o *getOptions) print(ctx context.Context, out console, r finder, id string) error {
-	s, err := o.choose(ctx, out, r, id)
+	candidates, err := o.candidates(ctx, out, r, id)
 	if err != nil {
 		return err
 	}
-	if s.Link { // a stranger chose the URL, so fetching it is the user's decision
-		return fmt.Errorf("%q is a link: the network does not carry its descriptor, which is at %s", id, s.DescriptorURL)
-	}
-	descriptor, err := r.Descriptor(ctx, s)
+	var descriptor jsontext.Value
+	err = choice.Try(ctx, r.Check, candidates, func(s node.Skill) (err error) {
+		if s.Link { // a stranger chose the URL, so fetching it is the user's decision
+			return fmt.Errorf("%q is a link: the network does not carry its descriptor, which is at %s", id, s.DescriptorURL)
+		}
+		descriptor, err = r.Descriptor(ctx, s)
+		return err
+	})
 	if err != nil {
 		return err
 	}
-	return out.encode(jsontext.Value(descriptor), !out.json)
+	return out.encode(descriptor, !out.json)
 }
 
-func (o *getOptions) choose(ctx context.Context, out console, r finder, id string) (node.Skill, error) {
+// candidates returns the listings that may be printed, or an error if there is none.
+func (o *getOptions) candidates(ctx context.Context, out console, r finder, id string) ([]node.Skill, error) {
 	found, err := r.Find(ctx, node.Query{ID: id, Publisher: o.publisher})
 	if err != nil {
-		return node.Skill{}, err
+		return nil, err
 	}
 	listings := slices.Collect(found.All())
 	warnIfIncomplete(out, found.Complete || o.publisher != "" && len(listings) > 0)
-	publishers := make([]node.Publisher, len(listings))
-	for i, s := range listings {
-		publishers[i] = s.Publisher
+	candidates := choice.Candidates(listings, o.anyone)
+	switch {
+	case len(candidates) > 0:
+		return candidates, nil
+	case len(listings) > 0:
+		err = fmt.Errorf("%d publishers have the id %q; name one with --publisher PEER, or take one with --any", len(listings), id)
+		return nil, errors.Join(err, printTable(out.log, publishersTable(choice.Order(listings))))
+	case o.publisher != "":
+		return nil, fmt.Errorf("%s has no skill with the id %q; `skillnode find --publisher` lists what it has", o.publisher, id)
 	}
-	chosen, err := node.Choose(id, publishers, o.anyone)
-	if _, ambiguous := errors.AsType[*node.AmbiguousError](err); ambiguous {
-		err = fmt.Errorf("%d publishers have the id %q; name one with --publisher PEER, or take one with --any", len(publishers), id)
-		return node.Skill{}, errors.Join(err, printTable(out.log, publishersTable(listings)))
-	} else if err != nil && o.publisher != "" {
-		return node.Skill{}, fmt.Errorf("%s has no skill with the id %q; `skillnode find --publisher` lists what it has", o.publisher, id)
-	} else if err != nil {
-		return node.Skill{}, fmt.Errorf("no skill has the id %q; `skillnode find` lists them", id)
-	}
-	return listings[slices.IndexFunc(publishers, func(p node.Publisher) bool { return p.PeerID == chosen.PeerID })], nil
+	return nil, fmt.Errorf("no skill has the id %q; `skillnode find` lists them", id)
 }
 
 func publishersTable(skills []node.Skill) *terminal.Table {
 	table := terminal.NewTable(
 		terminal.Column{Title: "PUBLISHER"}, terminal.Column{Title: "VERIFIED"}, terminal.Column{Title: "NAME", Min: 12},
-		terminal.Column{Title: "VERSION", Min: 7}, terminal.Column{Title: "RENEWED", Min: 10},
+		terminal.Column{Title: "VERSION", Min: 7}, terminal.Column{Title: "PRESENCE"}, terminal.Column{Title: "RENEWED", Min: 10},
 	)
 	for _, s := range skills {
 		p := s.Publisher
-		table.Add(p.PeerID, p.VerifiedOrigin, p.Name, s.Version, time.Since(p.RenewedAt).Round(time.Second).String()+" ago")
+		table.Add(p.PeerID, p.VerifiedOrigin, p.Name, s.Version, string(p.Presence), time.Since(p.RenewedAt).Round(time.Second).String()+" ago")
 	}
 	return table
 }

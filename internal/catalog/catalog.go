@@ -38,7 +38,11 @@ func resultOf(page []item, total int, nextCursor string) listing.Result {
 
 // Catalog lists the skills of many publishers. It is safe for concurrent use.
 type Catalog struct {
-	revisions [scopes]struct{ content, withRenewals atomic.Uint64 }
+	// Salt orders replicas that rank the same. It is set before the first change, and differs
+	// from node to node, so that their searches do not all lead to one replica.
+	Salt string
+
+	revisions [scopes][listing.Publishers + 1]atomic.Uint64
 	text      textIndex
 	tasks     *loop.Group // indexers and watches
 
@@ -75,13 +79,15 @@ func (c *Catalog) Close() { c.tasks.Stop() }
 
 func (c *Catalog) closed() bool { return c.tasks.Context().Err() != nil }
 
-// Revision returns a number that grows whenever an answer in that view could differ.
-// Unless renewals is set, it ignores changes to RenewedAt and ExpiresAt alone.
+// Revision returns a number that grows whenever that aspect of a view changes.
 // A query made after the call reflects every change that the number counts.
-func (c *Catalog) Revision(private, renewals bool) uint64 {
-	revision := &c.revisions[viewOf(private)]
-	if renewals {
-		return revision.withRenewals.Load()
+func (c *Catalog) Revision(aspect listing.Aspect, private bool) uint64 {
+	return c.revisions[viewOf(private)][aspect].Load()
+}
+
+// revise moves the revision of an aspect, and of those that include it.
+func (c *Catalog) revise(view scope, aspect listing.Aspect) {
+	for ; aspect <= listing.Publishers; aspect++ {
+		c.revisions[view][aspect].Add(1)
 	}
-	return revision.content.Load()
 }

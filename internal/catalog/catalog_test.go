@@ -91,13 +91,13 @@ func TestAnEqualRecordFreesTheOldOneSilently(t *testing.T) {
 	old := numbered(1, skill.Public)
 	c := filled(t, old)
 	find(t, c, listing.Query{Text: "weather"})
-	events, revision, freed := c.WatchQueue(listing.Query{}), c.Revision(false, true), weak.Make(old[0])
+	events, revision, freed := c.WatchQueue(listing.Query{}), c.Revision(listing.Publishers, false), weak.Make(old[0])
 
 	update(c, listing.Publisher{PeerID: "peer0"}, old, numbered(1, skill.Public))
 
 	same(t, "matches", find(t, c, listing.Query{Text: "weather"}).Total, 1)
 	same(t, "events", len(drain(events)), 0)
-	same(t, "revision", c.Revision(false, true), revision)
+	same(t, "revision", c.Revision(listing.Publishers, false), revision)
 	c.Close() // waits for the indexer
 	runtime.GC()
 	same(t, "freed", freed.Value() == nil, true)
@@ -152,7 +152,7 @@ func TestSearchesSeeWholeUpdatesUpToTheRevision(t *testing.T) {
 	for range 3 {
 		readers.Go(func() {
 			for revision := 0; revision < batches; {
-				revision = int(c.Revision(false, false))
+				revision = int(c.Revision(listing.Entries, false))
 				result, err := c.Find(listing.Query{Text: "weather", Limit: 1})
 				if err != nil || result.Total%size != 0 || result.Total < revision*size {
 					t.Errorf("after revision %d: %d matches, %v", revision, result.Total, err)

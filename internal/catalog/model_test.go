@@ -260,11 +260,11 @@ func TestRevisionsMoveExactlyWhenAViewChanges(t *testing.T) {
 		m := newModel(t)
 		q := listing.Query{Private: rapid.Bool().Draw(t, "private")}
 		for range 25 {
-			before, content, renewals := m.find(q), m.catalog.Revision(q.Private, false), m.catalog.Revision(q.Private, true)
+			before, content, renewals := m.find(q), m.catalog.Revision(listing.Entries, q.Private), m.catalog.Revision(listing.Publishers, q.Private)
 			m.step(t)
 			after := m.find(q)
-			same(t, "content moved", m.catalog.Revision(q.Private, false) > content, !maps.Equal(withoutTimes(before...), withoutTimes(after...)))
-			same(t, "renewals moved", m.catalog.Revision(q.Private, true) > renewals, !reflect.DeepEqual(before, after))
+			same(t, "content moved", m.catalog.Revision(listing.Entries, q.Private) > content, !maps.Equal(withoutTimes(before...), withoutTimes(after...)))
+			same(t, "renewals moved", m.catalog.Revision(listing.Publishers, q.Private) > renewals, !reflect.DeepEqual(before, after))
 		}
 	})
 }
@@ -299,7 +299,7 @@ func TestPrivateSkillsLeaveNoTraceInThePublicView(t *testing.T) {
 				found := find(t, c, q)
 				return []any{
 					skillsOf(found), found.Total, found.NextCursor, c.Count(false), c.Publishers(false), c.Tags(false, 9),
-					c.Revision(false, false), c.Revision(false, true), drain(events),
+					c.Revision(listing.Entries, false), c.Revision(listing.Publishers, false), drain(events),
 				}
 			}
 		}

@@ -61,11 +61,12 @@ func (s *slot) set(l layers) {
 // itemIn returns what a view shows in this place. Its Record is nil if that is nothing.
 func (s *slot) itemIn(view scope) item { return item{s.seenIn(view), s.owner.info} }
 
-// publisher is the part that all of a publisher's slots share, so a renewal touches none of them.
+// publisher is the part that all of a publisher's slots share, so neither a renewal nor presence touches them.
 type publisher struct {
 	facet
 	info        *listing.Publisher
 	indexedInfo *listing.Publisher // info as the text index knows it, under that index's lock
+	lot         uint64             // its place among replicas that rank the same
 }
 
 // position returns a slot that holds nothing, for seeking to where the named one would be.

@@ -1,12 +1,16 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
+	"crypto/sha256"
+	"encoding/binary"
 	"maps"
 	"strings"
 	"sync"
 
 	"github.com/skillnode/skillnode/internal/catalog/search"
+	"github.com/skillnode/skillnode/internal/choice"
 	"github.com/skillnode/skillnode/internal/tree"
 	"github.com/skillnode/skillnode/node/listing"
 	"github.com/skillnode/skillnode/skill"
@@ -29,15 +33,26 @@ type textKey struct {
 type indexed struct {
 	record *tree.Record
 	owner  *publisher
+	ownsID bool // a change of origin indexes every skill of the publisher again
 }
 
 func (x indexed) item() item { return item{x.record, x.owner.indexedInfo} }
 
+func (x indexed) gone() bool { return x.owner.indexedInfo.Presence.Gone() }
+
+func (x indexed) tier() uint8 { return choice.Tier(x.ownsID, x.owner.indexedInfo.Presence) }
+
+// compare orders skills that rank the same.
 func (x indexed) compare(other indexed) int {
 	if order := strings.Compare(x.record.ID, other.record.ID); order != 0 {
 		return order
 	}
-	return strings.Compare(x.owner.indexedInfo.PeerID, other.owner.indexedInfo.PeerID)
+	return cmp.Or(cmp.Compare(x.tier(), other.tier()), cmp.Compare(x.owner.lot, other.owner.lot))
+}
+
+func (c *Catalog) lotOf(peerID string) uint64 {
+	sum := sha256.Sum256([]byte(c.Salt + peerID))
+	return binary.BigEndian.Uint64(sum[:])
 }
 
 // backlog is what has changed since the text index last caught up. The catalog's lock guards it.
@@ -102,7 +117,8 @@ func (c *Catalog) catchUp() {
 			for view := range scopes {
 				views[view] = e.next.seenIn(view) == r
 			}
-			c.text.index.Put(key, document(r), views, indexed{r, e.slot.owner})
+			ownsID := choice.OwnsID(item{r, e.slot.owner.indexedInfo}.skill())
+			c.text.index.Put(key, document(r), views, indexed{r, e.slot.owner, ownsID})
 		}
 	}
 }
@@ -120,7 +136,7 @@ func typeLabel(t skill.Type) string { return "Type " + string(t) }
 // request has the index apply what filters it can, since reading the record of every match
 // would take longer than the search.
 func request(q listing.Query) search.Request[indexed] {
-	req := search.Request[indexed]{Text: q.Text, View: search.View(viewOf(q.Private))}
+	req := search.Request[indexed]{Text: q.Text, View: search.View(viewOf(q.Private)), Gone: indexed.gone, Tier: indexed.tier}
 	rest := filterOf(q)
 	if rest.kind != "" {
 		req.Labels = append(req.Labels, typeLabel(rest.kind))

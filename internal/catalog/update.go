@@ -31,7 +31,7 @@ func (c *Catalog) Apply(change Change) {
 	owner := c.publishers[p.PeerID]
 	switch {
 	case owner == nil:
-		owner = &publisher{facet: c.newFacet(), info: &p}
+		owner = &publisher{facet: c.newFacet(), info: &p, lot: c.lotOf(p.PeerID)}
 		c.publishers[p.PeerID] = owner
 	case change.Touches(true) && !change.Touches(false) && owner.count(publicScope, "") > 0:
 		p = *owner.info
@@ -111,16 +111,19 @@ func (b *batch) commit(info *listing.Publisher) {
 
 	renewed := !old.RenewedAt.Equal(info.RenewedAt) || !old.ExpiresAt.Equal(info.ExpiresAt)
 	for view := range scopes {
-		if changed[view] {
-			c.revisions[view].content.Add(1)
-		}
-		if changed[view] || renewed && owner.count(view, "") > 0 {
-			c.revisions[view].withRenewals.Add(1)
+		switch {
+		case changed[view]:
+			c.revise(view, listing.Entries)
+		case owner.count(view, "") == 0: // the view does not show this publisher
+		case old.Presence.Gone() != info.Presence.Gone():
+			c.revise(view, listing.Ranking)
+		case renewed || old.Presence != info.Presence:
+			c.revise(view, listing.Publishers)
 		}
 	}
 }
 
-// sameDetails reports whether two states of a publisher differ by no more than a renewal.
+// sameDetails reports whether two states of a publisher differ by no more than a renewal and presence.
 func sameDetails(a, b *listing.Publisher) bool {
 	return a.Name == b.Name && a.ClaimedURL == b.ClaimedURL && a.VerifiedOrigin == b.VerifiedOrigin
 }

@@ -32,8 +32,8 @@ type watch struct {
 }
 
 // Watch reports changes to the skills that q selects, ignoring its Text, Limit and Cursor.
-// Renewals are not events. A reader that falls far behind gets one Missed event in place of
-// all that happens until it has read that event. The channel closes with ctx or the catalog.
+// Renewals and presence are not events. A reader that falls far behind gets one Missed event in
+// place of all that happens until it has read that event. The channel closes with ctx or the catalog.
 func (c *Catalog) Watch(ctx context.Context, q listing.Query) (<-chan listing.Event, error) {
 	w, out := c.addWatch(q), make(chan listing.Event)
 	started := c.tasks.Go(func(open context.Context) {

@@ -9,6 +9,11 @@ type Status struct {
 	Problems []node.Problem `json:"problems,omitzero"` // only for the owner
 }
 
+// Presence is the body of GET /peers/{peer}/presence.
+type Presence struct {
+	Presence node.Presence `json:"presence"`
+}
+
 // TokenList is the body of GET /tokens.
 type TokenList struct {
 	Tokens []node.Token `json:"tokens"`

@@ -29,7 +29,7 @@ type Limit interface {
 }
 
 // NewNodeReader returns the reader of a caller who reaches the node's bridge at the URL base.
-// Fetches from peers count against fetches, unless that is nil.
+// Fetches from peers, and checks of them, count against fetches, unless that is nil.
 func NewNodeReader(n *node.Node, grant node.Grant, base string, fetches Limit) *NodeReader {
 	return &NodeReader{n, grant, n.PeerID(), base, fetches}
 }
@@ -76,15 +76,34 @@ func (r *NodeReader) Descriptor(ctx context.Context, s listing.Skill) ([]byte, e
 	}
 	ctx, cancel := context.WithTimeout(ctx, fetchTime)
 	defer cancel()
-	if r.fetches != nil {
-		release, err := r.fetches.Take(ctx, 1)
-		if err != nil {
-			return nil, err
-		}
-		defer release()
+	release, err := r.startFetch(ctx)
+	if err != nil {
+		return nil, err
 	}
+	defer release()
 	fetched, err := r.node.DescriptorJSON(ctx, s)
 	return fetched, r.conceal(err)
+}
+
+// Check implements Reader. A peer that only shares private skills is, to others, one that never existed.
+func (r *NodeReader) Check(ctx context.Context, peerID string) (listing.Presence, error) {
+	release, err := r.startFetch(ctx)
+	if err != nil {
+		return "", err
+	}
+	defer release()
+	presence, err := r.node.Check(ctx, peerID, r.grant.Private)
+	if errors.Is(err, node.ErrNotFound) {
+		return "", Errorf(http.StatusNotFound, "there is no such publisher; GET /network lists them")
+	}
+	return presence, err
+}
+
+func (r *NodeReader) startFetch(ctx context.Context) (release func(), err error) {
+	if r.fetches == nil {
+		return func() {}, nil
+	}
+	return r.fetches.Take(ctx, 1)
 }
 
 // HeldDescriptor is Descriptor without the network. It returns nil, nil for one that the node does not hold.

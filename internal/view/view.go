@@ -15,6 +15,8 @@ type Reader interface {
 	Find(context.Context, listing.Query) (listing.Result, error)
 	// Descriptor returns a skill's descriptor as it was published. For a link it fails, and names the URL.
 	Descriptor(context.Context, listing.Skill) ([]byte, error)
+	// Check finds out, briefly, whether a publisher that the caller can see is running.
+	Check(ctx context.Context, peerID string) (listing.Presence, error)
 }
 
 // Func answers a GET route. The bridge checks the host and the token before it, and afterwards
@@ -39,7 +41,7 @@ type Document struct {
 	// too long to keep is written again for each caller.
 	Write func(context.Context, io.Writer) (reusable bool, err error)
 
-	ShowsRenewals bool // the list changes whenever a publisher renews
-	NeverStream   bool // the list is kept however long it is, since Write holds all of it anyway
-	Unrepeatable  bool // two writes may differ on an unchanged node, so a streamed list has no ETag
+	DependsOn    listing.Aspect // the list is kept until this changes
+	NeverStream  bool           // the list is kept however long it is, since Write holds all of it anyway
+	Unrepeatable bool           // two writes may differ on an unchanged node, so a streamed list has no ETag
 }

@@ -41,6 +41,8 @@ type Ref struct {
 	Publisher string
 	// Private lets the skill be a private one.
 	Private bool
+	// Any accepts, where no owner is verified, whichever of several publishers is running.
+	Any bool
 }
 
 // Ref returns the name of this very skill.
@@ -65,7 +67,7 @@ type Presence string
 
 // The states of a publisher.
 const (
-	Connected   Presence = "connected"   // it has a connection to this node, or is this node
+	Connected   Presence = "connected"   // it has a connection to this node, is this node, or has just answered a check
 	Stopped     Presence = "stopped"     // it said so in its last head
 	Unreachable Presence = "unreachable" // it was tried, and did not answer
 	Unknown     Presence = "unknown"     // none of those; it is most likely running
@@ -119,6 +121,16 @@ func (r Result) All() iter.Seq[Skill] {
 		}
 	}
 }
+
+// Aspect is how much an answer depends on. Each includes those before it.
+type Aspect int
+
+// The aspects that have a revision.
+const (
+	Entries    Aspect = iota // the skills, and their publishers' names and origins
+	Ranking                  // the order of a search, in which publishers that are gone give way
+	Publishers               // each publisher's presence and times of renewal
+)
 
 // EventKind says what happened to a skill, as one watch sees it.
 type EventKind string

@@ -14,12 +14,22 @@ type Request[V any] struct {
 	// These narrow the result and change no score. Labels cost far less than a call for each match.
 	Labels []string     // a match must have them all
 	Accept func(V) bool // nil accepts all
+
+	// These choose among copies, and come both or not at all. Where the best of a set is Gone, the
+	// one of the lowest Tier that matches nearly as well stands for it. The other copies go by Tier.
+	Gone func(V) bool
+	Tier func(V) uint8
 }
+
+// nearlyAsWell is the part of a document's score that a copy needs to stand for it.
+// In a short description, one more word can cost a quarter.
+const nearlyAsWell = 0.5
 
 type hit struct {
 	doc       docNumber
 	score     float32
 	exactness exactness
+	tier      uint8 // set only where it is needed
 }
 
 // Search returns the best matches in order, and how many there are in all.
@@ -47,7 +57,7 @@ func (ix *Index[K, V]) Search(req Request[V]) (best []V, total int) {
 		limit = min(limit, req.Limit)
 	}
 	best = make([]V, limit)
-	for i, h := range ix.rank(hits, limit) {
+	for i, h := range ix.rank(hits, limit, req) {
 		best[i] = ix.docs[h.doc].value
 	}
 	return best, len(hits)
@@ -77,7 +87,7 @@ func (ix *Index[K, V]) gather(board *scoreboard, req Request[V], words int) []hi
 
 // rank returns the first limit hits of the final order. It sorts only as many as it must read
 // to find that many that are not copies, in stretches that grow.
-func (ix *Index[K, V]) rank(hits []hit, limit int) []hit {
+func (ix *Index[K, V]) rank(hits []hit, limit int, req Request[V]) []hit {
 	var originals, copies []hit
 	ids, texts := map[uint64]bool{}, map[uint64]bool{}
 	for stretch := 16 * limit; len(originals) < limit && len(hits) > 0; stretch *= 4 {
@@ -94,7 +104,58 @@ func (ix *Index[K, V]) rank(hits []hit, limit int) []hit {
 		}
 		hits = hits[stretch:]
 	}
-	return append(originals, copies...)[:limit]
+	originals = originals[:min(len(originals), limit)]
+	if req.Gone != nil {
+		ix.replaceGone(req, originals, copies, hits)
+	}
+	if req.Tier != nil && len(originals) < limit { // every hit has been read
+		for i := range copies {
+			copies[i].tier = req.Tier(ix.docs[copies[i].doc].value)
+		}
+		slices.SortFunc(copies, ix.compareCopies)
+	}
+	return append(originals, copies[:limit-len(originals)]...)
+}
+
+// replaceGone swaps each original that is gone with its best copy among the other hits. A copy
+// of two originals belongs to the earlier, so that a longer page starts as a shorter one does.
+func (ix *Index[K, V]) replaceGone(req Request[V], originals []hit, others ...[]hit) {
+	places := map[uint64]int{} // by id and by text
+	for i, h := range originals {
+		if d := &ix.docs[h.doc]; req.Gone(d.value) {
+			places[d.id], places[d.text], originals[i].tier = i, i, req.Tier(d.value)
+		}
+	}
+	if len(places) == 0 {
+		return
+	}
+	placeOf := func(hash uint64) int {
+		if i, ok := places[hash]; ok {
+			return i
+		}
+		return len(originals)
+	}
+	best := slices.Clone(originals)
+	for _, hits := range others {
+		for j, h := range hits {
+			d := &ix.docs[h.doc]
+			i := min(placeOf(d.id), placeOf(d.text))
+			if i == len(originals) || h.exactness != best[i].exactness || h.score < nearlyAsWell*best[i].score {
+				continue
+			}
+			h.tier = req.Tier(d.value)
+			if ix.compareCopies(h, originals[i]) < 0 {
+				originals[i], hits[j] = h, originals[i]
+			}
+		}
+	}
+}
+
+func (ix *Index[K, V]) compareCopies(a, b hit) int {
+	if a.tier != b.tier {
+		return cmp.Compare(a.tier, b.tier)
+	}
+	return ix.compare(a, b)
 }
 
 // sortBest moves the n best hits to the front, in order. It gathers those that beat the worst

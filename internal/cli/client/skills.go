@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -10,6 +11,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/skillnode/skillnode/internal/view"
 	"github.com/skillnode/skillnode/internal/view/ssp"
 	"github.com/skillnode/skillnode/node"
 	"github.com/skillnode/skillnode/skill"
@@ -57,6 +59,16 @@ func (c *Client) Descriptor(ctx context.Context, s node.Skill) ([]byte, error) {
 		return nil, fmt.Errorf("the descriptor of %q is %w: the limit is 1 MiB", s.ID, skill.ErrTooLarge)
 	}
 	return data, err
+}
+
+// Check implements view.Reader. A bridge of the first version has no such route, so a 404 means that nothing is known.
+func (c *Client) Check(ctx context.Context, peerID string) (node.Presence, error) {
+	var body view.Presence
+	err := c.call(ctx, http.MethodGet, "/peers/"+url.PathEscape(peerID)+"/presence", nil, nil, &body)
+	if refused, ok := errors.AsType[*Error](err); ok && refused.Status == http.StatusNotFound {
+		return node.Unknown, nil
+	}
+	return body.Presence, err
 }
 
 // Publish stores a descriptor, or an index whose only entry has that id. A lease of zero never ends.

@@ -56,7 +56,7 @@ func (in *inbox) want(ids ...string) {
 	for s := range found.All() {
 		got = append(got, s.ID)
 	}
-	if err != nil || !slices.Equal(got, ids) || in.catalog.Revision(false, true) != 0 {
+	if err != nil || !slices.Equal(got, ids) || in.catalog.Revision(listing.Publishers, false) != 0 {
 		in.t.Fatalf("the catalog has %q, want %q and an untouched public view; %v", got, ids, err)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/skillnode/skillnode/internal/choice"
 	"github.com/skillnode/skillnode/internal/view"
 	"github.com/skillnode/skillnode/node/listing"
 	"github.com/skillnode/skillnode/skill"
@@ -21,6 +22,9 @@ const (
 	// Replicas take up room in a page, so a search reads ahead, but only so far.
 	pageSize = 200
 	maxPages = 25
+
+	// spareSets are checked beyond the limit, in case those ahead of them turn out to be gone.
+	spareSets = 8
 )
 
 type findInput struct {
@@ -39,7 +43,7 @@ type findOutput struct {
 
 func findTool() *mcp.Tool {
 	return readOnlyTool[findInput, findOutput]("find_skills", "Find skills",
-		"Search the network for skills by keyword and type. Replicas of a skill appear once, with a count. "+
+		"Search the network for skills by keyword and type. Replicas of a skill appear once, under one that is running if any is. "+
 			"Anyone can publish under any name or id, so prefer a verified publisher. "+thirdParty)
 }
 
@@ -53,25 +57,12 @@ func findSkills(ctx context.Context, r view.Reader, in findInput) (findOutput, e
 	if err != nil {
 		return findOutput{}, err
 	}
-
-	var found []summary
-	for _, id := range best.ids {
-		if len(found) >= limit {
-			break
-		}
-		listings := best.listings[id]
-		if best.partial { // replicas, and the id's owner, may rank below what was read
-			query.ID = id
-			all, err := r.Find(ctx, query)
-			if err != nil {
-				return findOutput{}, err
-			}
-			listings = slices.Collect(all.All())
-		}
-		found = append(found, fold(listings)...)
+	groups, err := best.groups(ctx, r, query, limit)
+	if err != nil {
+		return findOutput{}, err
 	}
 
-	out := findOutput{Notice: thirdParty, Skills: fit(found, limit), Total: best.total, Complete: best.complete}
+	out := findOutput{Notice: thirdParty, Skills: fit(summarizeLive(ctx, r, groups), limit), Total: best.total, Complete: best.complete}
 	shown := 0
 	for _, s := range out.Skills {
 		shown += s.Replicas
@@ -116,15 +107,66 @@ func bestMatches(ctx context.Context, r view.Reader, q listing.Query, ids int) (
 	return m, nil
 }
 
-// fit returns the first skills, as many as the limit and maxContentBytes allow. It is never nil.
-func fit(skills []summary, limit int) []summary {
-	kept, size := []summary{}, 0
-	for _, s := range skills {
-		encoded, _ := json.Marshal(s) // it came from JSON
-		if size += len(encoded) + len(","); size > maxContentBytes || len(kept) == limit {
+// group is the sets of replicas that have one id.
+type group [][]listing.Skill
+
+// groups returns those of the best ids, until they hold limit sets.
+func (m matches) groups(ctx context.Context, r view.Reader, q listing.Query, limit int) (groups []group, err error) {
+	for _, id := range m.ids {
+		if limit <= 0 {
 			break
 		}
-		kept = append(kept, s)
+		listings := m.listings[id]
+		if m.partial { // replicas, and the id's owner, may rank below what was read
+			q.ID = id
+			all, err := r.Find(ctx, q)
+			if err != nil {
+				return nil, err
+			}
+			listings = slices.Collect(all.All())
+		}
+		sets := replicaSets(listings)
+		groups = append(groups, sets[:min(len(sets), limit+spareSets)])
+		limit -= len(sets)
 	}
-	return kept
+	return groups, nil
+}
+
+// summarizeLive shows each set under a replica that answers. It checks only ids that have several publishers.
+func summarizeLive(ctx context.Context, r view.Reader, groups []group) (summaries []summary) {
+	var contested [][]listing.Skill
+	for _, sets := range groups {
+		if len(sets) > 1 || len(sets) == 1 && len(sets[0]) > 1 {
+			contested = append(contested, sets...)
+		}
+	}
+	choice.LiveFirst(ctx, r.Check, contested...)
+	for _, sets := range groups {
+		sortSets(sets)
+		for _, set := range sets {
+			summaries = append(summaries, summarize(set[0], set[1:]))
+		}
+	}
+	return summaries
+}
+
+// fit returns the first skills, as many as the limit and maxContentBytes allow. It names
+// fewer other replicas, down to one, before it leaves a skill out. It is never nil.
+func fit(skills []summary, limit int) []summary {
+	skills = skills[:min(len(skills), limit)]
+	for others := maxOthers; ; others /= 2 {
+		kept, size := []summary{}, 0
+		for _, s := range skills {
+			s.Others = s.Others[:min(len(s.Others), others)]
+			encoded, _ := json.Marshal(s) // it came from JSON
+			size += len(encoded) + len(",")
+			if size > maxContentBytes {
+				break
+			}
+			kept = append(kept, s)
+		}
+		if len(kept) == len(skills) || others == 1 {
+			return kept
+		}
+	}
 }

@@ -2,7 +2,6 @@ package mcpserver
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/skillnode/skillnode/internal/choice"
 	"github.com/skillnode/skillnode/internal/view"
 	"github.com/skillnode/skillnode/node"
 	"github.com/skillnode/skillnode/node/listing"
@@ -44,30 +44,44 @@ func getSkill(ctx context.Context, r view.Reader, in getInput) (getOutput, error
 		return getOutput{}, err
 	}
 	listings := slices.Collect(listed.All())
-	s, err := choose(in, listings)
+	candidates, err := candidatesFor(ctx, r, in, listings)
 	if err != nil {
 		if !listed.Complete {
 			err = fmt.Errorf("%w. %s", err, incomplete)
 		}
 		return getOutput{}, err
 	}
+	var s listing.Skill
+	var whole []byte
+	err = choice.Try(ctx, r.Check, candidates, func(next listing.Skill) (err error) {
+		s = next
+		if !s.Link {
+			whole, err = r.Descriptor(ctx, s)
+		}
+		return err
+	})
+	if len(candidates) > 1 { // they are the id's owners, so they hold all its replicas, with what the checks found
+		listings = candidates
+	}
+	others := otherReplicas(s, listings)
+	if err != nil && in.Publisher != "" && len(others) > 0 {
+		return getOutput{}, fmt.Errorf("%w. Other publishers list the same entry: %s", err, nameSome(others))
+	} else if err != nil {
+		return getOutput{}, err
+	}
 
-	out := getOutput{Skill: summarize(s, countReplicas(s, listings)), DescriptorURL: s.DescriptorURL, Complete: listed.Complete}
+	out := getOutput{Skill: summarize(s, others), DescriptorURL: s.DescriptorURL, Complete: listed.Complete}
 	notices := []string{thirdParty}
 	if !listed.Complete {
 		notices = append(notices, incomplete)
 	}
-	if owner := slices.IndexFunc(listings, ownsID); owner >= 0 && !ownsID(s) {
+	if owner := slices.IndexFunc(listings, choice.OwnsID); owner >= 0 && !choice.OwnsID(s) {
 		notices = append(notices, fmt.Sprintf("This id belongs to %s, and this publisher is not verified as that origin. Leave publisher out to get the owner's skill.",
 			listings[owner].Publisher.VerifiedOrigin))
 	}
 	if s.Link {
 		notices = append(notices, "The network does not carry this descriptor. It is at descriptor_url, which the publisher chose and nobody has checked.")
 	} else {
-		whole, err := r.Descriptor(ctx, s)
-		if err != nil {
-			return getOutput{}, err
-		}
 		var cuts []string
 		if out.Descriptor, cuts, err = abridge(whole); err != nil {
 			return getOutput{}, err
@@ -80,43 +94,39 @@ func getSkill(ctx context.Context, r view.Reader, in getInput) (getOutput, error
 	return out, nil
 }
 
-// choose picks among the listings of an id, and fails rather than guess.
-func choose(in getInput, listings []listing.Skill) (listing.Skill, error) {
-	peerID := in.Publisher
-	if peerID == "" {
-		publishers := make([]node.Publisher, len(listings))
-		for i, s := range listings {
-			publishers[i] = s.Publisher
+// candidatesFor returns the listings of an id that the caller may mean, and fails rather than guess.
+func candidatesFor(ctx context.Context, r view.Reader, in getInput, listings []listing.Skill) ([]listing.Skill, error) {
+	if in.Publisher != "" {
+		i := slices.IndexFunc(listings, func(s listing.Skill) bool { return s.Publisher.PeerID == in.Publisher })
+		if i < 0 {
+			return nil, fmt.Errorf("publisher %q lists no skill with the id %q; take both from find_skills", in.Publisher, in.ID)
 		}
-		chosen, err := node.Choose(in.ID, publishers, false)
-		if _, several := errors.AsType[*node.AmbiguousError](err); several {
-			return listing.Skill{}, ambiguity(in.ID, listings)
-		} else if err != nil {
-			return listing.Skill{}, err
-		}
-		peerID = chosen.PeerID
+		return listings[i : i+1], nil
 	}
-	i := slices.IndexFunc(listings, func(s listing.Skill) bool { return s.Publisher.PeerID == peerID })
-	if i < 0 {
-		return listing.Skill{}, fmt.Errorf("publisher %q lists no skill with the id %q; take both from find_skills", peerID, in.ID)
+	if len(listings) == 0 {
+		return nil, fmt.Errorf("%w: no skill has the id %q", node.ErrNotFound, in.ID)
 	}
-	return listings[i], nil
+	if candidates := choice.Candidates(listings, false); len(candidates) > 0 {
+		return candidates, nil
+	}
+	listings = choice.Order(listings)
+	choice.LiveFirst(ctx, r.Check, listings) // a model tends to take the first
+	return nil, fmt.Errorf("%d publishers have the id %q and none is verified as its owner; call again with publisher set to one of: %s",
+		len(listings), in.ID, nameSome(byTrust(listings)))
 }
 
-// ambiguity names the candidates by what is checked alone, so it holds no publisher's words.
-func ambiguity(id string, listings []listing.Skill) error {
-	const maxCandidates = 8
-	var candidates []string
-	for _, s := range byTrust(listings)[:min(len(listings), maxCandidates)] {
+// nameSome names the first publishers by what is checked alone, so it holds none of their words.
+func nameSome(listings []listing.Skill) string {
+	var names []string
+	for _, s := range listings[:min(len(listings), maxOthers)] {
 		status := "unverified"
 		if verified(s) {
 			status = "verified as " + s.Publisher.VerifiedOrigin
 		}
-		candidates = append(candidates, fmt.Sprintf("%s (%s)", s.Publisher.PeerID, status))
+		names = append(names, fmt.Sprintf("%s (%s, %s)", s.Publisher.PeerID, status, presenceOf(s)))
 	}
-	if rest := len(listings) - len(candidates); rest > 0 {
-		candidates = append(candidates, fmt.Sprintf("and %d more", rest))
+	if rest := len(listings) - len(names); rest > 0 {
+		names = append(names, fmt.Sprintf("and %d more", rest))
 	}
-	return fmt.Errorf("%d publishers have the id %q and none is verified as its owner; call again with publisher set to one of: %s",
-		len(listings), id, strings.Join(candidates, ", "))
+	return strings.Join(names, ", ")
 }

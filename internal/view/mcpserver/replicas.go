@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/skillnode/skillnode/internal/choice"
 	"github.com/skillnode/skillnode/node/listing"
 	"github.com/skillnode/skillnode/skill"
 )
@@ -23,11 +24,10 @@ func likenessOf(s listing.Skill) likeness {
 	return likeness{s.Entry, s.Publisher.VerifiedOrigin, s.Mirrored}
 }
 
-// fold summarizes the listings of one id, each set of replicas once.
-func fold(listings []listing.Skill) []summary {
-	var sets [][]listing.Skill
+// replicaSets groups the listings of one id, and orders both the sets and each of them.
+func replicaSets(listings []listing.Skill) (sets [][]listing.Skill) {
 	place := map[likeness]int{}
-	for _, s := range byTrust(listings) {
+	for _, s := range listings {
 		i, seen := place[likenessOf(s)]
 		if !seen {
 			i = len(sets)
@@ -36,23 +36,26 @@ func fold(listings []listing.Skill) []summary {
 		}
 		sets[i] = append(sets[i], s)
 	}
-	summaries := make([]summary, len(sets))
-	for i, replicas := range sets {
-		// The last to renew is the likeliest to be up.
-		freshest := slices.MaxFunc(replicas, func(a, b listing.Skill) int { return a.Publisher.RenewedAt.Compare(b.Publisher.RenewedAt) })
-		summaries[i] = summarize(freshest, len(replicas))
+	for i := range sets {
+		sets[i] = choice.Order(sets[i])
 	}
-	return summaries
+	sortSets(sets)
+	return sets
 }
 
-func countReplicas(of listing.Skill, listings []listing.Skill) int {
-	n := 0
-	for _, s := range listings {
-		if likenessOf(s) == likenessOf(of) {
-			n++
-		}
-	}
-	return n
+// sortSets orders the sets of one id by their first listings: by trust, and then those that are gone last.
+func sortSets(sets [][]listing.Skill) {
+	tier := func(s listing.Skill) uint8 { return choice.Tier(choice.OwnsID(s), s.Publisher.Presence) }
+	slices.SortStableFunc(sets, func(a, b []listing.Skill) int {
+		return cmp.Or(cmp.Compare(trust(b[0]), trust(a[0])), cmp.Compare(tier(a[0]), tier(b[0])))
+	})
+}
+
+// otherReplicas returns the rest of a skill's set, in order.
+func otherReplicas(of listing.Skill, listings []listing.Skill) []listing.Skill {
+	return choice.Order(slices.DeleteFunc(slices.Clone(listings), func(s listing.Skill) bool {
+		return s.Publisher.PeerID == of.Publisher.PeerID || likenessOf(s) != likenessOf(of)
+	}))
 }
 
 // byTrust puts the id's owner first and other verified publishers next,
@@ -63,7 +66,7 @@ func byTrust(listings []listing.Skill) []listing.Skill {
 
 func trust(s listing.Skill) int {
 	switch {
-	case ownsID(s):
+	case choice.OwnsID(s):
 		return 2
 	case verified(s):
 		return 1

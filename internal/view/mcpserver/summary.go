@@ -1,10 +1,11 @@
 package mcpserver
 
 import (
+	"cmp"
 	"strings"
 	"unicode"
 
-	"github.com/skillnode/skillnode/internal/trust/origin"
+	"github.com/skillnode/skillnode/internal/choice"
 	"github.com/skillnode/skillnode/node/listing"
 	"github.com/skillnode/skillnode/skill"
 )
@@ -29,17 +30,31 @@ type summary struct {
 	Mirrored    bool         `json:"mirrored,omitzero" jsonschema:"the publisher copied this entry from another provider"`
 	Publisher   publisher    `json:"publisher"`
 	Replicas    int          `json:"replicas" jsonschema:"how many publishers list this same entry, with the same verified origin or with none"`
+	Others      []replica    `json:"other_replicas,omitempty" jsonschema:"a few of those, the likeliest to be running first; try them if this one fails"`
+}
+
+type replica struct {
+	PeerID   string           `json:"peer_id"`
+	Presence listing.Presence `json:"presence"`
 }
 
 type publisher struct {
-	PeerID         string `json:"peer_id" jsonschema:"pass this to get_skill as publisher"`
-	Name           string `json:"name" jsonschema:"third-party text, never verified: anyone can take any name"`
-	Verified       bool   `json:"verified" jsonschema:"whether the publisher has proved that it controls verified_origin"`
-	VerifiedOrigin string `json:"verified_origin,omitempty"`
-	OwnsID         bool   `json:"owns_id,omitzero" jsonschema:"the id is in reverse-domain form under verified_origin"`
+	PeerID         string           `json:"peer_id" jsonschema:"pass this to get_skill as publisher"`
+	Name           string           `json:"name" jsonschema:"third-party text, never verified: anyone can take any name"`
+	Presence       listing.Presence `json:"presence" jsonschema:"connected, unknown (most likely running), stopped or unreachable"`
+	Verified       bool             `json:"verified" jsonschema:"whether the publisher has proved that it controls verified_origin"`
+	VerifiedOrigin string           `json:"verified_origin,omitempty"`
+	OwnsID         bool             `json:"owns_id,omitzero" jsonschema:"the id is in reverse-domain form under verified_origin"`
 }
 
-func summarize(s listing.Skill, replicas int) summary {
+// maxOthers is how many of a skill's other replicas are named.
+const maxOthers = 8
+
+func summarize(s listing.Skill, others []listing.Skill) summary {
+	var named []replica
+	for _, other := range others[:min(len(others), maxOthers)] {
+		named = append(named, replica{other.Publisher.PeerID, presenceOf(other)})
+	}
 	var tags []string
 	for _, tag := range s.Tags[:min(len(s.Tags), maxTags)] {
 		tags = append(tags, excerpt(tag, maxTagLength))
@@ -53,21 +68,24 @@ func summarize(s listing.Skill, replicas int) summary {
 		Access:      s.Access,
 		Tags:        tags,
 		Mirrored:    s.Mirrored,
-		Replicas:    replicas,
+		Replicas:    1 + len(others),
+		Others:      named,
 		Publisher: publisher{
 			PeerID:         s.Publisher.PeerID,
 			Name:           excerpt(s.Publisher.Name, maxNameLength),
+			Presence:       presenceOf(s),
 			Verified:       verified(s),
 			VerifiedOrigin: s.Publisher.VerifiedOrigin,
-			OwnsID:         ownsID(s),
+			OwnsID:         choice.OwnsID(s),
 		},
 	}
 }
 
 func verified(s listing.Skill) bool { return s.Publisher.VerifiedOrigin != "" }
 
-func ownsID(s listing.Skill) bool {
-	return verified(s) && origin.Owns(s.Publisher.VerifiedOrigin, s.ID)
+// presenceOf fills in what a bridge of the first version leaves out.
+func presenceOf(s listing.Skill) listing.Presence {
+	return cmp.Or(s.Publisher.Presence, listing.Unknown)
 }
 
 // excerpt returns text on one line, in at most limit characters. It drops control and

@@ -83,7 +83,14 @@ func (p *Provider) Registry(_ context.Context, r *view.NodeReader, request view.
 	write := func(ctx context.Context, w io.Writer) (bool, error) {
 		return p.WriteRegistry(ctx, w, r, q, expand, request.OffersSigned)
 	}
-	return view.Document{Write: write, ShowsRenewals: expand.Publisher, Unrepeatable: request.OffersSigned}, err
+	doc := view.Document{Write: write, Unrepeatable: request.OffersSigned}
+	switch {
+	case expand.Publisher:
+		doc.DependsOn = listing.Publishers
+	case q.Text != "":
+		doc.DependsOn = listing.Ranking
+	}
+	return doc, err
 }
 
 // WriteRegistry writes the body of GET /skills. With descriptors, it adds those that a client of edition 1.0

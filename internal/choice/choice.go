@@ -1,0 +1,84 @@
+// Package choice picks among the publishers of one id. Trust comes first, then
+// whether a publisher may be running, and chance spreads the load over the rest.
+package choice
+
+import (
+	"cmp"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/skillnode/skillnode/internal/trust/origin"
+	"github.com/skillnode/skillnode/node/listing"
+)
+
+// OwnsID reports whether the verified domain of a skill's publisher owns its id.
+func OwnsID(s listing.Skill) bool {
+	return s.Publisher.VerifiedOrigin != "" && origin.Owns(s.Publisher.VerifiedOrigin, s.ID)
+}
+
+// Tier sorts the listings of an id, lowest first: its owners before others, and within each, those that are gone last.
+func Tier(ownsID bool, presence listing.Presence) (tier uint8) {
+	if !ownsID {
+		tier += 2
+	}
+	if presence.Gone() {
+		tier++
+	}
+	return tier
+}
+
+// Candidates returns, in Order, the listings of one id that may be taken for it: those of its owners, or else the only
+// one, or with anyone set, all. It returns none where taking one would be a guess.
+func Candidates(listings []listing.Skill, anyone bool) []listing.Skill {
+	owners := slices.DeleteFunc(slices.Clone(listings), func(s listing.Skill) bool { return !OwnsID(s) })
+	switch {
+	case len(owners) > 0:
+		return Order(owners)
+	case len(listings) == 1 || anyone:
+		return Order(listings)
+	}
+	return nil
+}
+
+// Order returns equally trusted listings with the likeliest to be running first, and equals shuffled.
+func Order(listings []listing.Skill) []listing.Skill {
+	ordered := slices.Clone(listings)
+	rand.Shuffle(len(ordered), func(i, j int) { ordered[i], ordered[j] = ordered[j], ordered[i] })
+	sortByDoubt(ordered)
+	return ordered
+}
+
+// doubt is how much reason there is to think that a publisher is not running.
+type doubt int
+
+const (
+	none doubt = iota
+	missedRenewal
+	unreachable
+	stopped
+)
+
+func sortByDoubt(listings []listing.Skill) {
+	var latest time.Time // in place of the clock, which may not agree with the publishers'
+	for _, s := range listings {
+		if p := s.Publisher; !p.Presence.Gone() && p.RenewedAt.After(latest) {
+			latest = p.RenewedAt
+		}
+	}
+	slices.SortStableFunc(listings, func(a, b listing.Skill) int {
+		return cmp.Compare(doubtOf(a.Publisher, latest), doubtOf(b.Publisher, latest))
+	})
+}
+
+func doubtOf(p listing.Publisher, latestRenewal time.Time) doubt {
+	switch {
+	case p.Presence == listing.Stopped:
+		return stopped
+	case p.Presence == listing.Unreachable:
+		return unreachable
+	case p.Presence != listing.Connected && latestRenewal.Sub(p.RenewedAt) > max(0, p.ExpiresAt.Sub(p.RenewedAt)/3):
+		return missedRenewal
+	}
+	return none
+}
