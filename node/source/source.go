@@ -51,6 +51,8 @@ type Skill struct {
 
 	// A source may set the rest before it reports the skill.
 
+	// Native is the JSON of its native description, or nil. A link has none.
+	Native []byte
 	// Mirrored marks a link that is another provider's public listing. A private skill does not hide it.
 	Mirrored bool
 	// Path is the slash-separated path of its file under the skills folder.
@@ -91,7 +93,7 @@ func (s *Skill) Equal(o *Skill) bool {
 	}
 	// Tags and Signed follow from the descriptor.
 	return s.Entry == o.Entry && s.Edition == o.Edition && s.Provider == o.Provider && bytes.Equal(s.Descriptor, o.Descriptor) &&
-		s.Mirrored == o.Mirrored && s.Path == o.Path && s.LeaseEnd.Equal(o.LeaseEnd)
+		bytes.Equal(s.Native, o.Native) && s.Mirrored == o.Mirrored && s.Path == o.Path && s.LeaseEnd.Equal(o.LeaseEnd)
 }
 
 // JSON returns a document that Parse turns back into the skill: its descriptor, or an index of one link.

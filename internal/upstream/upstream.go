@@ -1,0 +1,49 @@
+// Package upstream names the things that skills are imported or followed from:
+// MCP servers, A2A agents, registries, and saved descriptions of them.
+package upstream
+
+import (
+	"net/http"
+
+	"github.com/skillnode/skillnode/skill"
+)
+
+// Target is one thing to read. Exactly one of URL, Path and Command is set.
+// It holds secrets, so print, store and publish only what is cleaned of them.
+type Target struct {
+	// Name is its key in a client configuration, if it came from one.
+	Name string
+
+	URL     string
+	Path    string // of a saved description; absolute, or "-" for standard input
+	Command *Command
+
+	SSE    bool        // a configuration says that URL speaks the older SSE transport
+	Header http.Header // sent to URL's origin, and to no other
+	// Secrets are the values that were put in for variables.
+	Secrets []string
+	// EnabledTools, unless nil, are the only tools to publish. DisabledTools are left out.
+	EnabledTools, DisabledTools []string
+
+	Options
+}
+
+// Command starts an MCP server that speaks on standard input and output.
+type Command struct {
+	Program string
+	Args    []string
+	Env     map[string]string // added to this process's environment
+	Dir     string
+}
+
+// Options say what a target leaves open, or override it. Each may be empty.
+type Options struct {
+	// Endpoint is where the skills are called.
+	Endpoint string
+	// Prefix starts every id, in place of the target's own domain or name.
+	Prefix string
+	// Access replaces the default: restricted if it needs authentication, and else public.
+	Access skill.Access
+	// Type replaces the default: plugin for tools, api for servers, task for A2A skills.
+	Type skill.Type
+}
