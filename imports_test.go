@@ -18,8 +18,8 @@ var layers = [][]string{
 	{"internal/choice"},
 	{"internal/catalog"},
 	{"dht", "internal/publisher", "internal/convert"},
-	{"internal/replica/sharing"},
-	{"node"},
+	{"internal/replica/sharing", "internal/upstream/probe"},
+	{"node", "internal/importer"},
 	{"internal/view"},
 	{"internal/view/ssp", "internal/view/mcpserver"},
 	{"internal/cli/client"},
@@ -34,6 +34,7 @@ var forbidden = []struct{ from, to, why string }{
 	{"skill", "github.com/libp2p/", "reading a document must not cost a networking stack"},
 	{"node", "github.com/spf13/", "flags and the environment belong to the command"},
 	{"node", "github.com/modelcontextprotocol/", "embedding must not cost the MCP SDK"},
+	{"internal/convert", "github.com/modelcontextprotocol/", "it converts what was read, and reads nothing"},
 	{"cmd/skillnode", "github.com/blevesearch/bleve/", "bleve is only a benchmark's baseline"},
 	{"cmd/skillnode", module + "internal/test", "test support stays out of the product"},
 }

@@ -6,12 +6,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/skillnode/skillnode/internal/convert"
+	"github.com/skillnode/skillnode/internal/importer"
 	"github.com/skillnode/skillnode/skill"
 )
 
 func newImport() *cobra.Command {
-	var options convert.Options
+	var options importer.Options
 	cmd := &cobra.Command{
 		Use:   "import FILE|URL... --out DIR",
 		Short: "Turn MCP and A2A descriptions into descriptor files",
@@ -32,7 +32,7 @@ and leaves alone the files that you have edited.`,
 	return cmd
 }
 
-func runImport(ctx context.Context, in *invocation, options convert.Options) error {
+func runImport(ctx context.Context, in *invocation, options importer.Options) error {
 	if options.Out == "" {
 		return usagef("import needs --out DIR, the folder to write descriptors to")
 	}
@@ -40,9 +40,9 @@ func runImport(ctx context.Context, in *invocation, options convert.Options) err
 	defer stop()
 	progress := newProgress(in.log, "importing")
 	options.Progress = progress.update
-	report, err := convert.Run(ctx, in.args, options)
+	report, err := importer.Run(ctx, in.args, options)
 	progress.clear()
-	if errors.Is(err, convert.ErrUsage) {
+	if errors.Is(err, importer.ErrUsage) {
 		return usageError{err}
 	}
 	for _, note := range report.Notes {

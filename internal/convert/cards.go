@@ -10,21 +10,21 @@ import (
 )
 
 // addCard drafts one skill for each skill of an A2A agent card.
-func (r *run) addCard(src *source, raw value) {
+func (b *Batch) addCard(src *Source, raw value) {
 	card := raw.object()
 	agent := card["name"].text()
-	origin := r.serviceOrigin(src, agent)
+	origin := b.serviceOrigin(src, agent)
 	endpoint, transport, reachable := cardInterface(raw)
 	if !reachable {
-		endpoint, reachable = parseAddress(r.opts.Endpoint)
-	} else if given, ok := parseAddress(r.opts.Endpoint); ok && given.url != endpoint.url {
-		r.note(src, agent, "the card has an address of its own, which was used in place of --endpoint")
+		endpoint, reachable = parseAddress(src.target.Endpoint)
+	} else if given, ok := parseAddress(src.target.Endpoint); ok && given.url != endpoint.url {
+		b.note(src, agent, "the card has an address of its own, which was used in place of --endpoint")
 	}
 	provider := card["provider"].object()
 	security := readSecurity(card)
 	skills := card["skills"].items()
 	if len(skills) == 0 {
-		r.note(src, agent, "the card lists no skills")
+		b.note(src, agent, "the card lists no skills")
 	}
 
 	for i, item := range skills {
@@ -32,13 +32,13 @@ func (r *run) addCard(src *source, raw value) {
 		id := cmp.Or(s["id"].text(), s["name"].text(), item.text())
 		switch {
 		case id == "":
-			r.skip(src, fmt.Sprint("skill ", i+1), "it has neither id nor name")
+			b.skip(src, fmt.Sprint("skill ", i+1), "it has neither id nor name")
 			continue
 		case !reachable:
-			r.skip(src, id, "the card has no endpoint that is an absolute URL; add --endpoint URL")
+			b.skip(src, id, "the card has no endpoint that is an absolute URL; add --endpoint URL")
 			continue
 		}
-		d := draft{src: src, origin: origin, service: agent, item: id}
+		d := Draft{Source: src, Origin: origin, service: agent, Item: id}
 		d.Name = cmp.Or(s["name"].text(), id)
 		d.Description = cmp.Or(s["description"].text(), card["description"].text(), fmt.Sprintf("The A2A skill %s.", id))
 		d.Version = semVer(card["version"].text())
@@ -51,14 +51,14 @@ func (r *run) addCard(src *source, raw value) {
 
 		gives := mediaTypes(s["outputModes"], card["defaultOutputModes"])
 		d.Output = skill.Output{ContentType: gives[0], Description: "An A2A task or message, with parts of " + strings.Join(gives, ", ") + "."}
-		if err := r.setInputs(&d, s.first("inputSchema", "parameters")); err != nil {
-			r.skip(src, id, err.Error())
+		if err := b.setInputs(&d, s.first("inputSchema", "parameters")); err != nil {
+			b.skip(src, id, err.Error())
 			continue
 		}
 		if len(d.Inputs) == 0 {
 			d.Inputs = []skill.Parameter{messageInput(mediaTypes(s["inputModes"], card["defaultInputModes"]), s["examples"].texts())}
 		}
-		r.addDraft(d)
+		b.addDraft(d)
 	}
 }
 
@@ -104,4 +104,12 @@ func messageInput(types, examples []string) skill.Parameter {
 		description += " For example:\n" + strings.Join(examples, "\n")
 	}
 	return skill.Parameter{Name: "message", Type: "object", Description: description, Required: true}
+}
+
+// CallsAt reports whether the document has the card of an agent whose URL ends in path.
+func (d Document) CallsAt(path string) bool {
+	return d.IsCard() && slices.ContainsFunc(d.items, func(card value) bool {
+		endpoint, _, _ := cardInterface(card)
+		return strings.HasSuffix(strings.TrimSuffix(endpoint.url, "/"), strings.TrimSuffix(path, "/"))
+	})
 }

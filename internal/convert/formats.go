@@ -13,7 +13,8 @@ import (
 	"github.com/skillnode/skillnode/skill"
 )
 
-var errUnknownFormat = errors.New("import reads an MCP tool list (a tools/list result or an array of tools), " +
+// ErrUnknownFormat is wrapped by every error of [Parse], and names what it reads.
+var ErrUnknownFormat = errors.New("import reads an MCP tool list (a tools/list result or an array of tools), " +
 	"an MCP registry server.json or a page or dump of them, an A2A agent card, and a live MCP server at a URL")
 
 type format int
@@ -24,30 +25,53 @@ const (
 	cardList
 )
 
-// document is a source whose format is known.
-type document struct {
-	format format
-	items  []value // tools, servers or cards
-	about  object  // what surrounds their array
+// Document is a description whose format is known.
+type Document struct {
+	// Notes are what its reader wants the user to know.
+	Notes []string
+
+	text     []byte   // as it was read
+	rejected []string // see Listing
+	format   format
+	items    []value // tools, servers or cards
+	about    object  // what surrounds their array
 }
 
-// nextCursor is set if the document is a page and others follow.
-func (d document) nextCursor() string {
+// Equal reports whether two documents have the same text, and so give the same skills.
+func (d Document) Equal(other Document) bool {
+	return bytes.Equal(d.text, other.text) && slices.Equal(d.rejected, other.rejected)
+}
+
+// IsRegistry reports whether the document lists MCP servers.
+func (d Document) IsRegistry() bool { return d.format == serverList }
+
+// IsCard reports whether the document describes A2A agents.
+func (d Document) IsCard() bool { return d.format == cardList }
+
+// NextCursor is set if the document is a page and others follow.
+func (d Document) NextCursor() string {
 	if d.format == serverList {
 		return d.about["metadata"].object().first("nextCursor", "next_cursor").exact()
 	}
 	return d.about["nextCursor"].exact()
 }
 
+// Parse reads a saved or fetched description. It keeps data.
+func Parse(data []byte) (Document, error) {
+	doc, err := recognise(data)
+	doc.text = data
+	return doc, err
+}
+
 // recognise goes by shape alone: the versions that documents state are often wrong.
-func recognise(data []byte) (document, error) {
+func recognise(data []byte) (Document, error) {
 	root, err := parseJSON(data)
 	if err != nil {
-		return document{}, fmt.Errorf("%w; %w", err, errUnknownFormat)
+		return Document{}, fmt.Errorf("%w; %w", err, ErrUnknownFormat)
 	}
 	top := root.object()
 	if top["error"].present() && top["jsonrpc"].present() {
-		return document{}, fmt.Errorf("it is a JSON-RPC error (%s), not a result; %w", top["error"].object()["message"].text(), errUnknownFormat)
+		return Document{}, fmt.Errorf("it is a JSON-RPC error (%s), not a result; %w", top["error"].object()["message"].text(), ErrUnknownFormat)
 	}
 	if top["result"].present() {
 		root = top["result"]
@@ -55,23 +79,23 @@ func recognise(data []byte) (document, error) {
 	}
 	switch {
 	case top["protocol"].isObject() && top["provider"].isObject():
-		return document{}, fmt.Errorf("it is already a skill descriptor or index, and can be published as it is; %w", errUnknownFormat)
+		return Document{}, fmt.Errorf("it is already a skill descriptor or index, and can be published as it is; %w", ErrUnknownFormat)
 	case isCard(top):
-		return document{format: cardList, items: []value{root}}, nil
+		return Document{format: cardList, items: []value{root}}, nil
 	case listOf(top["tools"], isNamed):
-		return document{toolList, top["tools"].items(), top}, nil
+		return Document{format: toolList, items: top["tools"].items(), about: top}, nil
 	case isServer(top):
-		return document{format: serverList, items: []value{root}}, nil
+		return Document{format: serverList, items: []value{root}}, nil
 	case listOf(top["servers"], isServer) && !top["openapi"].present():
-		return document{serverList, top["servers"].items(), top}, nil
+		return Document{format: serverList, items: top["servers"].items(), about: top}, nil
 	case listOf(root, isCard):
-		return document{format: cardList, items: root.items()}, nil
+		return Document{format: cardList, items: root.items()}, nil
 	case listOf(root, isServer):
-		return document{format: serverList, items: root.items()}, nil
+		return Document{format: serverList, items: root.items()}, nil
 	case listOf(root, isTool):
-		return document{format: toolList, items: root.items()}, nil
+		return Document{format: toolList, items: root.items()}, nil
 	}
-	return document{}, fmt.Errorf("its format is unknown; %w", errUnknownFormat)
+	return Document{}, fmt.Errorf("its format is unknown; %w", ErrUnknownFormat)
 }
 
 func parseJSON(data []byte) (value, error) {
@@ -117,21 +141,24 @@ func isServer(o object) bool {
 }
 
 // add drafts the skills of a document.
-func (r *run) add(src *source, doc document) error {
-	if doc.nextCursor() != "" {
-		r.note(src, "", "it is one page of a longer list")
+func (b *Batch) add(src *Source, doc Document) error {
+	for _, note := range doc.Notes {
+		b.note(src, "", note)
+	}
+	for _, name := range doc.rejected {
+		b.skip(src, name, "it is not a valid MCP tool; check its x-mcp-header annotations")
 	}
 	if doc.format == toolList {
-		return r.addTools(src, doc)
+		return b.addTools(src, doc)
 	}
 	if len(doc.items) == 0 {
-		r.note(src, "", "it lists nothing")
+		b.note(src, "", "it lists nothing")
 	}
 	for i, item := range doc.items {
 		if doc.format == serverList {
-			r.addServer(src, i+1, item.object())
+			b.addServer(src, i+1, item.object())
 		} else {
-			r.addCard(src, item)
+			b.addCard(src, item)
 		}
 	}
 	return nil

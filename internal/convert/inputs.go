@@ -14,11 +14,11 @@ import (
 var errSchemaTooLarge = fmt.Errorf("its inputs are over the limit of a descriptor: %d MiB, nested %d deep", skill.MaxDescriptorSize>>20, skill.MaxDepth)
 
 // setInputs turns what a source says of a skill's arguments into parameters.
-func (r *run) setInputs(d *draft, given value) error {
+func (b *Batch) setInputs(d *Draft, given value) error {
 	given = embedded(given)
 	if given.kind() == '"' && given.text() != "" {
 		d.Description += "\n\nArguments: " + given.text()
-		r.note(d.src, d.item, "its input schema is not JSON, so it went into the description and there are no inputs")
+		b.note(d.Source, d.Item, "its input schema is not JSON, so it went into the description and there are no inputs")
 		return nil
 	}
 	root := jsontext.Value(slices.Clone(asSchema(given)))

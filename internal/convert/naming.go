@@ -20,17 +20,17 @@ const (
 )
 
 var (
-	notInLabel    = regexp.MustCompile(`[^a-z0-9]+`)
-	idMark        = regexp.MustCompile(`-[0-9a-f]{6}(-v\d+)$`)
-	windowsDevice = regexp.MustCompile(`^(con|prn|aux|nul|com\d|lpt\d)\.`)
-	looseVersion  = regexp.MustCompile(`^[vV]?0*(\d+)(?:\.0*(\d+))?(?:\.0*(\d+))?(.*)$`)
+	notInLabel   = regexp.MustCompile(`[^a-z0-9]+`)
+	idMark       = regexp.MustCompile(`-[0-9a-f]{6}(-v\d+)$`)
+	looseVersion = regexp.MustCompile(`^[vV]?0*(\d+)(?:\.0*(\d+))?(?:\.0*(\d+))?(.*)$`)
 )
 
-// stem is the start of an id, NAMESPACE.NAME.
-func (d draft) stem(prefix string) string {
-	namespace, name := reverseDomain(d.endpoint.host), label(d.item)
-	if d.release != nil {
-		if owner, rest, found := strings.Cut(d.item, "/"); found {
+// Stem is the start of an id, NAMESPACE.NAME.
+func (d Draft) Stem() string {
+	prefix := d.Source.target.Prefix
+	namespace, name := reverseDomain(d.endpoint.host), label(d.Item)
+	if d.Release != nil {
+		if owner, rest, found := strings.Cut(d.Item, "/"); found {
 			namespace, name = domain(strings.Split(owner, ".")), label(rest)
 		}
 		if prefix != "" {
@@ -40,20 +40,29 @@ func (d draft) stem(prefix string) string {
 	return cmp.Or(prefix, shorten(namespace, maxNamespace)) + "." + shorten(name, maxName)
 }
 
-// id is STEM-vMAJOR at attempt 0. Later attempts, for when other skills have
+// NthID is STEM-vMAJOR at attempt 0. Later attempts, for when other skills have
 // the earlier ids, add a mark that owes nothing to the name of the source.
-func (d draft) id(prefix string, attempt int) string {
+func (d Draft) NthID(attempt int) string {
 	mark := ""
 	if attempt > 0 {
-		mark = "-" + fingerprint(d.endpoint.url, d.service, d.item, strconv.Itoa(d.ordinal), strconv.Itoa(attempt))[:6]
+		mark = "-" + fingerprint(d.endpoint.url, d.service, d.Item, strconv.Itoa(d.ordinal), strconv.Itoa(attempt))[:6]
 	}
 	major, _, _ := strings.Cut(d.Version, ".")
-	return fmt.Sprintf("%s%s-v%.20s", d.stem(prefix), mark, major)
+	return fmt.Sprintf("%s%s-v%.20s", d.Stem(), mark, major)
 }
 
-// mayKeep reports whether an id that the skill was given before still fits it, mark and all.
-func (d draft) mayKeep(prefix, id string) bool {
-	plain := d.id(prefix, 0)
+// FreeID returns the first of the draft's ids that is not taken.
+func (d Draft) FreeID(taken func(id string) bool) string {
+	for attempt := 0; ; attempt++ {
+		if id := d.NthID(attempt); !taken(id) {
+			return id
+		}
+	}
+}
+
+// MayKeep reports whether an id that the skill was given before still fits it, mark and all.
+func (d Draft) MayKeep(id string) bool {
+	plain := d.NthID(0)
 	return id == plain || idMark.ReplaceAllString(id, "$1") == plain
 }
 
@@ -86,15 +95,6 @@ func reverseDomain(host string) string {
 
 func shorten(ascii string, limit int) string {
 	return strings.TrimRight(ascii[:min(len(ascii), limit)], ".-")
-}
-
-// fileName is the same file on every file system.
-func fileName(id string) string {
-	name := strings.ToLower(id) + ".json"
-	if windowsDevice.MatchString(name) {
-		return "_" + name
-	}
-	return name
 }
 
 // semVer returns the SemVer closest to what a source calls its version.

@@ -15,15 +15,15 @@ import (
 
 const registryMeta = "io.modelcontextprotocol.registry/official"
 
-// release places one version of a registry's server among the others.
-type release struct {
+// Release places one version of a registry's server among the others.
+type Release struct {
 	Latest    bool      `json:"latest,omitzero"`
 	Published time.Time `json:"published,omitzero"`
 	Version   string    `json:"version"`
 }
 
-// compare trusts the registry over version numbers, which may be anything.
-func (a release) compare(b release) int {
+// Compare trusts the registry over version numbers, which may be anything.
+func (a Release) Compare(b Release) int {
 	switch {
 	case a.Latest && !b.Latest:
 		return 1
@@ -35,21 +35,21 @@ func (a release) compare(b release) int {
 
 // server is one server.json.
 type server struct {
-	release
-	src     *source
+	Release
+	src     *Source
 	members object
 	status  string
 }
 
 // addServer keeps an entry of a registry if it is the latest of its name so far.
-func (r *run) addServer(src *source, position int, entry object) {
+func (b *Batch) addServer(src *Source, position int, entry object) {
 	meta := entry["_meta"].object()[registryMeta].object()
 	if entry["server"].isObject() {
 		entry = entry["server"].object()
 	}
 	name := entry["name"].text()
 	if name == "" {
-		r.skip(src, fmt.Sprint("server ", position), "it has no name")
+		b.skip(src, fmt.Sprint("server ", position), "it has no name")
 		return
 	}
 	maps.Insert(meta, entry["version_detail"].members()) // the registry's first format
@@ -57,24 +57,24 @@ func (r *run) addServer(src *source, position int, entry object) {
 	s.Latest = meta.first("isLatest", "is_latest").isTrue()
 	s.Version = semVer(cmp.Or(entry["version"].text(), meta["version"].text()))
 	s.Published, _ = time.Parse(time.RFC3339, meta.first("publishedAt", "published_at", "release_date").text())
-	if other, ok := r.servers[name]; !ok || cmp.Or(s.compare(other.release), cmp.Compare(src.location, other.src.location)) > 0 {
-		r.servers[name] = s
+	if other, ok := b.servers[name]; !ok || cmp.Or(s.Compare(other.Release), cmp.Compare(src.Location, other.src.Location)) > 0 {
+		b.servers[name] = s
 	}
 }
 
 // draftServers drafts one skill for each server that can be reached.
-func (r *run) draftServers() {
-	for _, name := range slices.Sorted(maps.Keys(r.servers)) {
-		s := r.servers[name]
-		d := draft{src: s.src, origin: fingerprint(name, r.opts.Prefix), item: name, release: &s.release}
-		r.origins[d.origin] = true
+func (b *Batch) draftServers() {
+	for _, name := range slices.Sorted(maps.Keys(b.servers)) {
+		s := b.servers[name]
+		d := Draft{Source: s.src, Origin: fingerprint(name, s.src.target.Prefix), Item: name, Release: &s.Release}
+		b.Origins[d.Origin] = true
 		remote, endpoint := bestRemote(s.members["remotes"])
 		switch {
 		case s.status == "deleted":
-			r.skip(s.src, name, "the registry has deleted it")
+			b.skip(s.src, name, "the registry has deleted it")
 			continue
 		case remote == nil:
-			r.skip(s.src, name, "it has no remote endpoint")
+			b.skip(s.src, name, "it has no remote endpoint")
 			continue
 		}
 		owner, short, _ := strings.Cut(name, "/")
@@ -93,7 +93,7 @@ func (r *run) draftServers() {
 		auths, known := headerAuths(remote["headers"].items())
 		d.secrets = known
 		d.calledAt(endpoint, mcpTransport(transportOf(remote)), auths)
-		r.addDraft(d)
+		b.addDraft(d)
 	}
 }
 

@@ -13,10 +13,10 @@ import (
 
 // addTools drafts one skill for each MCP tool. Saved lists often have a few
 // words on the server beside the tools.
-func (r *run) addTools(src *source, doc document) error {
+func (b *Batch) addTools(src *Source, doc Document) error {
 	info := doc.about.first("serverInfo", "server_info").object()
 	service := cmp.Or(info["name"].text(), doc.about["server"].text())
-	endpoint, reachable := parseAddress(cmp.Or(r.opts.Endpoint, doc.about["url"].text()))
+	endpoint, reachable := parseAddress(cmp.Or(src.target.Endpoint, doc.about["url"].text()))
 	if !reachable && len(doc.items) > 0 { // an empty list needs no endpoint
 		return errors.New("a tool list does not say where its server is; add --endpoint URL")
 	}
@@ -24,19 +24,19 @@ func (r *run) addTools(src *source, doc document) error {
 	if own, ok := parseAddress(doc.about["url"].text()); ok && own.url != endpoint.url && endpoint.auths() == nil {
 		auths = append(auths, own.auths()...) // it is the same server under another address
 	}
-	origin := r.serviceOrigin(src, service)
+	origin := b.serviceOrigin(src, service)
 	if len(doc.items) == 0 {
-		r.note(src, "", "it lists no tools")
+		b.note(src, "", "it lists no tools")
 	}
 
 	for i, item := range doc.items {
 		tool := item.object()
 		if !isNamed(tool) {
-			r.skip(src, fmt.Sprint("tool ", i+1), "it has no name to be called by")
+			b.skip(src, fmt.Sprint("tool ", i+1), "it has no name to be called by")
 			continue
 		}
 		name := cmp.Or(tool["name"].exact(), tool["name"].text())
-		d := draft{src: src, origin: origin, service: service, item: name, secrets: known}
+		d := Draft{Source: src, Origin: origin, service: service, Item: name, secrets: known}
 		d.Name = cmp.Or(tool["title"].text(), tool["annotations"].object()["title"].text(), name)
 		d.Description = cmp.Or(tool["description"].text(), fmt.Sprintf("The MCP tool %s.", name))
 		d.Version = semVer(info.first("version", "server_version").text())
@@ -53,11 +53,11 @@ func (r *run) addTools(src *source, doc document) error {
 			d.Output.Schema = jsontext.Value(schema)
 			d.Output.Description += " The schema is that of its structuredContent."
 		}
-		if err := r.setInputs(&d, tool.first("inputSchema", "input_schema", "parameters", "arguments")); err != nil {
-			r.skip(src, name, err.Error())
+		if err := b.setInputs(&d, tool.first("inputSchema", "input_schema", "parameters", "arguments")); err != nil {
+			b.skip(src, name, err.Error())
 			continue
 		}
-		r.addDraft(d)
+		b.addDraft(d)
 	}
 	return nil
 }

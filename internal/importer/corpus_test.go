@@ -1,4 +1,4 @@
-package convert
+package importer
 
 import (
 	"os"
@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/skillnode/skillnode/internal/test/testkit"
+	"github.com/skillnode/skillnode/internal/upstream"
 	"github.com/skillnode/skillnode/skill"
 )
 
@@ -32,7 +33,7 @@ func TestRealFiles(t *testing.T) {
 	} {
 		t.Run(c.folder, func(t *testing.T) {
 			sources := realFiles(t, c.folder)
-			opts := Options{Out: t.TempDir(), Endpoint: testEndpoint}
+			opts := Options{Out: t.TempDir(), Options: upstream.Options{Endpoint: testEndpoint}}
 			report := mustRun(t, opts, sources...)
 			wantEqual(t, "counts", report.Counts, Counts{Written: c.skills, Skipped: c.skipped})
 			for _, skipped := range report.Skipped {
@@ -49,7 +50,7 @@ func TestRealFiles(t *testing.T) {
 			wantEqual(t, "published", len(all), c.skills)
 			for _, d := range all {
 				wantEqual(t, "type", d.CapabilityType, c.kind)
-				wantEqual(t, d.ID+" is restricted", d.Access == skill.Restricted, d.Auth.Type != noAuth)
+				wantEqual(t, d.ID+" is restricted", d.Access == skill.Restricted, d.Auth.Type != "none")
 				wantEqual(t, d.ID+" is a reverse domain", reverseDomainID.MatchString(d.ID), true)
 				wantEqual(t, d.Endpoint.URL+" is in the source", strings.Contains(lowered, strings.ToLower(d.Endpoint.URL)+`"`), true)
 				_, err := d.InSignedEdition()
@@ -78,7 +79,7 @@ func TestRealFiles(t *testing.T) {
 }
 
 func TestRealFilesUnderOnePrefix(t *testing.T) {
-	opts := Options{Out: t.TempDir(), Endpoint: testEndpoint, Prefix: "com.example"}
+	opts := Options{Out: t.TempDir(), Options: upstream.Options{Endpoint: testEndpoint, Prefix: "com.example"}}
 	for _, folder := range []string{"mcp-tools", "a2a", "mcp-servers"} {
 		mustRun(t, opts, realFiles(t, folder)...)
 	}

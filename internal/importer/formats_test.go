@@ -1,15 +1,17 @@
-package convert
+package importer
 
 import (
 	"errors"
 	"os"
 	"path/filepath"
-	"slices"
+	"regexp"
 	"strings"
 	"testing"
 
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/skillnode/skillnode/internal/convert"
+	"github.com/skillnode/skillnode/internal/upstream"
 	"github.com/skillnode/skillnode/skill"
 )
 
@@ -78,10 +80,10 @@ func TestBadOptions(t *testing.T) {
 	out := t.TempDir()
 	for flag, opts := range map[string]Options{
 		"--out":      {},
-		"--prefix":   {Out: out, Prefix: "../up"},
-		"--endpoint": {Out: out, Endpoint: "localhost:8080"},
-		"--access":   {Out: out, Access: "Private"},
-		"--type":     {Out: out, Type: "tool"},
+		"--prefix":   {Out: out, Options: upstream.Options{Prefix: "../up"}},
+		"--endpoint": {Out: out, Options: upstream.Options{Endpoint: "localhost:8080"}},
+		"--access":   {Out: out, Options: upstream.Options{Access: "Private"}},
+		"--type":     {Out: out, Options: upstream.Options{Type: "tool"}},
 	} {
 		_, err := Run(t.Context(), nil, opts)
 		wantEqual(t, flag+" is wrong usage", errors.Is(err, ErrUsage), true)
@@ -108,7 +110,7 @@ func TestSemVer(t *testing.T) {
 		"": "1.0.0", "1.2.3-rc.1+b7": "1.2.3-rc.1+b7", "v7.5": "7.5.0", "2025.01.09": "2025.1.9", "3.3.0.1": "3.3.0+1", "0": "0.0.0",
 		"0.5.2rc4": "0.5.2-rc4", "0.7.10.dev1": "0.7.10-dev1", "auto": "0.0.0+auto", "{{VERSION}}": "0.0.0+version", "1.0.1º": "1.0.1+x",
 	} {
-		wantEqual(t, given, semVer(given), want)
+		wantEqual(t, given, importOne(t, registryEntry(given, true, plainRemote)).Version, want)
 	}
 }
 
@@ -119,9 +121,9 @@ func TestAuthentication(t *testing.T) {
 	}
 	const urls = `"authorizationUrl":"https://id.example.com/a","tokenUrl":"https://id.example.com/t","scopes":{"read":"Read."}`
 	for _, c := range []struct{ document, kind, mention string }{
-		{agent(`"authentication":{"schemes":["public"]}`), noAuth, ""},
+		{agent(`"authentication":{"schemes":["public"]}`), "none", ""},
 		{agent(`"authentication":{"schemes":["Bearer"]}`), "api_key", "Authorization"},
-		{agent(`"authentication":{"schemes":["OAuth2"],"credentials":` + string(quote("{"+urls+"}")) + `}`), "oauth2", "id.example.com/t"},
+		{agent(`"authentication":{"schemes":["OAuth2"],"credentials":` + quote("{"+urls+"}") + `}`), "oauth2", "id.example.com/t"},
 		{agent(`"securitySchemes":{"k":{"type":"apiKey","in":"header","name":"X-Key"}}`), "api_key", "X-Key"},
 		{agent(`"securitySchemes":{"k":{"apiKeySecurityScheme":{"location":"query","name":"k"}}}`), "custom", "query parameter"},
 		{agent(`"securitySchemes":{"o":{"type":"oauth2","flows":{"authorizationCode":{` + urls + `}}}}`), "oauth2", "Read."},
@@ -129,15 +131,15 @@ func TestAuthentication(t *testing.T) {
 		{agent(`"securitySchemes":{"a":{"type":"mutualTLS"},"b":{"type":"http","scheme":"bearer"}},"securityRequirements":[{"schemes":{"b":{}}}]`), "api_key", "Bearer"},
 		{agent(`"securitySchemes":{"a":{"type":"mutualTLS"},"b":{"type":"http","scheme":"bearer"}},"security":[{"a":[],"b":[]}]`), "custom", "certificate. Send the Authorization"},
 		{`{"url":"https://a.example.com","skills":[{"id":"a","security":[{"sso":[]}]}]}`, "custom", "sso"},
-		{server(`{"name":"X-Toolsets","default":"all"}`), noAuth, ""},
+		{server(`{"name":"X-Toolsets","default":"all"}`), "none", ""},
 		{server(`{"name":"X-Toolsets"},{"name":"x-api-key"}`), "api_key", "x-api-key"},
 		{server(`{"name":"X-Org","isRequired":true},{"name":"X-Pin","isSecret":true}`), "custom", "X-Pin"},
 		{`{"auth":"oauth","tools":` + oneTool + `}`, "custom", "OAuth"},
 	} {
 		d := importOne(t, c.document)
 		wantEqual(t, c.document, d.Auth.Type, c.kind)
-		wantEqual(t, "restricted", d.Access == skill.Restricted, c.kind != noAuth)
-		wantMention(t, string(value(d.JSON()).object()["auth"]), c.mention)
+		wantEqual(t, "restricted", d.Access == skill.Restricted, c.kind != "none")
+		wantMention(t, string(d.JSON()), c.mention)
 	}
 }
 
@@ -152,24 +154,23 @@ func FuzzRead(f *testing.F) {
 		f.Add([]byte(toolWith(c.schema)))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		doc, err := recognise(data)
+		doc, err := convert.Parse(data)
 		if err != nil {
-			wantEqual(t, "the error names the formats", errors.Is(err, errUnknownFormat), true)
+			wantEqual(t, "the error names the formats", errors.Is(err, convert.ErrUnknownFormat), true)
 			return
 		}
-		r := &run{opts: Options{Endpoint: testEndpoint}, servers: map[string]server{}, origins: map[string]bool{}}
-		must(t, r.add(&source{}, doc))
-		r.draftServers()
+		result, err := convert.Convert(upstream.Target{Options: upstream.Options{Endpoint: testEndpoint}}, doc)
+		must(t, err)
 		taken := map[string]bool{}
-		isDeep := func(item value) bool { return item.depth() >= skill.MaxDepth/2 }
-		for _, d := range arrange(r.drafts) {
-			id := d.id("", 1)
-			if name := fileName(id); taken[name] || len(name) > 255 || !validPrefix.MatchString(id) {
-				t.Fatalf("%q is taken or unsafe", id)
+		for _, s := range result.Skills {
+			if name := fileName(s.ID); taken[name] || len(name) > 255 || !convert.CouldBeID(s.ID) {
+				t.Fatalf("%q is taken or unsafe", s.ID)
 			}
-			taken[fileName(id)] = true
-			if _, err := d.render(id, ""); err != nil && !errors.Is(err, skill.ErrTooLarge) && !slices.ContainsFunc(doc.items, isDeep) {
-				t.Fatal(err)
+			taken[fileName(s.ID)] = true
+		}
+		for _, skipped := range result.Skipped {
+			if strings.Contains(skipped.Reason, "no valid descriptor") && !regexp.MustCompile("limit|deep").MatchString(skipped.Reason) {
+				t.Fatal(skipped)
 			}
 		}
 	})

@@ -1,4 +1,4 @@
-package convert
+package importer
 
 import (
 	"fmt"
@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/skillnode/skillnode/internal/source/folder"
+	"github.com/skillnode/skillnode/internal/upstream"
 	"github.com/skillnode/skillnode/skill"
 )
 
@@ -94,7 +95,7 @@ func published(t testing.TB, dir string) []*skill.Descriptor {
 func importOne(t testing.TB, document string) *skill.Descriptor {
 	t.Helper()
 	out := t.TempDir()
-	report := mustRun(t, Options{Out: out, Endpoint: testEndpoint}, save(t, t.TempDir(), "source.json", document))
+	report := mustRun(t, Options{Out: out, Options: upstream.Options{Endpoint: testEndpoint}}, save(t, t.TempDir(), "source.json", document))
 	all := published(t, out)
 	if len(all) != 1 {
 		t.Fatalf("got %d skills: %+v", len(all), report)
@@ -117,7 +118,12 @@ func card(url, more string) string {
 }
 
 func registryEntry(version string, latest bool, remotes string) string {
-	return fmt.Sprintf(`{"server":{"name":"com.example/maps","version":%q,"remotes":[%s]},"_meta":{%q:{"isLatest":%t}}}`, version, remotes, registryMeta, latest)
+	return fmt.Sprintf(`{"server":{"name":"com.example/maps","version":%q,"remotes":[%s]},"_meta":{%q:{"isLatest":%t}}}`, version, remotes, "io.modelcontextprotocol.registry/official", latest)
 }
 
 const plainRemote = `{"type":"streamable-http","url":"https://maps.example.com/mcp"}`
+
+func quote(text string) string {
+	quoted, _ := json.Marshal(text)
+	return string(quoted)
+}

@@ -1,4 +1,4 @@
-package convert
+package probe
 
 import (
 	"context"
@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/skillnode/skillnode/internal/convert"
 	"github.com/skillnode/skillnode/skill"
 )
 
@@ -44,16 +45,11 @@ func (e statusError) wantsCredentials() bool {
 }
 
 // readURL tries a URL as a document, as an MCP server, and as the home of an agent.
-func (r *run) readURL(ctx context.Context, raw string) (*source, error) {
-	src := &source{shown: displayURL(raw)}
-	at, ok := parseAddress(raw)
+func readURL(ctx context.Context, raw string) ([]convert.Document, error) {
 	u, err := url.Parse(raw)
-	if !ok || err != nil || u.Scheme != "http" && u.Scheme != "https" {
-		return src, errors.New("it is not a valid http or https URL")
+	if err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" {
+		return nil, errors.New("it is not a valid http or https URL")
 	}
-	// The location is written to the record, which can do without the query too.
-	src.location, src.secrets = src.shown+"#"+fingerprint(at.url), at.secrets
-
 	ctx, cancel := context.WithTimeout(ctx, sourceTimeout)
 	defer cancel()
 	f := newFetcher()
@@ -61,31 +57,27 @@ func (r *run) readURL(ctx context.Context, raw string) (*source, error) {
 
 	doc, asDocument := f.document(ctx, u)
 	if asDocument == nil {
-		doc, err := f.withLaterPages(ctx, u, doc)
-		if err != nil {
-			return src, err
-		}
-		return src, r.add(src, doc)
+		return f.withLaterPages(ctx, u, doc)
 	}
 	if _, unreachable := errors.AsType[*url.Error](asDocument); unreachable || f.exhausted() {
-		return src, asDocument
+		return nil, asDocument
 	}
 	session, asServer := connect(ctx, f.client, raw, errors.Is(asDocument, errEventStream))
 	if asServer == nil {
 		defer session.Close()
-		err := r.addSession(ctx, src, session, raw)
+		doc, err := session.document(ctx, raw)
 		if f.exhausted() {
 			err = errSourceTooLarge
 		}
-		return src, err
+		return []convert.Document{doc}, err
 	}
 	if card, ok := f.agentCard(ctx, u); ok {
-		return src, r.add(src, card)
+		return []convert.Document{card}, nil
 	}
 	if status, ok := errors.AsType[statusError](asDocument); ok && !status.wantsCredentials() {
-		asDocument = fmt.Errorf("%w; %w", asDocument, errUnknownFormat)
+		asDocument = fmt.Errorf("%w; %w", asDocument, convert.ErrUnknownFormat)
 	}
-	return src, fmt.Errorf("%w. It has no agent card, and did not answer as an MCP server (%w)", asDocument, asServer)
+	return nil, fmt.Errorf("%w. It has no agent card, and did not answer as an MCP server (%w)", asDocument, asServer)
 }
 
 // fetcher reads one source, and holds all of its answers together to the limit for a file.
@@ -133,48 +125,44 @@ func (b meteredBody) Read(p []byte) (int, error) {
 	return n, err
 }
 
-func (f *fetcher) document(ctx context.Context, u *url.URL) (document, error) {
+func (f *fetcher) document(ctx context.Context, u *url.URL) (convert.Document, error) {
 	ctx, cancel := context.WithTimeout(ctx, 4*requestTimeout) // a dump may be large
 	defer cancel()
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, u.String(), nil)
 	if err != nil {
-		return document{}, err
+		return convert.Document{}, err
 	}
 	req.Header.Set("Accept", "application/json, text/event-stream;q=0.5, */*;q=0.1")
 	resp, err := f.client.Do(req)
 	if err != nil {
-		return document{}, err
+		return convert.Document{}, err
 	}
 	defer resp.Body.Close()
 	if resp.StatusCode != http.StatusOK {
-		return document{}, statusError(resp.StatusCode)
+		return convert.Document{}, statusError(resp.StatusCode)
 	}
 	if strings.HasPrefix(resp.Header.Get("Content-Type"), "text/event-stream") {
-		return document{}, errEventStream
+		return convert.Document{}, errEventStream
 	}
 	data, err := io.ReadAll(resp.Body)
 	if err != nil {
-		return document{}, err
+		return convert.Document{}, err
 	}
-	return recognise(data)
+	return convert.Parse(data)
 }
 
 // withLaterPages follows a registry's cursor, because a later page may have a server's latest version.
-func (f *fetcher) withLaterPages(ctx context.Context, u *url.URL, page document) (document, error) {
-	if page.format != serverList {
-		return page, nil
-	}
-	var all []value
+func (f *fetcher) withLaterPages(ctx context.Context, u *url.URL, page convert.Document) ([]convert.Document, error) {
+	var all []convert.Document
 	for seen := map[string]bool{"": true}; ; {
-		all = append(all, page.items...)
-		cursor := page.nextCursor()
-		if seen[cursor] { // the last page, or a saved one that is served whatever the cursor
-			page.items = all
-			return page, nil
+		all = append(all, page)
+		cursor := page.NextCursor()
+		if !page.IsRegistry() || seen[cursor] { // the last page, or a saved one that is served whatever the cursor
+			return all, nil
 		}
 		seen[cursor] = true
 		if len(seen) > maxPages {
-			return page, errTooManyPages
+			return nil, errTooManyPages
 		}
 		next, query := *u, u.Query()
 		query.Set("cursor", cursor)
@@ -182,30 +170,23 @@ func (f *fetcher) withLaterPages(ctx context.Context, u *url.URL, page document)
 		var err error
 		page, err = f.document(ctx, &next)
 		if err != nil {
-			return page, fmt.Errorf("page %d: %w", len(seen), err)
+			return nil, fmt.Errorf("page %d: %w", len(seen), err)
 		}
 	}
 }
 
 // agentCard looks under the URL, and then at the top of its host for the card
 // of an agent at that URL. agent.json is the name before A2A 0.3.
-func (f *fetcher) agentCard(ctx context.Context, u *url.URL) (document, bool) {
+func (f *fetcher) agentCard(ctx context.Context, u *url.URL) (convert.Document, bool) {
 	for _, base := range slices.Compact([]string{strings.TrimSuffix(u.Path, "/"), ""}) {
 		for _, name := range []string{"agent-card.json", "agent.json"} {
 			at := *u
 			at.Path, at.RawPath = base+"/.well-known/"+name, ""
 			doc, err := f.document(ctx, &at)
-			if err == nil && doc.format == cardList && (base == strings.TrimSuffix(u.Path, "/") || callsAt(doc, u.Path)) {
+			if err == nil && doc.IsCard() && (base == strings.TrimSuffix(u.Path, "/") || doc.CallsAt(u.Path)) {
 				return doc, true
 			}
 		}
 	}
-	return document{}, false
-}
-
-func callsAt(cards document, path string) bool {
-	return slices.ContainsFunc(cards.items, func(card value) bool {
-		endpoint, _, _ := cardInterface(card)
-		return strings.HasSuffix(strings.TrimSuffix(endpoint.url, "/"), strings.TrimSuffix(path, "/"))
-	})
+	return convert.Document{}, false
 }

@@ -1,4 +1,4 @@
-package convert
+package importer
 
 import (
 	"cmp"
@@ -13,7 +13,11 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/skillnode/skillnode/internal/cli/terminal"
+	"github.com/skillnode/skillnode/internal/convert"
 	"github.com/skillnode/skillnode/skill"
 )
 
@@ -58,21 +62,21 @@ func openOutput(dir string, report *Report) (*output, error) {
 func (o *output) close() error { return errors.Join(o.record.save(o.root), o.root.Close()) }
 
 // put writes a draft's file unless the user has made it their own. Its error ends the run.
-func (o *output) put(d draft, opts Options) error {
-	file := written{Source: d.src.location, Origin: d.origin, Slot: d.slot(), Release: d.release}
+func (o *output) put(d convert.Draft, opts Options) error {
+	file := written{Source: d.Source.Location, Origin: d.Origin, Slot: d.Slot(), Release: d.Release}
 	previous := o.bySlot[file.Slot]
-	if old := o.record.Files[previous]; old.Release != nil && d.release != nil && old.Source != file.Source && old.Release.compare(*d.release) > 0 {
+	if old := o.record.Files[previous]; old.Release != nil && d.Release != nil && old.Source != file.Source && old.Release.Compare(*d.Release) > 0 {
 		o.current[previous] = true
 		return o.skip(d, "a later version is already in "+previous)
 	}
 	// Forgetting --access on a later run must not make a private skill public.
 	file.Access = cmp.Or(opts.Access, o.access[file.Origin], o.access[file.Source], o.record.Files[previous].Access)
-	file.ID = o.chooseID(d, opts.Prefix, previous)
-	content, err := d.render(file.ID, file.Access)
+	file.ID = o.chooseID(d, previous)
+	content, err := render(d, file.ID, file.Access)
 	if err != nil {
-		return o.skip(d, "it makes no valid descriptor: "+err.Error())
+		return o.skip(d, err.Error())
 	}
-	file.SHA256 = digest(content)
+	file.SHA256 = convert.Digest(content)
 	name := fileName(file.ID)
 	o.current[name] = true
 
@@ -82,7 +86,7 @@ func (o *output) put(d draft, opts Options) error {
 			o.current[holder] = true
 			o.report.Kept = append(o.report.Kept, terminal.Line(kept))
 			if opts.Access == skill.Private && o.record.Files[holder].Access != skill.Private {
-				o.report.Notes = append(o.report.Notes, d.src.remark(d.item, "--access private did not change "+kept+", which was edited"))
+				o.report.Notes = append(o.report.Notes, d.Source.Remark(d.Item, "--access private did not change "+kept+", which was edited"))
 			}
 			return nil
 		}
@@ -103,22 +107,31 @@ func (o *output) put(d draft, opts Options) error {
 }
 
 // skip returns nil, since one skill that cannot be written does not end the run.
-func (o *output) skip(d draft, reason string) error {
-	o.report.Skipped = append(o.report.Skipped, d.src.remark(d.item, reason))
+func (o *output) skip(d convert.Draft, reason string) error {
+	o.report.Skipped = append(o.report.Skipped, d.Source.Remark(d.Item, reason))
 	return nil
 }
 
 // chooseID keeps the id of a skill's previous file if it can, and else takes the first that no other skill has.
-func (o *output) chooseID(d draft, prefix, previous string) string {
-	if id := o.record.Files[previous].ID; d.mayKeep(prefix, id) {
+func (o *output) chooseID(d convert.Draft, previous string) string {
+	if id := o.record.Files[previous].ID; d.MayKeep(id) {
 		return id
 	}
-	for attempt := 0; ; attempt++ {
-		id := d.id(prefix, attempt)
-		if _, taken := o.record.Files[fileName(id)]; !taken && !o.current[fileName(id)] {
-			return id
-		}
+	return d.FreeID(func(id string) bool {
+		_, taken := o.record.Files[fileName(id)]
+		return taken || o.current[fileName(id)]
+	})
+}
+
+// render returns the text of a descriptor file.
+func render(d convert.Draft, id string, access skill.Access) ([]byte, error) {
+	s, err := d.Render(id, access)
+	if err != nil {
+		return nil, err
 	}
+	text := jsontext.Value(s.Descriptor)
+	err = text.Indent(jsontext.WithIndent("  "))
+	return append(text, '\n'), err
 }
 
 // digestOf returns nothing for a missing file, and no real digest for one that we cannot have written.
@@ -129,7 +142,7 @@ func (o *output) digestOf(name string) string {
 	}
 	if err == nil && info.Mode().IsRegular() && info.Size() <= skill.MaxFileSize {
 		if content, err := o.root.ReadFile(name); err == nil {
-			return digest(content)
+			return convert.Digest(content)
 		}
 	}
 	return "foreign"
@@ -159,18 +172,25 @@ func (o *output) findUserFiles() map[string]string {
 		case strings.HasPrefix(entry.Name(), ".") && entry.IsDir():
 			return fs.SkipDir
 		case !strings.HasPrefix(entry.Name(), ".") && path.Ext(name) == ".json":
-			userFiles[fileName(o.read(name)["id"].exact())] = name
+			userFiles[fileName(o.read(name).ID)] = name
 		}
 		return nil
 	})
 	return userFiles
 }
 
-// read returns the members of a JSON file in the folder, or none.
-func (o *output) read(name string) object {
+// read returns as much of a descriptor file as can be read, since an edit may have left it invalid.
+func (o *output) read(name string) (d struct {
+	ID       string   `json:"id"`
+	Tags     []string `json:"tags"`
+	Endpoint struct {
+		URL string `json:"url"`
+	} `json:"endpoint"`
+}) {
 	content, _ := skill.ReadFile(filepath.Join(o.root.Name(), filepath.FromSlash(name)))
-	document, _ := parseJSON(content)
-	return document.object()
+	text, _ := skill.Text(content)
+	_ = json.Unmarshal(text, &d)
+	return d
 }
 
 // removeReplaced removes an unedited file whose skill now has another id.

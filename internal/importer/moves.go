@@ -1,4 +1,4 @@
-package convert
+package importer
 
 import (
 	"cmp"
@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/skillnode/skillnode/internal/convert"
 	"github.com/skillnode/skillnode/skill"
 )
 
@@ -19,7 +20,6 @@ type identity struct{ endpoint, item string }
 // name, so that renaming it or downloading it again changes no id.
 type mover struct {
 	*output
-	prefix  string
 	files   map[identity][]string
 	claimed map[string]bool    // the files that belong to a draft of this run
 	copies  map[[2]string]bool // an origin of this run, and a recorded one that gave the same skill
@@ -27,13 +27,13 @@ type mover struct {
 }
 
 // followMoves must see all of a run's drafts before the first is put.
-func (o *output) followMoves(drafts []draft, prefix string) {
-	m := mover{output: o, prefix: prefix, claimed: map[string]bool{}, copies: map[[2]string]bool{}, sources: map[string]string{}}
-	var unplaced []draft
+func (o *output) followMoves(drafts []convert.Draft) {
+	m := mover{output: o, claimed: map[string]bool{}, copies: map[[2]string]bool{}, sources: map[string]string{}}
+	var unplaced []convert.Draft
 	for _, d := range drafts {
-		if name := o.bySlot[d.slot()]; name != "" {
+		if name := o.bySlot[d.Slot()]; name != "" {
 			m.claimed[name] = true
-		} else if d.release == nil { // a registry's server has one slot, whatever its source
+		} else if d.Release == nil { // a registry's server has one slot, whatever its source
 			unplaced = append(unplaced, d)
 		}
 	}
@@ -57,35 +57,35 @@ func (o *output) byIdentity() map[identity][]string {
 			continue
 		}
 		descriptor := o.read(cmp.Or(o.usersVersion(name, ""), name))
-		if tags := descriptor["tags"].texts(); len(tags) > 1 {
-			id := identity{descriptor["endpoint"].object()["url"].text(), tags[1]}
+		if tags := descriptor.Tags; len(tags) > 1 {
+			id := identity{descriptor.Endpoint.URL, tags[1]}
 			files[id] = append(files[id], name)
 		}
 	}
 	return files
 }
 
-func (m mover) filesLike(d draft) []string { return m.files[identity{d.endpoint.url, d.item}] }
+func (m mover) filesLike(d convert.Draft) []string { return m.files[identity{d.Endpoint.URL, d.Item}] }
 
 // keepPrivate makes all of a new source private if one of its skills was imported so before.
-func (m mover) keepPrivate(drafts []draft) {
+func (m mover) keepPrivate(drafts []convert.Draft) {
 	isPrivate := func(name string) bool { return m.record.Files[name].Access == skill.Private }
 	for _, d := range drafts {
-		if _, known := m.access[d.origin]; !known && slices.ContainsFunc(m.filesLike(d), isPrivate) {
-			m.access[d.origin] = skill.Private
+		if _, known := m.access[d.Origin]; !known && slices.ContainsFunc(m.filesLike(d), isPrivate) {
+			m.access[d.Origin] = skill.Private
 		}
 	}
 }
 
-func (m mover) claimUnchanged(d draft) bool {
+func (m mover) claimUnchanged(d convert.Draft) bool {
 	// An edit may have changed what the file under the plain id seems to describe.
-	for _, name := range slices.Concat(m.filesLike(d), []string{fileName(d.id(m.prefix, 0))}) {
+	for _, name := range slices.Concat(m.filesLike(d), []string{fileName(d.NthID(0))}) {
 		file := m.record.Files[name]
-		if m.claimed[name] || !d.mayKeep(m.prefix, file.ID) || !d.isTool() && !m.replaces(d, file) {
+		if m.claimed[name] || !d.MayKeep(file.ID) || !d.IsTool() && !m.replaces(d, file) {
 			continue
 		}
-		if content, err := d.render(file.ID, file.Access); err == nil && digest(content) == file.SHA256 {
-			m.copies[[2]string{d.origin, file.Origin}] = true
+		if content, err := render(d, file.ID, file.Access); err == nil && convert.Digest(content) == file.SHA256 {
+			m.copies[[2]string{d.Origin, file.Origin}] = true
 			m.claim(d, name)
 			return true
 		}
@@ -93,34 +93,34 @@ func (m mover) claimUnchanged(d draft) bool {
 	return false
 }
 
-func (m mover) claimChanged(d draft) {
+func (m mover) claimChanged(d convert.Draft) {
 	for _, name := range m.filesLike(d) {
 		file := m.record.Files[name]
-		if m.claimed[name] || !strings.HasPrefix(file.ID, d.stem(m.prefix)+"-") {
+		if m.claimed[name] || !strings.HasPrefix(file.ID, d.Stem()+"-") {
 			continue
 		}
 		// An edited file is claimed so that it is kept, and no copy undoes the edit.
-		if m.replaces(d, file) || m.copies[[2]string{d.origin, file.Origin}] || m.usersVersion(name, "") != "" {
+		if m.replaces(d, file) || m.copies[[2]string{d.Origin, file.Origin}] || m.usersVersion(name, "") != "" {
 			m.claim(d, name)
 			return
 		}
 	}
 }
 
-func (m mover) claim(d draft, name string) { m.bySlot[d.slot()], m.claimed[name] = name, true }
+func (m mover) claim(d convert.Draft, name string) { m.bySlot[d.Slot()], m.claimed[name] = name, true }
 
 // replaces reports whether the source of a file is that of d, has the same content, or is gone.
-func (m mover) replaces(d draft, file written) bool {
+func (m mover) replaces(d convert.Draft, file written) bool {
 	const gone = "gone"
-	if file.Source == d.src.location || !filepath.IsAbs(file.Source) { // the latter is a URL
-		return file.Source == d.src.location
+	if file.Source == d.Source.Location || !filepath.IsAbs(file.Source) { // the latter is a URL
+		return file.Source == d.Source.Location
 	}
 	if m.sources[file.Source] == "" {
 		content, err := skill.ReadFile(file.Source)
-		m.sources[file.Source] = digest(content)
+		m.sources[file.Source] = convert.Digest(content)
 		if errors.Is(err, fs.ErrNotExist) {
 			m.sources[file.Source] = gone
 		}
 	}
-	return m.sources[file.Source] == gone || m.sources[file.Source] == d.src.digest
+	return m.sources[file.Source] == gone || m.sources[file.Source] == d.Source.Digest
 }

@@ -1,18 +1,19 @@
-package convert
+package importer
 
 import (
-	"bytes"
 	"crypto/rand"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/skillnode/skillnode/internal/convert"
 	"github.com/skillnode/skillnode/skill"
 )
 
@@ -29,18 +30,13 @@ type record struct {
 }
 
 type written struct {
-	ID      string       `json:"id"`
-	SHA256  string       `json:"sha256"`
-	Source  string       `json:"source"`
-	Origin  string       `json:"origin"`          // see draft
-	Slot    string       `json:"slot"`            // the same for every version of one skill
-	Access  skill.Access `json:"access,omitzero"` // if the user chose it
-	Release *release     `json:"release,omitzero"`
-}
-
-// digest ignores the line ends, which a checkout may change without anyone editing.
-func digest(content []byte) string {
-	return fmt.Sprintf("%x", sha256.Sum256(bytes.ReplaceAll(content, []byte("\r\n"), []byte("\n"))))
+	ID      string           `json:"id"`
+	SHA256  string           `json:"sha256"`
+	Source  string           `json:"source"`
+	Origin  string           `json:"origin"`          // see draft
+	Slot    string           `json:"slot"`            // the same for every version of one skill
+	Access  skill.Access     `json:"access,omitzero"` // if the user chose it
+	Release *convert.Release `json:"release,omitzero"`
 }
 
 func readRecord(root *os.Root) (record, error) {
@@ -68,7 +64,7 @@ func parseRecord(content []byte) (record, error) {
 		return rec, fmt.Errorf("it is not a record of format %d", recordFormat)
 	}
 	for name, file := range rec.Files {
-		if name != fileName(file.ID) || !validPrefix.MatchString(file.ID) {
+		if name != fileName(file.ID) || !convert.CouldBeID(file.ID) {
 			return rec, fmt.Errorf("import cannot have written %.80q", name)
 		}
 	}
@@ -82,7 +78,7 @@ func (rec record) save(root *os.Root) error {
 		return err
 	}
 	content = append(content, '\n')
-	if old, _ := root.ReadFile(recordFile); len(rec.Files) == 0 || digest(old) == digest(content) {
+	if old, _ := root.ReadFile(recordFile); len(rec.Files) == 0 || convert.Digest(old) == convert.Digest(content) {
 		return nil
 	}
 	return replaceFile(root, recordFile, content)
@@ -100,4 +96,15 @@ func replaceFile(root *os.Root, name string, content []byte) error {
 		return fmt.Errorf("cannot write %s: %w", filepath.Join(root.Name(), name), err)
 	}
 	return nil
+}
+
+var windowsDevice = regexp.MustCompile(`^(con|prn|aux|nul|com\d|lpt\d)\.`)
+
+// fileName is the same file on every file system.
+func fileName(id string) string {
+	name := strings.ToLower(id) + ".json"
+	if windowsDevice.MatchString(name) {
+		return "_" + name
+	}
+	return name
 }

@@ -1,11 +1,13 @@
-package convert
+package importer
 
 import (
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
+	"github.com/skillnode/skillnode/internal/upstream"
 	"github.com/skillnode/skillnode/skill"
 )
 
@@ -16,7 +18,7 @@ const (
 )
 
 func underPrefix(t *testing.T) Options {
-	return Options{Out: t.TempDir(), Endpoint: testEndpoint, Prefix: "com.example"}
+	return Options{Out: t.TempDir(), Options: upstream.Options{Endpoint: testEndpoint, Prefix: "com.example"}}
 }
 
 func TestSourceUnderAnotherNameKeepsItsIDs(t *testing.T) {
@@ -63,7 +65,7 @@ func TestOnlyACollisionAddsAMark(t *testing.T) {
 		wantEqual(t, "counts with the plain id unused", mustRun(t, opts, second).Counts, Counts{Unchanged: 1})
 	}
 	wantEqual(t, "marked", marked, []string{marked[0], marked[0]})
-	wantEqual(t, "without its mark", idMark.ReplaceAllString(strings.TrimSuffix(marked[0], ".json"), "$1")+".json", timeFile)
+	wantEqual(t, "without its mark", regexp.MustCompile(`-[0-9a-f]{6}(-v1)$`).ReplaceAllString(strings.TrimSuffix(marked[0], ".json"), "$1")+".json", timeFile)
 }
 
 func TestPrivateSourceUnderAnotherNameStaysPrivate(t *testing.T) {

@@ -1,4 +1,4 @@
-package convert
+package probe
 
 import (
 	"context"
@@ -9,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/skillnode/skillnode/internal/convert"
 	"github.com/skillnode/skillnode/skill"
 )
 
@@ -52,32 +53,33 @@ func (s *session) noteOffered(next mcp.MethodHandler) mcp.MethodHandler {
 	}
 }
 
-// addSession drafts the server's tools, by way of the document that a saved list would be.
-func (r *run) addSession(ctx context.Context, src *source, s *session, url string) error {
+// document lists the server's tools.
+func (s *session) document(ctx context.Context, url string) (convert.Document, error) {
 	tools, err := s.tools(ctx)
 	if err != nil {
-		return fmt.Errorf("listing its tools: %w", err)
+		return convert.Document{}, fmt.Errorf("listing its tools: %w", err)
+	}
+	listing := convert.Listing{Instructions: s.InitializeResult().Instructions, Transport: s.transport, URL: url}
+	listing.ServerInfo, err = json.Marshal(s.InitializeResult().ServerInfo)
+	if err != nil {
+		return convert.Document{}, err
 	}
 	valid := make(map[*mcp.Tool]bool, len(tools))
 	for _, tool := range tools {
 		valid[tool] = true
 	}
 	for _, tool := range s.offered {
-		switch {
-		case tool == nil:
-			r.skip(src, "", "it is null, and not a valid MCP tool")
-		case !valid[tool]:
-			r.skip(src, tool.Name, "it is not a valid MCP tool; check its x-mcp-header annotations")
+		if tool != nil && !valid[tool] {
+			listing.Rejected = append(listing.Rejected, tool.Name)
+			continue
 		}
+		text, err := json.Marshal(tool, json.Deterministic(true))
+		if err != nil {
+			return convert.Document{}, err
+		}
+		listing.Tools = append(listing.Tools, text)
 	}
-	list, err := json.Marshal(map[string]any{
-		"serverInfo": s.InitializeResult().ServerInfo, "url": url, "transport": s.transport, "tools": tools,
-	}, json.Deterministic(true))
-	if err != nil {
-		return err
-	}
-	about := value(list).object()
-	return r.addTools(src, document{toolList, about["tools"].items(), about})
+	return listing.Document()
 }
 
 // tools pages by itself, because the SDK's iterator would follow a cursor that repeats for ever.

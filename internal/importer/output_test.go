@@ -1,4 +1,4 @@
-package convert
+package importer
 
 import (
 	"context"
@@ -11,17 +11,18 @@ import (
 	"testing"
 
 	"github.com/skillnode/skillnode/internal/test/testkit"
+	"github.com/skillnode/skillnode/internal/upstream"
 	"github.com/skillnode/skillnode/skill"
 )
 
 func TestAwkwardNamesGetSafeDistinctFiles(t *testing.T) {
-	var tools builder
+	var tools []string
 	for i, name := range []string{"../../up", `..\up`, "/etc/up", "up", "Up", "UP.", "u p", "u_p", "u-p", ".hidden", "nul", "時間", "天気", "a\x00b", strings.Repeat("long", 200), "twice", "twice"} {
-		tools.item(value(`{"name":` + string(quote(name)) + `,"description":"` + strings.Repeat("d", i) + `"}`))
+		tools = append(tools, `{"name":`+quote(name)+`,"description":"`+strings.Repeat("d", i)+`"}`)
 	}
 	parent, dir := t.TempDir(), t.TempDir()
-	opts := Options{Out: filepath.Join(parent, "out"), Endpoint: testEndpoint, Prefix: "CON.example."}
-	report := mustRun(t, opts, save(t, dir, "tools.json", string(tools.array())))
+	opts := Options{Out: filepath.Join(parent, "out"), Options: upstream.Options{Endpoint: testEndpoint, Prefix: "CON.example."}}
+	report := mustRun(t, opts, save(t, dir, "tools.json", "["+strings.Join(tools, ",")+"]"))
 	wantEqual(t, "published", len(published(t, opts.Out)), len(tools))
 	wantEqual(t, "files, with the record", len(files(t, parent)), len(tools)+1)
 	portable := regexp.MustCompile(`^_con\.[a-z0-9.-]{1,240}\.json$`)
@@ -30,17 +31,17 @@ func TestAwkwardNamesGetSafeDistinctFiles(t *testing.T) {
 	}
 
 	slices.Reverse(tools)
-	wantEqual(t, "counts in reverse", mustRun(t, opts, save(t, dir, "tools.json", string(tools.array()))).Counts, Counts{Unchanged: len(tools)})
+	wantEqual(t, "counts in reverse", mustRun(t, opts, save(t, dir, "tools.json", "["+strings.Join(tools, ",")+"]")).Counts, Counts{Unchanged: len(tools)})
 }
 
 func TestChangedSourceUpdatesOnlyUneditedFiles(t *testing.T) {
-	dir, opts := t.TempDir(), Options{Out: t.TempDir(), Endpoint: testEndpoint}
+	dir, opts := t.TempDir(), Options{Out: t.TempDir(), Options: upstream.Options{Endpoint: testEndpoint}}
 	list := func(description string, names ...string) string {
-		var tools builder
+		var tools []string
 		for _, name := range names {
-			tools.item(value(`{"name":"` + name + `","description":"` + description + `"}`))
+			tools = append(tools, `{"name":"`+name+`","description":"`+description+`"}`)
 		}
-		return save(t, dir, "tools.json", string(tools.array()))
+		return save(t, dir, "tools.json", "["+strings.Join(tools, ",")+"]")
 	}
 	first := mustRun(t, opts, list("Old.", "a", "b", "c", "d", "e", "f")).Written
 	plain, edited, renamed, deleted, checkedOut, dropped := first[0], first[1], first[2], first[3], first[4], first[5]
@@ -87,16 +88,16 @@ func TestNewIDReplacesTheOldFile(t *testing.T) {
 func TestPrivateStaysPrivateUntilAsked(t *testing.T) {
 	dir, out := t.TempDir(), t.TempDir()
 	source := save(t, dir, "card.json", card("https://a.example.com", ""))
-	mustRun(t, Options{Out: out, Access: skill.Private, Type: skill.Knowledge}, source)
+	mustRun(t, Options{Out: out, Options: upstream.Options{Access: skill.Private, Type: skill.Knowledge}}, source)
 	wantEqual(t, "type", published(t, out)[0].CapabilityType, skill.Knowledge)
 
 	save(t, dir, "card.json", card("https://moved.example.com", ""))
 	wantEqual(t, "counts", mustRun(t, Options{Out: out}, source).Counts, Counts{Written: 1, Replaced: 1})
-	mustRun(t, Options{Out: out, Prefix: "org.example"}, source)
+	mustRun(t, Options{Out: out, Options: upstream.Options{Prefix: "org.example"}}, source)
 	for _, d := range published(t, out) {
 		wantEqual(t, "access", d.Access, skill.Private)
 	}
-	mustRun(t, Options{Out: out, Access: skill.Public}, source)
+	mustRun(t, Options{Out: out, Options: upstream.Options{Access: skill.Public}}, source)
 	wantEqual(t, "access", published(t, out)[0].Access, skill.Public)
 }
 
@@ -106,7 +107,7 @@ func TestFilesOfOneNameInDifferentFolders(t *testing.T) {
 	b := save(t, dir, "b/tools.json", `[{"name":"search","description":"Maps."}]`)
 	copyOfA := save(t, dir, "c/tools.json", `[{"name":"search","description":"Mail."}]`)
 	for _, runs := range [][][]string{{{a, b, a, copyOfA}}, {{a}, {b}, {copyOfA}}, {{b}, {a}}} {
-		opts := Options{Out: t.TempDir(), Endpoint: testEndpoint}
+		opts := Options{Out: t.TempDir(), Options: upstream.Options{Endpoint: testEndpoint}}
 		for _, sources := range runs {
 			mustRun(t, opts, sources...)
 		}
@@ -116,7 +117,7 @@ func TestFilesOfOneNameInDifferentFolders(t *testing.T) {
 }
 
 func TestMovedSourceStillUpdates(t *testing.T) {
-	opts := Options{Out: t.TempDir(), Endpoint: testEndpoint}
+	opts := Options{Out: t.TempDir(), Options: upstream.Options{Endpoint: testEndpoint}}
 	source := save(t, t.TempDir(), "tools.json", oneTool)
 	first := mustRun(t, opts, source)
 	must(t, os.Remove(source))
@@ -138,7 +139,7 @@ func TestInterruptedRunRemembersWhatItWrote(t *testing.T) {
 	dir := t.TempDir()
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	opts := Options{Out: t.TempDir(), Endpoint: testEndpoint, Progress: func(done, _ int) {
+	opts := Options{Out: t.TempDir(), Options: upstream.Options{Endpoint: testEndpoint}, Progress: func(done, _ int) {
 		if done == 2 {
 			cancel()
 		}

@@ -1,4 +1,4 @@
-package convert
+package importer
 
 import (
 	"fmt"
@@ -8,6 +8,7 @@ import (
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
+	"github.com/skillnode/skillnode/internal/upstream"
 	"github.com/skillnode/skillnode/skill"
 )
 
@@ -96,11 +97,11 @@ func TestWhatParametersCannotSayIsKept(t *testing.T) {
 
 func TestExplosiveSchemasAreRefused(t *testing.T) {
 	properties := func(schema string) string {
-		var all builder
+		var all []string
 		for i := range 10_000 {
-			all.member(fmt.Sprint("p", i), value(schema))
+			all = append(all, fmt.Sprintf(`"p%d":%s`, i, schema))
 		}
-		return string(all.object())
+		return "{" + strings.Join(all, ",") + "}"
 	}
 	long := strings.Repeat("x", 400_000)
 	for _, schema := range []string{
@@ -109,7 +110,7 @@ func TestExplosiveSchemasAreRefused(t *testing.T) {
 		`{"properties":{"` + long + `":{"properties":` + properties(`{}`) + `}}}`,
 		strings.Repeat(`{"not":`, 100) + `{}` + strings.Repeat(`}`, 100),
 	} {
-		report := mustRun(t, Options{Out: t.TempDir(), Endpoint: testEndpoint}, save(t, t.TempDir(), "tools.json", toolWith(schema)))
+		report := mustRun(t, Options{Out: t.TempDir(), Options: upstream.Options{Endpoint: testEndpoint}}, save(t, t.TempDir(), "tools.json", toolWith(schema)))
 		wantMention(t, report.Skipped, "over the limit")
 	}
 }
