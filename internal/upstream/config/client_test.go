@@ -1,0 +1,166 @@
+package config_test
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestClaudeCode(t *testing.T) {
+	want(t, load(t, ".claude.json", `{"numStartups": 3,
+		"mcpServers": {
+			"tides": {"type": "http", "url": "http://h:${PORT}/${ROUTE:-mcp}", "headers": {"authorization": "Bearer ${KEY}"}},
+			"old": {"type": "sse", "url": "http://h/sse"}},
+		"projects": {
+			"/a": {"mcpServers": {"old": {"type": "sse", "url": "http://h/sse"}, "db": {"command": "./db", "args": ["${workspaceFolder}"]}}},
+			"/b": {"mcpServers": {"off": {"command": "off"}}, "disabledMcpServers": ["off"]},
+			"/c": {"history": []}}}`),
+		"old http://h/sse sse",
+		"tides http://h:3001/mcp <Authorization: Bearer s3cret> secrets[3001 mcp s3cret]",
+		`db ["./db" "/a"] in /a`)
+}
+
+func TestVSCode(t *testing.T) {
+	want(t, load(t, ".vscode/mcp.json", `// ours
+		{"inputs": [{"type": "promptString", "id": "key", "password": true}],
+		"servers": {
+			"asks": {"url": "http://h/", "headers": {"X-Key": "${input:key}"}},
+			/* a comment */ "files": {"type": "stdio", "command": "npx", "args": ["-y", "files", "${userHome}${/}x", 1.10,],
+				"cwd": "sub", "envFile": "${workspaceFolder}/.env", "env": {"A": "${env:KEY}", "N": 8080, "ON": true}},
+		}} // the end`,
+		".env", "\ufeff# secrets\r\nexport A=old\r\nB='pa$SWORD'\r\n"),
+		`files ["npx" "-y" "files" "/home/u/x" "1.10"] in DIR/sub A=s3cret B=pa$SWORD N=8080 ON=true secrets[s3cret]`,
+		`problem: DIR/.vscode/mcp.json: asks: only a person can fill in the input "key"; use an environment variable, as in ${env:NAME}`)
+	want(t, load(t, "settings.json", `{"mcp": {"inputs": [], "servers": {"a": {"url": "http://a/"}}}}`), "a http://a/")
+}
+
+func TestCodex(t *testing.T) {
+	want(t, load(t, ".codex/config.toml", `model = "m"
+[projects."/a"]
+trust_level = "trusted"
+[mcp_servers.docs]
+command = "uvx"
+args = ["docs"]
+env_vars = ["KEY", "UNSET"]
+enabled_tools = ["a", "b"]
+disabled_tools = ["b"]
+startup_timeout_sec = 2.5
+[mcp_servers.docs.env]
+A = "1"
+[mcp_servers.docs.tools.a]
+approval_mode = "approve"
+[mcp_servers.off]
+url = "http://off/"
+enabled = false
+[mcp_servers.tides]
+url = "http://h/mcp"
+bearer_token_env_var = "KEY"
+http_headers = { X-Region = "eu" }
+env_http_headers = { X-Port = "PORT" }
+`),
+		`docs ["uvx" "docs"] in DIR A=1 KEY=s3cret only[a b] not[b] secrets[s3cret]`,
+		"tides http://h/mcp <Authorization: Bearer s3cret> <X-Port: 3001> <X-Region: eu> secrets[3001 s3cret]")
+}
+
+func TestGoose(t *testing.T) {
+	want(t, load(t, "config.yaml", `GOOSE_MODEL: m
+extensions:
+  developer: {type: builtin, enabled: true}
+  files: &files
+    type: stdio
+    cmd: npx
+    args: [files, 1.10, 007, 2025-01-01]
+    envs: {A: no}
+    env_keys: [KEY]
+    available_tools: []
+  off:
+    <<: *files
+    enabled: false
+  tides:
+    type: streamable_http
+    uri: http://h/mcp
+    envs: {OWN: mine}
+    headers: {X-Key: "${OWN}"}
+    available_tools: [a]
+---
+`),
+		`files ["npx" "files" "1.10" "007" "2025-01-01"] in DIR A=no KEY=s3cret secrets[s3cret]`,
+		"tides http://h/mcp <X-Key: mine> only[a] secrets[mine]")
+}
+
+func TestOtherClients(t *testing.T) {
+	for client, c := range map[string]struct{ file, want string }{
+		"Cursor":   {`{"mcpServers": {"a": {"command": "npx -y a --key=k", "args": ["b"]}}}`, `a ["npx" "-y" "a" "--key=k" "b"] in DIR`},
+		"Windsurf": {`{"mcpServers": {"a": {"serverUrl": "http://a/", "disabledTools": ["x"]}, "b": {"command": "b", "disabled": true}}}`, "a http://a/ not[x]"},
+		"Gemini CLI": {
+			`{"tools": {}, "mcp": {"excluded": ["b"]}, "mcpServers": {"b": {"command": "b"},
+				"a": {"httpUrl": "http://a/", "headers": {"A": "Bearer $KEY", "B": "pa$KEY $UNSET"}, "includeTools": ["x"], "excludeTools": ["y"]}}}`,
+			"a http://a/ <A: Bearer s3cret> <B: pa$KEY $UNSET> only[x] not[y] secrets[s3cret]"},
+		"Copilot CLI": {
+			`{"mcpServers": {"a": {"type": "local", "command": "a", "tools": ["*"]}, "b": {"url": "http://b/", "tools": []}}}`,
+			"a [\"a\"] in DIR\nb http://b/ only[]"},
+		"OpenCode": {
+			`{"mcp": {"a": {"type": "local", "command": ["a", "b"], "environment": {"A": "{env:KEY}", "B": "{file:token}"}},
+				"b": {"type": "remote", "url": "http://b/", "enabled": false}}}`,
+			`a ["a" "b"] in DIR A=s3cret B=t0ken secrets[s3cret t0ken]`},
+		"Zed": {
+			`{"context_servers": {"a": {"source": "custom", "url": "http://a/"}, "b": {"command": {"path": "b", "args": ["c"], "env": {"D": "e"}}}}}`,
+			"a http://a/\nb [\"b\" \"c\"] in DIR D=e"},
+		"a plugin": {`{"mcpServers": {"a": {"command": "${CLAUDE_PLUGIN_ROOT}/my server"}}}`, `a ["DIR/my server"] in DIR`},
+		"a shell":  {`{"mcpServers": {"a": {"command": "sh", "args": ["-c", "exec a $KEY"]}}}`, `a ["sh" "-c" "exec a $KEY"] in DIR`},
+		"defaults": {`{"mcpServers": {"a": {"url": "http://a/${EMPTY:-b}${UNSET:-}${EMPTY}/${UNSET:-${PORT}}"}}}`, "a http://a/b/3001 secrets[b 3001]"},
+	} {
+		t.Run(client, func(t *testing.T) { want(t, load(t, "mcp.json", c.file, "token", "t0ken\n", "my server", ""), c.want) })
+	}
+}
+
+func TestOwnEntryIsPassedOver(t *testing.T) {
+	want(t, load(t, "mcp.json", `{"mcpServers": {
+		"skillnode": {"url": "https://skills.example.com/mcp"},
+		"a": {"command": "/usr/bin/skillnode", "args": ["mcp"], "env": {"SKILLNODE_TOKEN": "${UNSET}"}},
+		"b": {"command": "go", "args": ["run", "./cmd/skillnode", "mcp"]},
+		"c": {"url": "http://127.0.0.1:7470/mcp"},
+		"d": {"command": "files", "args": ["/src/skillnode"]}}}`),
+		`d ["files" "/src/skillnode"] in DIR`)
+}
+
+func TestOneBadEntryLosesNoOther(t *testing.T) {
+	for entry, problem := range map[string]string{
+		`"s3cret"`:                             "it cannot be a string",
+		`{}`:                                   `it has neither "command" nor "url"`,
+		`{"command": "a", "url": "http://a/"}`: `it has both "command" and "url"; keep one`,
+		`{"command": "a", "args": "--key s3cret"}`:                 `"args" cannot be a string`,
+		`{"command": "a", "disabled": "true"}`:                     `"disabled" cannot be a string`,
+		`{"command": "a", "env": {"A": ["s3cret"]}}`:               `"env/A" cannot be a list`,
+		`{"command": "a", "env": {"A=s3cret": ""}}`:                `a name in "env" is empty or has a "="`,
+		`{"command": "a", "envFile": "bad.env"}`:                   `in "envFile": line 2: this is not valid as NAME=value`,
+		`{"command": "KEY=s3cret a"}`:                              `"command" is no program; put arguments in "args" and variables in "env"`,
+		`{"command": "a", "args": ["${UNSET}"]}`:                   "the environment variable UNSET is not set",
+		`{"command": "a", "args": ["${A-s3cret}"]}`:                "a variable is not of the form ${NAME}, ${env:NAME} or ${NAME:-default}",
+		`{"url": "a.example.com/?k=s3cret"}`:                       "the URL is not of the form http://HOST/PATH or https://HOST/PATH",
+		`{"url": "http://a/", "headers": {"A: s3cret": ""}}`:       "a header's name has a space, a colon or another character that HTTP forbids",
+		`{"url": "http://a/", "headers": {"A": "s3\ncret"}}`:       "the header A has a line break or a control character",
+		`{"url": "http://a/", "headers": {"A": "1", "a": "2"}}`:    "the header a is given twice; keep one",
+		`{"url": "http://a/", "bearer_token_env_var": "a_s3cret"}`: `"bearer_token_env_var" must name an environment variable that is set`,
+	} {
+		want(t, load(t, "mcp.json", `{"mcpServers": {"bad": `+entry+`, "good": {"url": "http://good/"}}}`, "bad.env", "A=b\ns3cret\n"),
+			"good http://good/", "problem: DIR/mcp.json: bad: "+problem)
+	}
+}
+
+func TestBrokenFilesQuoteNoValue(t *testing.T) {
+	for _, c := range []struct{ name, text, want string }{
+		{"a.json", " \n", "it is empty"},
+		{"a.json", "{\"servers\": {\n\"a\": s3cret}}", "line 2, column 6: this is not valid JSON"},
+		{"a.json", `{"servers": {"a": "s3cret`, "the file ends too soon; it was cut short, or lacks a closing quote, ] or }"},
+		{"a.json", `{"servers": {"a": {}, "a": {}}}`, `the key "a" is repeated; keep one`},
+		{"a.json", "{" + strings.Repeat("[", 1<<20), "it is not plain JSON, and over the limit of 1 MiB for any other syntax"},
+		{"a.toml", "[mcp_servers.a]\nurl = s3cret", "line 2, column 7: this is not valid TOML"},
+		{"a.yaml", "extensions:\n  a: b: s3cret", "line 2: this is not valid YAML"},
+		{"a.yaml", "extensions:\n  a: *s3cret", "this is not valid YAML"},
+		{"a.yaml", "extensions:\n  a: {}\n  a: {}", "line 3: a key is repeated; keep one"},
+		{"a.yaml", "a: b\n---\nextensions: {}", "line 2: a second YAML document; keep one in a file"},
+	} {
+		want(t, load(t, c.name, c.text), "error: DIR/"+c.name+": "+c.want)
+	}
+	want(t, load(t, "config.toml", ""), "problem: DIR/config.toml: it lists no MCP server")
+}

@@ -1,0 +1,221 @@
+// Package config turns what the user named to --follow or import into targets:
+// a URL, a saved description, an MCP client's configuration, or a sources file.
+//
+// Those files hold secrets, so messages name files, lines, entries, keys and
+// variables, and never a value.
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"net/http"
+	"net/url"
+	"path/filepath"
+	"regexp"
+	"slices"
+
+	"github.com/skillnode/skillnode/internal/upstream"
+	"github.com/skillnode/skillnode/skill"
+)
+
+// maxFiles bounds what one argument reads, since sources files can name one another many times over.
+const maxFiles = 10_000
+
+// Loader reads arguments. Its zero value has no environment and overrides nothing.
+type Loader struct {
+	// LookupEnv finds an environment variable, as os.LookupEnv does.
+	LookupEnv func(name string) (string, bool)
+	// Header is added to every target that has a URL.
+	Header http.Header
+	// Options override those in files, except that the narrower access holds.
+	upstream.Options
+}
+
+// Result is what one argument stands for.
+type Result struct {
+	Targets []upstream.Target
+	// Files were read, or tried, so a change to one may change the result. The paths are absolute.
+	Files []string
+	// Problems are the entries that gave no target.
+	Problems []Problem
+}
+
+// Problem says why an entry of a file cannot be used.
+type Problem struct {
+	File  string // absolute, or "-" for standard input
+	Entry string // a server's name, or "source 2"; empty if it is about the whole file
+	Err   error
+}
+
+func (p Problem) Error() string {
+	if p.Entry == "" {
+		return fmt.Sprintf("%s: %v", p.File, p.Err)
+	}
+	return fmt.Sprintf("%s: %s: %v", p.File, p.Entry, p.Err)
+}
+
+func (p Problem) Unwrap() error { return p.Err }
+
+// Load reads a URL or the path of a file. An error means that the argument as
+// a whole is unusable; the result then has only Files.
+func (l Loader) Load(argument string) (Result, error) {
+	r := reader{lookupEnv: l.LookupEnv}
+	err := r.argument("", argument, scope{header: l.Header, options: l.Options})
+	return r.Result, err
+}
+
+// Parse is Load for what came from standard input. A saved description gives
+// a target whose Path is "-". No target has a command.
+func (l Loader) Parse(data []byte) (Result, error) {
+	r := reader{lookupEnv: l.LookupEnv}
+	err := r.file(stdin, data, scope{header: l.Header, options: l.Options})
+	return r.Result, err
+}
+
+const stdin = "-"
+
+// reader gathers the result of one argument.
+type reader struct {
+	Result
+	lookupEnv func(string) (string, bool)
+	filesRead int
+}
+
+// scope is what the files that led to a target say about it.
+type scope struct {
+	files   []string // outermost first
+	only    []string
+	header  http.Header
+	secrets []string
+	options upstream.Options
+}
+
+// local reports whether no file on the way came from standard input, which may be a download.
+func (s scope) local() bool { return !slices.Contains(s.files, stdin) }
+
+func (s scope) file() string { return s.files[len(s.files)-1] }
+
+var (
+	hasScheme     = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]+://`)
+	lacksScheme   = regexp.MustCompile(`^([\w-]+(\.[\w-]+)+|localhost)[:/]|[?@]`)
+	errOnlyUnused = errors.New(`"only" picks servers from an MCP client configuration, and this is none`)
+)
+
+// argument reads a URL, or a path that starts at dir.
+func (r *reader) argument(dir, argument string, s scope) error {
+	if !hasScheme.MatchString(argument) {
+		return r.path(dir, argument, s)
+	}
+	if s.only != nil {
+		return errOnlyUnused
+	}
+	if err := checkURL(argument); err != nil {
+		return err
+	}
+	r.add(upstream.Target{URL: argument}, s)
+	return nil
+}
+
+func checkURL(raw string) error {
+	u, err := url.Parse(raw)
+	if err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" {
+		return errors.New("the URL is not of the form http://HOST/PATH or https://HOST/PATH")
+	}
+	return nil
+}
+
+func (r *reader) path(dir, name string, s scope) error {
+	path := resolve(dir, name)
+	if slices.Contains(s.files, path) {
+		return fmt.Errorf("%s leads back to itself", path)
+	}
+	data, err := r.read(path)
+	if errors.Is(err, fs.ErrNotExist) && lacksScheme.MatchString(name) {
+		return fmt.Errorf("%w; if it is a URL, start it with http:// or https://", fs.ErrNotExist)
+	}
+	if err != nil {
+		return err
+	}
+	return r.file(path, data, s)
+}
+
+func (r *reader) read(path string) ([]byte, error) {
+	r.filesRead++
+	if r.filesRead > maxFiles {
+		return nil, fmt.Errorf("one source may lead to at most %d files", maxFiles)
+	}
+	if !slices.Contains(r.Files, path) {
+		r.Files = append(r.Files, path)
+	}
+	return skill.ReadFile(path)
+}
+
+// resolve makes a path absolute. An empty dir is the working folder.
+func resolve(dir, path string) string {
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(dir, path)
+	}
+	absolute, err := filepath.Abs(path)
+	if err != nil {
+		return path // the working folder is gone, as reading it will say
+	}
+	return absolute
+}
+
+func (r *reader) file(path string, data []byte, s scope) error {
+	s.files = append(slices.Clip(s.files), path)
+	doc, err := decode(path, data)
+	switch {
+	case err != nil:
+	case doc.kind == clientConfiguration:
+		err = r.client(doc, s)
+	case s.only != nil:
+		err = errOnlyUnused
+	case doc.kind == sourcesFile:
+		err = r.sources(doc, s)
+	default:
+		r.add(upstream.Target{Path: path}, s)
+	}
+	if err != nil {
+		return Problem{File: path, Err: err}
+	}
+	return nil
+}
+
+func (r *reader) add(t upstream.Target, s scope) {
+	if t.URL != "" && len(s.header) > 0 {
+		t.Header = merge(t.Header, s.header)
+	}
+	t.Secrets = slices.Concat(t.Secrets, s.secrets)
+	t.Options = s.options
+	r.Targets = append(r.Targets, t)
+}
+
+func (r *reader) report(s scope, entry string, err error) {
+	r.Problems = append(r.Problems, Problem{s.file(), entry, err})
+}
+
+// merge returns the headers of both, and outer's where both have one.
+func merge(inner, outer http.Header) http.Header {
+	all := http.Header{}
+	maps.Copy(all, inner)
+	maps.Copy(all, outer)
+	return all
+}
+
+// override returns inner with what outer sets. Neither can widen the other's access.
+func override(inner, outer upstream.Options) upstream.Options {
+	widestFirst := []skill.Access{"", skill.Public, skill.Restricted, skill.Private}
+	return upstream.Options{
+		Endpoint: cmp.Or(outer.Endpoint, inner.Endpoint),
+		Prefix:   cmp.Or(outer.Prefix, inner.Prefix),
+		Type:     cmp.Or(outer.Type, inner.Type),
+		Access:   widestFirst[max(0, slices.Index(widestFirst, inner.Access), slices.Index(widestFirst, outer.Access))],
+	}
+}
+
+// quoted makes a key from a file fit for a message.
+func quoted(key string) string { return fmt.Sprintf("%.80q", key) }

@@ -1,0 +1,230 @@
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/pelletier/go-toml/v2"
+	"github.com/tailscale/hujson"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/skillnode/skillnode/skill"
+)
+
+// maxHandwritten is the limit on a file that is not plain JSON. Their parsers
+// build a tree, which takes many times the file's size.
+const maxHandwritten = 1 << 20
+
+var errTooLarge = fmt.Errorf("it is not plain JSON, and over the limit of %d MiB for any other syntax", maxHandwritten>>20)
+
+type kind int
+
+const (
+	savedDescription kind = iota
+	clientConfiguration
+	sourcesFile
+)
+
+type object = map[string]jsontext.Value
+
+// document is a file as JSON, whatever syntax it was written in.
+type document struct {
+	kind kind
+	json jsontext.Value
+}
+
+// These tell the syntax of a file whose name does not.
+var (
+	looksJSON = regexp.MustCompile(`^\s*(\{|//|/\*)`)
+	looksTOML = regexp.MustCompile(`(?m)^\s*\[*\s*(mcp_servers|sources)\s*[.=\]]`)
+	looksYAML = regexp.MustCompile(`(?m)^(extensions|mcpServers|sources):`)
+)
+
+func decode(path string, data []byte) (document, error) {
+	text, err := skill.Text(data)
+	if err != nil {
+		return document{}, err
+	}
+	var toJSON func([]byte) ([]byte, error)
+	fallback := clientConfiguration // no description is saved as TOML or YAML
+	extension := strings.ToLower(filepath.Ext(path))
+	switch {
+	case extension == ".toml":
+		toJSON = fromTOML
+	case extension == ".yaml" || extension == ".yml":
+		toJSON = fromYAML
+	case len(bytes.TrimSpace(text)) == 0:
+		return document{}, errors.New("it is empty")
+	case looksJSON.Match(text):
+		toJSON, fallback = fromJSONC, savedDescription
+	case looksTOML.Match(text):
+		toJSON = fromTOML
+	case looksYAML.Match(text):
+		toJSON = fromYAML
+	default:
+		return document{kind: savedDescription}, nil
+	}
+	text, err = toJSON(text)
+	if err != nil {
+		return document{}, err
+	}
+	var top object
+	if err := unmarshal(text, &top); err != nil {
+		return document{}, err
+	}
+	return document{kindOf(top, fallback), text}, nil
+}
+
+func kindOf(top object, fallback kind) kind {
+	if top["tools"].Kind() == '[' || top["skills"].Kind() == '[' {
+		return fallback
+	}
+	found := fallback
+	for key, value := range top {
+		switch strings.ToLower(key) {
+		case "sources":
+			return sourcesFile
+		case "mcpservers", "mcp_servers", "servers", "mcp", "context_servers", "projects":
+			if value.Kind() == '{' {
+				found = clientConfiguration
+			}
+		}
+	}
+	return found
+}
+
+func fromJSONC(text []byte) ([]byte, error) {
+	if jsontext.Value(text).IsValid(jsontext.AllowDuplicateNames(true)) {
+		return text, nil
+	}
+	if len(text) > maxHandwritten {
+		return nil, errTooLarge
+	}
+	standard, err := hujson.Standardize(append(text, '\n')) // a last comment needs its line's end
+	if err != nil {
+		return nil, syntaxError("JSON", err)
+	}
+	return standard, nil
+}
+
+func fromTOML(text []byte) ([]byte, error) {
+	if len(text) > maxHandwritten {
+		return nil, errTooLarge
+	}
+	var top map[string]any
+	err := toml.Unmarshal(text, &top)
+	if located, ok := errors.AsType[*toml.DecodeError](err); ok {
+		line, column := located.Position()
+		err = fmt.Errorf("line %d, column %d: %w", line, column, err)
+	}
+	if err != nil {
+		return nil, syntaxError("TOML", err)
+	}
+	return json.Marshal(top)
+}
+
+func fromYAML(text []byte) ([]byte, error) {
+	if len(text) > maxHandwritten {
+		return nil, errTooLarge
+	}
+	var top map[string]any
+	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
+		var root yaml.Node
+		var next map[string]any
+		err := decoder.Decode(&root)
+		if errors.Is(err, io.EOF) {
+			return json.Marshal(top)
+		}
+		if err == nil {
+			keepSpelling(&root)
+			err = root.Decode(&next)
+		}
+		switch {
+		case err != nil:
+			return nil, syntaxError("YAML", err)
+		case top == nil:
+			top = next
+		case next != nil:
+			return nil, fmt.Errorf("line %d: a second YAML document; keep one in a file", root.Line)
+		}
+	}
+}
+
+// keepSpelling makes strings of numbers and dates, so that 1.10 and 007 reach a command as they were written.
+func keepSpelling(node *yaml.Node) {
+	if node.Tag == "!!int" || node.Tag == "!!float" || node.Tag == "!!timestamp" {
+		node.Tag = "!!str"
+	}
+	for _, child := range node.Content {
+		keepSpelling(child)
+	}
+}
+
+var (
+	position = regexp.MustCompile(`line \d+(, column \d+)?`)
+	repeated = regexp.MustCompile(`already (defined|exists)`)
+)
+
+// syntaxError keeps only the position from a parser's error, since the rest may quote a secret.
+func syntaxError(syntax string, err error) error {
+	if errors.Is(err, io.ErrUnexpectedEOF) {
+		return errors.New("the file ends too soon; it was cut short, or lacks a closing quote, ] or }")
+	}
+	cause := "this is not valid " + syntax
+	if repeated.MatchString(err.Error()) {
+		cause = "a key is repeated; keep one"
+	}
+	if at := position.FindString(err.Error()); at != "" {
+		cause = at + ": " + cause
+	}
+	return errors.New(cause)
+}
+
+// unmarshal is json.Unmarshal with errors that name the key and never quote its value.
+func unmarshal(text []byte, into any, options ...json.Options) error {
+	err := json.Unmarshal(text, into, options...)
+	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		if errors.Is(err, jsontext.ErrDuplicateName) {
+			return fmt.Errorf("the key %s is repeated; keep one", quoted(syntax.JSONPointer.LastToken()))
+		}
+		return fmt.Errorf("%s is not valid JSON", place(syntax.JSONPointer))
+	}
+	if semantic, ok := errors.AsType[*json.SemanticError](err); ok {
+		if errors.Is(err, json.ErrUnknownName) {
+			return fmt.Errorf("%w %s", errUnknownKey, quoted(semantic.JSONPointer.LastToken()))
+		}
+		return fmt.Errorf("%s cannot be %s", place(semantic.JSONPointer), kindNames[semantic.JSONKind])
+	}
+	return err
+}
+
+var (
+	errUnknownKey = errors.New("unknown key")
+	kindNames     = map[jsontext.Kind]string{'"': "a string", '0': "a number", 't': "true", 'f': "false", '[': "a list", '{': "an object"}
+)
+
+func place(pointer jsontext.Pointer) string {
+	if pointer == "" {
+		return "it"
+	}
+	return quoted(string(pointer[1:]))
+}
+
+// scalar is a string, or a number or boolean as it was written. Null is empty.
+type scalar string
+
+func (s *scalar) UnmarshalJSON(text []byte) error {
+	switch jsontext.Value(text).Kind() {
+	case '0', 't', 'f':
+		*s = scalar(text)
+		return nil
+	}
+	return json.Unmarshal(text, (*string)(s))
+}

@@ -1,0 +1,237 @@
+package config
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/hashicorp/go-envparse"
+
+	"github.com/skillnode/skillnode/internal/upstream"
+)
+
+// errPassedOver is for an entry that rightly gives no target.
+var errPassedOver = errors.New("passed over")
+
+// server is an entry of a client's configuration, with the keys of every client.
+type server struct {
+	Type     string `json:"type"`
+	Enabled  *bool  `json:"enabled"`
+	Disabled bool   `json:"disabled"`
+
+	URL               scalar            `json:"url"`
+	HTTPURL           scalar            `json:"httpUrl"`   // Gemini CLI
+	ServerURL         scalar            `json:"serverUrl"` // Windsurf
+	URI               scalar            `json:"uri"`       // Goose
+	Headers           map[string]scalar `json:"headers"`
+	HTTPHeaders       map[string]scalar `json:"http_headers"`         // Codex
+	EnvHTTPHeaders    map[string]string `json:"env_http_headers"`     // Codex
+	BearerTokenEnvVar string            `json:"bearer_token_env_var"` // Codex
+
+	Command     jsontext.Value    `json:"command"` // a program; in OpenCode a list, in Zed once an object
+	Cmd         scalar            `json:"cmd"`     // Goose
+	Args        []scalar          `json:"args"`
+	Cwd         scalar            `json:"cwd"`
+	Env         map[string]scalar `json:"env"`
+	Envs        map[string]scalar `json:"envs"`        // Goose
+	Environment map[string]scalar `json:"environment"` // OpenCode
+	EnvFile     scalar            `json:"envFile"`
+	EnvVars     []jsontext.Value  `json:"env_vars"` // Codex: names to pass on
+	EnvKeys     []jsontext.Value  `json:"env_keys"` // Goose: the same
+
+	EnabledTools   []string       `json:"enabled_tools"`   // Codex
+	IncludeTools   []string       `json:"includeTools"`    // Gemini CLI
+	AvailableTools []string       `json:"available_tools"` // Goose, where an empty list means all
+	Tools          jsontext.Value `json:"tools"`           // Copilot CLI; in Codex a table of settings
+	DisabledTools  []string       `json:"disabled_tools"`  // Codex, Windsurf
+	ExcludeTools   []string       `json:"excludeTools"`    // Gemini CLI
+}
+
+var (
+	// builtIn are the types of what a client serves by itself.
+	builtIn    = []string{"builtin", "platform", "frontend", "inline_python", "sdk"}
+	ownProgram = regexp.MustCompile(`(^|[/\\])skillnode(\.exe|@[^/]*)?$`)
+	ownBridge  = regexp.MustCompile(`^http://(127\.0\.0\.1|localhost|\[::1\]):7470/mcp/?$`)
+)
+
+func (r *reader) server(l listing, s scope) (upstream.Target, error) {
+	var entry server
+	if err := unmarshal(l.json, &entry, anyCase); err != nil {
+		return upstream.Target{}, err
+	}
+	if entry.Disabled || entry.Enabled != nil && !*entry.Enabled || slices.Contains(builtIn, entry.Type) || l.name == "skillnode" {
+		return upstream.Target{}, errPassedOver
+	}
+	words, err := entry.commandLine()
+	if err != nil {
+		return upstream.Target{}, err
+	}
+	address := cmp.Or(entry.HTTPURL, entry.URL, entry.ServerURL, entry.URI)
+	switch {
+	case ownBridge.MatchString(string(address)) || startsSkillnode(words):
+		return upstream.Target{}, errPassedOver
+	case address == "" && words == nil:
+		return upstream.Target{}, errors.New(`it has neither "command" nor "url"`)
+	case address != "" && words != nil && entry.Type == "":
+		return upstream.Target{}, errors.New(`it has both "command" and "url"; keep one`)
+	}
+
+	x := expander{reader: r, scope: s, forms: anyVariable, workspace: l.workspace}
+	t := upstream.Target{Name: l.name, DisabledTools: slices.Concat(entry.DisabledTools, entry.ExcludeTools)}
+	t.EnabledTools, x.err = entry.enabledTools()
+	x.own = entry.environment(&x)
+	if address == "" || words != nil && (entry.Type == "stdio" || entry.Type == "local") {
+		t.Command = entry.command(&x, words)
+	} else {
+		entry.remote(&x, address, &t)
+	}
+	t.Secrets = x.used
+	return t, x.err
+}
+
+// startsSkillnode reports whether a command line has "skillnode mcp", also behind the likes of "go run".
+func startsSkillnode(words []scalar) bool {
+	i := slices.IndexFunc(words, func(word scalar) bool { return ownProgram.MatchString(string(word)) })
+	return i >= 0 && slices.Contains(words[i:], "mcp")
+}
+
+// commandLine returns the program and its arguments, or nil.
+func (s *server) commandLine() ([]scalar, error) {
+	var program scalar
+	var err error
+	switch s.Command.Kind() {
+	case 0, 'n':
+		program = s.Cmd
+	case '[':
+		var words []scalar
+		err = unmarshal(s.Command, &words)
+		if len(words) > 0 {
+			program, s.Args = words[0], slices.Concat(words[1:], s.Args)
+		}
+	case '{':
+		var nested struct {
+			Path scalar            `json:"path"`
+			Args []scalar          `json:"args"`
+			Env  map[string]scalar `json:"env"`
+		}
+		err = unmarshal(s.Command, &nested)
+		program, s.Args, s.Env = nested.Path, nested.Args, nested.Env
+	default:
+		err = unmarshal(s.Command, (*string)(&program))
+	}
+	if err != nil {
+		return nil, fmt.Errorf(`in "command": %w`, err)
+	}
+	if strings.TrimSpace(string(program)) == "" {
+		return nil, nil
+	}
+	return slices.Concat([]scalar{program}, s.Args), nil
+}
+
+func (s *server) command(x *expander, words []scalar) *upstream.Command {
+	if !x.scope.local() {
+		x.fail(errors.New("only a local file may start a command, and this came from standard input; save it as a file"))
+	}
+	c := &upstream.Command{
+		Program: x.tilde(strings.TrimSpace(x.expand(words[0]))),
+		Env:     x.own,
+		Dir:     resolve(x.workspace, x.tilde(x.expand(s.Cwd))),
+	}
+	// Cursor takes a whole command line here. Its arguments must not pass for the program's name.
+	if _, err := os.Stat(resolve(c.Dir, c.Program)); err != nil {
+		fields := strings.Fields(c.Program)
+		if len(fields) == 0 || strings.Contains(fields[0], "=") || strings.ContainsAny(c.Program, `"'`) {
+			x.fail(errors.New(`"command" is no program; put arguments in "args" and variables in "env"`))
+			return nil
+		}
+		c.Program, c.Args = fields[0], fields[1:]
+	}
+	for _, word := range words[1:] {
+		x.forms = anyVariable
+		if strings.Contains(string(word), " ") {
+			x.forms = scriptVariable
+		}
+		c.Args = append(c.Args, x.expand(word))
+	}
+	return c
+}
+
+// environment returns the entry's variables: those of its envFile, and over them its own.
+func (s *server) environment(x *expander) map[string]string {
+	env := map[string]string{}
+	if s.EnvFile != "" {
+		fromFile, err := envparse.Parse(bytes.NewReader(x.readText(x.expand(s.EnvFile))))
+		if err != nil {
+			x.fail(fmt.Errorf(`in "envFile": %w`, syntaxError("as NAME=value", err)))
+		}
+		maps.Copy(env, fromFile)
+		x.own = fromFile
+	}
+	for _, passed := range slices.Concat(s.EnvVars, s.EnvKeys) {
+		var name string
+		if unmarshal(passed, &name) != nil {
+			continue
+		}
+		if value, set := x.lookup(name); set {
+			env[name] = x.use(value)
+		}
+	}
+	for _, written := range []map[string]scalar{s.Env, s.Envs, s.Environment} {
+		for _, name := range slices.Sorted(maps.Keys(written)) {
+			if name == "" || strings.Contains(name, "=") {
+				x.fail(errors.New(`a name in "env" is empty or has a "="`))
+			}
+			env[name] = x.expand(written[name])
+		}
+	}
+	return env
+}
+
+func (s *server) remote(x *expander, address scalar, t *upstream.Target) {
+	t.URL = strings.TrimSpace(x.expand(address))
+	x.fail(checkURL(t.URL))
+	t.SSE = strings.EqualFold(s.Type, "sse")
+	t.Header = merge(x.headers(s.HTTPHeaders), x.headers(s.Headers))
+	for _, name := range slices.Sorted(maps.Keys(s.EnvHTTPHeaders)) {
+		t.Header.Del(name)
+		x.setHeader(t.Header, name, x.named("env_http_headers", s.EnvHTTPHeaders[name]))
+	}
+	if s.BearerTokenEnvVar != "" {
+		t.Header.Del("Authorization")
+		x.setHeader(t.Header, "Authorization", "Bearer "+x.named("bearer_token_env_var", s.BearerTokenEnvVar))
+	}
+}
+
+// enabledTools returns nil if the entry allows every tool.
+func (s *server) enabledTools() ([]string, error) {
+	var tools []string
+	switch {
+	case s.EnabledTools != nil:
+		tools = s.EnabledTools
+	case s.IncludeTools != nil:
+		tools = s.IncludeTools
+	case len(s.AvailableTools) > 0:
+		tools = s.AvailableTools
+	case s.Tools.Kind() == '"':
+		var list string
+		if err := unmarshal(s.Tools, &list); err != nil {
+			return nil, err
+		}
+		tools = strings.Split(strings.ReplaceAll(list, " ", ""), ",")
+	case s.Tools.Kind() == '[':
+		if err := unmarshal(s.Tools, &tools); err != nil {
+			return nil, fmt.Errorf(`in "tools": %w`, err)
+		}
+	}
+	if slices.Contains(tools, "*") {
+		return nil, nil
+	}
+	return tools, nil
+}

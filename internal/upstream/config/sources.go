@@ -1,0 +1,110 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/skillnode/skillnode/internal/upstream"
+	"github.com/skillnode/skillnode/skill"
+)
+
+// source is an entry of a sources file.
+type source struct {
+	From     scalar            `json:"from"`
+	Endpoint scalar            `json:"endpoint"`
+	Prefix   scalar            `json:"prefix"`
+	Access   scalar            `json:"access"`
+	Type     scalar            `json:"type"`
+	Headers  map[string]scalar `json:"headers"`
+	Only     []string          `json:"only"`
+}
+
+// sources reads a sources file. Any slip in how it is written refuses the whole
+// file, since another entry may publish what the slip was to keep private.
+func (r *reader) sources(doc document, s scope) error {
+	var file struct {
+		Sources []jsontext.Value `json:"sources"`
+	}
+	err := unmarshal(doc.json, &file, json.RejectUnknownMembers(true))
+	if errors.Is(err, errUnknownKey) {
+		return fmt.Errorf(`%w; a sources file has only "sources"`, err)
+	}
+	if err != nil {
+		return err
+	}
+	sources := make([]source, len(file.Sources))
+	for i, text := range file.Sources {
+		sources[i], err = parseSource(text)
+		if err != nil {
+			return fmt.Errorf("source %d: %w", i+1, err)
+		}
+	}
+	for i, source := range sources {
+		if err := r.source(source, s); err != nil {
+			r.report(s, fmt.Sprintf("source %d", i+1), err)
+		}
+	}
+	return nil
+}
+
+func parseSource(text jsontext.Value) (source, error) {
+	var s source
+	err := unmarshal(text, &s, json.RejectUnknownMembers(true))
+	if errors.Is(err, errUnknownKey) {
+		return s, fmt.Errorf("%w; use from, endpoint, prefix, access, type, headers or only", err)
+	}
+	if err != nil {
+		return s, err
+	}
+	var written object
+	if err := unmarshal(text, &written); err != nil {
+		return s, err
+	}
+	switch {
+	case s.From == "":
+		return s, errors.New(`it needs "from", a URL or the path of a file`)
+	case written["only"] != nil && len(s.Only) == 0:
+		return s, errors.New(`"only" is empty; name a server, or remove it`)
+	case written["access"] != nil && !bracedVariable.MatchString(string(s.Access)):
+		if _, err := skill.ParseAccess(string(s.Access)); err != nil {
+			return s, err
+		}
+	}
+	if s.Type != "" && !bracedVariable.MatchString(string(s.Type)) {
+		_, err = skill.ParseType(string(s.Type))
+	}
+	return s, err
+}
+
+func (r *reader) source(src source, s scope) error {
+	x := expander{reader: r, scope: s, forms: bracedVariable, workspace: resolve("", filepath.Dir(s.file()))}
+	options := upstream.Options{
+		Endpoint: x.expand(src.Endpoint),
+		Prefix:   x.expand(src.Prefix),
+		Access:   skill.Access(x.expand(src.Access)),
+		Type:     skill.Type(x.expand(src.Type)),
+	}
+	if _, err := skill.ParseAccess(string(options.Access)); err != nil && src.Access != "" {
+		x.fail(errors.New(`the variable in "access" is not public, restricted or private`))
+	}
+	if _, err := skill.ParseType(string(options.Type)); err != nil && src.Type != "" {
+		x.fail(errors.New(`the variable in "type" is not plugin, api, knowledge or task`))
+	}
+	x.used = nil // the options are there to be published
+	from := x.tilde(strings.TrimSpace(x.expand(src.From)))
+	header := x.headers(src.Headers)
+	if x.err != nil {
+		return x.err
+	}
+	s.only = src.Only
+	s.header = merge(header, s.header)
+	s.secrets = slices.Concat(s.secrets, x.used)
+	s.options = override(options, s.options)
+	return r.argument(x.workspace, from, s)
+}

@@ -1,0 +1,180 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/skillnode/skillnode/skill"
+)
+
+const (
+	braced = `\$\{(?:[^{}]|\$\{[^{}]*\})*\}` // ${NAME}, ${env:NAME}, ${NAME:-default}, ${input:ID}
+	tagged = `\{(?:env|file):[^{}]+\}`       // OpenCode
+	bare   = `\B\$[A-Z_][A-Z0-9_]*\b`        // Gemini CLI and Copilot CLI
+)
+
+var (
+	bracedVariable = regexp.MustCompile(braced + `|\$\{`)
+	anyVariable    = regexp.MustCompile(braced + "|" + tagged + "|" + bare)
+	// In an argument with a space, $NAME is more likely meant for a shell.
+	scriptVariable = regexp.MustCompile(braced + "|" + tagged)
+	variableName   = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+)
+
+// expander fills in the variables of one entry. It remembers its first failure, so callers check once.
+type expander struct {
+	reader    *reader
+	scope     scope
+	forms     *regexp.Regexp
+	workspace string            // where relative paths start
+	own       map[string]string // the entry's variables, for a name that the environment lacks
+
+	used []string // the values that were put in
+	err  error
+}
+
+func (x *expander) fail(err error) { x.err = cmp.Or(x.err, err) }
+
+func (x *expander) expand(text scalar) string {
+	return x.forms.ReplaceAllStringFunc(string(text), func(reference string) string {
+		switch {
+		case reference == "${":
+			x.fail(errors.New("a ${ lacks its }"))
+			return ""
+		case reference[0] == '{':
+			return x.variable(reference[1 : len(reference)-1])
+		case reference[1] == '{':
+			return x.variable(reference[2 : len(reference)-1])
+		}
+		if _, set := x.lookup(reference[1:]); set {
+			return x.env(reference[1:])
+		}
+		return reference // as in a password
+	})
+}
+
+// variable returns the value of what stands between the braces.
+func (x *expander) variable(inside string) string {
+	switch inside {
+	case "workspaceFolder", "workspaceRoot", "CLAUDE_PLUGIN_ROOT":
+		return x.workspace
+	case "workspaceFolderBasename":
+		return filepath.Base(x.workspace)
+	case "userHome":
+		return x.home()
+	case "pathSeparator", "/":
+		return string(filepath.Separator)
+	}
+	if id, ok := strings.CutPrefix(inside, "input:"); ok {
+		x.fail(fmt.Errorf("only a person can fill in the input %s; use an environment variable, as in ${env:NAME}", quoted(id)))
+		return ""
+	}
+	if path, ok := strings.CutPrefix(inside, "file:"); ok {
+		return x.use(strings.TrimSpace(string(x.readText(path))))
+	}
+	name, fallback, hasFallback := strings.Cut(strings.TrimPrefix(inside, "env:"), ":-")
+	if value, _ := x.lookup(name); value == "" && hasFallback {
+		return x.use(x.expand(scalar(fallback)))
+	}
+	return x.env(name)
+}
+
+func (x *expander) lookup(name string) (string, bool) {
+	if x.reader.lookupEnv != nil {
+		if value, set := x.reader.lookupEnv(name); set {
+			return value, true
+		}
+	}
+	value, set := x.own[name]
+	return value, set
+}
+
+// env returns a variable that must be set.
+func (x *expander) env(name string) string {
+	value, set := x.lookup(name)
+	switch {
+	case set:
+	case variableName.MatchString(name):
+		x.fail(fmt.Errorf("the environment variable %s is not set", name))
+	default:
+		x.fail(errors.New("a variable is not of the form ${NAME}, ${env:NAME} or ${NAME:-default}"))
+	}
+	return x.use(value)
+}
+
+// named returns the variable that a key names. People put the secret itself
+// there by mistake, so a message repeats only what is spelled as names are.
+func (x *expander) named(key, name string) string {
+	if _, set := x.lookup(name); !set && (name != strings.ToUpper(name) || !variableName.MatchString(name)) {
+		x.fail(fmt.Errorf("%q must name an environment variable that is set", key))
+	}
+	return x.env(name)
+}
+
+func (x *expander) use(value string) string {
+	if value != "" && !slices.Contains(x.used, value) {
+		x.used = append(x.used, value)
+	}
+	return value
+}
+
+func (x *expander) home() string {
+	home, _ := x.lookup("HOME")
+	profile, _ := x.lookup("USERPROFILE")
+	if home == "" && profile == "" {
+		x.fail(errors.New("the environment variable HOME is not set"))
+	}
+	return cmp.Or(home, profile)
+}
+
+func (x *expander) tilde(path string) string {
+	if path == "~" || strings.HasPrefix(path, "~/") {
+		return x.home() + path[1:]
+	}
+	return path
+}
+
+// readText returns a file that the entry names.
+func (x *expander) readText(path string) []byte {
+	if !x.scope.local() {
+		x.fail(errors.New("it names a file of secrets, which standard input may not; save it as a file"))
+		return nil
+	}
+	data, err := x.reader.read(resolve(x.workspace, x.tilde(path)))
+	if err == nil {
+		data, err = skill.Text(data)
+	}
+	x.fail(err)
+	return data
+}
+
+// headers expands the values of those that were written down.
+func (x *expander) headers(written map[string]scalar) http.Header {
+	header := http.Header{}
+	for _, name := range slices.Sorted(maps.Keys(written)) {
+		x.setHeader(header, name, x.expand(written[name]))
+	}
+	return header
+}
+
+func (x *expander) setHeader(header http.Header, name, value string) {
+	value = strings.TrimSpace(value)
+	switch {
+	case !httpguts.ValidHeaderFieldName(name):
+		x.fail(errors.New("a header's name has a space, a colon or another character that HTTP forbids"))
+	case !httpguts.ValidHeaderFieldValue(value):
+		x.fail(fmt.Errorf("the header %s has a line break or a control character", name))
+	case header.Values(name) != nil:
+		x.fail(fmt.Errorf("the header %s is given twice; keep one", name))
+	}
+	header.Set(name, value)
+}
