@@ -117,7 +117,7 @@ func (r *run) read(ctx context.Context, name string) (upstream.Target, error) {
 			return target, err
 		}
 	}
-	documents, err := probe.Read(ctx, target)
+	documents, err := probe.Read(ctx, target, nil)
 	if err != nil {
 		return target, err
 	}

@@ -98,17 +98,16 @@ func TestLiveServerThatMisbehaves(t *testing.T) {
 		first.CompareAndSwap(nil, page.NextCursor)
 		page.NextCursor = first.Load().(string)
 	}), nil))
-	_, err := Run(t.Context(), []string{url}, Options{Out: t.TempDir()})
-	wantMention(t, err, "pages repeat")
+	wantMention(t, mustRun(t, Options{Out: t.TempDir()}, url).Notes, "pages repeat")
 }
 
 func TestDocumentsAtURLs(t *testing.T) {
 	url := serveDocuments(t, map[string]string{
-		"/":                             "<html>",
-		"/.well-known/agent-card.json":  card("https://a.example.com/a2a", ""),
-		"/old/.well-known/agent.json":   card("https://old.example.com", ""),
-		"/servers?limit=1":              `{"servers":[` + registryEntry("1.0.0", false, plainRemote) + `],"metadata":{"nextCursor":"a/b"}}`,
-		"/servers?cursor=a%2Fb&limit=1": `{"servers":[` + registryEntry("2.0.0", true, plainRemote) + `],"metadata":{}}`,
+		"/":                               "<html>",
+		"/.well-known/agent-card.json":    card("https://a.example.com/a2a", ""),
+		"/old/.well-known/agent.json":     card("https://old.example.com", ""),
+		"/servers?limit=1&version=latest": `{"servers":[` + registryEntry("1.0.0", false, plainRemote) + `],"metadata":{"nextCursor":"a/b"}}`,
+		"/servers?cursor=a%2Fb&limit=1&version=latest": `{"servers":[` + registryEntry("2.0.0", true, plainRemote) + `],"metadata":{}}`,
 	})
 	for path, id := range map[string]string{
 		"": "com.example.a.plan", "/a2a": "com.example.a.plan", "/.well-known/agent-card.json": "com.example.a.plan",

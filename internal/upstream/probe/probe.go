@@ -1,24 +1,155 @@
-// Package probe reads a target: a saved description, a document at a URL, or a live MCP server.
+// Package probe reads a target: a saved description, a document at a URL, a
+// live MCP server, or the tools of a command. No error of it holds a secret.
 package probe
 
 import (
 	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"time"
 
 	"github.com/skillnode/skillnode/internal/convert"
 	"github.com/skillnode/skillnode/internal/upstream"
 	"github.com/skillnode/skillnode/skill"
 )
 
-// Read returns a target's one document, or each page of a registry. Its error
-// may hold the target's secrets; see [convert.Source.Clean].
-func Read(ctx context.Context, target upstream.Target) ([]convert.Document, error) {
-	if target.URL != "" {
-		return readURL(ctx, target.URL)
+const (
+	requestTimeout  = 30 * time.Second
+	documentTimeout = 2 * time.Minute // a dump may be large
+	commandTimeout  = 2 * time.Minute // npx and uvx download on the first run
+	readTimeout     = 30 * time.Minute
+	maxPages        = 10_000
+)
+
+// ErrUnchanged says that a target answered exactly as it did the time before.
+var ErrUnchanged = errors.New("it has not changed")
+
+var (
+	errTooLarge     = fmt.Errorf("its answer is over the limit of %d MiB", skill.MaxFileSize>>20)
+	errTooManyPages = fmt.Errorf("it is over the limit of %d pages", maxPages)
+)
+
+// Error is a failed read. It keeps no cause, since that may hold a secret.
+type Error struct {
+	// Down says that nothing answered, or only that the server is out of order.
+	Down bool
+	// RetryAfter is how long the server asked to be left alone.
+	RetryAfter time.Duration
+
+	message string
+}
+
+func (e *Error) Error() string { return e.message }
+
+// Read returns a target's one document, or each page of a registry. It calls
+// progress, unless nil, with the number of a registry's pages read so far.
+func Read(ctx context.Context, target upstream.Target, progress func(pages int)) ([]convert.Document, error) {
+	r := Reader{Target: target, progress: progress}
+	defer r.Close()
+	return r.Read(ctx)
+}
+
+// Reader reads one target again and again. It remembers what the target turned
+// out to be, and keeps an MCP session open. It is for one goroutine.
+type Reader struct {
+	Target upstream.Target
+	// OnChange, unless nil, is called from another goroutine when an MCP server
+	// announces a change, or may have made one unheard. It must not block.
+	OnChange func()
+
+	progress func(pages int)
+	site     *site // of a URL, from the first read on
+	last     digest
+}
+
+type digest = [sha256.Size]byte
+
+// An answer is what a target said. An MCP server's is made into a document only if it is new.
+type answer struct {
+	digest    digest
+	documents []convert.Document
+	listing   *listing
+}
+
+// Read returns what the target says now. Its error is ErrUnchanged or an *Error.
+func (r *Reader) Read(ctx context.Context) ([]convert.Document, error) {
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	got, err := r.ask(ctx)
+	if err == nil && got.digest == r.last {
+		return nil, ErrUnchanged
 	}
-	data, err := skill.ReadFile(target.Path)
+	if err == nil && got.listing != nil {
+		got.documents, err = got.listing.documents()
+	}
 	if err != nil {
-		return nil, err
+		r.last = digest{}
+		status, _ := errors.AsType[statusError](err)
+		return nil, &Error{
+			Down: isUnreachable(err) || status.code >= 500, RetryAfter: status.retryAfter,
+			message: convert.NewSource(r.Target).Clean(err.Error()),
+		}
+	}
+	r.last = got.digest
+	return got.documents, nil
+}
+
+func (r *Reader) ask(ctx context.Context) (got answer, err error) {
+	switch {
+	case r.Target.Command != nil:
+		return runCommand(ctx, r.Target.Command)
+	case r.Target.URL == "":
+		return readFile(r.Target.Path)
+	case r.site == nil:
+		r.site, err = newSite(r.Target, r.OnChange, r.progress)
+		if err != nil {
+			return answer{}, err
+		}
+	}
+	return r.site.read(ctx)
+}
+
+// IsRegistry reports whether the target's URL has answered as an MCP registry.
+func (r *Reader) IsRegistry() bool { return r.site != nil && r.site.registry }
+
+// Close ends the session, if there is one.
+func (r *Reader) Close() {
+	if r.site != nil {
+		r.site.close()
+	}
+}
+
+func readFile(path string) (answer, error) {
+	var data []byte
+	var err error
+	if path == "-" {
+		data, err = io.ReadAll(limited(os.Stdin))
+	} else {
+		data, err = skill.ReadFile(path)
+	}
+	if err != nil {
+		return answer{}, err
 	}
 	doc, err := convert.Parse(data)
-	return []convert.Document{doc}, err
+	return answer{digest: sha256.Sum256(data), documents: []convert.Document{doc}}, err
+}
+
+// limited fails with errTooLarge once it has given more than a file may hold.
+func limited(r io.ReadCloser) io.ReadCloser { return &limitedReader{r, skill.MaxFileSize} }
+
+type limitedReader struct {
+	io.ReadCloser
+	left int
+}
+
+func (r *limitedReader) Read(p []byte) (int, error) {
+	n, err := r.ReadCloser.Read(p)
+	r.left -= n
+	if r.left < 0 {
+		return 0, errTooLarge
+	}
+	return n, err
 }
