@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/go-json-experiment/json"
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/skillnode/skillnode/internal/upstream"
 )
@@ -38,6 +39,9 @@ type listing struct {
 	disabled  bool // by a list outside its entry
 }
 
+// isNamed also holds if one file composes an accent and the other does not.
+func (l listing) isNamed(name string) bool { return norm.NFC.String(l.name) == norm.NFC.String(name) }
+
 // client reads an MCP client's configuration.
 func (r *reader) client(doc document, s scope) error {
 	listings, err := listServers(doc, workspaceOf(s.file()))
@@ -48,13 +52,13 @@ func (r *reader) client(doc document, s scope) error {
 		r.report(s, "", errors.New("it lists no MCP server"))
 	}
 	for _, name := range s.only {
-		if !slices.ContainsFunc(listings, func(l listing) bool { return l.name == name }) {
+		if !slices.ContainsFunc(listings, func(l listing) bool { return l.isNamed(name) }) {
 			r.report(s, "", fmt.Errorf(`"only" names %s, which it does not list`, quoted(name)))
 		}
 	}
 	added := map[string]upstream.Target{}
 	for _, l := range listings {
-		if l.disabled || s.only != nil && !slices.Contains(s.only, l.name) {
+		if l.disabled || s.only != nil && !slices.ContainsFunc(s.only, l.isNamed) {
 			continue
 		}
 		t, err := r.server(l, s)

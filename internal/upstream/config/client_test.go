@@ -3,6 +3,8 @@ package config_test
 import (
 	"strings"
 	"testing"
+
+	"golang.org/x/text/encoding/unicode"
 )
 
 func TestClaudeCode(t *testing.T) {
@@ -128,6 +130,7 @@ func TestOneBadEntryLosesNoOther(t *testing.T) {
 		`"s3cret"`:                             "it cannot be a string",
 		`{}`:                                   `it has neither "command" nor "url"`,
 		`{"command": "a", "url": "http://a/"}`: `it has both "command" and "url"; keep one`,
+		`{"type": "sse.", "url": "http://a/"}`: `unknown type "sse.": use stdio, http or sse`,
 		`{"command": "a", "args": "--key s3cret"}`:                 `"args" cannot be a string`,
 		`{"command": "a", "disabled": "true"}`:                     `"disabled" cannot be a string`,
 		`{"command": "a", "env": {"A": ["s3cret"]}}`:               `"env/A" cannot be a list`,
@@ -138,7 +141,8 @@ func TestOneBadEntryLosesNoOther(t *testing.T) {
 		`{"command": "a", "args": ["${A-s3cret}"]}`:                "a variable is not of the form ${NAME}, ${env:NAME} or ${NAME:-default}",
 		`{"url": "a.example.com/?k=s3cret"}`:                       "the URL is not of the form http://HOST/PATH or https://HOST/PATH",
 		`{"url": "http://a/", "headers": {"A: s3cret": ""}}`:       "a header's name has a space, a colon or another character that HTTP forbids",
-		`{"url": "http://a/", "headers": {"A": "s3\ncret"}}`:       "the header A has a line break or a control character",
+		`{"url": "http://a/", "headers": {"A": "s3\ncret"}}`:       "the header A has a line break, a no-break space or another invisible character",
+		`{"url": "http://a/", "headers": {"A": "Bearer\u00a0k"}}`:  "the header A has a line break, a no-break space or another invisible character",
 		`{"url": "http://a/", "headers": {"A": "1", "a": "2"}}`:    "the header a is given twice; keep one",
 		`{"url": "http://a/", "bearer_token_env_var": "a_s3cret"}`: `"bearer_token_env_var" must name an environment variable that is set`,
 	} {
@@ -154,6 +158,11 @@ func TestBrokenFilesQuoteNoValue(t *testing.T) {
 		{"a.json", `{"servers": {"a": "s3cret`, "the file ends too soon; it was cut short, or lacks a closing quote, ] or }"},
 		{"a.json", `{"servers": {"a": {}, "a": {}}}`, `the key "a" is repeated; keep one`},
 		{"a.json", "{" + strings.Repeat("[", 1<<20), "it is not plain JSON, and over the limit of 1 MiB for any other syntax"},
+		{"a.json", "```json\n{}\n```", "line 1, column 1: a Markdown code fence; keep only what is between the fences"},
+		{"a.json", "{\"a\": “s3cret”}", "line 1, column 7: this is not valid JSON; use straight quotes"},
+		{"a.toml", "a = 1\rb = 2\r", "line 1, column 6: lines end in CR alone; save the file with LF or CRLF"},
+		{"a.toml", "a = 1\nb =\u00a02\n", "line 2, column 4: this is not valid TOML; remove the no-break space or other invisible character"},
+		{"a.yaml", "extensions:\n\ta: {}", "line 2: this is not valid YAML; indent with spaces, not tabs"},
 		{"a.toml", "[mcp_servers.a]\nurl = s3cret", "line 2, column 7: this is not valid TOML"},
 		{"a.yaml", "extensions:\n  a: b: s3cret", "line 2: this is not valid YAML"},
 		{"a.yaml", "extensions:\n  a: *s3cret", "this is not valid YAML"},
@@ -163,4 +172,22 @@ func TestBrokenFilesQuoteNoValue(t *testing.T) {
 		want(t, load(t, c.name, c.text), "error: DIR/"+c.name+": "+c.want)
 	}
 	want(t, load(t, "config.toml", ""), "problem: DIR/config.toml: it lists no MCP server")
+}
+
+func TestFilesAsTheyAreSaved(t *testing.T) {
+	for name, clean := range map[string]string{
+		"mcp.json":     "{\"servers\": { // ours\n\"a\": {\"url\": \"http://a/é\"}\n}}\n",
+		"config.toml":  "[mcp_servers.a] # ours\nurl = 'http://a/é'\n",
+		"config.yaml":  "extensions: # ours\n  a:\n    uri: http://a/é\n",
+		"sources.json": "{\"sources\": [ // ours\n{\"from\": \"other.json\"}\n]}\n",
+	} {
+		wide, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, text := range []string{clean, wide, "\ufeff" + clean, strings.ReplaceAll(clean, "\n", "\r\n"), "\n\n" + strings.TrimSpace(clean)} {
+			want(t, load(t, name, text, "other.json", `{"servers": {"a": {"url": "http://a/é"}}}`), "a http://a/é")
+		}
+	}
+	want(t, load(t, "s.json", `{"sources": [{"from": "a.json", "only": ["e\u0301"]}]}`, "a.json", `{"servers": {"é": {"url": "http://a/"}}}`), "é http://a/")
 }

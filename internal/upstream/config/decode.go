@@ -7,7 +7,9 @@ import (
 	"io"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -42,7 +44,7 @@ type document struct {
 
 // These tell the syntax of a file whose name does not.
 var (
-	looksJSON = regexp.MustCompile(`^\s*(\{|//|/\*)`)
+	looksJSON = regexp.MustCompile("^\\s*(\\{|//|/\\*|```json)")
 	looksTOML = regexp.MustCompile(`(?m)^\s*\[*\s*(mcp_servers|sources)\s*[.=\]]`)
 	looksYAML = regexp.MustCompile(`(?m)^(extensions|mcpServers|sources):`)
 )
@@ -109,7 +111,7 @@ func fromJSONC(text []byte) ([]byte, error) {
 	}
 	standard, err := hujson.Standardize(append(text, '\n')) // a last comment needs its line's end
 	if err != nil {
-		return nil, syntaxError("JSON", err)
+		return nil, syntaxError("JSON", text, err)
 	}
 	return standard, nil
 }
@@ -125,7 +127,7 @@ func fromTOML(text []byte) ([]byte, error) {
 		err = fmt.Errorf("line %d, column %d: %w", line, column, err)
 	}
 	if err != nil {
-		return nil, syntaxError("TOML", err)
+		return nil, syntaxError("TOML", text, err)
 	}
 	return json.Marshal(top)
 }
@@ -148,7 +150,7 @@ func fromYAML(text []byte) ([]byte, error) {
 		}
 		switch {
 		case err != nil:
-			return nil, syntaxError("YAML", err)
+			return nil, syntaxError("YAML", text, err)
 		case top == nil:
 			top = next
 		case next != nil:
@@ -168,24 +170,43 @@ func keepSpelling(node *yaml.Node) {
 }
 
 var (
-	position = regexp.MustCompile(`line \d+(, column \d+)?`)
+	position = regexp.MustCompile(`line (\d+)(, column \d+)?`)
 	repeated = regexp.MustCompile(`already (defined|exists)`)
 )
 
 // syntaxError keeps only the position from a parser's error, since the rest may quote a secret.
-func syntaxError(syntax string, err error) error {
+func syntaxError(syntax string, text []byte, err error) error {
 	if errors.Is(err, io.ErrUnexpectedEOF) {
 		return errors.New("the file ends too soon; it was cut short, or lacks a closing quote, ] or }")
 	}
+	var at, near string
+	if match := position.FindStringSubmatch(err.Error()); match != nil {
+		at = match[0] + ": "
+		number, _ := strconv.Atoi(match[1])
+		lines := strings.Split(strings.ReplaceAll(string(text), "\r\n", "\n"), "\n")
+		end := min(number, len(lines))
+		near = strings.Join(lines[max(0, end-2):end], "") // a parser may notice a line late
+	}
 	cause := "this is not valid " + syntax
-	if repeated.MatchString(err.Error()) {
+	switch {
+	case repeated.MatchString(err.Error()):
 		cause = "a key is repeated; keep one"
+	case bytes.HasPrefix(bytes.TrimSpace(text), []byte("```")):
+		cause = "a Markdown code fence; keep only what is between the fences"
+	case strings.Contains(near, "\r"):
+		cause = "lines end in CR alone; save the file with LF or CRLF"
+	case strings.ContainsFunc(near, isInvisible):
+		cause += "; remove the no-break space or other invisible character"
+	case strings.ContainsAny(near, "“”‘’"):
+		cause += "; use straight quotes"
+	case syntax == "YAML" && bytes.Contains(text, []byte("\n\t")):
+		cause += "; indent with spaces, not tabs"
 	}
-	if at := position.FindString(err.Error()); at != "" {
-		cause = at + ": " + cause
-	}
-	return errors.New(cause)
+	return errors.New(at + cause)
 }
+
+// isInvisible reports the characters beyond ASCII that come along unseen when text is pasted.
+func isInvisible(r rune) bool { return r > unicode.MaxASCII && !unicode.IsPrint(r) }
 
 // unmarshal is json.Unmarshal with errors that name the key and never quote its value.
 func unmarshal(text []byte, into any, options ...json.Options) error {

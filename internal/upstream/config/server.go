@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/http"
 	"os"
 	"regexp"
 	"slices"
@@ -54,9 +55,24 @@ type server struct {
 	ExcludeTools   []string       `json:"excludeTools"`    // Gemini CLI
 }
 
+type transport int
+
+const (
+	unstated transport = iota
+	stdio
+	streamable
+	sse
+	builtIn // the client serves it by itself
+)
+
+// transports has each client's words for "type".
+var transports = map[string]transport{
+	"": unstated, "stdio": stdio, "local": stdio, "sse": sse,
+	"http": streamable, "remote": streamable, "streamable-http": streamable, "streamable_http": streamable, "streamablehttp": streamable,
+	"builtin": builtIn, "platform": builtIn, "frontend": builtIn, "inline_python": builtIn, "sdk": builtIn,
+}
+
 var (
-	// builtIn are the types of what a client serves by itself.
-	builtIn    = []string{"builtin", "platform", "frontend", "inline_python", "sdk"}
 	ownProgram = regexp.MustCompile(`(^|[/\\])skillnode(\.exe|@[^/]*)?$`)
 	ownBridge  = regexp.MustCompile(`^http://(127\.0\.0\.1|localhost|\[::1\]):7470/mcp/?$`)
 )
@@ -66,8 +82,12 @@ func (r *reader) server(l listing, s scope) (upstream.Target, error) {
 	if err := unmarshal(l.json, &entry, anyCase); err != nil {
 		return upstream.Target{}, err
 	}
-	if entry.Disabled || entry.Enabled != nil && !*entry.Enabled || slices.Contains(builtIn, entry.Type) || l.name == "skillnode" {
+	transport, known := transports[strings.ToLower(entry.Type)]
+	if entry.Disabled || entry.Enabled != nil && !*entry.Enabled || transport == builtIn || l.name == "skillnode" {
 		return upstream.Target{}, errPassedOver
+	}
+	if !known {
+		return upstream.Target{}, fmt.Errorf("unknown type %s: use stdio, http or sse", quoted(entry.Type))
 	}
 	words, err := entry.commandLine()
 	if err != nil {
@@ -79,7 +99,7 @@ func (r *reader) server(l listing, s scope) (upstream.Target, error) {
 		return upstream.Target{}, errPassedOver
 	case address == "" && words == nil:
 		return upstream.Target{}, errors.New(`it has neither "command" nor "url"`)
-	case address != "" && words != nil && entry.Type == "":
+	case address != "" && words != nil && transport == unstated:
 		return upstream.Target{}, errors.New(`it has both "command" and "url"; keep one`)
 	}
 
@@ -87,10 +107,12 @@ func (r *reader) server(l listing, s scope) (upstream.Target, error) {
 	t := upstream.Target{Name: l.name, DisabledTools: slices.Concat(entry.DisabledTools, entry.ExcludeTools)}
 	t.EnabledTools, x.err = entry.enabledTools()
 	x.own = entry.environment(&x)
-	if address == "" || words != nil && (entry.Type == "stdio" || entry.Type == "local") {
+	if address == "" || words != nil && transport == stdio {
 		t.Command = entry.command(&x, words)
 	} else {
-		entry.remote(&x, address, &t)
+		t.URL, t.SSE = strings.TrimSpace(x.expand(address)), transport == sse
+		x.fail(checkURL(t.URL))
+		t.Header = entry.header(&x)
 	}
 	t.Secrets = x.used
 	return t, x.err
@@ -167,9 +189,10 @@ func (s *server) command(x *expander, words []scalar) *upstream.Command {
 func (s *server) environment(x *expander) map[string]string {
 	env := map[string]string{}
 	if s.EnvFile != "" {
-		fromFile, err := envparse.Parse(bytes.NewReader(x.readText(x.expand(s.EnvFile))))
+		text := x.readText(x.expand(s.EnvFile))
+		fromFile, err := envparse.Parse(bytes.NewReader(text))
 		if err != nil {
-			x.fail(fmt.Errorf(`in "envFile": %w`, syntaxError("as NAME=value", err)))
+			x.fail(fmt.Errorf(`in "envFile": %w`, syntaxError("as NAME=value", text, err)))
 		}
 		maps.Copy(env, fromFile)
 		x.own = fromFile
@@ -194,19 +217,17 @@ func (s *server) environment(x *expander) map[string]string {
 	return env
 }
 
-func (s *server) remote(x *expander, address scalar, t *upstream.Target) {
-	t.URL = strings.TrimSpace(x.expand(address))
-	x.fail(checkURL(t.URL))
-	t.SSE = strings.EqualFold(s.Type, "sse")
-	t.Header = merge(x.headers(s.HTTPHeaders), x.headers(s.Headers))
+func (s *server) header(x *expander) http.Header {
+	header := merge(x.headers(s.HTTPHeaders), x.headers(s.Headers))
 	for _, name := range slices.Sorted(maps.Keys(s.EnvHTTPHeaders)) {
-		t.Header.Del(name)
-		x.setHeader(t.Header, name, x.named("env_http_headers", s.EnvHTTPHeaders[name]))
+		header.Del(name)
+		x.setHeader(header, name, x.named("env_http_headers", s.EnvHTTPHeaders[name]))
 	}
 	if s.BearerTokenEnvVar != "" {
-		t.Header.Del("Authorization")
-		x.setHeader(t.Header, "Authorization", "Bearer "+x.named("bearer_token_env_var", s.BearerTokenEnvVar))
+		header.Del("Authorization")
+		x.setHeader(header, "Authorization", "Bearer "+x.named("bearer_token_env_var", s.BearerTokenEnvVar))
 	}
+	return header
 }
 
 // enabledTools returns nil if the entry allows every tool.

@@ -171,8 +171,8 @@ func (x *expander) setHeader(header http.Header, name, value string) {
 	switch {
 	case !httpguts.ValidHeaderFieldName(name):
 		x.fail(errors.New("a header's name has a space, a colon or another character that HTTP forbids"))
-	case !httpguts.ValidHeaderFieldValue(value):
-		x.fail(fmt.Errorf("the header %s has a line break or a control character", name))
+	case !httpguts.ValidHeaderFieldValue(value) || strings.ContainsFunc(value, isInvisible):
+		x.fail(fmt.Errorf("the header %s has a line break, a no-break space or another invisible character", name))
 	case header.Values(name) != nil:
 		x.fail(fmt.Errorf("the header %s is given twice; keep one", name))
 	}
