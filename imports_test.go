@@ -19,7 +19,7 @@ var layers = [][]string{
 	{"internal/catalog"},
 	{"dht", "internal/publisher", "internal/convert"},
 	{"internal/replica/sharing", "internal/upstream/probe"},
-	{"node", "internal/importer"},
+	{"node", "node/follow", "internal/importer"},
 	{"internal/view"},
 	{"internal/view/ssp", "internal/view/mcpserver"},
 	{"internal/cli/client"},

@@ -31,6 +31,7 @@ func (m monitor) getStatus(c *call) error {
 	body := view.Status{Status: m.node.Status(c.grant.Private), Version: m.version}
 	if c.grant.Owner {
 		body.Problems = append([]node.Problem{}, m.node.Problems()...) // present even when empty
+		body.Sources = m.node.Sources()
 	}
 	return c.sendJSON(http.StatusOK, body)
 }

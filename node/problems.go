@@ -28,7 +28,7 @@ var (
 		problem.Mirror, problem.Storage, problem.DuplicateIdentity,
 	}
 	// A private skill can cause these.
-	privateKinds = []problem.Kind{problem.File, problem.Skill, problem.Unsigned, problem.Share}
+	privateKinds = []problem.Kind{problem.File, problem.Skill, problem.Unsigned, problem.Source, problem.Share}
 )
 
 // Problems says what is not published, and why the node is alone or incomplete.

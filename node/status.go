@@ -3,6 +3,7 @@ package node
 import (
 	"time"
 
+	"github.com/skillnode/skillnode/node/source"
 	"github.com/skillnode/skillnode/skill"
 )
 
@@ -35,6 +36,9 @@ func (n *Node) Status(private bool) Status {
 		Skills: SkillCounts{Own: own.Total, Network: all.Total},
 	}
 }
+
+// Sources says how each source of the node's own skills is doing. Like Problems, it is for the owner alone.
+func (n *Node) Sources() []source.Status { return n.own.Sources() }
 
 // Peers returns the ids of the connected nodes.
 func (n *Node) Peers() []string {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"net"
+	"os"
 	"os/signal"
 	"path/filepath"
 	"syscall"
@@ -14,6 +15,8 @@ import (
 	"github.com/skillnode/skillnode/httpbridge"
 	"github.com/skillnode/skillnode/internal/cli/localnode"
 	"github.com/skillnode/skillnode/node"
+	"github.com/skillnode/skillnode/node/follow"
+	"github.com/skillnode/skillnode/node/source"
 )
 
 func newServe() *cobra.Command {
@@ -23,7 +26,8 @@ func newServe() *cobra.Command {
 		Short: "Run a node",
 		Long: `Run a node: publish skills, keep a copy of the network's, and answer over HTTP.
 It prints the commands with which other nodes join it.`,
-		Example: `  skillnode serve --skills ./skills
+		Example: `  skillnode serve --follow .vscode/mcp.json
+  skillnode serve --skills ./skills
   skillnode serve --skills ./skills --peer /ip4/192.0.2.1/tcp/7471/p2p/12D3KooW...`,
 		Args:              noArguments,
 		ValidArgsFunction: cobra.NoFileCompletions,
@@ -111,7 +115,23 @@ func (o *serveOptions) nodeConfig(in *invocation) (cfg node.Config, err error) {
 	if in.given("verify-origins") {
 		cfg.VerifyOrigins = &o.verifyOrigins
 	}
-	return cfg, nil
+	cfg.Sources, err = o.followed(in.settings)
+	return cfg, err
+}
+
+func (o *serveOptions) followed(s settings) ([]source.Source, error) {
+	if o.follow.Interval < follow.MinInterval {
+		return nil, s.refuse("follow-interval", "use at least %v", follow.MinInterval)
+	}
+	if len(o.follow.From) == 0 {
+		return nil, nil
+	}
+	o.follow.LookupEnv = os.LookupEnv
+	followed, err := follow.New(o.follow)
+	if err != nil {
+		return nil, s.blame("follow", err)
+	}
+	return []source.Source{followed}, nil
 }
 
 func (o *serveOptions) printBanner(out console, n *node.Node, bridge, dataDir string) error {

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/skillnode/skillnode/node"
+	"github.com/skillnode/skillnode/node/follow"
 	"github.com/skillnode/skillnode/skill"
 )
 
@@ -19,6 +20,7 @@ const (
 // serveOptions holds serve's flags. Most go straight into the node's Config.
 type serveOptions struct {
 	node            node.Config
+	follow          follow.Config
 	networkKey      string
 	verifyOrigins   bool
 	http            string
@@ -33,6 +35,7 @@ func (o *serveOptions) define(cmd *cobra.Command) string {
 	f, cfg := cmd.Flags(), &o.node
 	help := groupedHelp{flags: f}
 
+	f.StringArrayVar(&o.follow.From, "follow", nil, "publish what this `SOURCE` offers, and keep that current: the URL of an MCP server, an A2A agent or a registry, an MCP client's configuration, or a sources file (repeatable)")
 	folderFlag(cmd, &cfg.SkillsDir, "skills", "publish the *.json files under `DIR`, and follow changes")
 	f.StringSliceVar(&cfg.Peers, "peer", nil, "join the node at this `MULTIADDR` (repeatable)")
 	f.StringVar(&o.http, "http", defaultHTTP, "serve HTTP on this `ADDR`; port 0 picks a free one")
@@ -44,6 +47,7 @@ func (o *serveOptions) define(cmd *cobra.Command) string {
 	parsedFlag(cmd, &cfg.TTL, parseDuration, "ttl", "1h", "skills stay listed for this `DURATION` after it stops, 5s to 168h")
 	f.BoolVar(&cfg.WithdrawOnExit, "withdraw-on-exit", false, "withdraw every skill on a clean stop")
 	choiceFlag(cmd, &cfg.Edition, []skill.Edition{skill.BaseEdition, skill.SignedEdition}, "edition", string(skill.BaseEdition), "the `EDITION` to publish in")
+	parsedFlag(cmd, &o.follow.Interval, parseDuration, "follow-interval", follow.DefaultInterval.String(), "check each followed server once in this `DURATION`, at least 1s")
 	f.StringArrayVar(&cfg.Mirrors, "mirror", nil, "publish the index of the provider at this `URL` (repeatable)")
 	f.StringSliceVar(&cfg.ShareWith, "share-with", nil, "let this `PEER` see the private skills (repeatable)")
 	help.group("This node and its skills")

@@ -4,19 +4,23 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"slices"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
 	"github.com/skillnode/skillnode/internal/cli/client"
 	"github.com/skillnode/skillnode/internal/view"
+	"github.com/skillnode/skillnode/node/problem"
+	"github.com/skillnode/skillnode/node/source"
 )
 
 func newStatus() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "status",
-		Short:   "Show the running node's peers, skills and problems",
-		Long:    "Show the running node's addresses, peers and skills, the files that it could not\npublish, and why it is alone or incomplete.",
+		Short:   "Show the running node's peers, skills, sources and problems",
+		Long:    "Show the running node's addresses, peers and skills, how each source is doing,\nwhat it could not publish, and why it is alone or incomplete.",
 		Example: "  skillnode status\n  skillnode status --json | jq -r '.addrs[0]'",
 		Args:    noArguments,
 		RunE:    clientAction(runStatus),
@@ -62,6 +66,8 @@ func statusLines(bridge string, s view.Status) (lines []string) {
 	for _, reason := range s.Incomplete {
 		field("", reason.Message)
 	}
+	lines = append(lines, sourceLines(s.Sources)...)
+	s.Problems = slices.DeleteFunc(s.Problems, func(p problem.Problem) bool { return p.Kind == problem.Source && p.Subject != "" }) // shown with their sources
 	if len(s.Problems) > 0 {
 		lines = append(lines, "", "Problems:")
 	}
@@ -70,6 +76,26 @@ func statusLines(bridge string, s view.Status) (lines []string) {
 			lines = append(lines, "  "+p.Message)
 		} else {
 			lines = append(lines, "  "+p.Subject+": "+p.Message)
+		}
+	}
+	return lines
+}
+
+func sourceLines(sources []source.Status) (lines []string) {
+	if len(sources) > 0 {
+		lines = []string{"", "Sources:"}
+	}
+	for _, s := range sources {
+		line := "  " + s.Name + ": " + english.Plural(s.Skills, "skill", "")
+		if s.Pending {
+			line += ", waiting for its answer"
+		}
+		lines = append(lines, line)
+		if s.Error != "" {
+			lines = append(lines, "    error: "+s.Error)
+		}
+		for _, note := range s.Notes {
+			lines = append(lines, "    note: "+note)
 		}
 	}
 	return lines

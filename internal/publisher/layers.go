@@ -19,6 +19,7 @@ type layer struct {
 	heldBack map[string]string
 	doubted  map[string][]*source.Skill // what is known of those
 	problems []problem.Problem
+	parts    []source.Status
 	expires  time.Time // of the whole snapshot; zero is never
 	nextEnd  time.Time // no skill ends before it; zero if none does
 }
@@ -29,7 +30,7 @@ func (l *layer) replace(snapshot source.Snapshot) (changed []string) {
 	*l = layer{
 		source: l.source, skills: make(map[string]*source.Skill, len(snapshot.Skills)),
 		heldBack: map[string]string{}, doubted: map[string][]*source.Skill{},
-		problems: slices.Clone(snapshot.Problems), expires: snapshot.Expires,
+		problems: slices.Clone(snapshot.Problems), parts: snapshot.Parts, expires: snapshot.Expires,
 	}
 	maps.Copy(l.heldBack, snapshot.HeldBack)
 	for _, s := range snapshot.Skills {

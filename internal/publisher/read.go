@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/skillnode/skillnode/node/problem"
+	"github.com/skillnode/skillnode/node/source"
 )
 
 // Get returns the skill with that id, or nil. It passes over mirrored links.
@@ -44,6 +45,25 @@ func (p *Publisher) Name() string {
 
 // Revision moves when the node's index would differ for a reason that the catalog does not see.
 func (p *Publisher) Revision() uint64 { return p.revision.Load() }
+
+// Sources says how each source is doing, in order of precedence. It leaves out the stored skills if there are none.
+func (p *Publisher) Sources() (all []source.Status) {
+	p.changing.Lock()
+	defer p.changing.Unlock()
+	for _, l := range p.layers {
+		switch {
+		case l.parts != nil:
+			all = append(all, l.parts...)
+		case l.source != p.cfg.Stored || len(l.skills) > 0:
+			status := source.Status{Name: l.source.Name(), Skills: len(l.skills)}
+			if i := slices.IndexFunc(l.problems, func(p problem.Problem) bool { return p.Kind == problem.Mirror }); i >= 0 {
+				status.Error = l.problems[i].Message
+			}
+			all = append(all, status)
+		}
+	}
+	return all
+}
 
 // Problems lists what is not published as its owner meant it. They may name private skills.
 func (p *Publisher) Problems() []problem.Problem {

@@ -1,12 +1,16 @@
 package view
 
-import "github.com/skillnode/skillnode/node"
+import (
+	"github.com/skillnode/skillnode/node"
+	"github.com/skillnode/skillnode/node/source"
+)
 
 // Status is the body of GET /status.
 type Status struct {
 	node.Status
-	Version  string         `json:"version,omitempty"`
-	Problems []node.Problem `json:"problems,omitzero"` // only for the owner
+	Version  string          `json:"version,omitempty"`
+	Problems []node.Problem  `json:"problems,omitzero"` // only for the owner
+	Sources  []source.Status `json:"sources,omitempty"` // the same
 }
 
 // Presence is the body of GET /peers/{peer}/presence.

@@ -32,6 +32,7 @@ const (
 	Skill             Kind = "skill"              // any other skill is not published
 	Unsigned          Kind = "unsigned"           // under edition 1.0, a document has no proof
 	Mirror            Kind = "mirror"             // a mirrored provider is failing
+	Source            Kind = "source"             // a followed source is failing, or a file that names some cannot be used
 	Share             Kind = "share"              // private skills are not reaching a peer
 	Storage           Kind = "storage"            // the cache cannot be saved, or was set aside
 	DuplicateIdentity Kind = "duplicate_identity" // two hosts share one key

@@ -33,6 +33,18 @@ type Snapshot struct {
 	Problems []problem.Problem
 	// Expires is when the skills are withdrawn, unless another snapshot has come. Zero is never.
 	Expires time.Time
+	// Parts are what the node's status shows for the source. Nil shows its name and its number of skills.
+	Parts []Status
+}
+
+// Status is how a source is doing, or a part of one, such as one followed server.
+// Its text may quote servers, and is not safe to print raw.
+type Status struct {
+	Name    string   `json:"name"`
+	Skills  int      `json:"skills"`
+	Pending bool     `json:"pending,omitzero"` // its first check has not ended
+	Error   string   `json:"error,omitempty"`  // of its last check
+	Notes   []string `json:"notes,omitempty"`
 }
 
 // Skill is one skill as its owner supplied it. Get one from Parse or Links. It

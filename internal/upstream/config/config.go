@@ -28,6 +28,8 @@ const maxFiles = 10_000
 type Loader struct {
 	// LookupEnv finds an environment variable, as os.LookupEnv does.
 	LookupEnv func(name string) (string, bool)
+	// ReadFile, unless nil, is used in place of skill.ReadFile.
+	ReadFile func(path string) ([]byte, error)
 	// Header is added to every target that has a URL.
 	Header http.Header
 	// Options override those in files, except that the narrower access holds.
@@ -62,7 +64,7 @@ func (p Problem) Unwrap() error { return p.Err }
 // Load reads a URL or the path of a file. An error means that the argument as
 // a whole is unusable; the result then has only Files.
 func (l Loader) Load(argument string) (Result, error) {
-	r := reader{lookupEnv: l.LookupEnv}
+	r := reader{lookupEnv: l.LookupEnv, readFile: l.ReadFile}
 	err := r.argument("", argument, scope{header: l.Header, options: l.Options})
 	return r.Result, err
 }
@@ -81,6 +83,7 @@ const stdin = "-"
 type reader struct {
 	Result
 	lookupEnv func(string) (string, bool)
+	readFile  func(string) ([]byte, error)
 	filesRead int
 }
 
@@ -149,6 +152,9 @@ func (r *reader) read(path string) ([]byte, error) {
 	}
 	if !slices.Contains(r.Files, path) {
 		r.Files = append(r.Files, path)
+	}
+	if r.readFile != nil {
+		return r.readFile(path)
 	}
 	return skill.ReadFile(path)
 }

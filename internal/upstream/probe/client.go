@@ -56,6 +56,14 @@ type unreachableError struct{ error }
 
 var errNoAnswer = unreachableError{errors.New("it did not answer in time")}
 
+// unreachable drops the local port, so that a lasting fault has one message.
+func unreachable(err error) error {
+	if failed, ok := errors.AsType[*net.OpError](err); ok {
+		err = &net.OpError{Op: failed.Op, Net: failed.Net, Addr: failed.Addr, Err: failed.Err}
+	}
+	return unreachableError{err}
+}
+
 func isUnreachable(err error) bool {
 	_, is := errors.AsType[unreachableError](err)
 	return is
@@ -126,7 +134,7 @@ func (c *client) RoundTrip(req *http.Request) (*http.Response, error) {
 	case err != nil && ctx.Err() != nil:
 		return nil, errNoAnswer
 	case err != nil:
-		return nil, unreachableError{err}
+		return nil, unreachable(err)
 	case resp.StatusCode >= http.StatusBadRequest:
 		resp.Body.Close()
 		return nil, statusError{resp.StatusCode, retryAfter(resp.Header), foreign}

@@ -118,8 +118,10 @@ func (s *site) get(ctx context.Context, u *url.URL, patience time.Duration) (con
 	switch {
 	case ctx.Err() != nil:
 		return convert.Document{}, nil, errNoAnswer
+	case errors.Is(err, errTooLarge):
+		return convert.Document{}, nil, err
 	case err != nil:
-		return convert.Document{}, nil, unreachableError{err}
+		return convert.Document{}, nil, unreachable(err)
 	}
 	doc, err := convert.Parse(text)
 	return doc, text, err

@@ -78,7 +78,7 @@ func (s *site) discover(ctx context.Context) (answer, error) {
 	got, asDocument := s.readDocument(ctx, s.url, glance)
 	slow := errors.Is(asDocument, errNoAnswer)
 	status, _ := errors.AsType[statusError](asDocument)
-	if asDocument == nil || s.registry || status.busy() || isUnreachable(asDocument) && !slow {
+	if asDocument == nil || s.registry || status.busy() || errors.Is(asDocument, errTooLarge) || isUnreachable(asDocument) && !slow {
 		return got, asDocument
 	}
 	asServer := s.connect(ctx, slow || errors.Is(asDocument, errEventStream))

@@ -1,0 +1,117 @@
+package follow
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/skillnode/skillnode/internal/convert"
+	"github.com/skillnode/skillnode/node/problem"
+	"github.com/skillnode/skillnode/node/source"
+	"github.com/skillnode/skillnode/skill"
+)
+
+// maxRemarks keeps what a registry skips from filling the status and the log.
+const maxRemarks = 5
+
+// A claim is one follower's skill.
+type claim struct {
+	*source.Skill
+	follower *follower
+}
+
+func (s *Source) snapshot() source.Snapshot {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	snapshot := source.Snapshot{Parts: []source.Status{}}
+	var followers []*follower
+	for _, a := range s.arguments {
+		followers = append(followers, a.followers...)
+		snapshot.Problems = append(snapshot.Problems, a.problems...)
+	}
+	winners := settle(followers)
+	for _, f := range followers {
+		status := source.Status{Name: f.name, Pending: !f.state.checked, Error: f.state.err, Notes: f.state.notes}
+		if status.Error != "" {
+			snapshot.Problems = append(snapshot.Problems, problem.New(problem.Source, f.name, "%s", status.Error))
+		}
+		for _, remark := range f.state.skipped {
+			snapshot.Problems = append(snapshot.Problems, problem.New(problem.Skill, f.name, "skipped %s", remark))
+		}
+		for _, own := range f.state.skills {
+			published, trouble := s.review(claim{own, f}, winners[own.ID])
+			if published != nil {
+				snapshot.Skills = append(snapshot.Skills, published)
+				status.Skills++
+			}
+			if trouble != "" {
+				snapshot.Problems = append(snapshot.Problems, problem.New(problem.Skill, own.ID, "%s", trouble))
+			}
+		}
+		snapshot.Parts = append(snapshot.Parts, status)
+	}
+	return snapshot
+}
+
+// settle gives each id to the claim with the narrowest access, and among those to the first.
+func settle(followers []*follower) map[string]claim {
+	winners := map[string]claim{}
+	for _, f := range followers {
+		for _, own := range f.state.skills {
+			if first, taken := winners[own.ID]; !taken || narrower(own.Access, first.Access) {
+				winners[own.ID] = claim{own, f}
+			}
+		}
+	}
+	return winners
+}
+
+// review returns what to publish for a claim, which may be nil, and what its owner should know.
+func (s *Source) review(c, winner claim) (published *source.Skill, trouble string) {
+	before := s.narrowest[c.ID]
+	switch {
+	case c != winner && c.Equal(winner.Skill):
+		return nil, ""
+	case c != winner:
+		return nil, fmt.Sprintf("the skill from %s hides the one from %s; to publish both, give one a prefix in a sources file", winner.follower.name, c.follower.name)
+	case c.follower.target.Access == "" && narrower(before, c.Access):
+		published, err := withAccess(c.Skill, before)
+		if err != nil {
+			return nil, fmt.Sprintf("it was %s, and cannot stay so: %v", before, err)
+		}
+		return published, fmt.Sprintf(`it stays %s, as it was; to make it %s, set "access" in a sources file`, before, c.Access)
+	case c.Access == skill.Public:
+		delete(s.narrowest, c.ID)
+	default:
+		s.narrowest[c.ID] = c.Access
+	}
+	return c.Skill, ""
+}
+
+func narrower(a, b skill.Access) bool {
+	widestFirst := []skill.Access{skill.Public, skill.Restricted, skill.Private}
+	return slices.Index(widestFirst, a) > slices.Index(widestFirst, b)
+}
+
+func withAccess(original *source.Skill, access skill.Access) (*source.Skill, error) {
+	d, err := skill.ParseDescriptor(original.Descriptor)
+	if err != nil {
+		return nil, err
+	}
+	changed := *original
+	d.Access, changed.Access = access, access
+	changed.Descriptor, err = skill.Encode(d)
+	return &changed, err
+}
+
+func firstFew(remarks []convert.Remark) (lines []string) {
+	for _, remark := range remarks[:min(len(remarks), maxRemarks)] {
+		if remark.Item != "" {
+			remark.Reason = remark.Item + ": " + remark.Reason
+		}
+		lines = append(lines, remark.Reason)
+	}
+	if len(remarks) > maxRemarks {
+		lines = append(lines, fmt.Sprintf("%d more, which skillnode import lists", len(remarks)-maxRemarks))
+	}
+	return lines
+}
