@@ -46,11 +46,11 @@ const (
 
 // Config sets up a Network.
 type Config struct {
-	Host        host.Host // stays open after Close
-	Mode        Mode
-	Replica     *replica.Replica
-	Descriptors DescriptorStore
-	Shares      ShareReceiver // nil refuses what peers share
+	Host    host.Host // stays open after Close
+	Mode    Mode
+	Replica *replica.Replica
+	Blobs   BlobStore
+	Shares  ShareReceiver // nil refuses what peers share
 
 	Seeds      []peer.AddrInfo
 	Remembered []Contact
@@ -78,19 +78,19 @@ type Network struct {
 	env
 	mode Mode
 
-	transport   *transport
-	router      *router
-	presence    *presence
-	checker     *checker
-	neighbours  *neighbours
-	contacts    *contacts
-	readiness   *readiness
-	syncer      *syncer
-	descriptors *descriptors
-	placer      *placer
-	membership  *membership
-	finder      *finder
-	shares      *shares
+	transport  *transport
+	router     *router
+	presence   *presence
+	checker    *checker
+	neighbours *neighbours
+	contacts   *contacts
+	readiness  *readiness
+	syncer     *syncer
+	blobs      *blobs
+	placer     *placer
+	membership *membership
+	finder     *finder
+	shares     *shares
 }
 
 // New prepares a network. Nothing is sent until Start.
@@ -113,11 +113,11 @@ func New(cfg Config) (*Network, error) {
 		env: e, replica: cfg.Replica, transport: transport, router: router,
 		neighbours: n.neighbours, readiness: n.readiness, claims: map[peer.ID]chan struct{}{},
 	}
-	n.descriptors = newDescriptors(e, cfg, transport, router, n.neighbours)
+	n.blobs = newBlobs(e, cfg, transport, router, n.neighbours)
 	n.placer = &placer{
 		env: e, replica: cfg.Replica, transport: transport, router: router, neighbours: n.neighbours,
-		readiness: n.readiness, syncer: n.syncer, descriptors: n.descriptors, placements: newPlacements(e.self),
-		keeper: newKeeper(e, n.descriptors, n.readiness),
+		readiness: n.readiness, syncer: n.syncer, blobs: n.blobs, placements: newPlacements(e.self),
+		keeper: newKeeper(e, n.blobs, n.readiness),
 	}
 	n.membership = &membership{
 		env: e, syncs: cfg.Mode == Full, transport: transport, router: router, neighbours: n.neighbours,
@@ -164,8 +164,8 @@ func (n *Network) answer(s *stream, req *request) error {
 		return n.syncer.serveFetch(s, req.Publishers)
 	case opOffer:
 		return n.placer.serve(s, req.Version, req.Keep)
-	case opDescriptors:
-		return serveBatches(s, func(ref descriptorRef) error { return n.descriptors.serve(s, peer.ID(req.Publisher), ref, req.Hops) })
+	case opBlobs:
+		return serveBatches(s, func(ref blobRef) error { return n.blobs.serve(s, peer.ID(req.Publisher), ref, req.Hops) })
 	case opShare:
 		return n.shares.serve(s)
 	case opWitness:
@@ -228,15 +228,15 @@ func (n *Network) Lookup(ctx context.Context, types []skill.Type) error {
 	return n.finder.lookUp(ctx, types)
 }
 
-// FetchDescriptor gets a descriptor from whoever has it: the publisher, its
+// FetchBlob gets a blob from whoever has it: the publisher, its
 // keepers, or failing those the peers that its head came through.
-func (n *Network) FetchDescriptor(ctx context.Context, publisher peer.ID, r *tree.Record) ([]byte, error) {
-	return n.descriptors.fetch(ctx, publisher, r)
+func (n *Network) FetchBlob(ctx context.Context, publisher peer.ID, b tree.Blob) ([]byte, error) {
+	return n.blobs.fetch(ctx, publisher, b)
 }
 
-// Prefetch gets many descriptors of one publisher, in bulk where it can.
-func (n *Network) Prefetch(ctx context.Context, publisher peer.ID, records []*tree.Record) error {
-	return n.descriptors.prefetch(ctx, publisher, records)
+// Prefetch gets many blobs of one publisher, in bulk where it can.
+func (n *Network) Prefetch(ctx context.Context, publisher peer.ID, wanted []tree.Blob) error {
+	return n.blobs.prefetch(ctx, publisher, wanted)
 }
 
 // OpenShare finds the peer and starts sharing with it. The stream lives no longer than ctx.

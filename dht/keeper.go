@@ -26,19 +26,19 @@ const (
 	dialGrace = 500 * time.Millisecond
 )
 
-// keeper stands in for the publishers whose descriptors this node keeps, while they are away. It
+// keeper stands in for the publishers whose blobs this node keeps, while they are away. It
 // offers each tree to the nodes now nearest to its publisher, as the publisher would, and stays
 // connected to them to learn when one goes. A publisher that runs is connected to its keepers,
 // so nothing is sent for it.
 type keeper struct {
 	env
-	replica     *replica.Replica
-	transport   *transport
-	router      *router
-	neighbours  *neighbours
-	readiness   *readiness
-	descriptors *descriptors
-	wake        loop.Signal
+	replica    *replica.Replica
+	transport  *transport
+	router     *router
+	neighbours *neighbours
+	readiness  *readiness
+	blobs      *blobs
+	wake       loop.Signal
 
 	mu      sync.Mutex
 	duties  map[peer.ID]*duty     // by publisher
@@ -49,7 +49,7 @@ type keeper struct {
 	leaving bool
 }
 
-// duty is one publisher's descriptors.
+// duty is one publisher's blobs.
 type duty struct {
 	// relieved is set once enough nearer nodes hold them. The offers are remembered even then,
 	// or nodes that disagree on who is nearest would pass the duty round for ever.
@@ -88,14 +88,14 @@ type nearDial struct {
 	failed bool // and it has not been connected since
 }
 
-func newKeeper(e env, d *descriptors, r *readiness) *keeper {
+func newKeeper(e env, d *blobs, r *readiness) *keeper {
 	return &keeper{
-		env: e, replica: d.replica, transport: d.transport, router: d.router, neighbours: d.neighbours, readiness: r, descriptors: d,
+		env: e, replica: d.replica, transport: d.transport, router: d.router, neighbours: d.neighbours, readiness: r, blobs: d,
 		wake: loop.NewSignal(), settled: loop.NewSignal(), duties: map[peer.ID]*duty{}, dials: map[peer.ID]*nearDial{},
 	}
 }
 
-// adopt takes on a publisher's descriptors, which from has offered. It reports false if the node
+// adopt takes on a publisher's blobs, which from has offered. It reports false if the node
 // is leaving too, so that nodes that stop together do not count on each other.
 func (k *keeper) adopt(publisher, from peer.ID) bool {
 	k.mu.Lock()
@@ -109,7 +109,7 @@ func (k *keeper) adopt(publisher, from peer.ID) bool {
 }
 
 // start takes up again the duties of an earlier run. They are not stored, so it takes
-// the cached trees whose descriptors it has, and whose publishers it is near.
+// the cached trees whose blobs it has, and whose publishers it is near.
 func (k *keeper) start() {
 	cached := k.replica.Differing(new(replica.Digest))
 	k.tasks.Go(func(ctx context.Context) {
@@ -117,7 +117,7 @@ func (k *keeper) start() {
 		for _, v := range cached {
 			t := k.replica.Tree(v.Publisher)
 			near := v.Publisher != k.self && slices.Contains(atMost(keeperCount, k.candidates(v.Publisher)), k.self)
-			if near && k.descriptors.holdsAny(t) {
+			if near && k.blobs.holdsAny(t) {
 				k.adopt(v.Publisher, k.self)
 			}
 		}
@@ -186,7 +186,7 @@ func (k *keeper) review() (wait time.Duration) {
 	return wait
 }
 
-// candidates returns who should keep a publisher's descriptors, best first, with this node among them.
+// candidates returns who should keep a publisher's blobs, best first, with this node among them.
 func (k *keeper) candidates(publisher peer.ID) []peer.ID {
 	ids := k.router.publicFirst(k.router.nearest(string(publisher), append(k.neighbours.ids(), k.self)...))
 	ids = slices.DeleteFunc(ids, func(id peer.ID) bool { return id == publisher })

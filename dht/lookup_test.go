@@ -43,10 +43,10 @@ type member struct {
 	onPresence func(peer.ID) // may be set before start
 }
 
-// noDescriptors makes a member claim to keep descriptors, which these tests are not about.
-type noDescriptors struct{ dht.DescriptorStore }
+// noBlobs makes a member claim to keep descriptors, which these tests are not about.
+type noBlobs struct{ dht.BlobStore }
 
-func (noDescriptors) Has(peer.ID, *tree.Record) bool { return true }
+func (noBlobs) Has(peer.ID, tree.Blob) bool { return true }
 
 // newMember starts one on loopback that takes part in Kademlia, with sync switched off.
 func newMember(t *testing.T, listens bool, seeds ...peer.AddrInfo) *member {
@@ -69,7 +69,7 @@ func (m *member) start(t *testing.T, mode dht.Mode, now func() time.Time, seeds 
 	})
 	var err error
 	m.network, err = dht.New(dht.Config{
-		Host: m.host, Mode: mode, Replica: m.replica, Descriptors: noDescriptors{}, Seeds: seeds,
+		Host: m.host, Mode: mode, Replica: m.replica, Blobs: noBlobs{}, Seeds: seeds,
 		OnContacts: func() {}, OnPresence: m.onPresence, Now: now, Logger: slog.New(slog.DiscardHandler),
 	})
 	must(t, err)

@@ -21,10 +21,10 @@ const (
 	// holderCount nodes nearest a type's key hold the tree of each of its publishers.
 	// If half of all nodes stop, one publisher in 256 has lost them all.
 	holderCount = 8
-	// keeperCount nodes nearest a publisher hold its descriptors too.
+	// keeperCount nodes nearest a publisher hold its blobs too.
 	keeperCount = 3
 	keeperTag   = "skillnode-keeper"
-	// keepTimeout is how long a keeper may take over a publisher's descriptors.
+	// keepTimeout is how long a keeper may take over a publisher's blobs.
 	// What it has fetched by then carries over to the next offer.
 	keepTimeout = 2 * time.Minute
 
@@ -38,14 +38,14 @@ const (
 // placer offers the node's own tree to its holders and keepers, and takes the offers of others.
 type placer struct {
 	env
-	replica     *replica.Replica
-	transport   *transport
-	router      *router
-	neighbours  *neighbours
-	readiness   *readiness
-	syncer      *syncer
-	descriptors *descriptors
-	keeper      *keeper
+	replica    *replica.Replica
+	transport  *transport
+	router     *router
+	neighbours *neighbours
+	readiness  *readiness
+	syncer     *syncer
+	blobs      *blobs
+	keeper     *keeper
 
 	placements []*placement
 }
@@ -276,7 +276,7 @@ func (pl *placer) forget(p *placement, drop func(peer.ID) bool) {
 
 func everyone(peer.ID) bool { return true }
 
-// offerTree asks a peer to hold a tree, and with keep its descriptors, and returns once it does.
+// offerTree asks a peer to hold a tree, and with keep its blobs, and returns once it does.
 func offerTree(ctx context.Context, t *transport, to peer.ID, v tree.Version, keep bool) error {
 	return t.exchange(ctx, to, request{Op: opOffer, Version: new(toWire(v)), Keep: keep}, func(s *stream) error {
 		if keep {
@@ -286,7 +286,7 @@ func offerTree(ctx context.Context, t *transport, to peer.ID, v tree.Version, ke
 	})
 }
 
-// serve takes a peer's offer of its own tree, or of one whose descriptors it hands on.
+// serve takes a peer's offer of its own tree, or of one whose blobs it hands on.
 func (pl *placer) serve(s *stream, offered *version, keep bool) error {
 	if offered == nil {
 		return s.send(false)
@@ -309,7 +309,7 @@ func (pl *placer) serve(s *stream, offered *version, keep bool) error {
 		if err := s.charge(scanCost); err != nil {
 			return err
 		}
-		kept := pl.descriptors.keep(s.ctx, s.peer, t)
+		kept := pl.blobs.keep(s.ctx, s.peer, t)
 		adopted := pl.keeper.adopt(v.Publisher, s.peer) // even a part is worth handing on
 		return s.send(kept && adopted)
 	}

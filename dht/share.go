@@ -14,12 +14,6 @@ import (
 	"github.com/skillnode/skillnode/skill"
 )
 
-// SharedSkill is a private skill on its way to, or from, one named peer.
-type SharedSkill struct {
-	Record     *tree.Record
-	Descriptor []byte // nil for a link
-}
-
 // Sharer describes the publisher of shared skills, as a head would.
 type Sharer struct {
 	Name, URL string
@@ -35,7 +29,7 @@ type ShareReceiver interface {
 // Share is one publisher's private skills. They last only as long as its stream.
 type Share interface {
 	Renew(Sharer) error
-	Put(SharedSkill) error
+	Put(tree.Skill) error
 	Remove(id string)
 	Close()
 }
@@ -86,13 +80,19 @@ func (s *ShareStream) Renew(by Sharer) error {
 }
 
 // Send removes some skills, and then adds or replaces others.
-func (s *ShareStream) Send(remove []string, put []SharedSkill) error {
+func (s *ShareStream) Send(remove []string, put []tree.Skill) error {
 	for _, id := range remove {
 		if err := s.stream.writeFrame(codec.Marshal(shareMessage{Remove: id})); err != nil {
 			return err
 		}
 	}
 	for _, shared := range put {
+		// In a frame of its own, since the first release takes none that would hold both blobs.
+		if shared.Native != nil {
+			if err := s.stream.writeFrame(codec.Marshal(shareMessage{Native: shared.Native})); err != nil {
+				return err
+			}
+		}
 		if err := s.stream.writeFrame(codec.Marshal(shareMessage{Record: shared.Record.Encode(), Descriptor: shared.Descriptor})); err != nil {
 			return err
 		}
@@ -119,6 +119,7 @@ func (sh *shares) serve(s *stream) error {
 	if err := s.send(true); err != nil {
 		return err
 	}
+	var native []byte // of the next record
 	for first := true; ; first = false {
 		var m shareMessage
 		if err := s.receiveUpTo(maxSharedSize, &m); err != nil {
@@ -134,12 +135,15 @@ func (sh *shares) serve(s *stream) error {
 			if err := share.Renew(by); err != nil {
 				return err
 			}
+		case m.Native != nil:
+			native = m.Native
 		case m.Record == nil:
 			share.Remove(m.Remove)
 		default:
-			if err := m.putIn(share); err != nil {
+			if err := m.putIn(share, native); err != nil {
 				return err
 			}
+			native = nil
 		}
 	}
 }
@@ -153,7 +157,7 @@ func (m *shareMessage) sharer() (Sharer, error) {
 
 // putIn adds the message's skill to share. One that only another release can read, or
 // finds valid, is passed over, and removes the skill that it replaces.
-func (m *shareMessage) putIn(share Share) error {
+func (m *shareMessage) putIn(share Share, native []byte) error {
 	offence := fmt.Errorf("%w: shared an invalid skill", errMisbehaved) // the cause would quote it
 	r, err := tree.DecodeRecord(m.Record)
 	var unknown struct {
@@ -165,16 +169,22 @@ func (m *shareMessage) putIn(share Share) error {
 		return nil
 	case err != nil, r.Access != skill.Private: // or it would reach callers with no token, and unsigned
 		return offence
-	case !r.HasDescriptor():
-		return share.Put(SharedSkill{Record: r})
 	}
-	err = r.CheckDescriptor(m.Descriptor)
-	switch {
-	case errors.Is(err, tree.ErrInvalid):
-		share.Remove(r.ID)
-		return nil
-	case err != nil:
-		return offence
+	shared := tree.Skill{Record: r}
+	if r.HasDescriptor() {
+		shared.Descriptor = m.Descriptor
 	}
-	return share.Put(SharedSkill{r, m.Descriptor})
+	if r.Blob(tree.NativeBlob).Size > 0 {
+		shared.Native = native
+	}
+	for b := range r.Blobs {
+		err := b.Check(shared.Data(b.Kind))
+		if errors.Is(err, tree.ErrInvalid) {
+			share.Remove(r.ID)
+			return nil
+		} else if err != nil {
+			return offence
+		}
+	}
+	return share.Put(shared)
 }

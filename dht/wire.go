@@ -8,22 +8,21 @@ import (
 
 	"github.com/skillnode/skillnode/internal/tree"
 	"github.com/skillnode/skillnode/internal/tree/codec"
-	"github.com/skillnode/skillnode/skill"
 )
 
 // SyncProtocol carries everything but Kademlia's own messages. docs/protocol.md specifies it.
 const SyncProtocol protocol.ID = "/skillnode/sync/1.0.0"
 
 const (
-	// maxMessageSize bounds every frame but a descriptor. A head or a page just fits.
+	// maxMessageSize bounds every frame but a blob. A head or a page just fits.
 	maxMessageSize = 64 << 10
-	maxSharedSize  = skill.MaxDescriptorSize + maxMessageSize
+	maxSharedSize  = tree.MaxBlobSize + maxMessageSize
 
 	// Batches are as large as keeps a message within maxMessageSize.
-	versionsPerMessage    = 512
-	headsPerRequest       = 128
-	pagesPerRequest       = 128
-	descriptorsPerRequest = 48
+	versionsPerMessage = 512
+	headsPerRequest    = 128
+	pagesPerRequest    = 128
+	blobsPerRequest    = 48
 )
 
 var (
@@ -41,7 +40,7 @@ const (
 	opCompare
 	opFetch
 	opOffer
-	opDescriptors
+	opBlobs
 	opShare
 	opWitness
 )
@@ -83,7 +82,7 @@ type pageRef struct {
 	Hash tree.Hash
 }
 
-type descriptorRef struct {
+type blobRef struct {
 	_    struct{} `cbor:",toarray"`
 	ID   string
 	Hash tree.Hash
@@ -127,7 +126,7 @@ func (id *wireID) UnmarshalCBOR(data []byte) error {
 	return err
 }
 
-// shareMessage is a renewal, a skill or a removal.
+// shareMessage is a renewal, a skill, the native description of the next skill, or a removal.
 type shareMessage struct {
 	Name       string `cbor:"1,keyasint,omitempty"`
 	URL        string `cbor:"2,keyasint,omitempty"`
@@ -135,4 +134,5 @@ type shareMessage struct {
 	Record     []byte `cbor:"4,keyasint,omitempty"`
 	Descriptor []byte `cbor:"5,keyasint,omitempty"`
 	Remove     string `cbor:"6,keyasint,omitempty"`
+	Native     []byte `cbor:"7,keyasint,omitempty"`
 }

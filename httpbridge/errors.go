@@ -35,7 +35,7 @@ func statusOf(err error) int {
 		return http.StatusRequestEntityTooLarge
 	case errors.As(err, &badDocument), is(node.ErrBadQuery), is(node.ErrUnpublishable), is(node.ErrBadToken):
 		return http.StatusBadRequest
-	case is(node.ErrNotFound), is(node.ErrLink):
+	case is(node.ErrNotFound), is(node.ErrLink), is(node.ErrNoNative):
 		return http.StatusNotFound
 	case is(node.ErrConflict), is(node.ErrTokenExists):
 		return http.StatusConflict

@@ -26,6 +26,8 @@ const (
 	local     = "http://127.0.0.1:7470"
 	// publicURL is never contacted.
 	publicURL = "https://skills.test"
+
+	sampleNative = `{"protocol":"mcp","server":{"name":"test/sums"},"tool":{"name":"get-sum","inputSchema":{"maximum":12345678901234567890,"minimum":1.50}}}`
 )
 
 // failer is what testing.TB and rapid.T share.

@@ -79,8 +79,11 @@ func TestAnswersMatchTheAPIDescription(t *testing.T) {
 	far, near := newPair(t, node.Config{}, node.Config{
 		DataDir: t.TempDir(), Edition: skill.SignedEdition, PublicURL: publicURL, SkillsDir: skillsDir(t, map[string]string{"bad.json": "{"}),
 	})
-	far.publish(t, public("far"))
+	hostOnly := public("far")
+	hostOnly.Endpoint.URL = "stdio:far"
+	must(t, far.PublishNative(0, hostOnly, []byte(sampleNative)))
 	near.publish(t, eachAccess()...)
+	must(t, near.PublishNative(0, public("public"), []byte(sampleNative)))
 	near.awaitSkills(t, 3)
 
 	document, err := jsonschema.UnmarshalJSON(strings.NewReader(near.get("/openapi.json").body))
@@ -93,6 +96,7 @@ func TestAnswersMatchTheAPIDescription(t *testing.T) {
 	for _, target := range []string{
 		wellKnown, "/.well-known/fayid", "/skills", "/skills?limit=1&expand=publisher,details", "/skills/private/descriptor.json",
 		"/peers/" + far.PeerID() + "/skills/far/descriptor.json", "/peers/" + far.PeerID() + "/presence",
+		"/skills/public/native.json", "/peers/" + far.PeerID() + "/skills/far/native.json",
 		"/status", "/network", "/healthz", "/readyz", "/metrics",
 		"/openapi.json", "/backup", "/", "/ui/icon.svg",
 	} {

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json"
+
 	"github.com/skillnode/skillnode/internal/view"
 	"github.com/skillnode/skillnode/internal/view/ssp"
 	"github.com/skillnode/skillnode/node"
@@ -57,6 +59,18 @@ func publish(c *call, id string, body []byte, lease time.Duration) error {
 			return err
 		}
 		defer release()
+	}
+	// A descriptor or an index has other members, so neither can pass for this.
+	var both view.NativeSkill
+	if err := json.Unmarshal(body, &both, json.RejectUnknownMembers(true)); err == nil && both.Descriptor != nil {
+		d, err := skill.ParseDescriptor(both.Descriptor)
+		if err != nil {
+			return err
+		}
+		if err := checkOnlyID(d, id); err != nil {
+			return err
+		}
+		return c.node.PublishNative(lease, d, both.Native)
 	}
 	doc, err := skill.Parse(body)
 	if err != nil {

@@ -23,6 +23,7 @@ type route struct {
 
 	prefix string // of the pattern, up to its first variable other than {peer}
 	exact  bool   // it has no such variable
+	suffix string // that follows the variable, if a path must have it
 }
 
 // routes matches decoded paths as they are. http.ServeMux would clean them and redirect,
@@ -33,8 +34,12 @@ func (b *bridge) newRoutes(version string) (table routes) {
 	// with returns a function that adds routes whose refusals have that body.
 	with := func(errorBody func(*view.Error) any) func(string, string, audience, handler) {
 		return func(method, pattern string, to audience, serve handler) {
-			prefix, _, variable := strings.Cut(withoutPeer(pattern), "{")
-			table = append(table, &route{method, pattern, to, serve, errorBody, prefix, !variable})
+			prefix, rest, variable := strings.Cut(withoutPeer(pattern), "{")
+			_, suffix, _ := strings.Cut(rest, "}")
+			if suffix == "/descriptor.json" { // these routes also take the paths of the skills folder
+				suffix = ""
+			}
+			table = append(table, &route{method, pattern, to, serve, errorBody, prefix, !variable, suffix})
 		}
 	}
 	provider, monitor, stopping := &ssp.Provider{Node: b.node}, monitor{b.node, version}, newShutdowns()
@@ -43,6 +48,8 @@ func (b *bridge) newRoutes(version string) (table routes) {
 	add("GET", "/.well-known/skill-sharing", everyone, onlyParameter("type", b.views.of(provider.Index)))
 	add("GET", "/.well-known/fayid", everyone, b.views.of(provider.Keys))
 	add("GET", "/skills", members, b.views.of(provider.Registry))
+	add("GET", "/skills/{id}/native.json", everyone, b.views.of(provider.OwnNative))
+	add("GET", "/peers/{peer}/skills/{id}/native.json", members, b.views.of(provider.PeerNative))
 	add("GET", "/skills/{id}/descriptor.json", everyone, b.views.of(provider.OwnDescriptor))
 	add("GET", "/peers/{peer}/skills/{id}/descriptor.json", members, b.views.of(provider.PeerDescriptor))
 	add("GET", "/peers/{peer}/presence", members, getPresence)
@@ -82,12 +89,12 @@ func cutPeer(path string) (peer, rest string) {
 	return peer, rest
 }
 
-// covers takes a path withoutPeer, and lets any other variable take all the rest of it.
+// covers takes a path withoutPeer, and lets any other variable take all the rest of it but the suffix.
 func (r *route) covers(path string) bool {
 	if r.exact {
 		return path == r.prefix
 	}
-	return len(path) > len(r.prefix) && strings.HasPrefix(path, r.prefix)
+	return len(path) > len(r.prefix)+len(r.suffix) && strings.HasPrefix(path, r.prefix) && strings.HasSuffix(path, r.suffix)
 }
 
 func (rs routes) match(method, path string) *route {
@@ -113,7 +120,7 @@ func (rs routes) explainMismatch(c *call) error {
 	if methods == nil {
 		return view.ErrNoRoute
 	}
-	allow := strings.Join(methods, ", ")
+	allow := strings.Join(slices.Compact(methods), ", ")
 	c.w.Header().Set("Allow", allow)
 	return view.Errorf(http.StatusMethodNotAllowed, "this route does not take %.20q; use %s", c.r.Method, allow)
 }

@@ -32,6 +32,7 @@ func (m monitor) getStatus(c *call) error {
 	if c.grant.Owner {
 		body.Problems = append([]node.Problem{}, m.node.Problems()...) // present even when empty
 		body.Sources = m.node.Sources()
+		body.Notes = m.node.Notes()
 	}
 	return c.sendJSON(http.StatusOK, body)
 }

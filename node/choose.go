@@ -23,7 +23,7 @@ func (e *AmbiguousError) Error() string {
 // Choose picks among the publishers of one id: the only one, or else one whose verified
 // domain owns that reverse-domain id. Failing those it returns an *AmbiguousError, unless
 // anyone is set. Among several it takes, at random, one that may be running, going by
-// their Presence and renewals. It asks nobody; Node.Pick does.
+// their Presence and renewals, and one that is OutOfReach last. It asks nobody; Node.Pick does.
 func Choose(id string, publishers []Publisher, anyone bool) (Publisher, error) {
 	listings := make([]Skill, len(publishers))
 	for i, p := range publishers {

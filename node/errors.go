@@ -25,9 +25,11 @@ var (
 	ErrNotFound = publisher.ErrNotFound
 	// ErrLink means that the network does not carry a skill's descriptor; it is at its DescriptorURL.
 	ErrLink = errors.New("the network does not carry the descriptor")
+	// ErrNoNative means that a skill has no native description.
+	ErrNoNative = errors.New("has no native description")
 	// ErrUnreachable means that no peer that could have answered was reached.
 	ErrUnreachable = dht.ErrUnreachable
-	// ErrBadDescriptor means that a publisher signed a descriptor that is invalid or contradicts its entry.
+	// ErrBadDescriptor means that a publisher signed a descriptor, or a native description, that is invalid or contradicts its entry.
 	ErrBadDescriptor = errors.New("the publisher's descriptor is not valid")
 )
 

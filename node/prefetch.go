@@ -97,13 +97,13 @@ func (p *prefetcher) takeDue() (due []peer.ID, wait time.Duration) {
 func (p *prefetcher) fetch(ctx context.Context, publisher peer.ID) error {
 	ctx, cancel := context.WithTimeout(ctx, prefetchTimeout)
 	defer cancel()
-	var records []*tree.Record
+	var descriptors []tree.Blob
 	for r := range p.replica.Tree(publisher).Records() {
 		if worthPrefetching(r) {
-			records = append(records, r)
+			descriptors = append(descriptors, r.Blob(tree.DescriptorBlob))
 		}
 	}
-	return p.network.Prefetch(ctx, publisher, records)
+	return p.network.Prefetch(ctx, publisher, descriptors)
 }
 
 func (p *prefetcher) finish(publisher peer.ID, err error) {

@@ -19,6 +19,20 @@ func (n *Node) Publish(docs ...skill.Document) error { return n.PublishFor(0, do
 // PublishFor is Publish with a lease: the node withdraws the skills unless they
 // are published again in time. A lease of zero never ends.
 func (n *Node) PublishFor(lease time.Duration, docs ...skill.Document) error {
+	return n.publish(lease, docs, nil)
+}
+
+// PublishNative is PublishFor for one descriptor and the JSON of its native description.
+// Publishing the id again without one removes it.
+func (n *Node) PublishNative(lease time.Duration, d *skill.Descriptor, native []byte) error {
+	_, compact, err := skill.ParseNative(native)
+	if err != nil {
+		return err
+	}
+	return n.publish(lease, []skill.Document{d}, compact)
+}
+
+func (n *Node) publish(lease time.Duration, docs []skill.Document, native []byte) error {
 	switch {
 	case lease < 0:
 		return fmt.Errorf("%w: a lease cannot be negative", ErrUnpublishable)
@@ -38,11 +52,12 @@ func (n *Node) PublishFor(lease time.Duration, docs ...skill.Document) error {
 		}
 		skills = append(skills, parsed...)
 	}
+	var end time.Time
 	if lease > 0 {
-		end := n.cfg.Now().Add(lease)
-		for _, s := range skills {
-			s.LeaseEnd = end
-		}
+		end = n.cfg.Now().Add(lease)
+	}
+	for _, s := range skills {
+		s.Native, s.LeaseEnd = native, end
 	}
 	return n.change(func() error { return n.own.Publish(skills) })
 }

@@ -117,7 +117,7 @@ func (n *Node) assemble() (err error) {
 		return err
 	}
 
-	w.self, w.network, w.cache, w.catalog.Salt = n.id, n.network, n.cache, n.idText
+	w.self, w.network, w.cache, w.catalog.Self = n.id, n.network, n.cache, n.idText
 	w.prefetch = &prefetcher{replica: n.replica, network: n.network, wake: loop.NewSignal(), jobs: map[peer.ID]*prefetchJob{}}
 	if cfg.verifyOrigins {
 		w.origins = origin.New(origin.Config{AllowPrivate: cfg.AllowPrivateOrigins, Now: cfg.Now, Logger: cfg.Logger, OnChange: w.originChanged})
@@ -145,7 +145,7 @@ func (n *Node) assembleNetwork() error {
 	}
 	contactsChanged := loop.NewSignal()
 	n.network, err = dht.New(dht.Config{
-		Host: n.host, Mode: mode, Replica: n.replica, Descriptors: publicDescriptors{n}, Shares: n.inbox,
+		Host: n.host, Mode: mode, Replica: n.replica, Blobs: publicBlobs{n}, Shares: n.inbox,
 		Seeds: n.cfg.seeds, Remembered: remembered, OnContacts: contactsChanged.Raise, OnPresence: n.presenceChanged,
 		Now: n.cfg.Now, Logger: n.cfg.Logger,
 	})

@@ -1,6 +1,12 @@
 package skill
 
-import "github.com/go-json-experiment/json/jsontext"
+import (
+	"net/netip"
+	"net/url"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
 
 // Descriptor is a Skill Descriptor: all that a consumer needs to call one skill.
 //
@@ -38,6 +44,18 @@ type Endpoint struct {
 	ResultURL   string `json:"result_url,omitzero"` // in BaseEdition, holds {execution_id}
 	TimeoutMS   int64  `json:"timeout_ms,omitzero"`
 	Retry       *Retry `json:"retry,omitzero"`
+}
+
+// HostOnly reports whether the endpoint can be reached only on the host that publishes it: it is
+// a command (stdio:NAME), or its host is a loopback or wildcard address.
+func (e Endpoint) HostOnly() bool {
+	u, err := url.Parse(urlVariable.ReplaceAllLiteralString(e.URL, "1"))
+	if err != nil {
+		return false
+	}
+	host := strings.TrimSuffix(strings.ToLower(u.Hostname()), ".")
+	ip, _ := netip.ParseAddr(host) // a name gives the zero address, which is neither
+	return u.Scheme == "stdio" || host == "localhost" || strings.HasSuffix(host, ".localhost") || ip.IsLoopback() || ip.IsUnspecified()
 }
 
 // Retry is how a consumer should repeat a failed call.

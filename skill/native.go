@@ -1,6 +1,12 @@
 package skill
 
-import "github.com/go-json-experiment/json/jsontext"
+import (
+	"errors"
+	"fmt"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
 
 // MaxNativeSize is the most bytes that a native description's JSON may have.
 const MaxNativeSize = 1 << 20
@@ -14,6 +20,9 @@ const (
 	A2A NativeProtocol = "a2a"
 )
 
+// Known reports whether this release can read a native description in the protocol.
+func (p NativeProtocol) Known() bool { return p == MCP || p == A2A }
+
 // Native describes a skill in its own protocol's terms, which a descriptor has no members for.
 type Native struct {
 	Protocol NativeProtocol `json:"protocol"`
@@ -23,4 +32,44 @@ type Native struct {
 
 	Card  jsontext.Value `json:"card,omitzero"`  // A2A: the agent card
 	Skill string         `json:"skill,omitzero"` // A2A: the id of one of the card's skills
+}
+
+// ParseNative reads a native description. It also returns its compact JSON, which keeps unknown
+// members and the digits of numbers. Its error is a *ValidationError.
+func ParseNative(data []byte) (*Native, []byte, error) {
+	text, _, err := compactObject(data)
+	if err != nil {
+		return nil, nil, err
+	}
+	if len(text) > MaxNativeSize {
+		return nil, nil, tooLarge("", "native description", int64(len(text)), MaxNativeSize)
+	}
+	var n Native
+	err = json.Unmarshal(text, &n)
+	if wrong, ok := errors.AsType[*json.SemanticError](err); ok { // only strings can be of the wrong kind
+		return nil, nil, nativeFault(string(wrong.JSONPointer), "a string")
+	}
+	switch {
+	case !n.Protocol.Known():
+		err = nativeFault("/protocol", `"mcp" or "a2a"`)
+	case n.Protocol == MCP && n.Server.Kind() != '{':
+		err = nativeFault("/server", "an object in the form of a registry's server.json")
+	case n.Protocol == MCP && n.Tool != nil && n.Tool.Kind() != '{':
+		err = nativeFault("/tool", "an object: the tool as its server lists it")
+	case n.Protocol == A2A && n.Card.Kind() != '{':
+		err = nativeFault("/card", "an object: the agent's card")
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	return &n, text, nil
+}
+
+func nativeFault(path, expected string) error {
+	return invalid(nil, Fault{
+		Path:     path,
+		Message:  fmt.Sprintf("in a native description this must be %s", expected),
+		Expected: expected,
+		Actual:   "nothing, or something else",
+	})
 }

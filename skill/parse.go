@@ -59,6 +59,20 @@ var laterMajor = regexp.MustCompile(`^([2-9]|[1-9][0-9]+)(\.|$)`)
 
 // wellFormed makes the checks that come before any schema, and returns compact JSON.
 func wellFormed(data []byte) ([]byte, outline, error) {
+	text, o, err := compactObject(data)
+	if version := clip(o.protocol.Version); err == nil && laterMajor.MatchString(o.protocol.Version) {
+		return nil, o, invalid(ErrVersionIncompatible, Fault{
+			Path:     "/protocol/version",
+			Message:  fmt.Sprintf(`protocol version %q is incompatible with major version 1; use "1.0.0" or "1.0"`, version),
+			Expected: "major version 1",
+			Actual:   version,
+		})
+	}
+	return text, o, err
+}
+
+// compactObject reads one JSON object, as people save it.
+func compactObject(data []byte) ([]byte, outline, error) {
 	if len(data) > MaxFileSize {
 		return nil, outline{}, tooLarge("", "document", int64(len(data)), MaxFileSize)
 	}
@@ -69,14 +83,6 @@ func wellFormed(data []byte) ([]byte, outline, error) {
 	o, err := survey(text)
 	if err != nil {
 		return nil, o, err
-	}
-	if version := clip(o.protocol.Version); laterMajor.MatchString(o.protocol.Version) {
-		return nil, o, invalid(ErrVersionIncompatible, Fault{
-			Path:     "/protocol/version",
-			Message:  fmt.Sprintf(`protocol version %q is incompatible with major version 1; use "1.0.0" or "1.0"`, version),
-			Expected: "major version 1",
-			Actual:   version,
-		})
 	}
 	compact, err := jsontext.AppendFormat(nil, text, jsontext.AllowDuplicateNames(true)) // survey found none
 	if err != nil {

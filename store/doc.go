@@ -39,13 +39,15 @@
 //
 //	skills      id    lease end as Unix seconds (8 bytes, signed) and nanoseconds
 //	                  (4 bytes), then the document; the start of year 1 is no lease
+//	natives     id    the SHA-256 of that skill's document, then its native description,
+//	                  which is passed over beside any other document; this bucket may be absent
 //	tokens      name  JSON: hash (base64), publish, prefix, created_at (RFC 3339)
 //	peers       id    JSON: addrs, seen_at (RFC 3339)
 //	suppressed  id    the fingerprints (32 bytes each) of the public copies that a
 //	                  private skill has hidden; this bucket may be absent
 //
 // In cache.db, P is the length of a publisher's id in one byte, then the id,
-// and H is the SHA-256 of a page or descriptor:
+// and H is the SHA-256 of a page or descriptor. Here a native description counts as a descriptor:
 //
 //	publishers   P    sealed: its head, or nothing if it has only descriptors
 //	pages        P H  the page

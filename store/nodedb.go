@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"maps"
@@ -17,7 +18,8 @@ const (
 	skillsBucket = "skills"
 	tokensBucket = "tokens"
 	peersBucket  = "peers"
-	// suppressedBucket is made when it is first written.
+	// These are made when they are first written.
+	nativesBucket    = "natives"
 	suppressedBucket = "suppressed"
 )
 
@@ -80,6 +82,7 @@ func checkRecords(tx *bolt.Tx) error {
 	}
 	return errors.Join(
 		scan(tx, skillsBucket, decodeSkill, func(Skill) {}),
+		scan(tx, nativesBucket, decodeNative, func(native) {}),
 		scan(tx, tokensBucket, decodeToken, func(Token) {}),
 		scan(tx, peersBucket, decodePeer, func(Peer) {}),
 		scan(tx, suppressedBucket, decodeSuppressed, func(suppressed) {}),
@@ -100,15 +103,32 @@ func nodeError(path string, err error) error {
 }
 
 // Skills returns the published skills in order of id. All stored times come back in UTC.
-func (s *Store) Skills() ([]Skill, error) { return list(s, skillsBucket, decodeSkill) }
+func (s *Store) Skills() (skills []Skill, err error) {
+	natives := map[string]native{}
+	err = s.node.view(func(tx *bolt.Tx) error {
+		if err := scan(tx, nativesBucket, decodeNative, func(n native) { natives[n.id] = n }); err != nil {
+			return err
+		}
+		return scan(tx, skillsBucket, decodeSkill, func(skill Skill) {
+			if n, ok := natives[skill.ID]; ok && n.document == sha256.Sum256(skill.Document) {
+				skill.Native = n.data
+			}
+			skills = append(skills, skill)
+		})
+	})
+	if err != nil {
+		return nil, nodeError(s.node.file.Name(), err)
+	}
+	return skills, nil
+}
 
 // PutSkills adds or replaces skills in one durable transaction. Of two with one id, the last stays.
 func (s *Store) PutSkills(skills ...Skill) error {
-	c := changes{}
+	documents, natives := changes{}, changes{}
 	for _, skill := range skills {
-		c[skill.ID] = encodeSkill(skill)
+		documents[skill.ID], natives[skill.ID] = encodeSkill(skill), encodeNative(skill)
 	}
-	return s.write(skillsBucket, c.apply)
+	return s.writeSkills(documents, natives)
 }
 
 // DeleteSkills removes skills in one durable transaction. An unknown id is no error.
@@ -117,7 +137,17 @@ func (s *Store) DeleteSkills(ids ...string) error {
 	for _, id := range ids {
 		c[id] = nil
 	}
-	return s.write(skillsBucket, c.apply)
+	return s.writeSkills(c, c)
+}
+
+func (s *Store) writeSkills(documents, natives changes) error {
+	return s.write(skillsBucket, func(skills *bolt.Bucket) error {
+		b, err := skills.Tx().CreateBucketIfNotExists([]byte(nativesBucket))
+		if err != nil {
+			return err
+		}
+		return errors.Join(documents.apply(skills), natives.apply(b))
+	})
 }
 
 // Tokens returns the issued tokens in order of name.
@@ -208,7 +238,7 @@ func list[T any](s *Store, bucket string, decode func(string, []byte) (T, error)
 // scan visits a bucket's records, and checks that they are all there and can be found by key.
 func scan[T any](tx *bolt.Tx, bucket string, decode func(string, []byte) (T, error), visit func(T)) error {
 	b := tx.Bucket([]byte(bucket))
-	if b == nil && bucket == suppressedBucket {
+	if b == nil && !slices.Contains(nodeBuckets(), bucket) {
 		return nil
 	}
 	if count := uint64(b.Stats().KeyN); count != b.Sequence() {

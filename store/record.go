@@ -15,6 +15,7 @@ import (
 type Skill struct {
 	ID       string
 	Document []byte
+	Native   []byte    // nil: none
 	LeaseEnd time.Time // zero: none
 }
 
@@ -51,6 +52,28 @@ func decodeSkill(id string, b []byte) (Skill, error) {
 	}
 	end := time.Unix(int64(binary.BigEndian.Uint64(b)), int64(binary.BigEndian.Uint32(b[8:])))
 	return Skill{ID: id, Document: bytes.Clone(b[leaseSize:]), LeaseEnd: end.UTC()}, nil
+}
+
+// native is bound to its document by hash, since the first release replaces a skill and leaves this record as it is.
+type native struct {
+	id       string
+	document [sha256.Size]byte
+	data     []byte
+}
+
+func encodeNative(s Skill) []byte {
+	if s.Native == nil {
+		return nil
+	}
+	document := sha256.Sum256(s.Document)
+	return slices.Concat(document[:], s.Native)
+}
+
+func decodeNative(id string, b []byte) (native, error) {
+	if len(b) <= sha256.Size {
+		return native{}, damage("a native description is cut short")
+	}
+	return native{id, [sha256.Size]byte(b), bytes.Clone(b[sha256.Size:])}, nil
 }
 
 func encodeToken(t Token) ([]byte, error) {

@@ -142,7 +142,9 @@ func TestUserDataMatchesModel(t *testing.T) {
 	name := rapid.SampledFrom([]string{"a", "A", "a/b", "\x00", "é", strings.Repeat("long", 256)})
 	moment := rapid.OneOf(rapid.Just(time.Time{}), rapid.Map(rapid.Int64(), func(n int64) time.Time { return time.Unix(0, n).UTC() }))
 	skill := rapid.Custom(func(t *rapid.T) Skill {
-		return Skill{name.Draw(t, "id"), bytes.Repeat([]byte{rapid.Byte().Draw(t, "byte")}, rapid.IntRange(0, 9000).Draw(t, "size")), moment.Draw(t, "lease")}
+		document := bytes.Repeat([]byte{rapid.Byte().Draw(t, "byte")}, rapid.IntRange(0, 9000).Draw(t, "size"))
+		native := rapid.SampledFrom([][]byte{nil, []byte("one"), []byte("another")}).Draw(t, "native")
+		return Skill{name.Draw(t, "id"), document, native, moment.Draw(t, "lease")}
 	})
 	tempDir := t.TempDir
 	testkit.Check(t, func(t *rapid.T) {

@@ -6,6 +6,8 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
+	"slices"
 
 	"github.com/skillnode/skillnode/skill"
 )
@@ -32,6 +34,46 @@ func readDocument(stdin io.Reader, path string) (skill.Document, error) {
 		return nil, err
 	}
 	return skill.Parse(data)
+}
+
+// readNative returns the native description that is beside a descriptor's file, or nil.
+func readNative(path string, d *skill.Descriptor) ([]byte, []fault) {
+	if path == standardStream {
+		return nil, nil
+	}
+	path = skill.NativePath(path)
+	file, err := readNativeFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	if err == nil {
+		err = file.CheckOwner(d.Entry())
+	}
+	if err != nil {
+		return nil, faultsOf(path, err)
+	}
+	return file.JSON, nil
+}
+
+func readNativeFile(path string) (*skill.NativeFile, error) {
+	data, err := skill.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	return skill.ParseNativeFile(data)
+}
+
+func isNativeFile(path string) bool { return filepath.Ext(path) == skill.NativeExt }
+
+// withoutNatives leaves out the files that are read with a descriptor among the others, as when a shell expands *.
+func withoutNatives(paths []string) []string {
+	beside := map[string]bool{}
+	for _, path := range paths {
+		if !isNativeFile(path) {
+			beside[skill.NativePath(path)] = true
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return beside[path] })
 }
 
 func isFolder(path string) bool {

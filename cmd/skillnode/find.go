@@ -115,14 +115,14 @@ func findAsTable(ctx context.Context, in *invocation, r finder, q node.Query) er
 		return nil
 	}
 	table := terminal.NewTable(
-		terminal.Column{Title: "ID"}, terminal.Column{Title: "TYPE"}, terminal.Column{Title: "ACCESS"},
+		terminal.Column{Title: "ID"}, terminal.Column{Title: "TYPE"}, terminal.Column{Title: "ACCESS"}, terminal.Column{Title: "USABLE"},
 		terminal.Column{Title: "VERIFIED"}, terminal.Column{Title: "NAME", Min: 16}, terminal.Column{Title: "PUBLISHER", Min: 12},
 		terminal.Column{Title: "VERSION", Min: 7}, terminal.Column{Title: "DESCRIPTION", Min: 20},
 	)
 	for s := range result.All() {
 		// A verified origin has its own column, which no publisher's name can imitate.
 		origin := strings.TrimPrefix(s.Publisher.VerifiedOrigin, "https://")
-		table.Add(s.ID, string(s.CapabilityType), string(s.Access), origin, s.Name, s.Publisher.Name, s.Version, s.Description)
+		table.Add(s.ID, string(s.CapabilityType), string(s.Access), whereUsable(s), origin, s.Name, s.Publisher.Name, s.Version, s.Description)
 	}
 	if err := printTable(in.out, table); err != nil {
 		return err
@@ -131,6 +131,17 @@ func findAsTable(ctx context.Context, in *invocation, r finder, q node.Query) er
 		in.note("showing %d of %d; raise --limit for more", result.Len(), result.Total)
 	}
 	return nil
+}
+
+// whereUsable is empty for a skill that can be called from any host.
+func whereUsable(s node.Skill) string {
+	switch {
+	case s.Publisher.OutOfReach:
+		return "its host only"
+	case s.HostOnly:
+		return "this host only"
+	}
+	return ""
 }
 
 func warnIfIncomplete(out console, complete bool) {

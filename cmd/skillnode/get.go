@@ -18,6 +18,7 @@ import (
 type getOptions struct {
 	publisher string
 	anyone    bool
+	native    bool
 	lookup    lookupOptions
 }
 
@@ -29,7 +30,8 @@ func newGet() *cobra.Command {
 		Long: `Print a skill's descriptor. Anyone can publish any id, so where several have, get
 takes the one whose verified domain owns the id, or else lists them and fails.`,
 		Example: `  skillnode get com.example.translate-v1
-  skillnode get com.example.translate-v1 --any --json | jq -r .endpoint.url`,
+  skillnode get com.example.translate-v1 --any --json | jq -r .endpoint.url
+  skillnode get com.example.translate-v1 --native | jq -r .tool.name`,
 		Args:              exactlyOne("a skill's id"),
 		ValidArgsFunction: completeIDs(false),
 		RunE: action(func(ctx context.Context, in *invocation) error {
@@ -39,6 +41,7 @@ takes the one whose verified domain owns the id, or else lists them and fails.`,
 	cmd.Flags().SortFlags = false
 	parsedFlag(cmd, &o.publisher, parsePeerID, "publisher", "", "take it from this `PEER`")
 	cmd.Flags().BoolVar(&o.anyone, "any", false, "among several publishers, take one that is running, at random")
+	cmd.Flags().BoolVar(&o.native, "native", false, "print its native description: the MCP tool and server, or the A2A card")
 	jsonFlag(cmd)
 	o.lookup.define(cmd)
 	return cmd
@@ -49,18 +52,27 @@ func (o *getOptions) print(ctx context.Context, out console, r finder, id string
 	if err != nil {
 		return err
 	}
-	var descriptor jsontext.Value
+	read := r.Descriptor
+	if o.native {
+		read = r.Native
+	}
+	var taken node.Skill
+	var document jsontext.Value
 	err = choice.Try(ctx, r.Check, candidates, func(s node.Skill) (err error) {
 		if s.Link { // a stranger chose the URL, so fetching it is the user's decision
 			return fmt.Errorf("%q is a link: the network does not carry its descriptor, which is at %s", id, s.DescriptorURL)
 		}
-		descriptor, err = r.Descriptor(ctx, s)
+		taken = s
+		document, err = read(ctx, s)
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	return out.encode(descriptor, !out.json)
+	if taken.Publisher.OutOfReach {
+		out.warn("%q is host-only: it can be called only on the host of its publisher, %s", id, taken.Publisher.PeerID)
+	}
+	return out.encode(document, !out.json)
 }
 
 // candidates returns the listings that may be printed, or an error if there is none.
@@ -86,12 +98,12 @@ func (o *getOptions) candidates(ctx context.Context, out console, r finder, id s
 
 func publishersTable(skills []node.Skill) *terminal.Table {
 	table := terminal.NewTable(
-		terminal.Column{Title: "PUBLISHER"}, terminal.Column{Title: "VERIFIED"}, terminal.Column{Title: "NAME", Min: 12},
+		terminal.Column{Title: "PUBLISHER"}, terminal.Column{Title: "USABLE"}, terminal.Column{Title: "VERIFIED"}, terminal.Column{Title: "NAME", Min: 12},
 		terminal.Column{Title: "VERSION", Min: 7}, terminal.Column{Title: "PRESENCE"}, terminal.Column{Title: "RENEWED", Min: 10},
 	)
 	for _, s := range skills {
 		p := s.Publisher
-		table.Add(p.PeerID, p.VerifiedOrigin, p.Name, s.Version, string(p.Presence), time.Since(p.RenewedAt).Round(time.Second).String()+" ago")
+		table.Add(p.PeerID, whereUsable(s), p.VerifiedOrigin, p.Name, s.Version, string(p.Presence), time.Since(p.RenewedAt).Round(time.Second).String()+" ago")
 	}
 	return table
 }

@@ -9,10 +9,12 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/go-json-experiment/json"
 	"github.com/spf13/cobra"
 
 	"github.com/skillnode/skillnode/internal/cli/client"
 	"github.com/skillnode/skillnode/internal/cli/terminal"
+	"github.com/skillnode/skillnode/internal/view"
 	"github.com/skillnode/skillnode/skill"
 )
 
@@ -23,7 +25,8 @@ func newPublish() *cobra.Command {
 		Short: "Publish descriptors and indexes on the running node",
 		Long: `Publish each descriptor, and each entry of an index as a link. If any file has a
 fault, nothing is published. The node stores a copy, so later edits to a file do
-not follow; for that, use serve --skills. A FILE of - is standard input.`,
+not follow; for that, use serve --skills. NAME.native is published with NAME.json.
+A FILE of - is standard input.`,
 		Example: `  skillnode publish translate.json
   skillnode publish worker.json --lease 1m    # repeat within a minute to stay listed`,
 		Args: atLeastOne("a file"),
@@ -37,7 +40,7 @@ not follow; for that, use serve --skills. A FILE of - is standard input.`,
 
 func runPublish(ctx context.Context, in *invocation, lease time.Duration) error {
 	var b batch
-	for _, path := range in.args {
+	for _, path := range withoutNatives(in.args) {
 		b.addFile(in.in, path)
 	}
 	if len(b.faults) > 0 {
@@ -75,14 +78,20 @@ func (b *batch) addFile(stdin io.Reader, path string) {
 		b.fail(path, errors.New("it is a folder; name its files, or follow it with `skillnode serve --skills`"))
 		return
 	}
+	if isNativeFile(path) {
+		b.fail(path, errors.New("a native description is published with its descriptor; name the .json file beside it"))
+		return
+	}
 	doc, err := readDocument(stdin, path)
 	switch doc := doc.(type) {
 	case *skill.Descriptor:
-		b.add(doc.ID, upload{file: path, access: doc.Access}, doc)
+		native, faults := readNative(path, doc)
+		b.faults = append(b.faults, faults...)
+		b.add(doc.ID, upload{file: path, access: doc.Access}, doc, native)
 	case *skill.Index:
 		for _, entry := range doc.Skills {
 			one := &skill.Index{Protocol: doc.Protocol, Provider: doc.Provider, Skills: []skill.Entry{entry}}
-			b.add(entry.ID, upload{file: path, access: entry.Access, link: true}, one)
+			b.add(entry.ID, upload{file: path, access: entry.Access, link: true}, one, nil)
 		}
 	default:
 		b.fail(path, err)
@@ -90,9 +99,13 @@ func (b *batch) addFile(stdin io.Reader, path string) {
 }
 
 // add follows the rules of a skills folder, where the order of files never decides what is published.
-func (b *batch) add(id string, u upload, doc skill.Document) {
+func (b *batch) add(id string, u upload, doc skill.Document, native []byte) {
 	var err error
-	if u.body, err = skill.Encode(doc); err != nil {
+	u.body, err = skill.Encode(doc)
+	if err == nil && native != nil {
+		u.body, err = json.Marshal(view.NativeSkill{Descriptor: u.body, Native: native})
+	}
+	if err != nil {
 		b.fail(u.file, err)
 		return
 	}

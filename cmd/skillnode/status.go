@@ -66,6 +66,9 @@ func statusLines(bridge string, s view.Status) (lines []string) {
 	for _, reason := range s.Incomplete {
 		field("", reason.Message)
 	}
+	for _, note := range s.Notes {
+		field("Note:", note.Message)
+	}
 	lines = append(lines, sourceLines(s.Sources)...)
 	s.Problems = slices.DeleteFunc(s.Problems, func(p problem.Problem) bool { return p.Kind == problem.Source && p.Subject != "" }) // shown with their sources
 	if len(s.Problems) > 0 {

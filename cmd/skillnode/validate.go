@@ -17,7 +17,8 @@ func newValidate() *cobra.Command {
 		Short: "Check descriptors, indexes and skills folders",
 		Long: `Check files and folders offline, and report every fault with its file, its JSON
 Pointer and the fix. A folder is read as serve --skills would read it, so two
-descriptors in it may not share an id. A PATH of - is standard input.`,
+descriptors in it may not share an id. NAME.native is checked with NAME.json.
+A PATH of - is standard input.`,
 		Example: `  skillnode validate skills
   skillnode get com.example.hello-v1 | skillnode validate -`,
 		Args: atLeastOne("a file or a folder"),
@@ -35,10 +36,13 @@ type validation struct {
 
 func runValidate(_ context.Context, in *invocation) error {
 	var v validation
-	for _, path := range in.args {
-		if isFolder(path) {
+	for _, path := range withoutNatives(in.args) {
+		switch {
+		case isFolder(path):
 			v.checkFolder(in.console, path)
-		} else {
+		case isNativeFile(path):
+			v.checkNative(path)
+		default:
 			v.checkFile(in.in, path)
 		}
 	}
@@ -59,12 +63,20 @@ func runValidate(_ context.Context, in *invocation) error {
 
 func (v *validation) checkFile(stdin io.Reader, path string) {
 	doc, err := readDocument(stdin, path)
-	if err != nil {
+	switch doc := doc.(type) {
+	case *skill.Index:
+		v.Skills += len(doc.Skills)
+	case *skill.Descriptor:
+		_, faults := readNative(path, doc)
+		v.Skills, v.Faults = v.Skills+1, append(v.Faults, faults...)
+	default:
 		v.Faults = append(v.Faults, faultsOf(path, err)...)
-	} else if index, ok := doc.(*skill.Index); ok {
-		v.Skills += len(index.Skills)
-	} else {
-		v.Skills++
+	}
+}
+
+func (v *validation) checkNative(path string) {
+	if _, err := readNativeFile(path); err != nil {
+		v.Faults = append(v.Faults, faultsOf(path, err)...)
 	}
 }
 

@@ -123,7 +123,7 @@ func keyOf(s node.Skill) string { return s.ID + "\x00" + s.Publisher.PeerID }
 
 func looksSame(a, b node.Skill) bool {
 	a.DescriptorURL, b.DescriptorURL = linkOf(a), linkOf(b)
-	return a.Entry == b.Entry && slices.Equal(a.Tags, b.Tags) &&
+	return a.Entry == b.Entry && slices.Equal(a.Tags, b.Tags) && a.Native == b.Native && a.HostOnly == b.HostOnly &&
 		a.Publisher.Name == b.Publisher.Name && a.Publisher.VerifiedOrigin == b.Publisher.VerifiedOrigin
 }
 

@@ -25,22 +25,24 @@ type item struct {
 	Publisher *listing.Publisher
 }
 
-func (i item) skill() listing.Skill {
-	return listing.Skill{
+func (c *Catalog) skillOf(i item) listing.Skill {
+	s := listing.Skill{
 		Entry: i.Entry, Publisher: *i.Publisher, Tags: i.Tags, Edition: i.Edition,
-		Link: i.IsLink(), Signed: i.Signed, Mirrored: i.Mirrored,
+		Link: i.IsLink(), Signed: i.Signed, Mirrored: i.Mirrored, Native: i.NativeProtocol(), HostOnly: i.HostOnly,
 	}
+	s.Publisher.OutOfReach = s.HostOnly && s.Publisher.PeerID != c.Self
+	return s
 }
 
-func resultOf(page []item, total int, nextCursor string) listing.Result {
-	return listing.Result{Total: total, NextCursor: nextCursor}.WithSkills(len(page), func(i int) listing.Skill { return page[i].skill() })
+func (c *Catalog) resultOf(page []item, total int, nextCursor string) listing.Result {
+	return listing.Result{Total: total, NextCursor: nextCursor}.WithSkills(len(page), func(i int) listing.Skill { return c.skillOf(page[i]) })
 }
 
 // Catalog lists the skills of many publishers. It is safe for concurrent use.
 type Catalog struct {
-	// Salt orders replicas that rank the same. It is set before the first change, and differs
-	// from node to node, so that their searches do not all lead to one replica.
-	Salt string
+	// Self is the node's peer id, and is set before the first change. It also seeds the order
+	// of replicas that rank the same, so that the nodes' searches do not all lead to one.
+	Self string
 
 	revisions [scopes][listing.Publishers + 1]atomic.Uint64
 	text      textIndex

@@ -7,7 +7,7 @@ func (c *Catalog) WatchQueue(q listing.Query) func(limit int) []listing.Event {
 	w := c.addWatch(q)
 	return func(limit int) (events []listing.Event) {
 		for range min(limit, len(w.events)) {
-			events = append(events, (<-w.events).expand())
+			events = append(events, c.expand(<-w.events))
 		}
 		return events
 	}

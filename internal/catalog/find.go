@@ -34,11 +34,11 @@ func (c *Catalog) Find(q listing.Query) (listing.Result, error) {
 	page := make([]item, 0, size)
 	for s := range sel.from(from) {
 		if len(page) == size {
-			return resultOf(page, total, listCursor(page[size-1])), nil
+			return c.resultOf(page, total, listCursor(page[size-1])), nil
 		}
 		page = append(page, s)
 	}
-	return resultOf(page, total, ""), nil
+	return c.resultOf(page, total, ""), nil
 }
 
 // Record returns one publisher's record, or nil. It must not be modified.

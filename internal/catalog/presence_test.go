@@ -120,7 +120,7 @@ func TestNodesSpreadOverEqualReplicas(t *testing.T) {
 	first := map[string]bool{}
 	for i := range 30 {
 		c := emptyCatalog(t)
-		c.Salt = fmt.Sprint("node", i)
+		c.Self = fmt.Sprint("node", i)
 		for _, name := range []string{"a", "b", "c"} {
 			listAs(c, name, listing.Unknown, record(tides, "Tides", "Tide tables."))
 		}

@@ -40,7 +40,7 @@ func (x indexed) item() item { return item{x.record, x.owner.indexedInfo} }
 
 func (x indexed) gone() bool { return x.owner.indexedInfo.Presence.Gone() }
 
-func (x indexed) tier() uint8 { return choice.Tier(x.ownsID, x.owner.indexedInfo.Presence) }
+func (x indexed) tier() uint8 { return choice.Tier(x.ownsID, *x.owner.indexedInfo) }
 
 // compare orders skills that rank the same.
 func (x indexed) compare(other indexed) int {
@@ -51,7 +51,7 @@ func (x indexed) compare(other indexed) int {
 }
 
 func (c *Catalog) lotOf(peerID string) uint64 {
-	sum := sha256.Sum256([]byte(c.Salt + peerID))
+	sum := sha256.Sum256([]byte(c.Self + peerID))
 	return binary.BigEndian.Uint64(sum[:])
 }
 
@@ -117,26 +117,29 @@ func (c *Catalog) catchUp() {
 			for view := range scopes {
 				views[view] = e.next.seenIn(view) == r
 			}
-			ownsID := choice.OwnsID(item{r, e.slot.owner.indexedInfo}.skill())
-			c.text.index.Put(key, document(r), views, indexed{r, e.slot.owner, ownsID})
+			s := c.skillOf(item{r, e.slot.owner.indexedInfo})
+			c.text.index.Put(key, document(r, s.Publisher.OutOfReach), views, indexed{r, e.slot.owner, choice.OwnsID(s)})
 		}
 	}
 }
 
-func document(r *tree.Record) search.Document {
-	return search.Document{
-		ID: r.ID, Name: r.Name, Description: r.Description, Tags: r.Tags,
-		Labels: append(tagKeys(r), typeLabel(r.CapabilityType)),
+func document(r *tree.Record, outOfReach bool) search.Document {
+	labels := append(tagKeys(r), typeLabel(r.CapabilityType))
+	if outOfReach {
+		labels = append(labels, outOfReachLabel)
 	}
+	return search.Document{ID: r.ID, Name: r.Name, Description: r.Description, Tags: r.Tags, Labels: labels}
 }
 
-// typeLabel cannot be taken for a tag's key, which has no capitals.
+// These labels cannot be taken for a tag's key, which has no capitals.
+const outOfReachLabel = "Out of reach"
+
 func typeLabel(t skill.Type) string { return "Type " + string(t) }
 
 // request has the index apply what filters it can, since reading the record of every match
 // would take longer than the search.
 func request(q listing.Query) search.Request[indexed] {
-	req := search.Request[indexed]{Text: q.Text, View: search.View(viewOf(q.Private)), Gone: indexed.gone, Tier: indexed.tier}
+	req := search.Request[indexed]{Text: q.Text, View: search.View(viewOf(q.Private)), Gone: indexed.gone, Tier: indexed.tier, Last: outOfReachLabel}
 	rest := filterOf(q)
 	if rest.kind != "" {
 		req.Labels = append(req.Labels, typeLabel(rest.kind))
@@ -202,7 +205,7 @@ func (c *Catalog) search(q listing.Query) (listing.Result, error) {
 		page = append(page, x.item())
 	}
 	if len(best) < total {
-		return resultOf(page, total, rankCursor(q.Text, len(best))), nil
+		return c.resultOf(page, total, rankCursor(q.Text, len(best))), nil
 	}
-	return resultOf(page, total, ""), nil
+	return c.resultOf(page, total, ""), nil
 }

@@ -17,11 +17,11 @@ type event struct {
 	item item
 }
 
-func (e event) expand() listing.Event {
+func (c *Catalog) expand(e event) listing.Event {
 	if e.kind == listing.Missed {
 		return listing.Event{Kind: e.kind}
 	}
-	return listing.Event{Kind: e.kind, Skill: e.item.skill()}
+	return listing.Event{Kind: e.kind, Skill: c.skillOf(e.item)}
 }
 
 type watch struct {
@@ -41,7 +41,7 @@ func (c *Catalog) Watch(ctx context.Context, q listing.Query) (<-chan listing.Ev
 		defer c.removeWatch(w)
 		ctx, cancel := loop.Either(ctx, open)
 		defer cancel()
-		w.forward(ctx, out)
+		c.forward(ctx, w, out)
 	})
 	if !started {
 		c.removeWatch(w)
@@ -64,12 +64,12 @@ func (c *Catalog) removeWatch(w *watch) {
 	delete(c.watches, w)
 }
 
-func (w *watch) forward(ctx context.Context, out chan<- listing.Event) {
+func (c *Catalog) forward(ctx context.Context, w *watch, out chan<- listing.Event) {
 	for ctx.Err() == nil {
 		select {
 		case e := <-w.events:
 			select {
-			case out <- e.expand():
+			case out <- c.expand(e):
 			case <-ctx.Done():
 			}
 		case <-ctx.Done():

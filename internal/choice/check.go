@@ -57,7 +57,7 @@ func LiveFirst(ctx context.Context, check Check, sets ...[]listing.Skill) {
 	workers.SetLimit(setsAtOnce)
 	for _, set := range sets {
 		workers.Go(func() error {
-			live := c.firstLive(ctx, set)
+			live := c.firstLive(ctx, withinReach(set))
 			if live >= 0 {
 				set[0], set[live] = set[live], set[0]
 				set = set[1:]
@@ -67,6 +67,15 @@ func LiveFirst(ctx context.Context, check Check, sets ...[]listing.Skill) {
 		})
 	}
 	_ = workers.Wait() // no worker returns an error
+}
+
+// withinReach cuts those that are out of reach from the end of a set, unless all are.
+// A skill may well run while its publisher does not, so no check puts one of those first.
+func withinReach(set []listing.Skill) []listing.Skill {
+	if i := slices.IndexFunc(set, func(s listing.Skill) bool { return s.Publisher.OutOfReach }); i > 0 {
+		return set[:i]
+	}
+	return set
 }
 
 // checker checks each publisher once, however many sets it is in.

@@ -1,5 +1,5 @@
-// Package choice picks among the publishers of one id. Trust comes first, then
-// whether a publisher may be running, and chance spreads the load over the rest.
+// Package choice picks among the publishers of one id. Trust comes first, then whether the skill can be
+// called from here, then whether its publisher may be running, and chance spreads the load over the rest.
 package choice
 
 import (
@@ -17,12 +17,16 @@ func OwnsID(s listing.Skill) bool {
 	return s.Publisher.VerifiedOrigin != "" && origin.Owns(s.Publisher.VerifiedOrigin, s.ID)
 }
 
-// Tier sorts the listings of an id, lowest first: its owners before others, and within each, those that are gone last.
-func Tier(ownsID bool, presence listing.Presence) (tier uint8) {
+// Tier sorts the listings of an id, lowest first: its owners before others; within each,
+// those that are out of reach last; and within those, those that are gone.
+func Tier(ownsID bool, p listing.Publisher) (tier uint8) {
 	if !ownsID {
+		tier += 4
+	}
+	if p.OutOfReach {
 		tier += 2
 	}
-	if presence.Gone() {
+	if p.Presence.Gone() {
 		tier++
 	}
 	return tier
@@ -41,7 +45,7 @@ func Candidates(listings []listing.Skill, anyone bool) []listing.Skill {
 	return nil
 }
 
-// Order returns equally trusted listings with the likeliest to be running first, and equals shuffled.
+// Order returns equally trusted listings with the likeliest to be usable first, and equals shuffled.
 func Order(listings []listing.Skill) []listing.Skill {
 	ordered := slices.Clone(listings)
 	rand.Shuffle(len(ordered), func(i, j int) { ordered[i], ordered[j] = ordered[j], ordered[i] })
@@ -49,7 +53,7 @@ func Order(listings []listing.Skill) []listing.Skill {
 	return ordered
 }
 
-// doubt is how much reason there is to think that a publisher is not running.
+// doubt is how much reason there is to think that a listing cannot be used.
 type doubt int
 
 const (
@@ -57,6 +61,7 @@ const (
 	missedRenewal
 	unreachable
 	stopped
+	outOfReach // added to one of the others
 )
 
 func sortByDoubt(listings []listing.Skill) {
@@ -73,6 +78,9 @@ func sortByDoubt(listings []listing.Skill) {
 
 func doubtOf(p listing.Publisher, latestRenewal time.Time) doubt {
 	switch {
+	case p.OutOfReach:
+		p.OutOfReach = false
+		return outOfReach + doubtOf(p, latestRenewal)
 	case p.Presence == listing.Stopped:
 		return stopped
 	case p.Presence == listing.Unreachable:

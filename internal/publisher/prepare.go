@@ -1,11 +1,13 @@
 package publisher
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/ed25519"
 	"errors"
 	"fmt"
 	"net/url"
+	"slices"
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/crypto"
@@ -37,8 +39,7 @@ func DescriptorPath(id string) string { return "/skills/" + url.PathEscape(id) +
 
 // Skill is a skill as the node publishes it.
 type Skill struct {
-	Record     *tree.Record
-	Descriptor []byte // nil for a link; held even where the record names none
+	tree.Skill // its blobs are held even where the record does not name them
 
 	source   *source.Skill
 	size     tree.Size
@@ -74,10 +75,15 @@ func newPreparer(cfg Config) (*preparer, error) {
 	return p, nil
 }
 
-// prepare makes a skill's record, and decides how consumers reach its descriptor.
+// prepare makes a skill's record, and decides how consumers reach its blobs.
 func (p *preparer) prepare(src *source.Skill, today time.Time) (*Skill, error) {
-	r := &tree.Record{Entry: src.Entry, Tags: src.Tags, Edition: src.Edition, Signed: src.Signed, Mirrored: src.Mirrored}
-	s := &Skill{Record: r, Descriptor: src.Descriptor, source: src}
+	r := &tree.Record{Entry: src.Entry, Tags: src.Tags, Edition: src.Edition, Signed: src.Signed, Mirrored: src.Mirrored, HostOnly: src.HostOnly}
+	s := &Skill{Skill: tree.Skill{Record: r, Descriptor: src.Descriptor}, source: src}
+	if src.Native != nil {
+		if err := s.setNative(src.Native); err != nil {
+			return nil, fmt.Errorf("%w with its native description: %w", ErrUnpublishable, err)
+		}
+	}
 	if p.edition == skill.SignedEdition {
 		if err := p.inSignedEdition(s, today); err != nil {
 			return nil, fmt.Errorf("%w in edition 1.0: %w", ErrUnpublishable, err)
@@ -97,8 +103,23 @@ func (p *preparer) prepare(src *source.Skill, today time.Time) (*Skill, error) {
 		return nil, fmt.Errorf("%w: its entry, with tags, is %w", ErrUnpublishable, skill.ErrTooLarge)
 	}
 	s.size = r.Size()
-	s.size.DescriptorBytes = len(s.Descriptor)
+	s.size.BlobBytes = len(s.Descriptor) + len(s.Native)
 	return s, nil
+}
+
+func (s *Skill) setNative(data []byte) error {
+	if s.Descriptor == nil {
+		return errors.New("a link has none")
+	}
+	native, compact, err := skill.ParseNative(data)
+	if err != nil {
+		return err
+	}
+	s.Native, s.Record.Native = data, &tree.Native{Protocol: native.Protocol}
+	if !bytes.Equal(compact, data) { // or two copies would stay in memory
+		s.Native = compact
+	}
+	return nil
 }
 
 func (p *preparer) inSignedEdition(s *Skill, today time.Time) error {
@@ -130,10 +151,13 @@ func (p *preparer) locate(s *Skill) error {
 	r := s.Record
 	needsToken := r.Access == skill.Restricted && (r.Edition == skill.SignedEdition || p.edition == skill.SignedEdition)
 	if needsToken {
-		hash := tree.Sum(s.Descriptor)
+		hash := tree.Sum(slices.Concat(s.Descriptor, s.Native))
 		copy(r.Withheld[:], hash[:])
 	} else {
 		r.Descriptor, r.DescriptorSize = tree.Sum(s.Descriptor), len(s.Descriptor)
+		if r.Native != nil {
+			r.Native.Hash, r.Native.Size = tree.Sum(s.Native), len(s.Native)
+		}
 	}
 	switch {
 	case !needsToken && !r.Signed:

@@ -1,6 +1,7 @@
 package publisher
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 
@@ -63,6 +64,27 @@ func (p *Publisher) Sources() (all []source.Status) {
 		}
 	}
 	return all
+}
+
+// Notes lists what is no fault, but may not be what the owner meant. They may name private skills.
+func (p *Publisher) Notes() []problem.Problem {
+	p.mu.RLock()
+	defer p.mu.RUnlock()
+	var ids []string
+	for at, s := range p.roster.listed {
+		if s.Record.HostOnly {
+			ids = append(ids, at.id)
+		}
+	}
+	if len(ids) == 0 {
+		return nil
+	}
+	which := fmt.Sprintf("%q is", slices.Min(ids))
+	if len(ids) > 1 {
+		which = fmt.Sprintf("%q and %d more are", slices.Min(ids), len(ids)-1)
+	}
+	return []problem.Problem{problem.New(problem.HostOnly, "", "%s host-only: other hosts cannot reach a loopback endpoint or a local command; "+
+		`to offer them, give an address that they can reach as "endpoint" in a sources file, as import --endpoint, or in the descriptor`, which)}
 }
 
 // Problems lists what is not published as its owner meant it. They may name private skills.

@@ -118,7 +118,7 @@ func (r *roster) add(s *Skill) bool {
 func (r *roster) vacate(at slot, removed []*Skill) []*Skill {
 	s := r.listed[at]
 	if s == nil {
-		key := &Skill{Record: &tree.Record{Entry: skill.Entry{ID: at.id}, Mirrored: at.mirrored}}
+		key := &Skill{Skill: tree.Skill{Record: &tree.Record{Entry: skill.Entry{ID: at.id}, Mirrored: at.mirrored}}}
 		r.public.waiting.Delete(key)
 		r.private.waiting.Delete(key)
 		return removed

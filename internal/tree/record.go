@@ -17,49 +17,49 @@ type Record struct {
 	Edition        skill.Edition
 	Descriptor     Hash // zero for a link
 	DescriptorSize int
-	Signed         bool // the descriptor has a proof
-	Mirrored       bool // the publisher copied the entry from an HTTP provider
+	Native         *Native // nil if it has none
+	HostOnly       bool    // it can be called only on its publisher's host
+	Signed         bool    // the descriptor has a proof
+	Mirrored       bool    // the publisher copied the entry from an HTTP provider
 
-	// Withheld starts the hash of a descriptor that only its own publisher may serve. It is never encoded.
-	Withheld [6]byte
+	// Withheld starts the hash of blobs that only their own publisher may serve. It is never encoded.
+	Withheld [5]byte
+}
+
+// Native names a native description. Where the descriptor has no hash and size, nor has this.
+type Native struct {
+	Protocol skill.NativeProtocol
+	Hash     Hash
+	Size     int
+}
+
+// NativeProtocol returns the protocol of the skill's native description, or "".
+func (r *Record) NativeProtocol() skill.NativeProtocol {
+	if r.Native == nil {
+		return ""
+	}
+	return r.Native.Protocol
 }
 
 // HasDescriptor reports whether the descriptor can be fetched by hash.
 func (r *Record) HasDescriptor() bool { return r.DescriptorSize > 0 }
 
 // IsLink reports whether the descriptor is only at its URL, even for this node.
-func (r *Record) IsLink() bool { return !r.HasDescriptor() && r.Withheld == [6]byte{} }
+func (r *Record) IsLink() bool { return !r.HasDescriptor() && r.Withheld == [5]byte{} }
 
 // Equal reports whether two records say the same.
 func (r *Record) Equal(o *Record) bool {
 	return r.Entry == o.Entry && slices.Equal(r.Tags, o.Tags) && r.Edition == o.Edition &&
 		r.Descriptor == o.Descriptor && r.DescriptorSize == o.DescriptorSize &&
-		r.Signed == o.Signed && r.Mirrored == o.Mirrored && r.Withheld == o.Withheld
+		(r.Native == o.Native || r.Native != nil && o.Native != nil && *r.Native == *o.Native) &&
+		r.HostOnly == o.HostOnly && r.Signed == o.Signed && r.Mirrored == o.Mirrored && r.Withheld == o.Withheld
 }
 
 // Size returns what the record counts against its publisher's limits.
 func (r *Record) Size() Size { return r.sizeEncodedIn(len(r.Encode())) }
 
 func (r *Record) sizeEncodedIn(bytes int) Size {
-	return Size{Skills: 1, EntryBytes: bytes + tagOverhead*len(r.Tags), DescriptorBytes: r.DescriptorSize}
-}
-
-// CheckDescriptor refuses a descriptor that is invalid or is not the skill that the
-// record lists. With the right hash that is ErrInvalid, and the publisher's fault.
-func (r *Record) CheckDescriptor(data []byte) error {
-	if Sum(data) != r.Descriptor {
-		return errors.New("the descriptor does not have the hash that its publisher signed")
-	}
-	d, err := skill.ParseDescriptor(data)
-	if err != nil {
-		return invalid("descriptor of %q: %v", r.ID, err)
-	}
-	listed := r.Entry
-	listed.DescriptorURL = ""
-	if len(data) != r.DescriptorSize || d.Entry() != listed || d.Protocol.Edition() != r.Edition || (d.Proof != nil) != r.Signed {
-		return invalid("the descriptor of %q contradicts its entry", r.ID)
-	}
-	return nil
+	return Size{Skills: 1, EntryBytes: bytes + tagOverhead*len(r.Tags), BlobBytes: r.DescriptorSize + r.Blob(NativeBlob).Size}
 }
 
 type wireRecord struct {
@@ -76,6 +76,10 @@ type wireRecord struct {
 	DescriptorSize int      `cbor:"11,keyasint,omitempty"`
 	Signed         bool     `cbor:"12,keyasint,omitempty"`
 	Mirrored       bool     `cbor:"13,keyasint,omitempty"`
+	NativeProtocol string   `cbor:"14,keyasint,omitempty"`
+	Native         []byte   `cbor:"15,keyasint,omitempty"`
+	NativeSize     int      `cbor:"16,keyasint,omitempty"`
+	HostOnly       bool     `cbor:"17,keyasint,omitempty"`
 }
 
 // Encode returns the record's wire form.
@@ -84,9 +88,13 @@ func (r *Record) Encode() []byte {
 		ID: r.ID, Name: r.Name, Type: string(r.CapabilityType), Description: r.Description,
 		Access: string(r.Access), Version: r.Version, Edition: string(r.Edition), Tags: r.Tags,
 		URL: r.DescriptorURL, DescriptorSize: r.DescriptorSize, Signed: r.Signed, Mirrored: r.Mirrored,
+		NativeProtocol: string(r.NativeProtocol()), HostOnly: r.HostOnly,
 	}
 	if r.HasDescriptor() {
 		w.Descriptor = r.Descriptor[:]
+	}
+	if native := r.Blob(NativeBlob); native.Size > 0 {
+		w.Native, w.NativeSize = native.Hash[:], native.Size
 	}
 	return codec.Marshal(&w)
 }
@@ -127,7 +135,8 @@ func (w *wireRecord) record() (*Record, error) {
 	capability, typeErr := skill.ParseType(w.Type)
 	access, accessErr := skill.ParseAccess(w.Access)
 	edition, editionErr := skill.ParseEdition(w.Edition)
-	if err := errors.Join(typeErr, accessErr, editionErr); err != nil {
+	native, nativeErr := w.native()
+	if err := errors.Join(typeErr, accessErr, editionErr, nativeErr); err != nil {
 		return nil, err
 	}
 	r := &Record{
@@ -136,6 +145,7 @@ func (w *wireRecord) record() (*Record, error) {
 			DescriptorURL: w.URL, Access: access, Version: w.Version,
 		},
 		Tags: w.Tags, Edition: edition, DescriptorSize: w.DescriptorSize, Signed: w.Signed, Mirrored: w.Mirrored,
+		Native: native, HostOnly: w.HostOnly,
 	}
 	switch {
 	case w.DescriptorSize < 0 || w.DescriptorSize > skill.MaxDescriptorSize:
@@ -149,4 +159,19 @@ func (w *wireRecord) record() (*Record, error) {
 	}
 	copy(r.Descriptor[:], w.Descriptor)
 	return r, skill.ValidateEntry(r.Entry, r.Tags)
+}
+
+// native passes over a protocol that only a later release knows, which may have other rules.
+func (w *wireRecord) native() (*Native, error) {
+	n := &Native{Protocol: skill.NativeProtocol(w.NativeProtocol), Size: w.NativeSize}
+	switch carried := n.Size > 0; {
+	case !n.Protocol.Known():
+		return nil, nil
+	case n.Size < 0 || n.Size > skill.MaxNativeSize:
+		return nil, fmt.Errorf("a native description of %d bytes is past the limit", n.Size)
+	case carried != (w.DescriptorSize > 0), carried && len(w.Native) != len(n.Hash), !carried && len(w.Native) > 0:
+		return nil, errors.New("a native description has a hash and a size exactly if its descriptor has")
+	}
+	copy(n.Hash[:], w.Native)
+	return n, nil
 }

@@ -8,19 +8,19 @@ const tagOverhead = 16
 
 // Size is what a set of records counts against a publisher's limits.
 type Size struct {
-	Skills          int
-	EntryBytes      int
-	DescriptorBytes int
+	Skills     int
+	EntryBytes int
+	BlobBytes  int
 }
 
 // Plus returns the sum of two sizes.
 func (s Size) Plus(o Size) Size {
-	return Size{s.Skills + o.Skills, s.EntryBytes + o.EntryBytes, s.DescriptorBytes + o.DescriptorBytes}
+	return Size{s.Skills + o.Skills, s.EntryBytes + o.EntryBytes, s.BlobBytes + o.BlobBytes}
 }
 
 // Minus returns s without o.
 func (s Size) Minus(o Size) Size {
-	return Size{s.Skills - o.Skills, s.EntryBytes - o.EntryBytes, s.DescriptorBytes - o.DescriptorBytes}
+	return Size{s.Skills - o.Skills, s.EntryBytes - o.EntryBytes, s.BlobBytes - o.BlobBytes}
 }
 
 // Check names the first limit on one publisher that s is past.
@@ -30,8 +30,8 @@ func (s Size) Check() error {
 		return fmt.Errorf("one publisher may have at most %d skills", MaxSkills)
 	case s.EntryBytes > MaxEntryBytes:
 		return fmt.Errorf("one publisher may have at most %d MiB of entries", MaxEntryBytes>>20)
-	case s.DescriptorBytes > MaxDescriptorBytes:
-		return fmt.Errorf("one publisher may have at most %d MiB of descriptors", MaxDescriptorBytes>>20)
+	case s.BlobBytes > MaxBlobBytes:
+		return fmt.Errorf("one publisher may have at most %d MiB of descriptors and native descriptions", MaxBlobBytes>>20)
 	}
 	return nil
 }

@@ -1,5 +1,5 @@
 // Package tree is the hash tree that carries one publisher's skills: a signed
-// head names pages of records by hash, and each record names its descriptor.
+// head names pages of records by hash, and each record names its blobs.
 // Anyone may relay a tree, and anyone can check one.
 //
 // Every value here is immutable once built, and so is shared without locks.
@@ -20,9 +20,9 @@ const (
 	// MaxRecordSize is the most that fits on a page.
 	MaxRecordSize = MaxPageSize - 1
 
-	MaxSkills          = 50_000
-	MaxEntryBytes      = 32 << 20
-	MaxDescriptorBytes = 128 << 20
+	MaxSkills     = 50_000
+	MaxEntryBytes = 32 << 20
+	MaxBlobBytes  = 128 << 20
 
 	// MaxTTL caps a head's life, and is how long it is remembered to stop replays.
 	MaxTTL = 168 * time.Hour
@@ -38,7 +38,7 @@ func invalid(format string, args ...any) error {
 	return fmt.Errorf("%w: %s", ErrInvalid, fmt.Sprintf(format, args...))
 }
 
-// Hash is the SHA-256 of a page, a descriptor or a head's payload.
+// Hash is the SHA-256 of a page, a blob or a head's payload.
 type Hash = [sha256.Size]byte
 
 // Sum returns the hash of data.
@@ -75,6 +75,17 @@ func Assemble(head *Head, pages map[Hash]*Page) (*Tree, error) {
 			return nil, invalid("id %q has another's descriptor", record.ID) // a descriptor has its id inside
 		}
 		ids[record.ID], descriptors[record.Descriptor] = struct{}{}, struct{}{}
+	}
+	// Skills may share a native description. It is checked only once, so they must say the same of it.
+	natives := map[Hash]*Native{}
+	for record := range t.Records() {
+		if native := record.Native; native != nil && native.Size > 0 {
+			_, isDescriptor := descriptors[native.Hash]
+			if other := natives[native.Hash]; isDescriptor || other != nil && *other != *native {
+				return nil, invalid("id %q has a native description that is listed as something else", record.ID)
+			}
+			natives[native.Hash] = native
+		}
 	}
 	return t, nil
 }

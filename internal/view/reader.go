@@ -70,9 +70,23 @@ func (r *NodeReader) Get(publisher, id string) (listing.Skill, error) {
 
 // Descriptor implements Reader. It asks peers for a descriptor that the node does not hold.
 func (r *NodeReader) Descriptor(ctx context.Context, s listing.Skill) ([]byte, error) {
-	held, err := r.HeldDescriptor(s)
-	if held != nil || err != nil {
-		return held, err
+	return r.read(ctx, s, r.node.HeldDescriptorJSON, r.node.DescriptorJSON)
+}
+
+// Native implements Reader, under the rules of Descriptor.
+func (r *NodeReader) Native(ctx context.Context, s listing.Skill) ([]byte, error) {
+	return r.read(ctx, s, r.node.HeldNativeJSON, r.node.NativeJSON)
+}
+
+// read counts against the limit on fetches only if it must fetch.
+func (r *NodeReader) read(
+	ctx context.Context, s listing.Skill, held func(listing.Skill) []byte, fetch func(context.Context, listing.Skill) ([]byte, error),
+) ([]byte, error) {
+	if err := r.mayRead(s); err != nil {
+		return nil, err
+	}
+	if data := held(s); data != nil {
+		return data, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, fetchTime)
 	defer cancel()
@@ -81,7 +95,7 @@ func (r *NodeReader) Descriptor(ctx context.Context, s listing.Skill) ([]byte, e
 		return nil, err
 	}
 	defer release()
-	fetched, err := r.node.DescriptorJSON(ctx, s)
+	fetched, err := fetch(ctx, s)
 	return fetched, r.conceal(err)
 }
 
@@ -107,18 +121,26 @@ func (r *NodeReader) startFetch(ctx context.Context) (release func(), err error)
 }
 
 // HeldDescriptor is Descriptor without the network. It returns nil, nil for one that the node does not hold.
-// The node answers only if s has the skill's present access and edition, so checking s is enough.
 func (r *NodeReader) HeldDescriptor(s listing.Skill) ([]byte, error) {
+	if err := r.mayRead(s); err != nil {
+		return nil, err
+	}
+	return r.node.HeldDescriptorJSON(s), nil
+}
+
+// mayRead says why the caller gets nothing of a skill but its entry.
+// The node answers only if s has the skill's present access and edition, so checking s is enough.
+func (r *NodeReader) mayRead(s listing.Skill) error {
 	strict := s.Edition == skill.SignedEdition || r.node.Edition() == skill.SignedEdition
 	switch {
 	case s.Access == skill.Private && !r.grant.Private:
-		return nil, r.conceal(node.ErrNotFound)
+		return r.conceal(node.ErrNotFound)
 	case s.Access == skill.Restricted && strict && r.anonymous():
-		return nil, ErrNeedsToken
+		return ErrNeedsToken
 	case s.Link: // a redirect would let any publisher send our clients, and their X-API-Key, wherever it likes
-		return nil, Errorf(http.StatusNotFound, "the network does not carry this descriptor; it is at %s", s.DescriptorURL)
+		return Errorf(http.StatusNotFound, "the network does not carry this descriptor; it is at %s", s.DescriptorURL)
 	}
-	return r.node.HeldDescriptorJSON(s), nil
+	return nil
 }
 
 func (r *NodeReader) anonymous() bool { return r.grant == node.Grant{} }

@@ -15,6 +15,8 @@ type Reader interface {
 	Find(context.Context, listing.Query) (listing.Result, error)
 	// Descriptor returns a skill's descriptor as it was published. For a link it fails, and names the URL.
 	Descriptor(context.Context, listing.Skill) ([]byte, error)
+	// Native is Descriptor for a skill's native description. It fails for a skill that has none.
+	Native(context.Context, listing.Skill) ([]byte, error)
 	// Check finds out, briefly, whether a publisher that the caller can see is running.
 	Check(ctx context.Context, peerID string) (listing.Presence, error)
 }

@@ -32,6 +32,10 @@ type Skill struct {
 	Link      bool          `json:"link"`     // the descriptor is only at DescriptorURL
 	Signed    bool          `json:"signed"`   // the descriptor has a proof, which nobody has checked
 	Mirrored  bool          `json:"mirrored"` // the publisher copied the entry from an HTTP provider
+	// Native is the protocol of its native description, if it has one.
+	Native skill.NativeProtocol `json:"native,omitempty"`
+	// HostOnly says that it can be called only on its publisher's host.
+	HostOnly bool `json:"host_only"`
 }
 
 // Ref names one skill.
@@ -58,6 +62,8 @@ type Publisher struct {
 	ExpiresAt      time.Time `json:"expires_at"`
 	Presence       Presence  `json:"presence,omitempty"` // empty from a bridge of the first version
 	VerifiedOrigin string    `json:"verified_origin,omitempty"`
+	// OutOfReach is set only within a Skill, if that is HostOnly and this is not the node that answers.
+	OutOfReach bool `json:"out_of_reach,omitzero"`
 	// ClaimedURL is its public URL. It stays out of JSON so that nobody mistakes it for verified.
 	ClaimedURL string `json:"-"`
 }

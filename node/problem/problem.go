@@ -38,6 +38,9 @@ const (
 	DuplicateIdentity Kind = "duplicate_identity" // two hosts share one key
 )
 
+// HostOnly is the kind of a note: some of the node's skills can be called only on its own host.
+const HostOnly Kind = "host_only"
+
 // Problem is one thing that is wrong. Its text may quote files and peers,
 // private skills included, and is not safe to print raw.
 type Problem struct {

@@ -58,12 +58,14 @@ type Skill struct {
 	// Signed says that Descriptor carries a proof. An index's proof does not
 	// count, because it does not travel with the entries.
 	Signed bool
+	// HostOnly says that Descriptor's endpoint can be reached only on this host.
+	HostOnly bool
 	// Descriptor is the descriptor's compact JSON, or nil for a link.
 	Descriptor []byte
 
 	// A source may set the rest before it reports the skill.
 
-	// Native is the JSON of its native description, or nil. A link has none.
+	// Native is the JSON of its native description, or nil. A link has none, and a skill with an invalid one is not published.
 	Native []byte
 	// Mirrored marks a link that is another provider's public listing. A private skill does not hide it.
 	Mirrored bool
@@ -81,7 +83,7 @@ func Parse(data []byte) ([]*Skill, error) {
 	case *skill.Descriptor:
 		return []*Skill{{
 			Entry: doc.Entry(), Tags: doc.Tags, Edition: doc.Protocol.Edition(), Provider: doc.Provider,
-			Signed: doc.Proof != nil, Descriptor: doc.JSON(),
+			Signed: doc.Proof != nil, HostOnly: doc.Endpoint.HostOnly(), Descriptor: doc.JSON(),
 		}}, nil
 	case *skill.Index:
 		return Links(doc), nil
@@ -103,7 +105,7 @@ func (s *Skill) Equal(o *Skill) bool {
 	if s == nil || o == nil || s == o {
 		return s == o
 	}
-	// Tags and Signed follow from the descriptor.
+	// Tags, Signed and HostOnly follow from the descriptor.
 	return s.Entry == o.Entry && s.Edition == o.Edition && s.Provider == o.Provider && bytes.Equal(s.Descriptor, o.Descriptor) &&
 		bytes.Equal(s.Native, o.Native) && s.Mirrored == o.Mirrored && s.Path == o.Path && s.LeaseEnd.Equal(o.LeaseEnd)
 }

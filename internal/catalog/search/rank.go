@@ -15,6 +15,9 @@ type Request[V any] struct {
 	Labels []string     // a match must have them all
 	Accept func(V) bool // nil accepts all
 
+	// Last is a label. Matches that have it are ranked among themselves, after all the others.
+	Last string
+
 	// These choose among copies, and come both or not at all. Where the best of a set is Gone, the
 	// one of the lowest Tier that matches nearly as well stands for it. The other copies go by Tier.
 	Gone func(V) bool
@@ -56,11 +59,31 @@ func (ix *Index[K, V]) Search(req Request[V]) (best []V, total int) {
 	if req.Limit > 0 {
 		limit = min(limit, req.Limit)
 	}
-	best = make([]V, limit)
-	for i, h := range ix.rank(hits, limit, req) {
-		best[i] = ix.docs[h.doc].value
+	best = make([]V, 0, limit)
+	for _, part := range split(hits, ix.labels.get(req.Last)) {
+		for _, h := range ix.rank(part, min(len(part), limit-len(best)), req) {
+			best = append(best, ix.docs[h.doc].value)
+		}
 	}
 	return best, len(hits)
+}
+
+// split returns the hits that are not listed, in place of hits, and those that are. Both lists are in order of document.
+func split(hits []hit, listed postings) [2][]hit {
+	var last []hit
+	first, rest := hits[:0], hits
+	for n := range listed.all() {
+		for len(rest) > 0 && rest[0].doc < n {
+			first, rest = append(first, rest[0]), rest[1:]
+		}
+		if len(rest) > 0 && rest[0].doc == n {
+			last, rest = append(last, rest[0]), rest[1:]
+		}
+	}
+	if last == nil {
+		return [2][]hit{hits}
+	}
+	return [2][]hit{append(first, rest...), last}
 }
 
 // gather lists the accepted matches of a query of so many words.

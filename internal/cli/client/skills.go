@@ -47,7 +47,19 @@ func parameters(q node.Query, expand string) url.Values {
 
 // Descriptor implements view.Reader.
 func (c *Client) Descriptor(ctx context.Context, s node.Skill) ([]byte, error) {
-	path := "/peers/" + url.PathEscape(s.Publisher.PeerID) + node.DescriptorPath(s.ID)
+	return c.readBlob(ctx, s, "descriptor.json")
+}
+
+// Native implements view.Reader.
+func (c *Client) Native(ctx context.Context, s node.Skill) ([]byte, error) {
+	if s.Native == "" { // a bridge of the first version would say that there is no such route
+		return nil, fmt.Errorf("%q %w", s.ID, node.ErrNoNative)
+	}
+	return c.readBlob(ctx, s, "native.json")
+}
+
+func (c *Client) readBlob(ctx context.Context, s node.Skill, name string) ([]byte, error) {
+	path := "/peers/" + url.PathEscape(s.Publisher.PeerID) + "/skills/" + url.PathEscape(s.ID) + "/" + name
 	answer, err := c.open(ctx, http.MethodGet, path, nil, nil)
 	if err != nil {
 		return nil, err
@@ -56,7 +68,7 @@ func (c *Client) Descriptor(ctx context.Context, s node.Skill) ([]byte, error) {
 	const limit = 2 * skill.MaxDescriptorSize // with room for a proof
 	data, err := io.ReadAll(io.LimitReader(answer, limit+1))
 	if len(data) > limit {
-		return nil, fmt.Errorf("the descriptor of %q is %w: the limit is 1 MiB", s.ID, skill.ErrTooLarge)
+		return nil, fmt.Errorf("the %s of %q is %w: the limit is 1 MiB", name, s.ID, skill.ErrTooLarge)
 	}
 	return data, err
 }

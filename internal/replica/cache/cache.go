@@ -1,10 +1,11 @@
 // Package cache makes what peers published survive a restart. It writes the
 // replica's trees to the store in the background, and holds the
-// descriptors that those trees refer to, within a budget of their own.
+// blobs that those trees refer to, within a budget of their own.
 package cache
 
 import (
 	"errors"
+	"iter"
 	"sync"
 	"time"
 
@@ -25,7 +26,7 @@ type Cache struct {
 	mu         sync.Mutex
 	publishers map[peer.ID]*publisher
 	dirty      map[peer.ID]*publisher
-	used       int // bytes of descriptors
+	used       int // bytes of blobs
 	inMemory   int // those of them not yet on disk
 	writeErr   error
 }
@@ -33,13 +34,13 @@ type Cache struct {
 type publisher struct {
 	tree, savedTree *tree.Tree
 	unreachableAt   time.Time         // zero unless it has been tried in vain since its last head
-	sizes           map[tree.Hash]int // every descriptor held
+	sizes           map[tree.Hash]int // every blob held
 	bytes           int
 	unsaved         map[tree.Hash][]byte
 	deleted         map[tree.Hash]bool // still on disk
 }
 
-// New returns an empty cache that may hold budget bytes of descriptors.
+// New returns an empty cache that may hold budget bytes of blobs.
 func New(disk *store.Store, budget int, now func() time.Time) *Cache {
 	return &Cache{
 		disk: disk, budget: budget, now: now, changed: loop.NewSignal(),
@@ -61,17 +62,14 @@ func (c *Cache) markDirty(id peer.ID) *publisher {
 	return p
 }
 
-// SetTree follows the replica, and drops the descriptors that t no longer refers to. A nil t forgets the publisher.
+// SetTree follows the replica, and drops the blobs that t no longer refers to. A nil t forgets the publisher.
 func (c *Cache) SetTree(id peer.ID, t *tree.Tree) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	p := c.markDirty(id)
 	if p.bytes > 0 {
-		kept := descriptorsOf(t, p.tree)
-		for hash, was := range descriptorsOf(p.tree, t) {
-			if is := kept[hash]; is == nil || !is.Equal(was) { // it was checked against the old record
-				c.remove(p, hash)
-			}
+		for hash := range droppedBlobs(p.tree, t) {
+			c.remove(p, hash)
 		}
 	}
 	p.tree, p.unreachableAt = t, time.Time{}
@@ -80,13 +78,26 @@ func (c *Cache) SetTree(id peer.ID, t *tree.Tree) {
 	}
 }
 
-// descriptorsOf returns the descriptors on those of t's pages that other lacks.
-func descriptorsOf(t, other *tree.Tree) map[tree.Hash]*tree.Record {
-	hashes := map[tree.Hash]*tree.Record{}
-	for r := range t.RecordsNotIn(other) {
-		hashes[r.Descriptor] = r
+// droppedBlobs returns those that after does not name as before did, against which they were checked.
+func droppedBlobs(before, after *tree.Tree) map[tree.Hash]tree.Blob {
+	dropped := blobsByHash(before.BlobsNotIn(after))
+	if len(dropped) == 0 {
+		return nil
 	}
-	return hashes
+	for b := range after.Blobs() { // on any page, since records may share a blob
+		if was, ok := dropped[b.Hash]; ok && was.Equal(b) {
+			delete(dropped, b.Hash)
+		}
+	}
+	return dropped
+}
+
+func blobsByHash(blobs iter.Seq[tree.Blob]) map[tree.Hash]tree.Blob {
+	byHash := map[tree.Hash]tree.Blob{}
+	for b := range blobs {
+		byHash[b.Hash] = b
+	}
+	return byHash
 }
 
 // Load passes each stored tree to restore, which returns the tree as the node
@@ -148,10 +159,10 @@ func (c *Cache) addStored(stored store.Publisher, restored *tree.Tree) {
 	if len(p.sizes) == 0 {
 		return
 	}
-	wanted := descriptorsOf(restored, nil)
+	wanted := blobsByHash(restored.Blobs())
 	for hash, size := range p.sizes {
 		p.bytes, c.used = p.bytes+size, c.used+size
-		if wanted[hash] == nil || c.used > c.budget {
+		if wanted[hash].Size == 0 || c.used > c.budget {
 			c.remove(p, hash)
 		}
 	}

@@ -128,7 +128,7 @@ func (c *Cache) markWritten(update store.CacheUpdate, written *tree.Tree) {
 }
 
 // afterReset follows the store emptying a damaged cache: the trees are written
-// again from memory, and the descriptors that were only on disk are gone.
+// again from memory, and the blobs that were only on disk are gone.
 func (c *Cache) afterReset() {
 	c.mu.Lock()
 	defer c.mu.Unlock()

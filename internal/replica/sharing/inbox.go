@@ -39,7 +39,7 @@ type share struct {
 	from      peer.ID
 	hangUp    func()
 	publisher listing.Publisher
-	skills    map[string]dht.SharedSkill // nil once the share is over
+	skills    map[string]tree.Skill // nil once the share is over
 	size      tree.Size
 }
 
@@ -58,16 +58,16 @@ func (in *Inbox) Open(from peer.ID, hangUp func()) dht.Share {
 	if len(in.shares) == maxSharers {
 		return nil
 	}
-	in.shares[from] = &share{inbox: in, from: from, hangUp: hangUp, skills: map[string]dht.SharedSkill{}}
+	in.shares[from] = &share{inbox: in, from: from, hangUp: hangUp, skills: map[string]tree.Skill{}}
 	return in.shares[from]
 }
 
-// Descriptor returns a shared descriptor, or nil.
-func (in *Inbox) Descriptor(from peer.ID, id string) []byte {
+// Blob returns one of a shared skill's blobs, or nil.
+func (in *Inbox) Blob(from peer.ID, id string, kind tree.Kind) []byte {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	if s := in.shares[from]; s != nil {
-		return s.skills[id].Descriptor
+		return s.skills[id].Data(kind)
 	}
 	return nil
 }
@@ -92,7 +92,7 @@ func (s *share) Renew(by dht.Sharer) error {
 	return nil
 }
 
-func (s *share) Put(shared dht.SharedSkill) error {
+func (s *share) Put(shared tree.Skill) error {
 	in := s.inbox
 	in.mu.Lock()
 	defer in.mu.Unlock()
@@ -113,7 +113,7 @@ func (s *share) Put(shared dht.SharedSkill) error {
 }
 
 func (in *Inbox) largest() (largest *share) {
-	bytes := func(s *share) int { return s.size.EntryBytes + s.size.DescriptorBytes }
+	bytes := func(s *share) int { return s.size.EntryBytes + s.size.BlobBytes }
 	for _, s := range in.shares {
 		if largest == nil || bytes(s) > bytes(largest) {
 			largest = s

@@ -13,6 +13,7 @@ import (
 	"github.com/skillnode/skillnode/dht"
 	"github.com/skillnode/skillnode/internal/base/loop"
 	"github.com/skillnode/skillnode/internal/publisher"
+	"github.com/skillnode/skillnode/internal/tree"
 	"github.com/skillnode/skillnode/node/problem"
 )
 
@@ -89,7 +90,7 @@ func (o *Outbox) supply(ctx context.Context, stream *dht.ShareStream) error {
 	}
 }
 
-func changes(before, after map[string]*publisher.Skill) (remove []string, put []dht.SharedSkill) {
+func changes(before, after map[string]*publisher.Skill) (remove []string, put []tree.Skill) {
 	for id := range before {
 		if after[id] == nil {
 			remove = append(remove, id)
@@ -97,7 +98,7 @@ func changes(before, after map[string]*publisher.Skill) (remove []string, put []
 	}
 	for id, s := range after {
 		if before[id] != s {
-			put = append(put, dht.SharedSkill{Record: s.Record, Descriptor: s.Descriptor})
+			put = append(put, s.Skill)
 		}
 	}
 	return remove, put

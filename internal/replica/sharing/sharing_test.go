@@ -44,7 +44,7 @@ func (in *inbox) put(share dht.Share, id string, descriptorSize int) {
 	in.t.Helper()
 	r := testnet.Record(id)
 	r.Access, r.DescriptorSize = skill.Private, descriptorSize
-	if err := share.Put(dht.SharedSkill{Record: r, Descriptor: []byte(id)}); err != nil {
+	if err := share.Put(tree.Skill{Record: r, Descriptor: []byte(id)}); err != nil {
 		in.t.Fatal(err)
 	}
 }
@@ -68,7 +68,7 @@ func TestSharedSkillsLastAsLongAsTheirShare(t *testing.T) {
 	in.put(share, "removed", 1)
 	share.Remove("removed")
 	in.want("kept")
-	if got := in.Descriptor("a", "kept"); string(got) != "kept" || in.Descriptor("b", "kept") != nil {
+	if got := in.Blob("a", "kept", tree.DescriptorBlob); string(got) != "kept" || in.Blob("b", "kept", tree.DescriptorBlob) != nil {
 		t.Errorf("the descriptor is %q, or another peer has it", got)
 	}
 	share.Close()
@@ -80,7 +80,7 @@ func TestARestartedSharerReplacesItsOldShare(t *testing.T) {
 	old := in.open("a")
 	in.put(old, "old", 1)
 	in.put(in.open("a"), "new", 1)
-	if old.Put(dht.SharedSkill{Record: testnet.Record("late")}) == nil {
+	if old.Put(tree.Skill{Record: testnet.Record("late")}) == nil {
 		t.Error("the old share still takes skills")
 	}
 	old.Close()
@@ -90,7 +90,7 @@ func TestARestartedSharerReplacesItsOldShare(t *testing.T) {
 func TestTheLargestShareGivesWay(t *testing.T) {
 	in := newInbox(t)
 	in.put(in.open("small"), "small", 1)
-	in.put(in.open("large"), "large", tree.MaxDescriptorBytes-1)
+	in.put(in.open("large"), "large", tree.MaxBlobBytes-1)
 	in.put(in.open("late"), "late", 1)
 	in.want("late", "small")
 	if !slices.Equal(in.hungUp, []peer.ID{"large"}) {

@@ -1,6 +1,7 @@
 package folder
 
 import (
+	"bytes"
 	"errors"
 	"io/fs"
 	"os"
@@ -24,6 +25,7 @@ const coarsestClock = 2 * time.Second
 // A file is the result of reading one path.
 type file struct {
 	skills []*source.Skill
+	native *skill.NativeFile
 	err    error
 	claims []string // with err: the ids that it seems to be about
 
@@ -99,17 +101,25 @@ func readFile(root, path string, previous *file) *file {
 }
 
 func parseFile(path string, data []byte) *file {
-	skills, err := source.Parse(data)
-	if err != nil {
+	f := new(file)
+	if isNativeFile(path) {
+		f.native, f.err = skill.ParseNativeFile(data)
+	} else {
+		f.skills, f.err = source.Parse(data)
+	}
+	for _, s := range f.skills {
+		s.Path = path
+	}
+	if f.err != nil {
 		if text, err := skill.Text(data); err == nil {
 			data = text
 		}
-		return &file{err: err, claims: claimedIDs(data), unfinished: !jsontext.Value(data).IsValid()}
+		f.unfinished = !jsontext.Value(data).IsValid()
+		if !isNativeFile(path) { // which cannot have been making a skill private
+			f.claims = claimedIDs(data)
+		}
 	}
-	for _, s := range skills {
-		s.Path = path
-	}
-	return &file{skills: skills}
+	return f
 }
 
 // succeed makes f the next version of old.
@@ -118,6 +128,9 @@ func (f *file) succeed(old *file) {
 		if f.skills[i].Equal(old.skills[i]) {
 			f.skills[i] = old.skills[i] // or two copies would stay in memory
 		}
+	}
+	if f.native != nil && old.native != nil && bytes.Equal(f.native.JSON, old.native.JSON) {
+		f.native.JSON = old.native.JSON
 	}
 	// Damage does not release the ids that the file was last known to have.
 	if f.err != nil && (f.unfinished || len(f.claims) == 0) {

@@ -1,6 +1,7 @@
 // Package folder reads a skills folder, and follows it as it changes.
 //
-// Every *.json file under the folder is a descriptor or an index. Where the
+// Every *.json file under the folder is a descriptor or an index, and a
+// descriptor NAME.json may have its native description in NAME.native. Where the
 // files leave a doubt about an id, it is held back: publishing the wrong one
 // could reveal a private skill.
 package folder
@@ -39,7 +40,7 @@ type Problem struct {
 	Path string // slash-separated, under the folder
 	Err  error  // a *skill.ValidationError if the file's text is at fault
 
-	id string // if it is about one that is held back
+	id string // if it is about one that is held back, or lacks its native description
 }
 
 // Read returns the contents of dir. A bad file is a Problem, but a folder or

@@ -67,8 +67,9 @@ func (c Contents) hasLost(id string, last Contents) bool {
 	switch {
 	case was == nil: // it was held back, and must go on hiding other sources' copies
 		return is == nil && !held
-	case is != nil: // half of a descriptor and its index entry
-		return is.Access == was.Access && (was.Descriptor != nil && is.Descriptor == nil || was.DescriptorURL != "" && is.DescriptorURL == "")
+	case is != nil: // without its descriptor, its index entry or its native description
+		return is.Access == was.Access &&
+			(was.Descriptor != nil && is.Descriptor == nil || was.DescriptorURL != "" && is.DescriptorURL == "" || was.Native != nil && is.Native == nil)
 	}
 	return !doubt.invalid && !slices.ContainsFunc(doubt.versions, func(s *source.Skill) bool { return s.Access != was.Access })
 }

@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/skillnode/skillnode/skill"
 )
 
 // A listing names what is in a skills folder. Paths are slash-separated and
@@ -116,5 +118,7 @@ func (l *listing) hides(file string) bool {
 func isPassedOver(name string) bool { return strings.HasPrefix(name, ".") || name == "lost+found" }
 
 func isSkillFile(name string) bool {
-	return !isPassedOver(name) && strings.EqualFold(path.Ext(name), ".json")
+	return !isPassedOver(name) && (strings.EqualFold(path.Ext(name), ".json") || isNativeFile(name))
 }
+
+func isNativeFile(name string) bool { return path.Ext(name) == skill.NativeExt }

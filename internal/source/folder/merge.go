@@ -16,6 +16,9 @@ func merge(files map[string]*file, previous map[string]*source.Skill) Contents {
 	c := Contents{Skills: make(map[string]*source.Skill, len(files)), HeldBack: map[string]Doubt{}}
 	byID := make(map[string][]*source.Skill, len(files))
 	for path, f := range files {
+		if isNativeFile(path) {
+			continue
+		}
 		if f.err != nil {
 			c.Problems = append(c.Problems, Problem{Path: path, Err: f.err})
 		}
@@ -44,6 +47,10 @@ func merge(files map[string]*file, previous map[string]*source.Skill) Contents {
 			}
 			continue
 		}
+		s, err = withNative(s, files)
+		if err != nil {
+			c.Problems = append(c.Problems, Problem{Path: skill.NativePath(s.Path), Err: err, id: id})
+		}
 		if old := previous[id]; old != nil && old.Equal(s) {
 			s = old
 		}
@@ -57,6 +64,25 @@ func merge(files map[string]*file, previous map[string]*source.Skill) Contents {
 		return strings.Compare(a.Err.Error(), b.Err.Error())
 	})
 	return c
+}
+
+// withNative adds to a descriptor the native description that is beside it. If that
+// is at fault it returns the skill as it was. One beside no descriptor is passed over.
+func withNative(s *source.Skill, files map[string]*file) (*source.Skill, error) {
+	f := files[skill.NativePath(s.Path)]
+	if f == nil || s.Descriptor == nil {
+		return s, nil
+	}
+	err := f.err
+	if err == nil {
+		err = f.native.CheckOwner(s.Entry)
+	}
+	if err != nil {
+		return s, fmt.Errorf("%q goes without its native description: %w", s.ID, err)
+	}
+	joined := *s
+	joined.Native = f.native.JSON
+	return &joined, nil
 }
 
 // reconcile makes one skill of all that the files say about one id.

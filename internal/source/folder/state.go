@@ -60,5 +60,5 @@ func (s *state) accept(path string, f *file) bool {
 		return true
 	}
 	f.succeed(old)
-	return !slices.Equal(f.skills, old.skills) || !slices.Equal(f.claims, old.claims) || !sameError(f.err, old.err)
+	return f.native != nil || !slices.Equal(f.skills, old.skills) || !slices.Equal(f.claims, old.claims) || !sameError(f.err, old.err)
 }

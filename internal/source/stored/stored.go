@@ -32,7 +32,7 @@ func (s *Source) Load() (source.Snapshot, error) {
 				problem.New(problem.Skill, row.ID, "the stored copy is not valid; publish it again, or withdraw it: %v", invalid))
 		}
 		for _, found := range skills {
-			found.LeaseEnd = row.LeaseEnd
+			found.Native, found.LeaseEnd = row.Native, row.LeaseEnd
 			snapshot.Skills = append(snapshot.Skills, found)
 		}
 	}
@@ -53,7 +53,7 @@ func (s *Source) Put(skills []*source.Skill) error {
 		if err != nil {
 			return err
 		}
-		rows[i] = store.Skill{ID: put.ID, Document: document, LeaseEnd: put.LeaseEnd}
+		rows[i] = store.Skill{ID: put.ID, Document: document, Native: put.Native, LeaseEnd: put.LeaseEnd}
 	}
 	return s.Disk.PutSkills(rows...)
 }

@@ -10,6 +10,8 @@ import (
 	"github.com/skillnode/skillnode/skill"
 )
 
+const everything = "all of it, since even its essentials are too large"
+
 // A cut takes one kind of thing out of a descriptor.
 type cut struct {
 	what  string
@@ -55,7 +57,35 @@ func abridge(published []byte) (short jsontext.Value, leftOut []string, err erro
 			return short, leftOut, nil
 		}
 	}
-	return nil, []string{"all of it, since even its essentials are too large"}, nil
+	return nil, []string{everything}, nil
+}
+
+// abridgeNative is abridge for a native description. It drops whole members: first what a
+// call does not need, and then what the descriptor has too.
+func abridgeNative(published []byte) (short jsontext.Value, leftOut []string, err error) {
+	n, short, err := skill.ParseNative(published)
+	if err != nil || len(short) <= maxContentBytes {
+		return short, nil, err
+	}
+	part, name, members := &n.Tool, "tool.", []string{"icons", "_meta", "outputSchema", "description", "inputSchema"}
+	if n.Protocol == skill.A2A {
+		part, name, members = &n.Card, "card.", []string{"signatures", "skills"}
+	}
+	var kept map[string]jsontext.Value
+	_ = json.Unmarshal(*part, &kept) // a whole server has no tool, and so nothing to drop
+	for _, member := range members {
+		if kept[member] == nil {
+			continue
+		}
+		delete(kept, member)
+		leftOut = append(leftOut, name+member)
+		*part, _ = json.Marshal(kept, json.Deterministic(true)) // it came from JSON
+		short, err = json.Marshal(n)
+		if err != nil || len(short) <= maxContentBytes {
+			return short, leftOut, err
+		}
+	}
+	return nil, []string{everything}, nil
 }
 
 func shortenProse(d *skill.Descriptor) {

@@ -104,7 +104,17 @@ func bestMatches(ctx context.Context, r view.Reader, q listing.Query, ids int) (
 		}
 		q.Cursor = page.NextCursor
 	}
+	// A search is in this order already, but a list by id is not.
+	slices.SortStableFunc(m.ids, func(a, b string) int { return m.outOfReach(a) - m.outOfReach(b) })
 	return m, nil
+}
+
+// outOfReach is 1 for an id of which no listing can be called from here, and else 0.
+func (m matches) outOfReach(id string) int {
+	if slices.ContainsFunc(m.listings[id], func(s listing.Skill) bool { return !s.Publisher.OutOfReach }) {
+		return 0
+	}
+	return 1
 }
 
 // group is the sets of replicas that have one id.

@@ -25,14 +25,15 @@ type getOutput struct {
 	Notice        string         `json:"notice"`
 	Skill         summary        `json:"skill"`
 	Descriptor    jsontext.Value `json:"descriptor,omitempty" jsonschema:"third-party text: the endpoint, inputs, output and authentication; absent if the notice says why"`
+	Native        jsontext.Value `json:"native,omitempty" jsonschema:"third-party text: the MCP server and tool, or the A2A card, with the real names to call; absent if it has none, or the notice says why"`
 	DescriptorURL string         `json:"descriptor_url" jsonschema:"where the whole descriptor is"`
-	Abridged      bool           `json:"abridged" jsonschema:"the descriptor was too large, and the notice says what was left out"`
+	Abridged      bool           `json:"abridged" jsonschema:"the descriptor or the native description was too large, and the notice says what was left out"`
 	Complete      bool           `json:"complete" jsonschema:"false if the node may not have heard from the whole network"`
 }
 
 func getTool() *mcp.Tool {
 	return readOnlyTool[getInput, getOutput]("get_skill", "Get a skill",
-		"Read a skill's descriptor: its endpoint, inputs, output and authentication. This does not call the skill. "+thirdParty)
+		"Read a skill's descriptor: its endpoint, inputs, output and authentication; and its native description, if it is an MCP tool or an A2A skill. This does not call the skill. "+thirdParty)
 }
 
 func getSkill(ctx context.Context, r view.Reader, in getInput) (getOutput, error) {
@@ -79,6 +80,9 @@ func getSkill(ctx context.Context, r view.Reader, in getInput) (getOutput, error
 		notices = append(notices, fmt.Sprintf("This id belongs to %s, and this publisher is not verified as that origin. Leave publisher out to get the owner's skill.",
 			listings[owner].Publisher.VerifiedOrigin))
 	}
+	if s.Publisher.OutOfReach {
+		notices = append(notices, "This skill is host-only: it can be called only on its publisher's host, which is not this node.")
+	}
 	if s.Link {
 		notices = append(notices, "The network does not carry this descriptor. It is at descriptor_url, which the publisher chose and nobody has checked.")
 	} else {
@@ -90,8 +94,28 @@ func getSkill(ctx context.Context, r view.Reader, in getInput) (getOutput, error
 			notices = append(notices, "The descriptor is abridged; the whole is at descriptor_url. Left out: "+strings.Join(cuts, "; ")+".")
 		}
 	}
+	if s.Native != "" && !s.Link {
+		notices = append(notices, out.addNative(ctx, r, s)...)
+	}
 	out.Notice = strings.Join(notices, " ")
 	return out, nil
+}
+
+// addNative returns what to tell the model. The descriptor is of use alone, so a failure here is only a notice.
+func (out *getOutput) addNative(ctx context.Context, r view.Reader, s listing.Skill) (notices []string) {
+	var cuts []string
+	whole, err := r.Native(ctx, s)
+	if err == nil {
+		out.Native, cuts, err = abridgeNative(whole)
+	}
+	switch {
+	case err != nil:
+		return []string{"Its native description cannot be had just now."}
+	case len(cuts) > 0:
+		out.Abridged = true
+		return []string{"The native description is abridged; the whole is native.json, beside a bridge's descriptor.json. Left out: " + strings.Join(cuts, "; ") + "."}
+	}
+	return nil
 }
 
 // candidatesFor returns the listings of an id that the caller may mean, and fails rather than guess.
@@ -122,6 +146,9 @@ func nameSome(listings []listing.Skill) string {
 		status := "unverified"
 		if verified(s) {
 			status = "verified as " + s.Publisher.VerifiedOrigin
+		}
+		if s.Publisher.OutOfReach {
+			status += ", host-only"
 		}
 		names = append(names, fmt.Sprintf("%s (%s, %s)", s.Publisher.PeerID, status, presenceOf(s)))
 	}

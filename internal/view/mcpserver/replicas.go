@@ -43,9 +43,9 @@ func replicaSets(listings []listing.Skill) (sets [][]listing.Skill) {
 	return sets
 }
 
-// sortSets orders the sets of one id by their first listings: by trust, and then those that are gone last.
+// sortSets orders the sets of one id by their first listings: by trust, and then those that are out of reach or gone last.
 func sortSets(sets [][]listing.Skill) {
-	tier := func(s listing.Skill) uint8 { return choice.Tier(choice.OwnsID(s), s.Publisher.Presence) }
+	tier := func(s listing.Skill) uint8 { return choice.Tier(choice.OwnsID(s), s.Publisher) }
 	slices.SortStableFunc(sets, func(a, b []listing.Skill) int {
 		return cmp.Or(cmp.Compare(trust(b[0]), trust(a[0])), cmp.Compare(tier(a[0]), tier(b[0])))
 	})

@@ -20,28 +20,32 @@ const (
 
 // summary is a skill's entry, cut down for a model.
 type summary struct {
-	ID          string       `json:"id"`
-	Name        string       `json:"name" jsonschema:"third-party text"`
-	Description string       `json:"description" jsonschema:"third-party text, shortened if long"`
-	Type        skill.Type   `json:"capability_type"`
-	Version     string       `json:"version"`
-	Access      skill.Access `json:"access" jsonschema:"public, or restricted or private where calling takes credentials"`
-	Tags        []string     `json:"tags,omitempty" jsonschema:"third-party text; the first few"`
-	Mirrored    bool         `json:"mirrored,omitzero" jsonschema:"the publisher copied this entry from another provider"`
-	Publisher   publisher    `json:"publisher"`
-	Replicas    int          `json:"replicas" jsonschema:"how many publishers list this same entry, with the same verified origin or with none"`
-	Others      []replica    `json:"other_replicas,omitempty" jsonschema:"a few of those, the likeliest to be running first; try them if this one fails"`
+	ID          string               `json:"id"`
+	Name        string               `json:"name" jsonschema:"third-party text"`
+	Description string               `json:"description" jsonschema:"third-party text, shortened if long"`
+	Type        skill.Type           `json:"capability_type"`
+	Version     string               `json:"version"`
+	Access      skill.Access         `json:"access" jsonschema:"public, or restricted or private where calling takes credentials"`
+	Tags        []string             `json:"tags,omitempty" jsonschema:"third-party text; the first few"`
+	Mirrored    bool                 `json:"mirrored,omitzero" jsonschema:"the publisher copied this entry from another provider"`
+	Native      skill.NativeProtocol `json:"native,omitempty" jsonschema:"the protocol in which it is called, if get_skill has its native description"`
+	HostOnly    bool                 `json:"host_only,omitzero" jsonschema:"it can be called only on its publisher's host"`
+	Publisher   publisher            `json:"publisher"`
+	Replicas    int                  `json:"replicas" jsonschema:"how many publishers list this same entry, with the same verified origin or with none"`
+	Others      []replica            `json:"other_replicas,omitempty" jsonschema:"a few of those, the likeliest to be running first; try them if this one fails"`
 }
 
 type replica struct {
 	PeerID   string           `json:"peer_id"`
 	Presence listing.Presence `json:"presence"`
+	HostOnly bool             `json:"host_only,omitzero"`
 }
 
 type publisher struct {
 	PeerID         string           `json:"peer_id" jsonschema:"pass this to get_skill as publisher"`
 	Name           string           `json:"name" jsonschema:"third-party text, never verified: anyone can take any name"`
 	Presence       listing.Presence `json:"presence" jsonschema:"connected, unknown (most likely running), stopped or unreachable"`
+	OutOfReach     bool             `json:"out_of_reach,omitzero" jsonschema:"the skill is host_only and this is another node, so prefer any other skill"`
 	Verified       bool             `json:"verified" jsonschema:"whether the publisher has proved that it controls verified_origin"`
 	VerifiedOrigin string           `json:"verified_origin,omitempty"`
 	OwnsID         bool             `json:"owns_id,omitzero" jsonschema:"the id is in reverse-domain form under verified_origin"`
@@ -53,7 +57,7 @@ const maxOthers = 8
 func summarize(s listing.Skill, others []listing.Skill) summary {
 	var named []replica
 	for _, other := range others[:min(len(others), maxOthers)] {
-		named = append(named, replica{other.Publisher.PeerID, presenceOf(other)})
+		named = append(named, replica{other.Publisher.PeerID, presenceOf(other), other.HostOnly})
 	}
 	var tags []string
 	for _, tag := range s.Tags[:min(len(s.Tags), maxTags)] {
@@ -68,12 +72,15 @@ func summarize(s listing.Skill, others []listing.Skill) summary {
 		Access:      s.Access,
 		Tags:        tags,
 		Mirrored:    s.Mirrored,
+		Native:      s.Native,
+		HostOnly:    s.HostOnly,
 		Replicas:    1 + len(others),
 		Others:      named,
 		Publisher: publisher{
 			PeerID:         s.Publisher.PeerID,
 			Name:           excerpt(s.Publisher.Name, maxNameLength),
 			Presence:       presenceOf(s),
+			OutOfReach:     s.Publisher.OutOfReach,
 			Verified:       verified(s),
 			VerifiedOrigin: s.Publisher.VerifiedOrigin,
 			OwnsID:         choice.OwnsID(s),

@@ -14,7 +14,7 @@ import (
 	"github.com/skillnode/skillnode/skill"
 )
 
-// maxContentBytes bounds a list of skills, and a descriptor: about 6,000 tokens.
+// maxContentBytes bounds a list of skills, a descriptor and a native description, each to about 6,000 tokens.
 const maxContentBytes = 24 << 10
 
 const (

@@ -15,7 +15,10 @@ import (
 	"github.com/skillnode/skillnode/skill"
 )
 
-const descriptorSuffix = "/descriptor.json"
+const (
+	descriptorSuffix = "/descriptor.json"
+	nativeSuffix     = "/native.json"
+)
 
 // Node is what a Provider needs of a node.Node besides its skills, which come from the reader.
 type Node interface {
@@ -146,17 +149,45 @@ func (p *Provider) OwnDescriptor(ctx context.Context, r *view.NodeReader, reques
 	return view.Document{Body: body}, err
 }
 
+// OwnNative is the native description of one of the node's own skills. Failing
+// that, the path may be a descriptor's in the skills folder.
+func (p *Provider) OwnNative(ctx context.Context, r *view.NodeReader, request view.Request) (view.Document, error) {
+	path := strings.TrimPrefix(request.Path, "/skills/")
+	s, err := r.Get(p.Node.PeerID(), strings.TrimSuffix(path, nativeSuffix))
+	if err != nil || s.Native == "" {
+		if file, fileErr := p.OwnDescriptor(ctx, r, request); fileErr == nil || err != nil {
+			return file, fileErr
+		}
+	}
+	body, err := r.Native(ctx, s)
+	return view.Document{Body: body}, err
+}
+
 // PeerDescriptor is any publisher's descriptor, under /peers/.
 func (p *Provider) PeerDescriptor(ctx context.Context, r *view.NodeReader, request view.Request) (view.Document, error) {
-	peer, rest, _ := strings.Cut(strings.TrimPrefix(request.Path, "/peers/"), "/skills/")
-	id, ok := strings.CutSuffix(rest, descriptorSuffix)
-	if !ok || peer == "" {
-		return view.Document{}, view.ErrNoRoute
-	}
-	s, err := r.Get(peer, id)
+	s, err := peerSkill(r, request.Path, descriptorSuffix)
 	if err != nil {
 		return view.Document{}, err
 	}
 	body, err := r.Descriptor(ctx, s)
 	return view.Document{Body: body}, err
+}
+
+// PeerNative is any publisher's native description, under /peers/.
+func (p *Provider) PeerNative(ctx context.Context, r *view.NodeReader, request view.Request) (view.Document, error) {
+	s, err := peerSkill(r, request.Path, nativeSuffix)
+	if err != nil {
+		return view.Document{}, err
+	}
+	body, err := r.Native(ctx, s)
+	return view.Document{Body: body}, err
+}
+
+func peerSkill(r *view.NodeReader, path, suffix string) (listing.Skill, error) {
+	peer, rest, _ := strings.Cut(strings.TrimPrefix(path, "/peers/"), "/skills/")
+	id, ok := strings.CutSuffix(rest, suffix)
+	if !ok || peer == "" {
+		return listing.Skill{}, view.ErrNoRoute
+	}
+	return r.Get(peer, id)
 }

@@ -49,6 +49,7 @@ function row(skill, network) {
     h("p", { class: "row-text", dir: "auto" }, clip(skill.description, 400)),
     h("div", { class: "row-foot" },
       h("span", { class: "by" }, publisherName(publisher), trustMark(publisher, network),
+        skill.host_only && h("span", { class: "badge" }, "host only"),
         skill.mirrored && h("span", { class: "badge" }, "mirrored")),
       h("span", { class: "tags" }, (skill.tags ?? []).slice(0, 3).map(tagLink))));
 }

@@ -10,11 +10,11 @@ import (
 	"github.com/skillnode/skillnode/store"
 )
 
-// maxInMemory bounds the descriptors that are not on disk, because there is no
+// maxInMemory bounds the blobs that are not on disk, because there is no
 // disk or it is full. It has room for the largest publisher's.
-const maxInMemory = tree.MaxDescriptorBytes
+const maxInMemory = tree.MaxBlobBytes
 
-// Has reports whether a descriptor is held.
+// Has reports whether a blob is held.
 func (c *Cache) Has(id peer.ID, hash tree.Hash) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -22,7 +22,7 @@ func (c *Cache) Has(id peer.ID, hash tree.Hash) bool {
 	return p != nil && p.sizes[hash] > 0
 }
 
-// Get returns a descriptor, or nil.
+// Get returns a blob, or nil.
 func (c *Cache) Get(id peer.ID, hash tree.Hash) []byte {
 	c.mu.Lock()
 	var data []byte
@@ -44,7 +44,7 @@ func (c *Cache) Get(id peer.ID, hash tree.Hash) []byte {
 	return data
 }
 
-// Put keeps a descriptor, at the cost of another publisher's if need be, and reports whether there was room.
+// Put keeps a blob, at the cost of another publisher's if need be, and reports whether there was room.
 func (c *Cache) Put(id peer.ID, hash tree.Hash, data []byte) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -102,7 +102,7 @@ func (p *publisher) goneAt() time.Time {
 	return p.tree.Head.GoneAt()
 }
 
-// evict takes an eighth of a publisher's descriptors, so that looking for the next is rare.
+// evict takes an eighth of a publisher's blobs, so that looking for the next is rare.
 func (c *Cache) evict(id peer.ID) {
 	p := c.markDirty(id)
 	keep := p.bytes - p.bytes/8
@@ -127,7 +127,7 @@ func (c *Cache) SetUnreachable(id peer.ID, unreachable bool) {
 	}
 }
 
-// Delete drops a descriptor, if it is held.
+// Delete drops a blob, if it is held.
 func (c *Cache) Delete(id peer.ID, hash tree.Hash) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
