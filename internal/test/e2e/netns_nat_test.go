@@ -8,6 +8,7 @@ import (
 
 	"github.com/skillnode/skillnode/internal/test/testkit"
 	"github.com/skillnode/skillnode/internal/test/testproc"
+	"github.com/skillnode/skillnode/node"
 )
 
 // checkOffices joins the hosts of some offices, each behind its own NAT, through the one host that all can reach.
@@ -52,4 +53,27 @@ func TestNetnsForwardedPort(t *testing.T) {
 	second := internet.office(publicIP(2), 1)[0].serve("--network-key", key, "--peer", server.addrOf(first))
 	testproc.AwaitAll(t, nodes{first, second}, "hidden")
 	testkit.Eventually(t, havePeers(t, nodes{hidden}, 2))
+}
+
+func TestNetnsPresenceBehindANAT(t *testing.T) {
+	t.Parallel()
+	internet := newLink(t)
+	server := internet.add(publicIP(0))
+	seed := server.serve()
+	hidden := internet.office(publicIP(1), 1)[0].serve("--peer", server.addrOf(seed), "--skills", folderOf(t, "hidden"))
+	asker := internet.office(publicIP(2), 1)[0].serve("--peer", server.addrOf(seed))
+	testproc.AwaitAll(t, nodes{seed, asker}, "hidden")
+
+	checkGives := func(want node.Presence) func() error {
+		return func() error {
+			got, err := asker.Client("").Check(t.Context(), hidden.PeerID)
+			if err == nil && got != want {
+				return fmt.Errorf("a check gives %q, want %q", got, want)
+			}
+			return err
+		}
+	}
+	testkit.Eventually(t, checkGives(node.Connected))
+	hidden.Kill()
+	testkit.Eventually(t, checkGives(node.Unreachable))
 }
