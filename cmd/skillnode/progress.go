@@ -20,12 +20,13 @@ func newProgress(w io.Writer, verb string) *progress {
 	return &progress{w: w, verb: verb, inPlace: terminalWidth(w) > 0, next: time.Now().Add(time.Second)}
 }
 
-func (p *progress) update(done, total int) {
+func (p *progress) update(done, total int) { p.show(fmt.Sprintf("%s: %d of %d", p.verb, done, total)) }
+
+func (p *progress) show(line string) {
 	now := time.Now()
 	if now.Before(p.next) {
 		return
 	}
-	line := fmt.Sprintf("%s: %d of %d", p.verb, done, total)
 	if p.inPlace {
 		fmt.Fprintf(p.w, "\r%-*s", p.shown, line)
 		p.next, p.shown = now.Add(100*time.Millisecond), max(p.shown, len(line))

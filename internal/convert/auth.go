@@ -7,12 +7,14 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/skillnode/skillnode/skill"
 )
 
-const noAuth = "none"
+const (
+	noAuth = "none"
+	// askProvider is the instruction for authentication that a source declares in a way that is not understood.
+	askProvider = "It needs credentials; ask the provider."
+)
 
 func headerAuth(header, description string) skill.Auth {
 	return skill.Auth{Type: "api_key", Header: header, Description: description}
@@ -26,56 +28,91 @@ func customAuth(instructions string, names ...string) skill.Auth {
 	return skill.Auth{Type: "custom", Custom: custom}
 }
 
+// advice asks for no credential, but says what else a call should send.
+func advice(text string) skill.Auth { return skill.Auth{Type: noAuth, Description: text} }
+
 // httpAuth is an authentication scheme of the Authorization header.
 func httpAuth(scheme string) skill.Auth {
-	switch strings.ToLower(scheme) {
-	case "bearer", "":
+	name, _, _ := strings.Cut(scheme, " ") // anything after it would be a credential
+	switch fold(name) {
+	case "bearer", "bearertoken", "jwt", "":
 		return headerAuth("Authorization", "Send a token, as Authorization: Bearer TOKEN.")
 	case "basic":
 		return customAuth("Use HTTP Basic authentication.", "username", "password")
 	}
-	name, _, _ := strings.Cut(scheme, " ") // anything after it would be a credential
-	return customAuth(fmt.Sprintf("Use the authentication scheme %q.", name))
+	if couldBeSecret(name) {
+		return customAuth(askProvider)
+	}
+	return customAuth(fmt.Sprintf("%s Its scheme is %q.", askProvider, name))
 }
 
 // keyAuth is an API key that goes in a header, the query or a cookie.
 func keyAuth(place, name string) skill.Auth {
 	place = strings.ToLower(place)
-	if place == "query" || place == "cookie" {
+	switch {
+	case place == "query" || place == "cookie":
 		return customAuth(fmt.Sprintf("Send a credential as the %s parameter %q.", place, name), cmp.Or(name, "credential"))
+	case name == "":
+		return customAuth(askProvider + " It takes an API key.")
 	}
 	return headerAuth(name, "")
 }
 
-// oauth needs both URLs to be the protocol's oauth2; none is made up for a flow that has only one.
-func oauth(flow object) skill.Auth {
-	authorize, token := link(flow["authorizationUrl"]), link(flow["tokenUrl"])
-	scopes := map[string]string{}
-	for name, description := range flow["scopes"].members() {
-		scopes[name] = description.text()
+var (
+	oauthFlows = []string{"authorizationCode", "clientCredentials", "deviceCode", "implicit", "password"}
+	oauthURLs  = []string{"authorizationUrl", "deviceAuthorizationUrl", "tokenUrl", "refreshUrl", "oauth2MetadataUrl"}
+)
+
+// oauth asks for the scopes that are needed, of all that a scheme offers. It takes
+// both URLs to be the protocol's oauth2; none is made up for a flow that has only one.
+func oauth(scheme fields, needed []string) skill.Auth {
+	auth := skill.Auth{Type: "oauth2"}
+	words := []string{"Get an OAuth 2.0 access token, and send it as a bearer token."}
+	read := func(heading string, flow fields) {
+		var urls []string
+		for _, name := range oauthURLs {
+			if url := link(flow.get(name)); url != "" {
+				urls = append(urls, name+" "+url)
+			}
+		}
+		if urls != nil {
+			words = append(words, heading+strings.Join(urls, ", ")+" .")
+		}
+		authorize, token := link(flow.get("authorizationUrl")), link(flow.get("tokenUrl"))
+		if auth.OAuth2 == nil && authorize != "" && token != "" {
+			auth.OAuth2 = &skill.OAuth2{AuthorizationURL: authorize, TokenURL: token, Scopes: map[string]string{}}
+			offered := flow.get("scopes").object()
+			for _, scope := range needed {
+				auth.OAuth2.Scopes[scope] = offered[scope].text()
+			}
+		}
 	}
-	for _, name := range flow["scopes"].texts() {
-		scopes[name] = ""
+	flows := scheme.get("flows").fields()
+	for _, name := range oauthFlows {
+		read("Flow "+name+": ", flows.get(name).fields())
 	}
-	if authorize != "" && token != "" {
-		return skill.Auth{Type: "oauth2", OAuth2: &skill.OAuth2{AuthorizationURL: authorize, TokenURL: token, Scopes: scopes}}
+	read("See ", scheme)
+	auth.Description = strings.Join(words, " ") + scopesNeeded(needed)
+	if auth.OAuth2 == nil {
+		return customAuth(auth.Description)
 	}
-	instructions := "Get an OAuth 2.0 access token"
-	if from := cmp.Or(token, authorize); from != "" {
-		instructions += " from " + from
-	}
-	if len(scopes) > 0 {
-		instructions += " (scopes: " + strings.Join(slices.Sorted(maps.Keys(scopes)), ", ") + ")"
-	}
-	return customAuth(instructions + ", and send it as a bearer token.")
+	return auth
 }
 
-func openID(discovery string) skill.Auth {
-	return customAuth("Get an OAuth 2.0 access token by OpenID Connect, and send it as a bearer token. Discovery: " + cmp.Or(discovery, "ask the provider."))
+func openID(discovery string, scopes []string) skill.Auth {
+	return customAuth("Get an OAuth 2.0 access token by OpenID Connect, and send it as a bearer token." + scopesNeeded(scopes) +
+		" Discovery: " + cmp.Or(discovery, "ask the provider."))
 }
 
-// auths returns what must make up for the credentials that the URL had.
-func (a address) auths() []skill.Auth {
+func scopesNeeded(scopes []string) string {
+	if len(scopes) == 0 {
+		return ""
+	}
+	return " It needs the scopes " + strings.Join(scopes, ", ") + "."
+}
+
+// auths returns what must make up for the credentials that the URL had, and fill those that it asks for.
+func (a address) auths(declared map[string]input) []skill.Auth {
 	var all []skill.Auth
 	if a.hadUserinfo {
 		all = append(all, httpAuth("basic"))
@@ -83,65 +120,63 @@ func (a address) auths() []skill.Auth {
 	for _, name := range a.hadInQuery {
 		all = append(all, keyAuth("query", name))
 	}
-	for _, variable := range placeholder.FindAllString(a.url, -1) {
-		if credentialName.MatchString(variable) {
-			all = append(all, customAuth("Fill in "+variable+" in the endpoint's URL.", strings.Trim(variable, "{}")))
+	for _, name := range variables(a.url) {
+		if a.isSecret(name) || declared[name].IsSecret {
+			all = append(all, customAuth("Fill in {"+name+"} in the endpoint's URL.", name))
 		}
 	}
 	return all
 }
 
+func (a address) isSecret(variable string) bool {
+	return credentialName.MatchString(variable) || slices.Contains(a.masked, variable)
+}
+
+// sends reports whether one of auths already has a caller send that header.
+func sends(auths []skill.Auth, header string) bool {
+	return slices.ContainsFunc(auths, func(auth skill.Auth) bool {
+		text := instructions(auth)
+		return strings.EqualFold(auth.Header, header) ||
+			strings.EqualFold(header, "Authorization") && (strings.Contains(text, "bearer token") || strings.Contains(text, "HTTP Basic"))
+	})
+}
+
+func instructions(auth skill.Auth) string {
+	switch {
+	case auth.Custom != nil:
+		return auth.Custom.Instructions
+	case auth.Header != "":
+		return strings.TrimSpace(fmt.Sprintf("Send the %s header. %s", auth.Header, auth.Description))
+	}
+	return auth.Description
+}
+
 // allOf returns one Auth that asks for everything in auths.
 func allOf(auths []skill.Auth) skill.Auth {
-	switch len(auths) {
-	case 0:
-		return skill.Auth{Type: noAuth}
-	case 1:
-		return auths[0]
-	}
-	var steps []string
-	var parameters []skill.Parameter
+	var steps, advised []string
+	combined, parameters := skill.Auth{Type: noAuth}, map[string]skill.Parameter{}
 	for _, auth := range auths {
-		switch {
-		case auth.Custom != nil:
-			steps = append(steps, auth.Custom.Instructions)
-			parameters = append(parameters, auth.Custom.Parameters...)
-		case auth.OAuth2 != nil:
-			steps = append(steps, fmt.Sprintf("Use OAuth 2.0: authorize at %s and get the token from %s.", auth.OAuth2.AuthorizationURL, auth.OAuth2.TokenURL))
-		default:
-			name := cmp.Or(auth.Header, "API key")
-			steps = append(steps, fmt.Sprintf("Send the %s header.", name))
-			parameters = append(parameters, skill.Parameter{Name: name, Type: "string", Description: auth.Description, Required: true})
+		if auth.Type == noAuth {
+			advised = append(advised, auth.Description)
+			continue
+		}
+		combined, steps = auth, append(steps, instructions(auth))
+		if auth.Header != "" {
+			parameters[auth.Header] = skill.Parameter{Name: auth.Header, Type: "string", Description: auth.Description, Required: true}
+		}
+		if auth.Custom != nil {
+			for _, p := range auth.Custom.Parameters {
+				parameters[p.Name] = p
+			}
 		}
 	}
-	return skill.Auth{Type: "custom", Custom: &skill.CustomAuth{Instructions: strings.Join(steps, " "), Parameters: parameters}}
-}
-
-// namedAuth reads a scheme's bare name, as early agent cards and saved tool lists give it.
-// details may say more, or may be a credential, so only known members and URLs are taken from it.
-func namedAuth(name string, details value) []skill.Auth {
-	known := embedded(details).object()
-	switch strings.NewReplacer("-", "", "_", "", " ", "").Replace(strings.ToLower(name)) {
-	case "", "none", "public", "anonymous":
-		return nil
-	case "oauth", "oauth2", "oauth2.0", "openidconnect", "oidc":
-		if discovery := link(details); strings.Contains(discovery, "/.well-known/") {
-			return []skill.Auth{openID(discovery)}
+	steps = withoutRepeats(steps)
+	if len(steps) > 1 {
+		combined = customAuth(strings.Join(steps, " "))
+		for _, name := range slices.Sorted(maps.Keys(parameters)) {
+			combined.Custom.Parameters = append(combined.Custom.Parameters, parameters[name])
 		}
-		return []skill.Auth{oauth(known)}
-	case "apikey":
-		return []skill.Auth{keyAuth(known["in"].text(), known.first("headerName", "name").text())}
 	}
-	if word, _, _ := strings.Cut(name, " "); len(word) <= 12 && !hasDigit(word) {
-		return []skill.Auth{httpAuth(word)}
-	}
-	return []skill.Auth{customAuth("It needs credentials; ask the provider.")}
-}
-
-// embedded returns the JSON inside a string, and any other value as it is.
-func embedded(v value) value {
-	if inner := jsontext.Value(v.text()); v.kind() == '"' && inner.IsValid() {
-		return value(inner)
-	}
-	return v
+	combined.Description = strings.TrimSpace(combined.Description + " " + strings.Join(withoutRepeats(advised), " "))
+	return combined
 }

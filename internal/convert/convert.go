@@ -55,10 +55,12 @@ func Convert(target upstream.Target, documents ...Document) (Result, error) {
 type Batch struct {
 	Notes, Skipped []Remark
 	// Origins has the origin of every draft, and of what was read and gave none.
+	// It is false for one that was read only in part.
 	Origins map[string]bool
+	Sources []*Source
 
 	drafts  []Draft
-	servers map[string]server // the latest release of each, from whichever target
+	servers map[string]server // the latest release of each origin, from whichever target
 }
 
 // Add drafts the skills in the documents that were read from a target.
@@ -70,17 +72,21 @@ func (b *Batch) Add(target upstream.Target, documents ...Document) error {
 		b.Origins, b.servers = map[string]bool{}, map[string]server{}
 	}
 	src := NewSource(target)
-	for i, doc := range documents {
+	for _, doc := range documents {
+		src.partial = doc.NextCursor() != "" || doc.Notes != nil
+		// A file's path may be used again for another server, unless the file is a whole registry.
+		src.Complete = !src.partial && (target.Path == "" || target.Path != "-" && doc.IsRegistry() && doc.about != nil)
 		if target.Path != "" {
 			src.Digest = Digest(doc.text)
-		}
-		if i == len(documents)-1 && doc.NextCursor() != "" {
-			b.note(src, "", "it is one page of a longer list")
 		}
 		if err := b.add(src, doc); err != nil {
 			return err
 		}
 	}
+	if len(documents) > 0 && documents[len(documents)-1].NextCursor() != "" {
+		b.note(src, "", "it is one page of a longer list")
+	}
+	b.Sources = append(b.Sources, src)
 	return nil
 }
 
@@ -108,7 +114,7 @@ func Check(o upstream.Options) error {
 	if prefix := strings.TrimSuffix(o.Prefix, "."); prefix != "" && (!dottedName.MatchString(prefix) || len(prefix) > maxNamespace) {
 		return fmt.Errorf("prefix %.120q is not a reverse domain of at most %d characters, such as com.example", o.Prefix, maxNamespace)
 	}
-	if _, ok := parseAddress(o.Endpoint); o.Endpoint != "" && !ok {
+	if _, ok := parseEndpoint(o.Endpoint); o.Endpoint != "" && !ok {
 		return fmt.Errorf("endpoint %q is not an absolute URL, such as https://example.com/mcp", displayURL(o.Endpoint))
 	}
 	if _, err := skill.ParseAccess(string(cmp.Or(o.Access, skill.Public))); err != nil {

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/go-json-experiment/json/jsontext"
+	"github.com/go-json-experiment/json"
 
 	"github.com/skillnode/skillnode/skill"
 )
@@ -16,7 +16,7 @@ import (
 // maxDescription leaves room in an entry for its other members and its tags.
 const maxDescription = skill.MaxEntrySize * 3 / 4
 
-// Draft is a skill as a source describes it. It lacks an id and an access level.
+// Draft is a skill as a source describes it. It lacks an id, and its access is the default.
 type Draft struct {
 	skill.Descriptor
 	Source  *Source
@@ -24,36 +24,45 @@ type Draft struct {
 	Item    string   // its own name there
 	Release *Release // set for a registry's server
 
-	wholeInput value // the input schema, where Inputs cannot say all of it
+	native     skill.Native
 	endpoint   address
-	secrets    secrets
+	formerHost string // what the first release made its id of
 	ordinal    int    // which of the items of that name it is
 	service    string // the name of the server or agent
 }
 
-// serviceOrigin includes the flags, so that one file can be imported for two deployments.
-func (b *Batch) serviceOrigin(src *Source, service string) string {
-	origin := fingerprint(src.Location, service, strip(src.target.Endpoint).url, src.target.Prefix)
-	b.Origins[origin] = true
+func (b *Batch) serviceOrigin(d Draft) string {
+	origin := d.OriginAt(strip(d.Source.target.Endpoint, isCredential).url)
+	b.Origins[origin] = !d.Source.partial
 	return origin
 }
 
-// calledAt sets the endpoint, and the authentication that it and the source ask for.
-func (d *Draft) calledAt(endpoint address, transport string, auths []skill.Auth) {
-	d.endpoint = endpoint
-	d.secrets = slices.Concat(d.secrets, endpoint.secrets)
-	d.Auth = allOf(slices.Concat(auths, endpoint.auths()))
-	d.Endpoint = skill.Endpoint{URL: endpoint.url, Method: "POST", ContentType: "application/json"}
-	transport = strings.ToLower(transport)
-	switch transport {
+// OriginAt returns the origin that a tool or an A2A skill has when its target
+// has that endpoint. Options count, so that one file can be imported for two deployments.
+func (d Draft) OriginAt(endpoint string) string {
+	return fingerprint(d.Source.key, d.service, endpoint, d.Source.target.Prefix)
+}
+
+// calledAt sets the endpoint and the authentication.
+func (d *Draft) calledAt(w way) {
+	d.endpoint, d.Auth = w.at, allOf(w.auths)
+	d.Endpoint = skill.Endpoint{URL: w.at.url, Method: "POST", ContentType: "application/json"}
+	switch w.transport {
 	case "":
 		return
-	case "sse": // the stream that it opens names the URL to post to
+	case sse: // the stream that it opens names the URL to post to
 		d.Endpoint.Method, d.Endpoint.ContentType = "GET", ""
 	case "grpc":
 		d.Endpoint.ContentType = "application/grpc"
 	}
-	d.Tags = append(d.Tags, "transport:"+transport)
+	d.Tags = append(d.Tags, "transport:"+w.transport)
+}
+
+// noteAddress tells the user how to publish what was masked in a URL.
+func (b *Batch) noteAddress(src *Source, at address) {
+	if at.masked != nil {
+		b.note(src, "", "its endpoint has placeholders for parts of its URL, which may be secret; to publish them, name the URL as its endpoint")
+	}
 }
 
 func (b *Batch) addDraft(d Draft) {
@@ -61,10 +70,17 @@ func (b *Batch) addDraft(d Draft) {
 		d.Description = clip(d.Description, maxDescription)
 		b.note(d.Source, d.Item, fmt.Sprintf("its description was cut to %d KiB", maxDescription>>10))
 	}
+	if strings.Contains(instructions(d.Auth), askProvider) {
+		b.note(d.Source, d.Item, "its authentication was not understood in full, so it is custom")
+	}
+	d.Access = skill.Restricted
+	if d.Auth.Type == noAuth {
+		d.Access = skill.Public
+	}
 	d.Tags = withoutRepeats(d.Tags)
 	d.Protocol.Version = string(skill.BaseEdition)
 	d.CapabilityType = cmp.Or(d.Source.target.Type, d.CapabilityType)
-	d.Provider.Name = cmp.Or(d.Provider.Name, d.service, d.endpoint.host)
+	d.Provider.Name = cmp.Or(d.Provider.Name, d.service, d.endpoint.host, d.Source.target.Name, d.Item)
 	b.drafts = append(b.drafts, d)
 }
 
@@ -90,7 +106,8 @@ func arrange(drafts []Draft) []Draft {
 		if a.Item != b.Item {
 			return cmp.Compare(a.Item, b.Item)
 		}
-		return cmp.Or(bytes.Compare(a.JSON(), b.JSON()), bytes.Compare(a.wholeInput, b.wholeInput))
+		return cmp.Or(bytes.Compare(a.JSON(), b.JSON()), bytes.Compare(a.native.Tool, b.native.Tool),
+			cmp.Compare(a.Stem(), b.Stem()), cmp.Compare(a.Source.Access(), b.Source.Access()))
 	}
 	slices.SortFunc(drafts, func(a, b Draft) int {
 		return cmp.Or(byContent(a, b), cmp.Compare(a.Source.Digest, b.Source.Digest), cmp.Compare(a.Source.Location, b.Source.Location))
@@ -107,34 +124,22 @@ func arrange(drafts []Draft) []Draft {
 	return drafts
 }
 
-// Render returns the skill under that id. With no access, it is restricted if it needs authentication, and else public.
+// Render returns the skill under that id, and with that access unless it is empty.
 func (d Draft) Render(id string, access skill.Access) (Skill, error) {
-	d.ID, d.Access = id, access
-	if access == "" {
-		d.Access = skill.Restricted
-		if d.Auth.Type == noAuth {
-			d.Access = skill.Public
-		}
+	d.ID, d.Access = id, cmp.Or(access, d.Access)
+	descriptor, err := skill.Encode(&d.Descriptor)
+	if err == nil {
+		_, err = skill.ParseDescriptor(descriptor)
 	}
-	encoded, err := skill.Encode(&d.Descriptor)
 	if err != nil {
-		return Skill{}, err
-	}
-	known := slices.Concat(d.secrets, d.Source.secrets)
-	var members builder
-	for name, member := range value(encoded).members() {
-		// These two have had their credentials taken out, and must not lose more.
-		if name != "id" && name != "endpoint" {
-			member = known.clean(member)
-		}
-		members.member(name, member)
-		if name == "inputs" && d.wholeInput != nil {
-			members.member("input_schema", known.clean(d.wholeInput))
-		}
-	}
-	text := jsontext.Value(members.object())
-	if _, err := skill.ParseDescriptor(text); err != nil {
 		return Skill{}, fmt.Errorf("it makes no valid descriptor: %w", err)
 	}
-	return Skill{ID: id, Access: d.Access, Descriptor: text}, nil
+	native, err := json.Marshal(d.native)
+	if err != nil {
+		return Skill{}, fmt.Errorf("it makes no valid native description: %w", err)
+	}
+	if len(native) > skill.MaxNativeSize || value(native).tooLarge() {
+		return Skill{}, errTooLarge
+	}
+	return Skill{ID: id, Access: d.Access, Descriptor: descriptor, Native: native}, nil
 }

@@ -11,20 +11,18 @@ import (
 	"github.com/skillnode/skillnode/skill"
 )
 
-var errSchemaTooLarge = fmt.Errorf("its inputs are over the limit of a descriptor: %d MiB, nested %d deep", skill.MaxDescriptorSize>>20, skill.MaxDepth)
-
-// setInputs turns what a source says of a skill's arguments into parameters.
-func (b *Batch) setInputs(d *Draft, given value) error {
+// setInputs turns what a source says of a skill's arguments into parameters. It returns the schema that it read, if any.
+func (b *Batch) setInputs(d *Draft, given value) (value, error) {
 	given = embedded(given)
 	if given.kind() == '"' && given.text() != "" {
 		d.Description += "\n\nArguments: " + given.text()
 		b.note(d.Source, d.Item, "its input schema is not JSON, so it went into the description and there are no inputs")
-		return nil
+		return nil, nil
 	}
 	root := jsontext.Value(slices.Clone(asSchema(given)))
 	err := root.Compact()
 	if err != nil || len(root) > skill.MaxDescriptorSize || value(root).depth() > skill.MaxDepth {
-		return errSchemaTooLarge
+		return nil, errTooLarge
 	}
 	s := newSchema(value(root))
 	found := properties{byName: map[string]*property{}, visited: map[string]bool{}}
@@ -35,17 +33,17 @@ func (b *Batch) setInputs(d *Draft, given value) error {
 		parameter := p.parameter(s)
 		room -= len(parameter.Schema)
 		if room < 0 {
-			return errSchemaTooLarge
+			return nil, errTooLarge
 		}
 		d.Inputs = append(d.Inputs, parameter)
 	}
 	if s.exhausted() {
-		return errSchemaTooLarge
+		return nil, errTooLarge
 	}
 	if !onlyListsProperties(value(root)) {
-		d.wholeInput = value(root)
+		d.Output.Description += " The inputs do not say all that it takes; its native description has the whole schema."
 	}
-	return nil
+	return value(root), nil
 }
 
 // onlyListsProperties reports whether parameters can say all that a schema asks of a call.
@@ -94,9 +92,9 @@ func (ps *properties) collect(s *schema, pointer string, binding bool) {
 		p := ps.named(name)
 		p.pointer = cmp.Or(p.pointer, child(pointer+"/properties", name))
 	}
-	for _, name := range keywords["required"].items() {
-		if binding && name.kind() == '"' {
-			ps.named(name.exact()).required = true
+	if binding {
+		for _, name := range requiredNames(keywords) {
+			ps.named(name).required = true
 		}
 	}
 	for next, always := range s.parts(pointer) {
@@ -137,13 +135,13 @@ func asSchema(given value) value {
 		}
 	}
 	for _, item := range given.items() {
-		argument := item.object()
+		argument := item.fields()
 		var schema builder
-		if kind := argument["type"].text(); isJSONType(kind) {
+		if kind := jsonType(argument.get("type").text()); kind != "" {
 			schema.member("type", quote(kind))
 		}
-		schema.member("description", quote(argument.first("description", "desc").text()))
-		add(argument["name"].text(), schema.object(), argument["optional"].isTrue() || argument["required"].kind() == 'f')
+		schema.member("description", quote(argument.get("description", "desc").text()))
+		add(argument.get("name").text(), schema.object(), argument.get("optional").isTrue() || argument.get("required").kind() == 'f')
 	}
 	for name, shorthand := range given.members() {
 		schema, optional := shorthandSchema(shorthand)
@@ -152,12 +150,12 @@ func asSchema(given value) value {
 		}
 		add(name, schema, optional)
 	}
-	return fmt.Appendf(nil, `{"properties":%s,"required":%s}`, props.object(), required.array())
+	return fmt.Appendf(nil, `{"type":"object","properties":%s,"required":%s}`, props.object(), required.array())
 }
 
 // isKeyword tells a member of a real schema from an argument's name.
 func isKeyword(name string, v value) bool {
-	return strings.HasPrefix(name, "$") || name == "type" && v.text() == "object" ||
+	return strings.HasPrefix(name, "$") || name == "type" && jsonType(v.text()) == "object" ||
 		holdsSchemas(name) || holdsNamedSchemas(name)
 }
 
@@ -167,11 +165,11 @@ func shorthandSchema(shorthand value) (schema value, optional bool) {
 	items := shorthand.texts()
 	switch {
 	case shorthand.object()["type"].present():
-		return shorthand, true
-	case len(items) == 1 && isJSONType(items[0]):
-		return fmt.Appendf(nil, `{"type":"array","items":{"type":%q}}`, items[0]), false
-	case isJSONType(text):
-		return fmt.Appendf(nil, `{"type":%q}`, text), optional
+		return shorthand, !shorthand.object()["required"].isTrue()
+	case len(items) == 1 && jsonType(items[0]) != "":
+		return fmt.Appendf(nil, `{"type":"array","items":{"type":%q}}`, jsonType(items[0])), false
+	case jsonType(text) != "":
+		return fmt.Appendf(nil, `{"type":%q}`, jsonType(text)), optional
 	case strings.Contains(text, "|"):
 		var choices builder
 		for choice := range strings.SplitSeq(text, "|") {
@@ -182,6 +180,15 @@ func shorthandSchema(shorthand value) (schema value, optional bool) {
 	return nil, false
 }
 
-func isJSONType(name string) bool {
-	return slices.Contains([]string{"string", "number", "integer", "boolean", "object", "array", "null"}, name)
+// jsonType returns the JSON Schema type that a name means, in any case and in Python's words too, or nothing.
+func jsonType(name string) string {
+	name = strings.ToLower(name)
+	if slices.Contains([]string{"string", "number", "integer", "boolean", "object", "array", "null"}, name) {
+		return name
+	}
+	return typeAliases[name]
+}
+
+var typeAliases = map[string]string{
+	"str": "string", "int": "integer", "long": "integer", "float": "number", "double": "number", "bool": "boolean", "dict": "object", "list": "array",
 }

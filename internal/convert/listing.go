@@ -24,6 +24,7 @@ func (l Listing) Document() (Document, error) {
 	if err != nil {
 		return Document{}, err
 	}
-	about := value(text).object()
-	return Document{text: text, format: toolList, items: about["tools"].items(), about: about, rejected: l.Rejected}, nil
+	doc := toolsIn(text)
+	doc.text, doc.live, doc.rejected = text, true, l.Rejected
+	return doc, nil
 }

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"golang.org/x/mod/semver"
 )
@@ -25,30 +27,57 @@ var (
 	looseVersion = regexp.MustCompile(`^[vV]?0*(\d+)(?:\.0*(\d+))?(?:\.0*(\d+))?(.*)$`)
 )
 
-// Stem is the start of an id, NAMESPACE.NAME.
-func (d Draft) Stem() string {
-	prefix := d.Source.target.Prefix
-	namespace, name := reverseDomain(d.endpoint.host), label(d.Item)
-	if d.Release != nil {
-		if owner, rest, found := strings.Cut(d.Item, "/"); found {
-			namespace, name = domain(strings.Split(owner, ".")), label(rest)
-		}
-		if prefix != "" {
-			name = namespace + "." + name
-		}
+// namespace is the prefix, or the endpoint's domain, or where that says nothing of whose it is, the server's own name.
+func (d Draft) namespace() string {
+	name := cmp.Or(d.service, d.Source.target.Name)
+	if d.Source.target.Prefix != "" || !isLocal(d.endpoint.host) || name == "" {
+		return d.namespaceAt(d.endpoint.host)
 	}
-	return cmp.Or(prefix, shorten(namespace, maxNamespace)) + "." + shorten(name, maxName)
+	if !strings.ContainsFunc(name, func(r rune) bool { return r < utf8.RuneSelf && unicode.IsLetter(r) }) {
+		return label(name) + "-" + fingerprint(name)[:6] // little or nothing of it can be in an id
+	}
+	return shorten(domain(strings.FieldsFunc(name, func(r rune) bool { return r == '.' || r == '/' })), maxNamespace)
 }
 
-// NthID is STEM-vMAJOR at attempt 0. Later attempts, for when other skills have
-// the earlier ids, add a mark that owes nothing to the name of the source.
-func (d Draft) NthID(attempt int) string {
-	mark := ""
-	if attempt > 0 {
-		mark = "-" + fingerprint(d.endpoint.url, d.service, d.Item, strconv.Itoa(d.ordinal), strconv.Itoa(attempt))[:6]
+func (d Draft) namespaceAt(host string) string {
+	return cmp.Or(d.Source.target.Prefix, shorten(reverseDomain(host), maxNamespace))
+}
+
+// Stem is the start of an id, NAMESPACE.NAME.
+func (d Draft) Stem() string { return d.stemIn(d.namespace()) }
+
+func (d Draft) stemIn(namespace string) string {
+	name := label(d.Item)
+	if d.Release != nil {
+		owner := reverseDomain(d.endpoint.host)
+		if first, rest, found := strings.Cut(d.Item, "/"); found {
+			owner, name = domain(strings.Split(first, ".")), label(rest)
+		}
+		if d.Source.target.Prefix == "" {
+			namespace = shorten(owner, maxNamespace)
+		} else {
+			name = owner + "." + name
+		}
 	}
+	return namespace + "." + shorten(name, maxName)
+}
+
+// NthID is STEM-vMAJOR at attempt 0. Later attempts, for when other skills have the earlier ids,
+// add a mark that owes nothing to the name of the source, nor to the address of a replica.
+func (d Draft) NthID(attempt int) string {
+	if attempt == 0 {
+		return d.Stem() + d.major()
+	}
+	endpoint := d.endpoint.url
+	if isLocal(d.endpoint.host) {
+		endpoint = ""
+	}
+	return d.Stem() + "-" + fingerprint(endpoint, d.service, d.Item, strconv.Itoa(d.ordinal), strconv.Itoa(attempt))[:6] + d.major()
+}
+
+func (d Draft) major() string {
 	major, _, _ := strings.Cut(d.Version, ".")
-	return fmt.Sprintf("%s%s-v%.20s", d.Stem(), mark, major)
+	return fmt.Sprintf("-v%.20s", major)
 }
 
 // FreeID returns the first of the draft's ids that is not taken.
@@ -62,8 +91,9 @@ func (d Draft) FreeID(taken func(id string) bool) string {
 
 // MayKeep reports whether an id that the skill was given before still fits it, mark and all.
 func (d Draft) MayKeep(id string) bool {
-	plain := d.NthID(0)
-	return id == plain || idMark.ReplaceAllString(id, "$1") == plain
+	return slices.ContainsFunc([]string{d.Stem(), d.stemIn(d.namespaceAt(d.formerHost))}, func(stem string) bool {
+		return id == stem+d.major() || idMark.ReplaceAllString(id, "$1") == stem+d.major()
+	})
 }
 
 func fingerprint(parts ...string) string {
@@ -88,7 +118,7 @@ func reverseDomain(host string) string {
 		}
 		return "ip." + label(host)
 	}
-	labels := strings.Split(strings.TrimSuffix(host, "."), ".")
+	labels := strings.Split(strings.TrimSuffix(cmp.Or(host, "localhost"), "."), ".")
 	slices.Reverse(labels)
 	return domain(labels)
 }

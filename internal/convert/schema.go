@@ -147,7 +147,11 @@ func (s *schema) typeOf(pointer string) string {
 	}
 	s.types[pointer] = "" // in case it refers to itself
 	keywords := s.at(pointer).object()
-	candidates := append(keywords["type"].texts(), keywords["type"].text())
+	var candidates []string
+	for _, name := range keywords["type"].list() {
+		candidates = append(candidates, jsonType(name.text()))
+	}
+	candidates = append(candidates, jsonType(s.at(pointer).text())) // a bare name in place of a schema
 	for part := range s.parts(pointer) {
 		candidates = append(candidates, s.typeOf(part))
 	}
@@ -155,14 +159,14 @@ func (s *schema) typeOf(pointer string) string {
 		candidates = append(candidates, typeOfKind[choice.kind()])
 	}
 	candidates = append(candidates, typeOfKind[keywords["const"].kind()], typeOfKind[keywords["properties"].kind()])
-	if keywords.first("items", "prefixItems") != nil {
+	if keywords["items"].present() || keywords["prefixItems"].present() {
 		candidates = append(candidates, "array")
 	}
 	if keywords["default"].present() {
 		candidates = append(candidates, typeOfKind[keywords["default"].kind()])
 	}
 	for _, candidate := range candidates {
-		if found := s.types[pointer]; isJSONType(candidate) && (found == "" || found == "null") {
+		if found := s.types[pointer]; candidate != "" && (found == "" || found == "null") {
 			s.types[pointer] = candidate
 		}
 	}
@@ -177,8 +181,8 @@ func (s *schema) standalone(pointer string) value {
 	switch {
 	case v.kind() == 'f':
 		return value(`{"not":{}}`)
-	case v.kind() == '"' && isJSONType(v.text()):
-		return value(`{"type":` + string(v) + `}`)
+	case jsonType(v.text()) != "":
+		return value(`{"type":"` + jsonType(v.text()) + `"}`)
 	case !v.isObject():
 		return value(`{}`)
 	}
@@ -229,7 +233,7 @@ func (c *extractor) copy(pointer string) value {
 
 func (c *extractor) keywords(pointer string) builder {
 	var members builder
-	for keyword, v := range c.at(pointer).members() {
+	for keyword, v := range tidy(c.at(pointer)).members() {
 		switch target, resolves := c.refs[pointer]; {
 		case keyword == "$id" || keyword == "$anchor" || keyword == "$defs" || keyword == "definitions" || keyword == "$schema" && c.dialect.present():
 			continue // every reference to them is rewritten
@@ -265,3 +269,48 @@ func (c *extractor) refer(target string) string {
 }
 
 var notInName = regexp.MustCompile(`\W`)
+
+// tidy returns a subschema with its types as JSON Schema spells them, and with
+// the properties that say "required": true, as draft 3 did, in its own list.
+func tidy(subschema value) value {
+	required := requiredNames(subschema.object())
+	subschema = subschema.mapMembers(func(keyword string, v value) value {
+		switch keyword {
+		case "required":
+			return nil
+		case "type":
+			return tidyType(v)
+		}
+		return v
+	})
+	if required == nil {
+		return subschema
+	}
+	return subschema.with("required", encode(required))
+}
+
+// tidyType returns nil for a name that is no type, which would make the schema invalid.
+func tidyType(v value) value {
+	if v.isArray() {
+		return v.mapItems(tidyType)
+	}
+	if name := jsonType(v.text()); name != "" {
+		return quote(name)
+	}
+	return nil
+}
+
+func requiredNames(keywords object) []string {
+	var names []string
+	for _, name := range keywords["required"].items() {
+		if name.kind() == '"' {
+			names = append(names, name.exact())
+		}
+	}
+	for name, property := range keywords["properties"].members() {
+		if property.object()["required"].isTrue() {
+			names = append(names, name)
+		}
+	}
+	return withoutRepeats(names)
+}

@@ -36,114 +36,81 @@ func (a Release) Compare(b Release) int {
 // server is one server.json.
 type server struct {
 	Release
-	src     *Source
-	members object
-	status  string
+	src    *Source
+	name   string
+	json   value
+	status string
 }
 
-// addServer keeps an entry of a registry if it is the latest of its name so far.
-func (b *Batch) addServer(src *Source, position int, entry object) {
-	meta := entry["_meta"].object()[registryMeta].object()
-	if entry["server"].isObject() {
-		entry = entry["server"].object()
+// unwrapServer returns the server.json in an item of a registry's list.
+func unwrapServer(item value) value {
+	if inner := item.fields().get("server"); inner.isObject() {
+		return inner
 	}
-	name := entry["name"].text()
-	if name == "" {
+	return item
+}
+
+// addServer keeps an item of a registry if it is the latest of its name so far.
+func (b *Batch) addServer(src *Source, position int, item value) {
+	s := server{src: src, json: unwrapServer(item)}
+	entry, meta := s.json.fields(), item.fields().get("_meta").fields().get(registryMeta).fields()
+	s.name = entry.get("name").text()
+	if s.name == "" {
 		b.skip(src, fmt.Sprint("server ", position), "it has no name")
 		return
 	}
-	maps.Insert(meta, entry["version_detail"].members()) // the registry's first format
-	s := server{src: src, members: entry, status: cmp.Or(meta["status"].text(), entry["status"].text())}
-	s.Latest = meta.first("isLatest", "is_latest").isTrue()
-	s.Version = semVer(cmp.Or(entry["version"].text(), meta["version"].text()))
-	s.Published, _ = time.Parse(time.RFC3339, meta.first("publishedAt", "published_at", "release_date").text())
-	if other, ok := b.servers[name]; !ok || cmp.Or(s.Compare(other.Release), cmp.Compare(src.Location, other.src.Location)) > 0 {
-		b.servers[name] = s
+	maps.Copy(meta, entry.get("versionDetail").fields()) // the registry's first format
+	s.status = strings.ToLower(cmp.Or(meta.get("status").text(), entry.get("status").text()))
+	s.Latest = meta.get("isLatest").isTrue()
+	s.Version = semVer(src.secrets.hide(cmp.Or(entry.get("version").text(), meta.get("version").text())))
+	s.Published, _ = time.Parse(time.RFC3339, meta.get("publishedAt", "releaseDate").text())
+	origin := fingerprint(s.name, src.target.Prefix)
+	if other, ok := b.servers[origin]; !ok || cmp.Or(s.Compare(other.Release), cmp.Compare(src.Location, other.src.Location)) > 0 {
+		b.servers[origin] = s
 	}
 }
 
-// draftServers drafts one skill for each server that can be reached.
+// draftServers drafts one skill for each server that can be reached or run.
 func (b *Batch) draftServers() {
-	for _, name := range slices.Sorted(maps.Keys(b.servers)) {
-		s := b.servers[name]
-		d := Draft{Source: s.src, Origin: fingerprint(name, s.src.target.Prefix), Item: name, Release: &s.Release}
-		b.Origins[d.Origin] = true
-		remote, endpoint := bestRemote(s.members["remotes"])
-		switch {
+	byName := func(x, y string) int {
+		return cmp.Or(cmp.Compare(b.servers[x].name, b.servers[y].name), cmp.Compare(x, y))
+	}
+	for _, origin := range slices.SortedFunc(maps.Keys(b.servers), byName) {
+		b.Origins[origin] = true
+		switch s := b.servers[origin]; {
 		case s.status == "deleted":
-			b.skip(s.src, name, "the registry has deleted it")
-			continue
-		case remote == nil:
-			b.skip(s.src, name, "it has no remote endpoint")
-			continue
+			b.skip(s.src, s.name, "the registry has deleted it")
+		case s.json.tooLarge():
+			b.skip(s.src, s.name, errTooLarge.Error())
+		default:
+			b.draftServer(origin, s)
 		}
-		owner, short, _ := strings.Cut(name, "/")
-		d.Name = cmp.Or(s.members["title"].text(), short, name)
-		d.Description = cmp.Or(s.members["description"].text(), fmt.Sprintf("The MCP server %s.", name))
-		d.Version = s.Version
-		d.CapabilityType = skill.API
-		d.Provider = skill.Provider{Name: owner, URL: link(s.members.first("websiteUrl", "website_url"))}
-		d.DocumentationURL = link(s.members["repository"].object()["url"])
-		d.Tags = []string{"mcp", name}
-		if s.status == "deprecated" {
-			d.Tags = append(d.Tags, s.status)
-		}
-		d.Output = skill.Output{ContentType: "application/json", Description: "The answers of an MCP server. The request tools/list says what it can do."}
-
-		auths, known := headerAuths(remote["headers"].items())
-		d.secrets = known
-		d.calledAt(endpoint, mcpTransport(transportOf(remote)), auths)
-		b.addDraft(d)
 	}
+	clear(b.servers)
 }
 
-func transportOf(remote object) string { return remote.first("type", "transport_type").text() }
-
-// bestRemote returns the first remote with a usable URL, passing over SSE, which is obsolete, if it can.
-func bestRemote(remotes value) (best object, endpoint address) {
-	for _, item := range remotes.items() {
-		remote := item.object()
-		at, ok := parseAddress(remote["url"].text())
-		if ok && (best == nil || transportOf(best) == "sse" && transportOf(remote) != "sse") {
-			best, endpoint = remote, at
-		}
+func (b *Batch) draftServer(origin string, s server) {
+	described, known := s.src.readServer(s.json)
+	w, reachable := s.src.reach(&described, readSecurity(known.clean(s.json).fields()).of(nil))
+	if !reachable {
+		b.skip(s.src, s.name, "it has neither a remote endpoint nor a package")
+		return
 	}
-	return best, endpoint
-}
-
-// headerAuths returns the headers that a caller must send. Their values are
-// read only to learn the scheme, and to keep them out of other text.
-func headerAuths(headers []value) ([]skill.Auth, secrets) {
-	var required, optional []skill.Auth
-	var known secrets
-	declared := false
-	for _, item := range headers {
-		header := item.object()
-		name, words := header["name"].text(), strings.Fields(header.first("value", "default").text())
-		if name == "" {
-			continue
-		}
-		auth := headerAuth(name, header["description"].text())
-		if len(words) == 2 && strings.EqualFold(words[0], "bearer") {
-			auth.Description = strings.TrimSpace("Send a bearer token. " + auth.Description)
-		}
-		secret := header.first("isSecret", "is_secret").isTrue() || credentialName.MatchString(name)
-		if secret && len(words) > 0 && !placeholder.MatchString(words[len(words)-1]) {
-			known.add(words[len(words)-1])
-		}
-		needed := header.first("isRequired", "is_required").isTrue()
-		switch {
-		case needed && secret:
-			required, declared = append(required, auth), true
-		case needed:
-			required = append(required, customAuth(strings.TrimSpace("Send the "+name+" header. "+auth.Description), name))
-		case secret:
-			optional = append(optional, auth)
-		}
+	d := Draft{Source: s.src, Origin: origin, Item: described.Name, Release: &s.Release}
+	owner, short, _ := strings.Cut(d.Item, "/")
+	d.Name = cmp.Or(described.Title, short, d.Item)
+	d.Description = cmp.Or(described.Description, fmt.Sprintf("The MCP server %s.", d.Item))
+	d.Version = s.Version
+	d.CapabilityType = skill.API
+	d.Provider = skill.Provider{Name: owner, URL: described.WebsiteURL}
+	d.DocumentationURL = link(value(described.Repository).fields().get("url"))
+	d.Tags = []string{"mcp", d.Item}
+	if s.status == "deprecated" {
+		d.Tags = append(d.Tags, s.status)
 	}
-	// Optional credentials are alternatives to one another, so the first stands for them.
-	if !declared && len(optional) > 0 {
-		required = append(required, optional[0])
-	}
-	return required, known
+	d.Inputs = w.inputs
+	d.Output = skill.Output{ContentType: "application/json", Description: "The answers of an MCP server. The request tools/list says what it can do." + w.advice}
+	d.calledAt(w)
+	d.native = skill.Native{Protocol: skill.MCP, Server: described.published()}
+	b.addDraft(d)
 }

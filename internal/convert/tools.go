@@ -4,6 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
+	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -11,77 +14,181 @@ import (
 	"github.com/skillnode/skillnode/skill"
 )
 
-// addTools drafts one skill for each MCP tool. Saved lists often have a few
-// words on the server beside the tools.
+var (
+	registryName = regexp.MustCompile(`^[a-zA-Z0-9.-]+/[a-zA-Z0-9._-]+$`)
+	// inputMembers are the names that a tool's input schema goes by: in MCP, in model APIs and in catalogues.
+	inputMembers = []string{"inputSchema", "parameters", "parametersJsonSchema", "arguments"}
+)
+
+// toolServer is what a tool list and its target say of the server.
+type toolServer struct {
+	serverJSON
+	way
+	name       string // as it calls itself
+	formerHost string
+	schemes    object // of security, which a tool may name
+	secrets    secrets
+}
+
+// addTools drafts one skill for each MCP tool.
 func (b *Batch) addTools(src *Source, doc Document) error {
-	info := doc.about.first("serverInfo", "server_info").object()
-	service := cmp.Or(info["name"].text(), doc.about["server"].text())
-	endpoint, reachable := parseAddress(cmp.Or(src.target.Endpoint, doc.about["url"].text()))
+	if doc.about.tooLarge() {
+		return errTooLarge
+	}
+	s, reachable := src.readToolServer(doc)
 	if !reachable && len(doc.items) > 0 { // an empty list needs no endpoint
 		return errors.New("a tool list does not say where its server is; add --endpoint URL")
 	}
-	auths, known := declaredAuth(doc.about)
-	if own, ok := parseAddress(doc.about["url"].text()); ok && own.url != endpoint.url && endpoint.auths() == nil {
-		auths = append(auths, own.auths()...) // it is the same server under another address
+	common := Draft{Source: src, service: s.name, formerHost: s.formerHost}
+	common.Origin = b.serviceOrigin(common)
+	common.Version = semVer(s.Version)
+	common.CapabilityType = skill.Plugin
+	common.Provider.URL = s.WebsiteURL
+	common.DocumentationURL = link(value(s.Repository).fields().get("url"))
+	common.endpoint = s.at
+	if !registryName.MatchString(s.Name) {
+		s.Title, s.Name = cmp.Or(s.Title, s.name), strings.ReplaceAll(common.namespace(), "_", "-")+"/"+shorten(label(cmp.Or(s.name, "server")), maxName-1)
 	}
-	origin := b.serviceOrigin(src, service)
+	common.native = skill.Native{Protocol: skill.MCP, Server: s.published()}
 	if len(doc.items) == 0 {
 		b.note(src, "", "it lists no tools")
 	}
+	b.noteAddress(src, s.at)
 
 	for i, item := range doc.items {
-		tool := item.object()
-		if !isNamed(tool) {
+		name := toolName(item)
+		switch {
+		case strings.TrimSpace(name) == "":
 			b.skip(src, fmt.Sprint("tool ", i+1), "it has no name to be called by")
-			continue
+		case !src.enables(name):
+		case s.secrets.in(name):
+			b.skip(src, fmt.Sprint("tool ", i+1), "its name holds a value from the configuration, which is never published")
+		case item.tooLarge():
+			b.skip(src, name, errTooLarge.Error())
+		default:
+			b.addTool(common, s, s.secrets.clean(item))
 		}
-		name := cmp.Or(tool["name"].exact(), tool["name"].text())
-		d := Draft{Source: src, Origin: origin, service: service, Item: name, secrets: known}
-		d.Name = cmp.Or(tool["title"].text(), tool["annotations"].object()["title"].text(), name)
-		d.Description = cmp.Or(tool["description"].text(), fmt.Sprintf("The MCP tool %s.", name))
-		d.Version = semVer(info.first("version", "server_version").text())
-		d.CapabilityType = skill.Plugin
-		d.Provider.URL = link(info["websiteUrl"])
-		d.DocumentationURL = link(info["repo_url"])
-		d.Tags = []string{"mcp", name}
-		d.calledAt(endpoint, mcpTransport(doc.about["transport"].text()), auths)
-		d.Output = skill.Output{
-			ContentType: "application/json",
-			Description: fmt.Sprintf("The result of the MCP request tools/call, with the name %q and the inputs as its arguments.", name),
-		}
-		if schema := embedded(tool.first("outputSchema", "output_schema")); schema.isObject() {
-			d.Output.Schema = jsontext.Value(schema)
-			d.Output.Description += " The schema is that of its structuredContent."
-		}
-		if err := b.setInputs(&d, tool.first("inputSchema", "input_schema", "parameters", "arguments")); err != nil {
-			b.skip(src, name, err.Error())
-			continue
-		}
-		b.addDraft(d)
 	}
 	return nil
 }
 
-// declaredAuth reads what a saved tool list says of authentication.
-func declaredAuth(about object) ([]skill.Auth, secrets) {
-	var headers []value
-	for name, val := range about["headers"].members() {
-		headers = append(headers, fmt.Appendf(nil, `{"name":%s,"value":%s}`, quote(name), val))
-	}
-	auths, known := headerAuths(headers)
-	if auths == nil {
-		auths = namedAuth(cmp.Or(about["auth"].text(), about["auth"].object()["type"].text()), nil)
-	}
-	return auths, known
+func toolName(tool value) string {
+	name := tool.fields().get("name")
+	return cmp.Or(name.exact(), name.text())
 }
 
-func mcpTransport(name string) string {
-	name = strings.ToLower(name)
-	if strings.Contains(name, "http") {
-		return "streamable-http"
+func (b *Batch) addTool(d Draft, s toolServer, item value) {
+	own := security{schemes: s.schemes}.of(item.fields())
+	s.auths = slices.Concat(s.auths, own)
+	item = withoutSecretMembers(item, "")
+	tool := item.fields()
+	d.Item = toolName(item)
+	d.Name = cmp.Or(tool.get("title").text(), tool.get("annotations").fields().get("title").text(), d.Item)
+	d.Description = cmp.Or(tool.get("description").text(), fmt.Sprintf("The MCP tool %s.", d.Item))
+	d.Tags = []string{"mcp", d.Item}
+	d.calledAt(s.way)
+	d.Output = skill.Output{
+		ContentType: "application/json",
+		Description: fmt.Sprintf("The result of the MCP request tools/call, with the name %q and the inputs as its arguments.", d.Item),
 	}
-	if name == "sse" {
-		return name
+	if schema := embedded(tool.get("outputSchema")); schema.isObject() {
+		d.Output.Schema = jsontext.Value(schema)
+		d.Output.Description += " The schema is that of its structuredContent."
 	}
-	return ""
+	d.Output.Description += s.advice
+	given := tool.get(inputMembers...)
+	if !given.present() {
+		d.Output.Description += " Its source does not say what arguments it takes; tools/list does."
+		b.note(d.Source, d.Item, "it has no input schema, so its inputs are unknown")
+	}
+	schema, err := b.setInputs(&d, given)
+	if err != nil {
+		b.skip(d.Source, d.Item, err.Error())
+		return
+	}
+	if !item.object()["inputSchema"].isObject() && given.present() && schema != nil { // it was not saved as MCP spells it
+		item = item.mapMembers(func(name string, member value) value {
+			if name == "type" || slices.ContainsFunc(inputMembers, func(alias string) bool { return fold(alias) == fold(name) }) {
+				return nil
+			}
+			return member
+		}).with("inputSchema", schema)
+	}
+	d.native.Tool = jsontext.Value(item)
+	b.addDraft(d)
+}
+
+// readToolServer reads the few words on the server that stand beside most lists, or the server.json that holds one.
+func (src *Source) readToolServer(doc Document) (toolServer, bool) {
+	about, f := doc.about, doc.about.fields()
+	header := headerMap(f.get("headers"))
+	own, ok := src.address(f.get("url").text())
+	if doc.live {
+		own, ok = src.configured(f.get("url").text())
+	}
+	found := slices.Concat(own.secrets, headerSecrets(header))
+	names := []string{serverInfo(f).get("name").text()}
+	for _, item := range doc.items {
+		names = append(names, toolName(item))
+	}
+	s := toolServer{secrets: src.secretsBeside(names, found), formerHost: cmp.Or(src.endpoint.host, own.host)}
+	if doc.live {
+		s.formerHost = cmp.Or(src.endpoint.host, src.asked.host)
+	}
+
+	f = s.secrets.clean(about).fields()
+	info := serverInfo(f)
+	maps.Copy(header, src.target.Header)
+	if isServer(f) && !f.get("url").present() {
+		var more secrets
+		s.serverJSON, more = src.readServer(unwrapServer(about))
+		s.name, s.secrets = s.Name, s.secrets.with(more)
+	} else {
+		s.name = cmp.Or(info.get("name").text(), f.get("server").text())
+		instructions, _, _ := strings.Cut(f.get("instructions").text(), "\n")
+		s.serverJSON = serverJSON{
+			Name: s.name, Title: info.get("title").text(), Description: cmp.Or(info.get("description").text(), instructions),
+			Version: info.get("version", "serverVersion").text(), WebsiteURL: link(info.get("websiteUrl")),
+		}
+		if repository := link(info.get("repoUrl")); repository != "" {
+			s.Repository = jsontext.Value(encode(map[string]string{"url": repository, "source": "git"}))
+		}
+		if ok || src.endpoint.url != "" {
+			s.Remotes = []remote{{Type: mcpTransport(f.get("transport").text()), Headers: sentHeaders(header), at: own.callable()}}
+		}
+	}
+	declared := readSecurity(f)
+	s.schemes = declared.schemes
+	if src.target.Command != nil && src.endpoint.url == "" {
+		s.Remotes, s.way = nil, src.commandWay(s.name)
+		if src.command.Identifier != "" {
+			s.Packages = []pkg{src.command}
+		}
+		return s, true
+	}
+	s.way, ok = src.reach(&s.serverJSON, declared.of(nil))
+	return s, ok
+}
+
+// serverInfo is in _meta from the protocol's version of 2026.
+func serverInfo(about fields) fields {
+	if info := about.get("serverInfo"); info.isObject() {
+		return info.fields()
+	}
+	return about.get("_meta").fields().get("io.modelcontextprotocol/serverInfo").fields()
+}
+
+// commandWay names the command's package, or else only the command's entry.
+func (src *Source) commandWay(service string) way {
+	if src.command.Identifier != "" {
+		return src.command.way()
+	}
+	name := shorten(label(cmp.Or(src.target.Name, service)), maxName)
+	if strings.Trim(name, "0123456789") == "" { // it would read as a port
+		name = "server-" + name
+	}
+	return way{
+		at: address{url: "stdio:" + name}, transport: stdio, auths: src.command.auths(),
+		advice: " The server is a command on its publisher's host.",
+	}
 }

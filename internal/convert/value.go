@@ -2,12 +2,17 @@ package convert
 
 import (
 	"bytes"
+	"fmt"
 	"iter"
 	"maps"
 	"slices"
 	"strings"
+	"unicode"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/skillnode/skillnode/skill"
 )
 
 // value is valid JSON, or empty where a member is absent. Real sources put
@@ -81,14 +86,109 @@ func (v value) members() iter.Seq2[string, value] {
 
 func (v value) object() object { return maps.Collect(v.members()) }
 
-// first returns the first of the named members that is there and not null.
-func (o object) first(names ...string) value {
+// fields are the members of a value by their folded names, since sources spell one name as camelCase, snake_case or kebab-case.
+type fields map[string]value
+
+func fold(name string) string {
+	return strings.Map(func(r rune) rune {
+		if r == '_' || r == '-' || r == ' ' {
+			return -1
+		}
+		return unicode.ToLower(r)
+	}, name)
+}
+
+func (v value) fields() fields {
+	f := fields{}
+	for name, member := range v.members() {
+		if name := fold(name); !f[name].present() {
+			f[name] = member
+		}
+	}
+	return f
+}
+
+// get returns the first of the named members that is there and not null.
+func (f fields) get(names ...string) value {
 	for _, name := range names {
-		if o[name].present() {
-			return o[name]
+		if v := f[fold(name)]; v.present() {
+			return v
 		}
 	}
 	return nil
+}
+
+// list returns the items of an array, and takes anything else for its only item.
+func (v value) list() []value {
+	if v.isArray() || !v.present() {
+		return v.items()
+	}
+	return []value{v}
+}
+
+// mapItems returns an array with each item replaced, or dropped for nil. It returns any other value as it is.
+func (v value) mapItems(replace func(value) value) value {
+	if !v.isArray() {
+		return v
+	}
+	var b builder
+	for _, item := range v.items() {
+		if item := replace(item); item != nil {
+			b.item(item)
+		}
+	}
+	return b.array()
+}
+
+// mapMembers is mapItems for an object.
+func (v value) mapMembers(replace func(name string, member value) value) value {
+	if !v.isObject() {
+		return v
+	}
+	var b builder
+	for name, member := range v.members() {
+		if member := replace(name, member); member != nil {
+			b.member(name, member)
+		}
+	}
+	return b.object()
+}
+
+// only returns an object of the named members that v has, spelled and ordered as the names are.
+func (v value) only(names ...string) value {
+	var b builder
+	f := v.fields()
+	for _, name := range names {
+		if member := f.get(name); member != nil {
+			b.member(name, member)
+		}
+	}
+	return b.object()
+}
+
+func (v value) without(name string) value {
+	return v.mapMembers(func(other string, member value) value {
+		if fold(other) == fold(name) {
+			return nil
+		}
+		return member
+	})
+}
+
+// with returns an object of v's members, and that one last.
+func (v value) with(name string, member value) value {
+	var b builder
+	for name, member := range v.without(name).members() {
+		b.member(name, member)
+	}
+	b.member(name, member)
+	return b.object()
+}
+
+// encode is for this package's own types, which always encode.
+func encode(v any) value {
+	text, _ := json.Marshal(v, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
+	return text
 }
 
 func quote(text string) value {
@@ -111,9 +211,24 @@ func (b *builder) between(start, end string) value {
 // depth returns how deeply objects and arrays nest in v.
 func (v value) depth() int {
 	deepest := 0
-	for dec := jsontext.NewDecoder(bytes.NewBuffer(v)); ; deepest = max(deepest, dec.StackDepth()) {
+	for dec := jsontext.NewDecoder(bytes.NewBuffer(v), jsontext.AllowDuplicateNames(true)); ; deepest = max(deepest, dec.StackDepth()) {
 		if _, err := dec.ReadToken(); err != nil {
 			return deepest
 		}
 	}
+}
+
+var errTooLarge = fmt.Errorf("it is over the limit of a description: %d MiB, nested %d deep", skill.MaxDescriptorSize>>20, skill.MaxDepth)
+
+// tooLarge allows for blanks. It comes before any work that recurses.
+func (v value) tooLarge() bool {
+	return len(v) > 4*skill.MaxDescriptorSize || v.depth() > skill.MaxDepth
+}
+
+// embedded returns the JSON inside a string, and any other value as it is.
+func embedded(v value) value {
+	if inner := jsontext.Value(v.text()); v.kind() == '"' && inner.IsValid() {
+		return value(inner)
+	}
+	return v
 }

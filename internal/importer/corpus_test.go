@@ -29,15 +29,18 @@ func TestRealFiles(t *testing.T) {
 	}{
 		{"mcp-tools", skill.Plugin, 373, 0},
 		{"a2a", skill.Task, 71, 0},
-		{"mcp-servers", skill.API, 450, 514},
+		{"mcp-servers", skill.API, 931, 33},
 	} {
 		t.Run(c.folder, func(t *testing.T) {
 			sources := realFiles(t, c.folder)
-			opts := Options{Out: t.TempDir(), Options: upstream.Options{Endpoint: testEndpoint}}
+			opts := Options{Out: t.TempDir(), Loader: with(upstream.Options{Endpoint: testEndpoint})}
+			if c.kind != skill.Plugin {
+				opts.Endpoint = ""
+			}
 			report := mustRun(t, opts, sources...)
 			wantEqual(t, "counts", report.Counts, Counts{Written: c.skills, Skipped: c.skipped})
 			for _, skipped := range report.Skipped {
-				wantMention(t, skipped.Reason, "no remote endpoint")
+				wantMention(t, skipped.Reason, "neither a remote")
 			}
 
 			var text strings.Builder
@@ -52,7 +55,7 @@ func TestRealFiles(t *testing.T) {
 				wantEqual(t, "type", d.CapabilityType, c.kind)
 				wantEqual(t, d.ID+" is restricted", d.Access == skill.Restricted, d.Auth.Type != "none")
 				wantEqual(t, d.ID+" is a reverse domain", reverseDomainID.MatchString(d.ID), true)
-				wantEqual(t, d.Endpoint.URL+" is in the source", strings.Contains(lowered, strings.ToLower(d.Endpoint.URL)+`"`), true)
+				wantEqual(t, d.Endpoint.URL+" is in the source", strings.Contains(lowered, strings.ToLower(d.Endpoint.URL)+`"`), !strings.HasPrefix(d.Endpoint.URL, "pkg:"))
 				_, err := d.InSignedEdition()
 				must(t, err)
 				for _, input := range d.Inputs {
@@ -79,12 +82,12 @@ func TestRealFiles(t *testing.T) {
 }
 
 func TestRealFilesUnderOnePrefix(t *testing.T) {
-	opts := Options{Out: t.TempDir(), Options: upstream.Options{Endpoint: testEndpoint, Prefix: "com.example"}}
+	opts := Options{Out: t.TempDir(), Loader: with(upstream.Options{Endpoint: testEndpoint, Prefix: "com.example"})}
 	for _, folder := range []string{"mcp-tools", "a2a", "mcp-servers"} {
 		mustRun(t, opts, realFiles(t, folder)...)
 	}
 	all := published(t, opts.Out)
-	wantEqual(t, "published", len(all), 373+71+450)
+	wantEqual(t, "published", len(all), 373+71+964)
 	for _, d := range all {
 		wantEqual(t, d.ID+" has the prefix", strings.HasPrefix(d.ID, "com.example."), true)
 	}

@@ -39,8 +39,8 @@ func TestUnknownFormatsNameTheKnownOnes(t *testing.T) {
 	for document, cause := range map[string]string{
 		"":                                  "empty",
 		"<html>":                            "not JSON",
-		"{\n\"tools\": [":                   "line 2",
-		`{"tools":[],"tools":[]}`:           "duplicate",
+		"{\n\"tools\": [":                   "cut short",
+		`{"tools":[],"tools":[]}`:           "repeated",
 		`42`:                                "unknown",
 		`[{"name":"Ann","age":3}]`:          "unknown",
 		`{"tools":["hammer"]}`:              "unknown",
@@ -52,7 +52,10 @@ func TestUnknownFormatsNameTheKnownOnes(t *testing.T) {
 	} {
 		out := filepath.Join(t.TempDir(), "out")
 		report, err := Run(t.Context(), []string{save(t, t.TempDir(), "odd.json", document)}, Options{Out: out})
-		wantMention(t, err, "odd.json", cause, "MCP tool list", "server.json", "A2A agent card")
+		wantMention(t, err, "odd.json", cause)
+		if cause == "unknown" {
+			wantMention(t, err, "MCP tool list", "server.json", "A2A agent card")
+		}
 		wantEqual(t, "counts", report.Counts, Counts{Failed: 1})
 		if _, err := os.Stat(out); err == nil {
 			t.Error("the folder was made for nothing")
@@ -80,10 +83,10 @@ func TestBadOptions(t *testing.T) {
 	out := t.TempDir()
 	for flag, opts := range map[string]Options{
 		"--out":      {},
-		"--prefix":   {Out: out, Options: upstream.Options{Prefix: "../up"}},
-		"--endpoint": {Out: out, Options: upstream.Options{Endpoint: "localhost:8080"}},
-		"--access":   {Out: out, Options: upstream.Options{Access: "Private"}},
-		"--type":     {Out: out, Options: upstream.Options{Type: "tool"}},
+		"--prefix":   {Out: out, Loader: with(upstream.Options{Prefix: "../up"})},
+		"--endpoint": {Out: out, Loader: with(upstream.Options{Endpoint: "localhost:8080"})},
+		"--access":   {Out: out, Loader: with(upstream.Options{Access: "Private"})},
+		"--type":     {Out: out, Loader: with(upstream.Options{Type: "tool"})},
 	} {
 		_, err := Run(t.Context(), nil, opts)
 		wantEqual(t, flag+" is wrong usage", errors.Is(err, ErrUsage), true)
@@ -126,7 +129,7 @@ func TestAuthentication(t *testing.T) {
 		{agent(`"authentication":{"schemes":["OAuth2"],"credentials":` + quote("{"+urls+"}") + `}`), "oauth2", "id.example.com/t"},
 		{agent(`"securitySchemes":{"k":{"type":"apiKey","in":"header","name":"X-Key"}}`), "api_key", "X-Key"},
 		{agent(`"securitySchemes":{"k":{"apiKeySecurityScheme":{"location":"query","name":"k"}}}`), "custom", "query parameter"},
-		{agent(`"securitySchemes":{"o":{"type":"oauth2","flows":{"authorizationCode":{` + urls + `}}}}`), "oauth2", "Read."},
+		{agent(`"securitySchemes":{"o":{"type":"oauth2","flows":{"authorizationCode":{` + urls + `}}}},"security":[{"o":["read"]}]`), "oauth2", "Read."},
 		{agent(`"securitySchemes":{"o":{"type":"oauth2","flows":{"clientCredentials":{"tokenUrl":"https://id.example.com/t"}}}}`), "custom", "id.example.com/t"},
 		{agent(`"securitySchemes":{"a":{"type":"mutualTLS"},"b":{"type":"http","scheme":"bearer"}},"securityRequirements":[{"schemes":{"b":{}}}]`), "api_key", "Bearer"},
 		{agent(`"securitySchemes":{"a":{"type":"mutualTLS"},"b":{"type":"http","scheme":"bearer"}},"security":[{"a":[],"b":[]}]`), "custom", "certificate. Send the Authorization"},

@@ -14,6 +14,7 @@ import (
 
 	"github.com/skillnode/skillnode/internal/source/folder"
 	"github.com/skillnode/skillnode/internal/upstream"
+	"github.com/skillnode/skillnode/internal/upstream/config"
 	"github.com/skillnode/skillnode/skill"
 )
 
@@ -95,7 +96,11 @@ func published(t testing.TB, dir string) []*skill.Descriptor {
 func importOne(t testing.TB, document string) *skill.Descriptor {
 	t.Helper()
 	out := t.TempDir()
-	report := mustRun(t, Options{Out: out, Options: upstream.Options{Endpoint: testEndpoint}}, save(t, t.TempDir(), "source.json", document))
+	opts := Options{Out: out}
+	if !strings.Contains(document, `"url"`) {
+		opts.Endpoint = testEndpoint
+	}
+	report := mustRun(t, opts, save(t, t.TempDir(), "source.json", document))
 	all := published(t, out)
 	if len(all) != 1 {
 		t.Fatalf("got %d skills: %+v", len(all), report)
@@ -127,3 +132,5 @@ func quote(text string) string {
 	quoted, _ := json.Marshal(text)
 	return string(quoted)
 }
+
+func with(options upstream.Options) config.Loader { return config.Loader{Options: options} }

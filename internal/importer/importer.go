@@ -6,14 +6,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
-	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/skillnode/skillnode/internal/convert"
 	"github.com/skillnode/skillnode/internal/upstream"
+	"github.com/skillnode/skillnode/internal/upstream/config"
 	"github.com/skillnode/skillnode/internal/upstream/probe"
+	"github.com/skillnode/skillnode/skill"
 )
 
 // ErrUsage is wrapped by the error for options that cannot work.
@@ -23,8 +24,16 @@ var ErrUsage = errors.New("cannot import")
 type Options struct {
 	// Out is the folder to write to. It is made if need be.
 	Out string
-	// Options apply to every source. With no Access, a source has the level that was last asked for it in Out.
-	upstream.Options
+	// Loader has what applies to every source. With no Access, a source has the level that was last asked for it in Out.
+	config.Loader
+	// Run lets the commands in a client configuration be started.
+	Run bool
+	// Prune removes the stale files that were not edited.
+	Prune bool
+	// Stdin is the source named "-".
+	Stdin io.Reader
+	// Pages, if set, is called with the number of a registry's pages that have been read.
+	Pages func(read int)
 	// Progress, if set, is called after each step: reading a source, or writing
 	// a skill. The total grows once, when all sources have been read.
 	Progress func(done, total int)
@@ -40,7 +49,7 @@ func (o Options) check() error {
 	return nil
 }
 
-// Run imports sources, each a file or an http or https URL. A source that fails
+// Run imports sources, each a file, an http or https URL, or "-". A source that fails
 // does not stop the others, and is named both in the report and in the error.
 // The report says what was done even when there is an error.
 func Run(ctx context.Context, sources []string, opts Options) (Report, error) {
@@ -50,9 +59,9 @@ func Run(ctx context.Context, sources []string, opts Options) (Report, error) {
 	if opts.Progress == nil {
 		opts.Progress = func(int, int) {}
 	}
-	r := &run{opts: opts}
+	r := &run{opts: opts, typed: map[string]string{}}
 	err := r.importAll(ctx, sources)
-	r.report.count()
+	r.report.finish(r.typed)
 	return r.report, errors.Join(r.report.failure(), err)
 }
 
@@ -61,26 +70,24 @@ type run struct {
 	opts   Options
 	report Report
 	batch  convert.Batch
+	typed  map[string]string // the files that the user named, by their absolute paths
 }
 
 func (r *run) importAll(ctx context.Context, sources []string) error {
 	for i, name := range sources {
-		target, err := r.read(ctx, name)
+		r.read(ctx, name)
 		if ctx.Err() != nil {
 			return ctx.Err()
-		}
-		if err != nil {
-			r.report.Failed = append(r.report.Failed, convert.NewSource(target).Remark("", err.Error()))
 		}
 		r.opts.Progress(i+1, len(sources))
 	}
 	drafts := r.batch.Drafts()
-	r.report.Notes, r.report.Skipped = r.batch.Notes, r.batch.Skipped
-	if len(r.batch.Origins) == 0 {
+	r.report.Notes, r.report.Skipped = r.batch.Notes, append(r.report.Skipped, r.batch.Skipped...)
+	if len(r.batch.Sources) == 0 {
 		return nil
 	}
 
-	out, err := openOutput(r.opts.Out, &r.report)
+	out, err := openOutput(r.opts.Out, r.batch.Sources, &r.report)
 	if err != nil {
 		return err
 	}
@@ -94,32 +101,88 @@ func (r *run) writeAll(ctx context.Context, out *output, drafts []convert.Draft,
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		if err := out.put(d, r.opts); err != nil {
+		if err := out.put(d); err != nil {
 			return err
 		}
 		r.opts.Progress(done+i+1, done+len(drafts))
 	}
-	out.reportStale(r.batch.Origins)
-	slices.Sort(r.report.Written)
-	slices.Sort(r.report.Unchanged)
-	return nil
+	return out.findStale(&r.batch, r.opts.Prune)
 }
 
-func (r *run) read(ctx context.Context, name string) (upstream.Target, error) {
-	target := upstream.Target{URL: name, Options: r.opts.Options}
-	if !strings.Contains(name, "://") {
-		if _, err := os.Stat(name); err != nil && strings.ContainsAny(name, "@?") { // perhaps a URL that lacks its scheme
-			return target, errors.New("no such file can be read; a URL starts with https:// or http://")
-		}
-		path, err := filepath.Abs(name)
-		target.URL, target.Path = "", path
-		if err != nil {
-			return target, err
-		}
-	}
-	documents, err := probe.Read(ctx, target, nil)
+// read adds to the batch all the targets that an argument stands for.
+func (r *run) read(ctx context.Context, name string) {
+	loaded, input, err := r.load(name)
 	if err != nil {
-		return target, err
+		r.fail(name, err)
+		return
 	}
-	return target, r.batch.Add(target, documents...)
+	if len(loaded.Files) > 0 && name != standardInput {
+		r.typed[loaded.Files[0]] = name
+	}
+	for _, problem := range loaded.Problems {
+		r.fail(name, problem)
+	}
+	if len(loaded.Targets)+len(loaded.Problems) == 0 {
+		r.batch.Notes = append(r.batch.Notes, sourceNamed(name).Remark("", "it has no server that is enabled"))
+	}
+	for _, target := range loaded.Targets {
+		if target.Command != nil && !r.opts.Run {
+			r.report.Skipped = append(r.report.Skipped, sourceNamed(name).Remark(target.Name, "it is a command; add --run to start it and list its tools"))
+			continue
+		}
+		documents, err := r.documents(ctx, target, input)
+		if err == nil {
+			err = r.batch.Add(target, documents...)
+		}
+		if ctx.Err() != nil {
+			return
+		}
+		if err != nil {
+			r.report.Failed = append(r.report.Failed, convert.NewSource(target).Remark("", err.Error()))
+		}
+	}
+}
+
+const standardInput = "-"
+
+// load also returns the standard input, if it read that.
+func (r *run) load(name string) (loaded config.Result, input []byte, err error) {
+	if name != standardInput {
+		loaded, err = r.opts.Load(name)
+		return loaded, nil, err
+	}
+	input, err = io.ReadAll(io.LimitReader(r.opts.Stdin, skill.MaxFileSize+1))
+	if err != nil {
+		return loaded, nil, err
+	}
+	if len(input) > skill.MaxFileSize {
+		return loaded, nil, fmt.Errorf("it is over the limit of %d MiB", skill.MaxFileSize>>20)
+	}
+	loaded, err = r.opts.Parse(input)
+	return loaded, input, err
+}
+
+func (r *run) documents(ctx context.Context, target upstream.Target, input []byte) ([]convert.Document, error) {
+	if target.Path == standardInput {
+		doc, err := convert.Parse(input)
+		return []convert.Document{doc}, err
+	}
+	return probe.Read(ctx, target, r.opts.Pages)
+}
+
+// fail reports an argument, or an entry of a file, that gave no target.
+func (r *run) fail(name string, err error) {
+	var entry string
+	if problem, ok := errors.AsType[config.Problem](err); ok {
+		name, entry, err = problem.File, problem.Entry, problem.Err
+	}
+	r.report.Failed = append(r.report.Failed, sourceNamed(name).Remark(entry, err.Error()))
+}
+
+// sourceNamed takes care with what may be a URL, even one that lacks its scheme.
+func sourceNamed(name string) *convert.Source {
+	if _, err := os.Stat(name); err != nil && (strings.Contains(name, "://") || strings.ContainsAny(name, "@?")) {
+		return convert.NewSource(upstream.Target{URL: name})
+	}
+	return convert.NewSource(upstream.Target{Path: name})
 }

@@ -63,18 +63,18 @@ func TestLiveServer(t *testing.T) {
 				}
 				handler.ServeHTTP(w, r)
 			})) + "/mcp"
-			with := func(password string) string { return strings.Replace(url, "//", "//me:"+password+"@", 1) }
+			as := func(password string) string { return strings.Replace(url, "//", "//me:"+password+"@", 1) }
 
 			opts := Options{Out: t.TempDir()}
-			report := mustRun(t, opts, with(secret))
+			report := mustRun(t, opts, as(secret))
 			wantEqual(t, "counts", report.Counts, Counts{Written: 5})
 			wantNoLeak(t, opts.Out, report, nil)
 			d := published(t, opts.Out)[4]
 			wantEqual(t, "descriptor", []any{d.Endpoint.URL, d.Version, d.Provider.Name, d.Access, d.Tags, len(d.Inputs)},
 				[]any{url, "2.1.0", "clock", skill.Restricted, []string{"mcp", "tool_4", "transport:" + transport}, 2})
-			wantEqual(t, "counts again", mustRun(t, opts, with(secret)).Counts, Counts{Unchanged: 5})
+			wantEqual(t, "counts again", mustRun(t, opts, as(secret)).Counts, Counts{Unchanged: 5})
 
-			report, err := Run(t.Context(), []string{with("not-"+secret) + "?pin=" + secret + secret}, opts)
+			report, err := Run(t.Context(), []string{as("not-"+secret) + "?pin=" + secret + secret}, opts)
 			wantMention(t, err, url, "401", "credentials")
 			wantNoLeak(t, opts.Out, report, err)
 		})

@@ -18,7 +18,7 @@ const (
 )
 
 func underPrefix(t *testing.T) Options {
-	return Options{Out: t.TempDir(), Options: upstream.Options{Endpoint: testEndpoint, Prefix: "com.example"}}
+	return Options{Out: t.TempDir(), Loader: with(upstream.Options{Endpoint: testEndpoint, Prefix: "com.example"})}
 }
 
 func TestSourceUnderAnotherNameKeepsItsIDs(t *testing.T) {

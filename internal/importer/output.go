@@ -27,13 +27,14 @@ type output struct {
 	report *Report
 	record record
 
-	bySlot    map[string]string       // the file that each skill had before this run
-	access    map[string]skill.Access // what the user last chose, by origin; private also by source
-	current   map[string]bool         // the files that this run has accounted for
-	userFiles func() map[string]string
+	bySlot     map[string]string       // the file that each skill had before this run
+	access     map[string]skill.Access // what the user last chose, by origin; private also by source
+	current    map[string]bool         // the files that this run has accounted for
+	superseded map[string]bool         // the origins whose source was imported again with other options
+	userFiles  func() map[string]string
 }
 
-func openOutput(dir string, report *Report) (*output, error) {
+func openOutput(dir string, sources []*convert.Source, report *Report) (*output, error) {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return nil, fmt.Errorf("--out must be a folder that can be written to: %w", err)
 	}
@@ -46,7 +47,8 @@ func openOutput(dir string, report *Report) (*output, error) {
 		root.Close()
 		return nil, err
 	}
-	o := &output{root: root, report: report, record: rec, bySlot: map[string]string{}, access: map[string]skill.Access{}, current: map[string]bool{}}
+	rec.maskSources(sources)
+	o := &output{root: root, report: report, record: rec, bySlot: map[string]string{}, access: map[string]skill.Access{}, current: map[string]bool{}, superseded: map[string]bool{}}
 	o.userFiles = sync.OnceValue(o.findUserFiles)
 	for _, name := range slices.Sorted(maps.Keys(rec.Files)) {
 		file := rec.Files[name]
@@ -62,7 +64,7 @@ func openOutput(dir string, report *Report) (*output, error) {
 func (o *output) close() error { return errors.Join(o.record.save(o.root), o.root.Close()) }
 
 // put writes a draft's file unless the user has made it their own. Its error ends the run.
-func (o *output) put(d convert.Draft, opts Options) error {
+func (o *output) put(d convert.Draft) error {
 	file := written{Source: d.Source.Location, Origin: d.Origin, Slot: d.Slot(), Release: d.Release}
 	previous := o.bySlot[file.Slot]
 	if old := o.record.Files[previous]; old.Release != nil && d.Release != nil && old.Source != file.Source && old.Release.Compare(*d.Release) > 0 {
@@ -70,30 +72,38 @@ func (o *output) put(d convert.Draft, opts Options) error {
 		return o.skip(d, "a later version is already in "+previous)
 	}
 	// Forgetting --access on a later run must not make a private skill public.
-	file.Access = cmp.Or(opts.Access, o.access[file.Origin], o.access[file.Source], o.record.Files[previous].Access)
+	file.Access = cmp.Or(d.Source.Access(), o.access[file.Origin], o.access[file.Source], o.record.Files[previous].Access)
 	file.ID = o.chooseID(d, previous)
-	content, err := render(d, file.ID, file.Access)
+	access := file.Access
+	if access == "" && previous != "" && o.read(previous).Access == skill.Restricted {
+		access = skill.Restricted // only the user widens it
+	}
+	content, native, err := render(d, file.ID, access)
 	if err != nil {
 		return o.skip(d, err.Error())
 	}
-	file.SHA256 = convert.Digest(content)
+	file.SHA256, file.Native = convert.Digest(content), convert.Digest(native)
 	name := fileName(file.ID)
 	o.current[name] = true
 
 	// An edit, to make a skill private for one, must not be undone by a copy under a new id.
 	for _, holder := range []string{previous, name} {
-		if kept := o.usersVersion(holder, file.SHA256); kept != "" {
+		if kept := o.usersVersion(holder, file); kept != "" {
 			o.current[holder] = true
 			o.report.Kept = append(o.report.Kept, terminal.Line(kept))
-			if opts.Access == skill.Private && o.record.Files[holder].Access != skill.Private {
+			if d.Source.Access() == skill.Private && o.record.Files[holder].Access != skill.Private {
 				o.report.Notes = append(o.report.Notes, d.Source.Remark(d.Item, "--access private did not change "+kept+", which was edited"))
 			}
 			return nil
 		}
 	}
-	if o.digestOf(name) == file.SHA256 {
+	if o.digestOf(name) == file.SHA256 && o.digestOf(nativeName(name)) == file.Native {
 		o.report.Unchanged = append(o.report.Unchanged, name)
 	} else {
+		// The native description goes first, so that a node never finds the descriptor without it.
+		if err := replaceFile(o.root, nativeName(name), native); err != nil {
+			return err
+		}
 		if err := replaceFile(o.root, name, content); err != nil {
 			return err
 		}
@@ -103,7 +113,7 @@ func (o *output) put(d convert.Draft, opts Options) error {
 	if previous == "" || previous == name || o.current[previous] {
 		return nil
 	}
-	return o.removeReplaced(previous)
+	return o.remove(previous, &o.report.Replaced)
 }
 
 // skip returns nil, since one skill that cannot be written does not end the run.
@@ -123,15 +133,18 @@ func (o *output) chooseID(d convert.Draft, previous string) string {
 	})
 }
 
-// render returns the text of a descriptor file.
-func render(d convert.Draft, id string, access skill.Access) ([]byte, error) {
+// render returns the text of a skill's two files.
+func render(d convert.Draft, id string, access skill.Access) (descriptor, native []byte, err error) {
 	s, err := d.Render(id, access)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	text := jsontext.Value(s.Descriptor)
-	err = text.Indent(jsontext.WithIndent("  "))
-	return append(text, '\n'), err
+	return indent(s.Descriptor), indent(s.Native), nil
+}
+
+func indent(valid jsontext.Value) []byte {
+	_ = valid.Indent(jsontext.WithIndent("  "))
+	return append(valid, '\n')
 }
 
 // digestOf returns nothing for a missing file, and no real digest for one that we cannot have written.
@@ -148,16 +161,20 @@ func (o *output) digestOf(name string) string {
 	return "foreign"
 }
 
-// usersVersion returns the path of the named file if the user edited, wrote or renamed it.
-func (o *output) usersVersion(name, wanted string) string {
+// usersVersion returns the path of the named file if the user edited, wrote or renamed it, or of its native description if they edited that.
+func (o *output) usersVersion(name string, wanted written) string {
 	if name == "" {
 		return ""
 	}
+	recorded := o.record.Files[name]
 	switch o.digestOf(name) {
 	case "":
 		return o.userFiles()[name]
-	case wanted, o.record.Files[name].SHA256:
-		return ""
+	case wanted.SHA256, recorded.SHA256:
+		if slices.Contains([]string{"", wanted.Native, recorded.Native}, o.digestOf(nativeName(name))) {
+			return ""
+		}
+		return nativeName(name)
 	}
 	return name
 }
@@ -181,9 +198,11 @@ func (o *output) findUserFiles() map[string]string {
 
 // read returns as much of a descriptor file as can be read, since an edit may have left it invalid.
 func (o *output) read(name string) (d struct {
-	ID       string   `json:"id"`
-	Tags     []string `json:"tags"`
-	Endpoint struct {
+	ID          string       `json:"id"`
+	Description string       `json:"description"`
+	Access      skill.Access `json:"access"`
+	Tags        []string     `json:"tags"`
+	Endpoint    struct {
 		URL string `json:"url"`
 	} `json:"endpoint"`
 }) {
@@ -193,25 +212,38 @@ func (o *output) read(name string) (d struct {
 	return d
 }
 
-// removeReplaced removes an unedited file whose skill now has another id.
-func (o *output) removeReplaced(name string) error {
-	err := o.root.Remove(name)
-	switch {
-	case err == nil:
-		o.report.Replaced = append(o.report.Replaced, name)
-	case !errors.Is(err, fs.ErrNotExist):
-		return err
+// remove removes an unedited skill's files, and adds it to a list of the report.
+func (o *output) remove(name string, list *[]string) error {
+	if o.digestOf(name) != "" {
+		*list = append(*list, name)
+	}
+	for _, file := range []string{name, nativeName(name)} {
+		if err := o.root.Remove(file); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
 	}
 	delete(o.record.Files, name)
 	return nil
 }
 
-// reportStale lists the files that these origins gave before and did not give
-// now. They stay, since a source may have been only a part of the whole.
-func (o *output) reportStale(origins map[string]bool) {
+// findStale lists the files that the batch's sources gave before and did not
+// give now. They stay unless pruned, since a source may have been only a part of the whole.
+func (o *output) findStale(batch *convert.Batch, prune bool) error {
+	complete := map[string]bool{}
+	for _, src := range batch.Sources {
+		complete[src.Location] = src.Complete
+	}
 	for _, name := range slices.Sorted(maps.Keys(o.record.Files)) {
-		if origins[o.record.Files[name].Origin] && !o.current[name] && o.digestOf(name) != "" {
+		file := o.record.Files[name]
+		switch {
+		case o.current[name] || !batch.Origins[file.Origin] && !complete[file.Source] && !o.superseded[file.Origin] || o.digestOf(name) == "":
+		case prune && o.usersVersion(name, written{}) == "":
+			if err := o.remove(name, &o.report.Pruned); err != nil {
+				return err
+			}
+		default:
 			o.report.Stale = append(o.report.Stale, name)
 		}
 	}
+	return nil
 }

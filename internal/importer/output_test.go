@@ -21,10 +21,10 @@ func TestAwkwardNamesGetSafeDistinctFiles(t *testing.T) {
 		tools = append(tools, `{"name":`+quote(name)+`,"description":"`+strings.Repeat("d", i)+`"}`)
 	}
 	parent, dir := t.TempDir(), t.TempDir()
-	opts := Options{Out: filepath.Join(parent, "out"), Options: upstream.Options{Endpoint: testEndpoint, Prefix: "CON.example."}}
+	opts := Options{Out: filepath.Join(parent, "out"), Loader: with(upstream.Options{Endpoint: testEndpoint, Prefix: "CON.example."})}
 	report := mustRun(t, opts, save(t, dir, "tools.json", "["+strings.Join(tools, ",")+"]"))
 	wantEqual(t, "published", len(published(t, opts.Out)), len(tools))
-	wantEqual(t, "files, with the record", len(files(t, parent)), len(tools)+1)
+	wantEqual(t, "files, with the record", len(files(t, parent)), 2*len(tools)+1)
 	portable := regexp.MustCompile(`^_con\.[a-z0-9.-]{1,240}\.json$`)
 	for _, name := range report.Written {
 		wantEqual(t, name+" is portable", portable.MatchString(name), true)
@@ -35,7 +35,7 @@ func TestAwkwardNamesGetSafeDistinctFiles(t *testing.T) {
 }
 
 func TestChangedSourceUpdatesOnlyUneditedFiles(t *testing.T) {
-	dir, opts := t.TempDir(), Options{Out: t.TempDir(), Options: upstream.Options{Endpoint: testEndpoint}}
+	dir, opts := t.TempDir(), Options{Out: t.TempDir(), Loader: with(upstream.Options{Endpoint: testEndpoint})}
 	list := func(description string, names ...string) string {
 		var tools []string
 		for _, name := range names {
@@ -88,16 +88,16 @@ func TestNewIDReplacesTheOldFile(t *testing.T) {
 func TestPrivateStaysPrivateUntilAsked(t *testing.T) {
 	dir, out := t.TempDir(), t.TempDir()
 	source := save(t, dir, "card.json", card("https://a.example.com", ""))
-	mustRun(t, Options{Out: out, Options: upstream.Options{Access: skill.Private, Type: skill.Knowledge}}, source)
+	mustRun(t, Options{Out: out, Loader: with(upstream.Options{Access: skill.Private, Type: skill.Knowledge})}, source)
 	wantEqual(t, "type", published(t, out)[0].CapabilityType, skill.Knowledge)
 
 	save(t, dir, "card.json", card("https://moved.example.com", ""))
 	wantEqual(t, "counts", mustRun(t, Options{Out: out}, source).Counts, Counts{Written: 1, Replaced: 1})
-	mustRun(t, Options{Out: out, Options: upstream.Options{Prefix: "org.example"}}, source)
+	mustRun(t, Options{Out: out, Loader: with(upstream.Options{Prefix: "org.example"})}, source)
 	for _, d := range published(t, out) {
 		wantEqual(t, "access", d.Access, skill.Private)
 	}
-	mustRun(t, Options{Out: out, Options: upstream.Options{Access: skill.Public}}, source)
+	mustRun(t, Options{Out: out, Loader: with(upstream.Options{Access: skill.Public})}, source)
 	wantEqual(t, "access", published(t, out)[0].Access, skill.Public)
 }
 
@@ -107,7 +107,7 @@ func TestFilesOfOneNameInDifferentFolders(t *testing.T) {
 	b := save(t, dir, "b/tools.json", `[{"name":"search","description":"Maps."}]`)
 	copyOfA := save(t, dir, "c/tools.json", `[{"name":"search","description":"Mail."}]`)
 	for _, runs := range [][][]string{{{a, b, a, copyOfA}}, {{a}, {b}, {copyOfA}}, {{b}, {a}}} {
-		opts := Options{Out: t.TempDir(), Options: upstream.Options{Endpoint: testEndpoint}}
+		opts := Options{Out: t.TempDir(), Loader: with(upstream.Options{Endpoint: testEndpoint})}
 		for _, sources := range runs {
 			mustRun(t, opts, sources...)
 		}
@@ -117,7 +117,7 @@ func TestFilesOfOneNameInDifferentFolders(t *testing.T) {
 }
 
 func TestMovedSourceStillUpdates(t *testing.T) {
-	opts := Options{Out: t.TempDir(), Options: upstream.Options{Endpoint: testEndpoint}}
+	opts := Options{Out: t.TempDir(), Loader: with(upstream.Options{Endpoint: testEndpoint})}
 	source := save(t, t.TempDir(), "tools.json", oneTool)
 	first := mustRun(t, opts, source)
 	must(t, os.Remove(source))
@@ -139,7 +139,7 @@ func TestInterruptedRunRemembersWhatItWrote(t *testing.T) {
 	dir := t.TempDir()
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	opts := Options{Out: t.TempDir(), Options: upstream.Options{Endpoint: testEndpoint}, Progress: func(done, _ int) {
+	opts := Options{Out: t.TempDir(), Loader: with(upstream.Options{Endpoint: testEndpoint}), Progress: func(done, _ int) {
 		if done == 2 {
 			cancel()
 		}

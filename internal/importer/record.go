@@ -1,6 +1,7 @@
 package importer
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -32,8 +33,9 @@ type record struct {
 type written struct {
 	ID      string           `json:"id"`
 	SHA256  string           `json:"sha256"`
+	Native  string           `json:"native,omitzero"` // the SHA-256 of the native description
 	Source  string           `json:"source"`
-	Origin  string           `json:"origin"`          // see draft
+	Origin  string           `json:"origin"`          // see convert.Draft
 	Slot    string           `json:"slot"`            // the same for every version of one skill
 	Access  skill.Access     `json:"access,omitzero"` // if the user chose it
 	Release *convert.Release `json:"release,omitzero"`
@@ -78,7 +80,7 @@ func (rec record) save(root *os.Root) error {
 		return err
 	}
 	content = append(content, '\n')
-	if old, _ := root.ReadFile(recordFile); len(rec.Files) == 0 || convert.Digest(old) == convert.Digest(content) {
+	if old, _ := root.ReadFile(recordFile); len(rec.Files) == 0 && old == nil || convert.Digest(old) == convert.Digest(content) {
 		return nil
 	}
 	return replaceFile(root, recordFile, content)
@@ -107,4 +109,22 @@ func fileName(id string) string {
 		return "_" + name
 	}
 	return name
+}
+
+// nativeName is the file beside a descriptor's that holds its native description.
+func nativeName(name string) string { return strings.TrimSuffix(name, ".json") + ".native" }
+
+// maskSources brings up to date the URLs that the first release recorded with their opaque segments.
+func (rec record) maskSources(sources []*convert.Source) {
+	locations := map[string]string{}
+	for _, src := range sources {
+		if _, fingerprint, ok := strings.Cut(src.Location, "#"); ok && src.Digest == "" {
+			locations[fingerprint] = src.Location
+		}
+	}
+	for name, file := range rec.Files {
+		_, fingerprint, _ := strings.Cut(file.Source, "#")
+		file.Source = cmp.Or(locations[fingerprint], file.Source)
+		rec.Files[name] = file
+	}
 }

@@ -91,7 +91,7 @@ func TestParameters(t *testing.T) {
 
 func TestWhatParametersCannotSayIsKept(t *testing.T) {
 	schema := `{"properties":{"a":{},"b":{}},"oneOf":[{"required":["a"]},{"required":["b"]}]}`
-	wantMention(t, string(importOne(t, toolWith(schema)).JSON()), `"input_schema":`+schema)
+	wantMention(t, string(importOne(t, toolWith(schema)).JSON()), "native description")
 	wantMention(t, importOne(t, toolWith(`"{level: 0..255}"`)).Description, "{level: 0..255}")
 }
 
@@ -110,7 +110,7 @@ func TestExplosiveSchemasAreRefused(t *testing.T) {
 		`{"properties":{"` + long + `":{"properties":` + properties(`{}`) + `}}}`,
 		strings.Repeat(`{"not":`, 100) + `{}` + strings.Repeat(`}`, 100),
 	} {
-		report := mustRun(t, Options{Out: t.TempDir(), Options: upstream.Options{Endpoint: testEndpoint}}, save(t, t.TempDir(), "tools.json", toolWith(schema)))
+		report := mustRun(t, Options{Out: t.TempDir(), Loader: with(upstream.Options{Endpoint: testEndpoint})}, save(t, t.TempDir(), "tools.json", toolWith(schema)))
 		wantMention(t, report.Skipped, "over the limit")
 	}
 }

@@ -28,7 +28,7 @@ func TestEndpointsLoseOnlyCredentials(t *testing.T) {
 		"http://[::1]:8080/mcp?keyword=maps&author=ann&toolsets=a,b2": "",
 	} {
 		out := t.TempDir()
-		report := mustRun(t, Options{Out: out, Options: upstream.Options{Endpoint: given}}, save(t, t.TempDir(), "tools.json", oneTool))
+		report := mustRun(t, Options{Out: out, Loader: with(upstream.Options{Endpoint: given})}, save(t, t.TempDir(), "tools.json", oneTool))
 		wantNoLeak(t, out, report, nil)
 		d := published(t, out)[0]
 		wantEqual(t, "endpoint", d.Endpoint.URL, cmp.Or(want, given))
@@ -48,7 +48,7 @@ func TestNoSecretIsCopied(t *testing.T) {
 		toolWith(`{"properties":{"db":{"default":"postgres://app:SECRET@db/main"}},"minProperties":1}`),
 	} {
 		out := t.TempDir()
-		report := mustRun(t, Options{Out: out, Options: upstream.Options{Endpoint: testEndpoint}}, save(t, t.TempDir(), "source.json", strings.ReplaceAll(document, "SECRET", secret)))
+		report := mustRun(t, Options{Out: out, Loader: with(upstream.Options{Endpoint: testEndpoint})}, save(t, t.TempDir(), "source.json", strings.ReplaceAll(document, "SECRET", secret)))
 		wantEqual(t, document, report.Counts, Counts{Written: 1})
 		wantNoLeak(t, out, report, nil)
 	}
@@ -59,7 +59,7 @@ func TestNoSecretIsInAnError(t *testing.T) {
 	for _, bad := range []string{"https://me:SECRET/x@127.0.0.1", "me:SECRET@127.0.0.1/mcp", "127.0.0.1/mcp?key=SECRET", "https://127.0.0.1:port/?key=a@SECRET"} {
 		bad, out := strings.ReplaceAll(bad, "SECRET", secret), t.TempDir()
 		for _, endpoint := range []string{"", bad} {
-			report, err := Run(t.Context(), []string{bad}, Options{Out: out, Options: upstream.Options{Endpoint: endpoint}})
+			report, err := Run(t.Context(), []string{bad}, Options{Out: out, Loader: with(upstream.Options{Endpoint: endpoint})})
 			wantMention(t, err, "URL")
 			wantNoLeak(t, out, report, err)
 		}

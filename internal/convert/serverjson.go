@@ -1,0 +1,352 @@
+package convert
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/skillnode/skillnode/skill"
+)
+
+const (
+	serverSchema = "https://static.modelcontextprotocol.io/schemas/2025-12-11/server.schema.json"
+
+	streamableHTTP = "streamable-http"
+	sse            = "sse"
+	stdio          = "stdio"
+)
+
+// serverJSON is an MCP server as a registry describes it. It has only the members that may be published.
+type serverJSON struct {
+	Schema      string         `json:"$schema"`
+	Name        string         `json:"name"`
+	Title       string         `json:"title,omitzero"`
+	Description string         `json:"description"`
+	Version     string         `json:"version"`
+	WebsiteURL  string         `json:"websiteUrl,omitzero"`
+	Repository  jsontext.Value `json:"repository,omitempty"`
+	Icons       jsontext.Value `json:"icons,omitempty"`
+	Remotes     []remote       `json:"remotes,omitzero"`
+	Packages    []pkg          `json:"packages,omitzero"`
+}
+
+// remote is a transport: of a server that is running, or of a package once it is.
+type remote struct {
+	Type      string           `json:"type"`
+	URL       string           `json:"url,omitzero"`
+	Headers   []input          `json:"headers,omitzero"`
+	Variables map[string]input `json:"variables,omitempty"`
+
+	at       address
+	declared []skill.Auth // in members that the specification lacks
+}
+
+// input is a header or a variable.
+type input struct {
+	Name        string           `json:"name,omitzero"`
+	Description string           `json:"description,omitzero"`
+	IsRequired  bool             `json:"isRequired,omitzero"`
+	IsSecret    bool             `json:"isSecret,omitzero"`
+	Format      string           `json:"format,omitzero"`
+	Value       string           `json:"value,omitzero"`
+	Default     string           `json:"default,omitzero"`
+	Choices     []string         `json:"choices,omitzero"`
+	Variables   map[string]input `json:"variables,omitempty"`
+
+	optional bool // it says so; most that leave isRequired out mean a credential to be sent
+}
+
+// readServer reads a server.json. It returns the secrets that it knew or found in it.
+func (src *Source) readServer(raw value) (serverJSON, secrets) {
+	known := src.secrets.with(serverSecrets(raw, 0))
+	f := known.clean(raw).fields()
+	s := serverJSON{
+		Name: f.get("name").text(), Title: f.get("title").text(), Description: f.get("description").text(),
+		Version:    cmp.Or(f.get("version").text(), f.get("versionDetail").fields().get("version").text()),
+		WebsiteURL: link(f.get("websiteUrl")),
+		Repository: jsontext.Value(f.get("repository").only("url", "source", "id", "subfolder")),
+		Icons:      jsontext.Value(f.get("icons").mapItems(func(icon value) value { return icon.only("src", "mimeType", "sizes", "theme") })),
+	}
+	cleaned := f.get("remotes").items()
+	for i, item := range raw.fields().get("remotes").items() {
+		if i >= len(cleaned) { // hiding a secret has changed the member's name
+			break
+		}
+		r := readRemote(cleaned[i].fields())
+		url := item.fields().get("url").text()
+		if names := variables(url); strings.HasPrefix(url, "{") && names != nil { // a descriptor's URL must have a scheme
+			url = strings.Replace(url, "{"+names[0]+"}", cmp.Or(r.Variables[names[0]].Value, r.Variables[names[0]].Default), 1)
+		}
+		if at, ok := src.address(url); ok {
+			r.at = at.callable()
+			s.Remotes = append(s.Remotes, r)
+		}
+	}
+	for _, item := range f.get("packages").items() {
+		if p := readPackage(item.fields()); p.Identifier != "" {
+			s.Packages = append(s.Packages, p)
+		}
+	}
+	return s, known
+}
+
+// serverSecrets finds the values of secret inputs and the credentials of URLs, to keep them out of other text.
+func serverSecrets(v value, depth int) secrets {
+	var found secrets
+	f := v.fields()
+	found = append(found, strip(f.get("url").text(), isCredential).secrets...)
+	if f.get("isSecret").isTrue() || secretMember.MatchString(f.get("name").text()) {
+		for _, given := range []string{f.get("value").text(), f.get("default").text()} {
+			if words := strings.Fields(given); len(words) > 0 && !placeholder.MatchString(given) {
+				found.add(words[len(words)-1])
+			}
+		}
+	}
+	if depth < 6 { // as deep as a variable of a header of a package
+		for _, child := range slices.Concat(v.items(), slices.Collect(maps.Values(f))) {
+			if child.isObject() || child.isArray() {
+				found = append(found, serverSecrets(child, depth+1)...)
+			}
+		}
+	}
+	return found
+}
+
+func readRemote(f fields) remote {
+	r := remote{Type: mcpTransport(f.get("type", "transportType").text()), Variables: readVariables(f), declared: readSecurity(f).of(nil)}
+	for _, item := range f.get("headers").items() {
+		if header := readInput(item.fields().get("name").text(), item.fields()); header.Name != "" {
+			r.Headers = append(r.Headers, header)
+		}
+	}
+	r.Headers = append(r.Headers, sentHeaders(headerMap(f.get("headers")))...)
+	return r
+}
+
+func readVariables(holder fields) map[string]input {
+	all := map[string]input{}
+	for name, v := range holder.get("variables").members() {
+		variable := readInput(name, v.fields())
+		variable.Name, variable.Variables = "", nil
+		all[name] = variable
+	}
+	return all
+}
+
+// readInput keeps a value only if it is a template, or plainly no secret.
+func readInput(name string, f fields) input {
+	in := input{
+		Name: name, Description: f.get("description").text(), Format: f.get("format").text(), Variables: readVariables(f),
+		IsRequired: f.get("isRequired", "required").isTrue(), optional: f.get("isRequired", "required").kind() == 'f',
+		IsSecret: f.get("isSecret", "secret").isTrue() || credentialName.MatchString(name),
+	}
+	given := f.get("value").text()
+	for _, variable := range variables(given) {
+		in.IsSecret = in.IsSecret || in.Variables[variable].IsSecret || credentialName.MatchString(variable)
+	}
+	harmless := func(text string) string {
+		literal := strings.TrimSpace(placeholder.ReplaceAllString(text, ""))
+		switch scheme, _, _ := strings.Cut(text, " "); {
+		case literal != text && len(literal) < 12 && plainWords.MatchString(literal):
+			return text
+		case in.IsSecret && authScheme(scheme) != "":
+			return authScheme(scheme)
+		case in.IsSecret || strings.Contains(text, hidden) || !isPlainSetting(literal):
+			return ""
+		}
+		return text
+	}
+	in.Value, in.Default = harmless(given), harmless(f.get("default").text())
+	if !in.IsSecret {
+		in.Choices = f.get("choices").texts()
+	}
+	return in
+}
+
+// isPlainSetting tells a short word, a date, a media type or a URL from what may be a credential.
+func isPlainSetting(text string) bool {
+	at, isURL := mask(text, never, isOpaque, always)
+	return !couldBeSecret(text) || dated.MatchString(text) || strings.HasPrefix(text, "application/") || strings.HasPrefix(text, "text/") ||
+		isURL && at.masked == nil
+}
+
+// authScheme returns the template of a header whose value starts with that word, if it names a scheme.
+func authScheme(word string) string {
+	if slices.Contains([]string{"bearer", "basic", "token", "apikey"}, strings.ToLower(word)) {
+		return word + " {token}"
+	}
+	return ""
+}
+
+func headerMap(v value) http.Header {
+	header := http.Header{}
+	for name, val := range v.members() {
+		header[name] = []string{val.text()}
+	}
+	return header
+}
+
+// isRoutine tells a header that a client sets by itself, and that lets nobody in.
+func isRoutine(header string) bool {
+	return slices.Contains([]string{"accept", "content-type", "user-agent", "mcp-protocol-version", "a2a-version"}, strings.ToLower(header))
+}
+
+// sentHeaders returns the headers that a server was read with, and so needs, without their values.
+func sentHeaders(header http.Header) []input {
+	var all []input
+	for _, name := range slices.Sorted(maps.Keys(header)) {
+		if name != "" && !isRoutine(name) {
+			scheme, _, _ := strings.Cut(strings.Join(header[name], " "), " ")
+			all = append(all, input{Name: name, IsRequired: true, IsSecret: true, Value: authScheme(scheme)})
+		}
+	}
+	return all
+}
+
+// headerAuths returns what the headers ask of a caller.
+func headerAuths(headers []input) []skill.Auth {
+	var all, alternatives []skill.Auth
+	declared := false
+	for _, h := range headers {
+		given := cmp.Or(h.Value, h.Default)
+		auth := headerAuth(h.Name, h.Description)
+		if h.IsSecret && given != "" {
+			auth.Description = strings.TrimSpace(fmt.Sprintf("Send it as %s: %s. %s", h.Name, given, h.Description))
+		}
+		switch {
+		case h.IsSecret && h.optional:
+			all = append(all, advice("It takes a credential in the "+h.Name+" header, but needs none."))
+		case h.IsSecret && h.IsRequired:
+			all, declared = append(all, auth), true
+		case h.IsSecret:
+			alternatives = append(alternatives, auth)
+		case h.Value != "" || h.IsRequired && given != "":
+			all = append(all, advice(fmt.Sprintf("Send the header %s: %s.", h.Name, given)))
+		case h.IsRequired:
+			all = append(all, customAuth(instructions(auth), h.Name))
+		}
+	}
+	// Credentials that are not said to be required are alternatives to one another, so the first stands for them.
+	if !declared && alternatives != nil {
+		all = append(all, alternatives[0])
+	}
+	return all
+}
+
+// complete names in the remote all that a caller must fill in, and returns the authentication that this is.
+func (r *remote) complete(declared []skill.Auth) []skill.Auth {
+	auths := slices.Concat(declared, r.declared)
+	fromHeaders := slices.DeleteFunc(headerAuths(r.Headers), func(auth skill.Auth) bool { return auth.Header != "" && sends(auths, auth.Header) })
+	auths = slices.Concat(auths, fromHeaders, r.at.auths(r.Variables))
+
+	r.URL, r.Headers = r.at.template(), slices.Clone(r.Headers)
+	if r.Type == "" {
+		r.Type = streamableHTTP
+		if strings.HasSuffix(withoutQuery(r.URL), "/sse") {
+			r.Type = sse
+		}
+	}
+	given := r.Variables
+	r.Variables = map[string]input{}
+	for _, name := range variables(r.URL) {
+		variable, described := given[name]
+		variable.IsRequired = variable.IsRequired || !described
+		variable.IsSecret = variable.IsSecret || r.at.isSecret(name) || !strings.Contains(r.at.url, "{"+name+"}")
+		r.Variables[name] = variable
+	}
+	for _, auth := range auths {
+		name := cmp.Or(auth.Header, "Authorization")
+		if sends([]skill.Auth{auth}, name) && !slices.ContainsFunc(r.Headers, func(h input) bool { return strings.EqualFold(h.Name, name) }) {
+			r.Headers = append(r.Headers, input{Name: name, Description: instructions(auth), IsRequired: true, IsSecret: true})
+		}
+	}
+	for i, h := range r.Headers {
+		if strings.HasSuffix(h.Value, " {token}") && len(h.Variables) == 0 {
+			r.Headers[i].Variables = map[string]input{"token": {IsRequired: true, IsSecret: true}}
+		}
+	}
+	return auths
+}
+
+// inputs returns the variables of the URL that are no credentials.
+func (r remote) inputs() []skill.Parameter {
+	var all []skill.Parameter
+	for _, name := range variables(r.URL) {
+		variable := r.Variables[name]
+		if variable.IsSecret {
+			continue
+		}
+		p := skill.Parameter{Name: name, Type: "string", Required: true}
+		p.Description = strings.TrimSpace(fmt.Sprintf("Goes in place of {%s} in the endpoint's URL. %s", name, variable.Description))
+		if given := cmp.Or(variable.Value, variable.Default); given != "" {
+			p.Default = jsontext.Value(quote(given))
+		}
+		if variable.Choices != nil {
+			p.Schema = jsontext.Value(encode(map[string][]string{"enum": variable.Choices}))
+		}
+		all = append(all, p)
+	}
+	return all
+}
+
+// way is how a descriptor says to reach a server or an agent.
+type way struct {
+	at        address
+	transport string // empty if the source does not say
+	auths     []skill.Auth
+	inputs    []skill.Parameter
+	advice    string // on running a package
+}
+
+// reach returns the best way to a server, and false if there is none. It leaves
+// s ready to be published, with the target's endpoint as its only address if there is one.
+func (src *Source) reach(s *serverJSON, declared []skill.Auth) (way, bool) {
+	best := max(0, slices.IndexFunc(s.Remotes, func(r remote) bool { return r.Type != sse })) // SSE is obsolete
+	if src.endpoint.url != "" {
+		var r remote
+		if s.Remotes != nil {
+			r = s.Remotes[best]
+		}
+		r.at, declared = src.endpointFor(r.at, r.Variables, declared)
+		s.Remotes, s.Packages, best = []remote{r}, nil, 0
+	}
+	var w way
+	for i := range s.Remotes {
+		r := &s.Remotes[i]
+		transport := r.Type
+		auths := r.complete(declared)
+		if i == best {
+			w = way{at: r.at, transport: transport, auths: auths, inputs: r.inputs()}
+		}
+	}
+	if s.Remotes == nil && s.Packages != nil {
+		w = s.Packages[0].way()
+		w.auths = slices.Concat(declared, w.auths)
+	}
+	return w, w.at.url != ""
+}
+
+// published returns the server's JSON, within the schema's limits.
+func (s serverJSON) published() jsontext.Value {
+	s.Schema = serverSchema
+	s.Description = fmt.Sprintf("%.100s", cmp.Or(s.Description, "The MCP server "+cmp.Or(s.Title, s.Name)+"."))
+	s.Title = fmt.Sprintf("%.100s", s.Title)
+	s.Version = fmt.Sprintf("%.255s", cmp.Or(s.Version, "1.0.0"))
+	return jsontext.Value(encode(s))
+}
+
+func mcpTransport(name string) string {
+	name = strings.ToLower(name)
+	switch {
+	case strings.Contains(name, "http") || strings.Contains(name, "streamable"):
+		return streamableHTTP
+	case name == sse:
+		return name
+	}
+	return ""
+}
