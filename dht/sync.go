@@ -169,15 +169,13 @@ func (sy *syncer) syncBack(conn network.Conn) {
 	}
 }
 
-// syncFromAll syncs from several peers at once, and reports whether any sync succeeded.
-func (sy *syncer) syncFromAll(ctx context.Context, ids []peer.ID, way direction) bool {
-	return slices.Contains(inParallel(ids, func(id peer.ID) bool {
-		err := sy.syncFrom(ctx, id, way)
+// syncFromAll syncs from several peers at once. Repair makes up for a failure.
+func (sy *syncer) syncFromAll(ctx context.Context, ids []peer.ID, way direction) {
+	for i, err := range inParallel(ids, func(id peer.ID) error { return sy.syncFrom(ctx, id, way) }) {
 		if err != nil && ctx.Err() == nil {
-			sy.log.Debug("sync failed", "peer", id, "error", err)
+			sy.log.Debug("sync failed", "peer", ids[i], "error", err)
 		}
-		return err == nil
-	}), true)
+	}
 }
 
 // repair compares with a random peer now and then, and once in a while with the

@@ -31,8 +31,8 @@ func TestAQueueRunsTasksInOrderAndReleasesWaitersWhenStopped(t *testing.T) {
 func TestBackoffDoublesUpToItsMaximum(t *testing.T) {
 	b := loop.Backoff{First: time.Second, Max: 5 * time.Second}
 	for range 2 {
-		for _, seconds := range []time.Duration{1, 2, 4, 5, 5} {
-			if got, most := b.Next(), seconds*time.Second; got > most || got < most*3/4 {
+		for _, seconds := range []int{1, 2, 4, 5, 5} {
+			if got, most := b.Next(), time.Duration(seconds)*time.Second; got > most || got < most*3/4 {
 				t.Errorf("paused %v, want about %v", got, most)
 			}
 		}
