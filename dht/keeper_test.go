@@ -91,6 +91,22 @@ func TestKeepersHandOnWhileEveryNodeIsReplacedTwice(t *testing.T) {
 	}
 }
 
+func TestKeepersHandOnNativeDescriptions(t *testing.T) {
+	inFleet(t, 3, func(f *fleet) {
+		publisher := f.add(node.Config{})
+		testnet.PublishNative(f, publisher.Node, testnet.Descriptor("kept", skill.API, skill.Public), testnet.Native("kept"))
+		time.Sleep(time.Second)
+		f.mock.Remove(publisher)
+		for range 6 {
+			f.replaceOldest(0, (*testnet.Mock).Remove)
+		}
+		for _, m := range f.live {
+			_, err := m.Native(f.Context(), node.Ref{ID: "kept"})
+			must(f, err)
+		}
+	})
+}
+
 func TestKeepersFollowTheNearestAsNodesJoinAndDie(t *testing.T) {
 	inFleet(t, 3, func(f *fleet) {
 		publisher := f.leave(kill, "kept")

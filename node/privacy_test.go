@@ -111,7 +111,7 @@ func TestProtocolRulesHoldAcrossTheNetwork(t *testing.T) {
 			model := []map[string]*skill.Descriptor{{}, {}, {}}
 			for _, s := range steps {
 				if s.skill != nil {
-					testnet.Publish(t, machines[s.publisher].Node, s.skill)
+					testnet.PublishNative(t, machines[s.publisher].Node, s.skill, testnet.Native(s.skill.Name))
 					model[s.publisher][s.id] = s.skill
 				} else if machines[s.publisher].Withdraw(s.id) == nil {
 					delete(model[s.publisher], s.id)

@@ -146,3 +146,24 @@ func TestPagesOfASearchAgreeWhateverIsGone(t *testing.T) {
 		same(t, "distinct matches", len(distinct), find(t, c, q).Total)
 	})
 }
+
+func TestOtherNodesHostOnlySkillsRankLast(t *testing.T) {
+	c := emptyCatalog(t)
+	c.Self = "self"
+	hostOnly := func(r *tree.Record) *tree.Record {
+		r.HostOnly = true
+		return r
+	}
+	listAs(c, "exact", listing.Connected, hostOnly(record("tides", "Tides", "Tide tables.")))
+	listAs(c, "weak", listing.Connected, record("moon", "Moon", "Phases, risings, settings and tides."))
+	listAs(c, "twin", listing.Connected, hostOnly(record("sea", "Sea", "Waves, currents, winds, fog, ice, salt and tides.")))
+	listAs(c, "self", listing.Connected, hostOnly(record(tides, "Tides here", "Our own tides.")))
+	listAs(c, "stopped", listing.Stopped, record("sea", "Sea", "Waves, currents, winds, fog, ice, salt and tides."))
+
+	want := []string{"self", "weak", "stopped", "exact", "twin"}
+	for limit := range len(want) {
+		if got := publishersFound(t, c, listing.Query{Text: "tides", Limit: limit + 1}); !slices.Equal(got, want[:limit+1]) {
+			t.Errorf("got %q, want %q", got, want[:limit+1])
+		}
+	}
+}

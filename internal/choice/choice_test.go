@@ -16,10 +16,10 @@ import (
 	"github.com/skillnode/skillnode/node/listing"
 )
 
-// listed returns a listing of one id for each name. Those with a * are of the id's owner.
+// listed returns a listing of one id for each name. Those with a * are of the id's owner, and those with a ! are out of reach.
 func listed(presence listing.Presence, names ...string) (listings []listing.Skill) {
 	for _, name := range names {
-		s := listing.Skill{Publisher: listing.Publisher{PeerID: name, Presence: presence}}
+		s := listing.Skill{Publisher: listing.Publisher{PeerID: name, Presence: presence, OutOfReach: strings.Contains(name, "!")}}
 		s.ID = "com.example.tides"
 		if strings.Contains(name, "*") {
 			s.Publisher.VerifiedOrigin = "https://example.com"
@@ -71,14 +71,17 @@ func TestWhichIsTaken(t *testing.T) {
 		within     time.Duration
 		mostChecks int
 	}{
-		"the only one, unchecked":      {[][]listing.Skill{listed(unknown, "dead")}, "dead", 0, 0},
-		"the live one of five":         {[][]listing.Skill{listed(connected, "dead1", "dead2"), listed(stopped, "a", "b"), listed(unknown, "live")}, "live", time.Second, 3},
-		"near and far alike":           {[][]listing.Skill{listed(connected, "live"), listed(unknown, "far")}, "far live", time.Second, 2},
-		"a dead owner, not a live one": {[][]listing.Skill{listed(stopped, "dead*"), listed(connected, "live")}, "dead*", 0, 0},
-		"the live owner":               {[][]listing.Skill{listed(connected, "dead*", "live*", "live")}, "live*", time.Second, 2},
-		"one that has come back":       {[][]listing.Skill{listed(unknown, "dead"), listed(unreachable, "live")}, "live", time.Second, 2},
-		"the best, if none answers":    {[][]listing.Skill{listed(unknown, "dead", "refused"), listed(stopped, "a")}, "refused", 2 * time.Second, 3},
-		"a connected one in a crowd":   {[][]listing.Skill{listed(unknown, numbered("dead", 500)...), listed(connected, "live")}, "live", time.Second, 8},
+		"the only one, unchecked":             {[][]listing.Skill{listed(unknown, "dead")}, "dead", 0, 0},
+		"the live one of five":                {[][]listing.Skill{listed(connected, "dead1", "dead2"), listed(stopped, "a", "b"), listed(unknown, "live")}, "live", time.Second, 3},
+		"near and far alike":                  {[][]listing.Skill{listed(connected, "live"), listed(unknown, "far")}, "far live", time.Second, 2},
+		"a dead owner, not a live one":        {[][]listing.Skill{listed(stopped, "dead*"), listed(connected, "live")}, "dead*", 0, 0},
+		"the live owner":                      {[][]listing.Skill{listed(connected, "dead*", "live*", "live")}, "live*", time.Second, 2},
+		"one that has come back":              {[][]listing.Skill{listed(unknown, "dead"), listed(unreachable, "live")}, "live", time.Second, 2},
+		"the best, if none answers":           {[][]listing.Skill{listed(unknown, "dead", "refused"), listed(stopped, "a")}, "refused", 2 * time.Second, 3},
+		"a stopped one within reach":          {[][]listing.Skill{listed(connected, "live!"), listed(stopped, "dead")}, "dead", time.Second, 1},
+		"a live one, if none is within reach": {[][]listing.Skill{listed(connected, "dead!", "live!"), listed(stopped, "a!")}, "live!", time.Second, 2},
+		"an owner out of reach":               {[][]listing.Skill{listed(connected, "live*!", "live")}, "live*!", 0, 0},
+		"a connected one in a crowd":          {[][]listing.Skill{listed(unknown, numbered("dead", 500)...), listed(connected, "live")}, "live", time.Second, 8},
 	} {
 		t.Run(name, func(t *testing.T) {
 			testkit.InVirtualTime(t, func(t *testing.T) {

@@ -191,14 +191,19 @@ func TestSignedHeadsAreStillChecked(t *testing.T) {
 
 func TestPagesAreHeldToTheLocalRules(t *testing.T) {
 	for name, edit := range map[string]func(*Record){
-		"private":           func(r *Record) { r.Access = skill.Private },
-		"unknown access":    func(r *Record) { r.Access = "Public" },
-		"another type":      func(r *Record) { r.CapabilityType = skill.Task },
-		"control in the id": func(r *Record) { r.ID = "a\x1b" },
-		"not UTF-8":         func(r *Record) { r.Name = "\xff" },
-		"bad version":       func(r *Record) { r.Version = "auto" },
-		"huge entry":        func(r *Record) { r.Description = strings.Repeat("d", skill.MaxEntrySize) },
-		"huge descriptor":   func(r *Record) { r.DescriptorSize = skill.MaxDescriptorSize + 1 },
+		"private":             func(r *Record) { r.Access = skill.Private },
+		"unknown access":      func(r *Record) { r.Access = "Public" },
+		"another type":        func(r *Record) { r.CapabilityType = skill.Task },
+		"control in the id":   func(r *Record) { r.ID = "a\x1b" },
+		"not UTF-8":           func(r *Record) { r.Name = "\xff" },
+		"bad version":         func(r *Record) { r.Version = "auto" },
+		"huge entry":          func(r *Record) { r.Description = strings.Repeat("d", skill.MaxEntrySize) },
+		"huge descriptor":     func(r *Record) { r.DescriptorSize = skill.MaxDescriptorSize + 1 },
+		"huge native":         func(r *Record) { r.Native = &Native{Protocol: skill.MCP, Size: skill.MaxNativeSize + 1} },
+		"native with no hash": func(r *Record) { r.Native = &Native{Protocol: skill.MCP} },
+		"native of a link": func(r *Record) {
+			r.DescriptorSize, r.DescriptorURL, r.Native = 0, "https://example.com/d.json", &Native{Protocol: skill.MCP, Size: 1}
+		},
 		"link to nowhere":   func(r *Record) { r.DescriptorSize = 0 },
 		"script URL":        func(r *Record) { r.DescriptorURL = "javascript:alert(1)" },
 		"restricted in 1.0": func(r *Record) { r.Access, r.Edition = skill.Restricted, skill.SignedEdition },
@@ -217,14 +222,53 @@ func TestAssembleChecksPagesAgainstEachOther(t *testing.T) {
 	borrower.Descriptor = one.Records[0].Descriptor
 	three := newPage([]*Record{borrower})
 	pages := map[Hash]*Page{one.Hash: one, two.Hash: two, three.Hash: three}
+	withNative := func(id string, protocol skill.NativeProtocol, hash Hash) Hash {
+		r := record(id, 1)
+		r.Native = &Native{protocol, hash, 1}
+		page := newPage([]*Record{r})
+		pages[page.Hash] = page
+		return page.Hash
+	}
 	for name, hashes := range map[string]map[skill.Type][]Hash{
-		"repeated id":         {skill.API: {one.Hash, two.Hash}},
-		"repeated descriptor": {skill.API: {one.Hash, three.Hash}},
-		"wrong type":          {skill.Task: {one.Hash}},
+		"repeated id":             {skill.API: {one.Hash, two.Hash}},
+		"repeated descriptor":     {skill.API: {one.Hash, three.Hash}},
+		"wrong type":              {skill.Task: {one.Hash}},
+		"descriptor as native":    {skill.API: {one.Hash, withNative("c", skill.MCP, borrower.Descriptor)}},
+		"native of two protocols": {skill.API: {withNative("c", skill.MCP, Hash{1}), withNative("d", skill.A2A, Hash{1})}},
 	} {
 		if _, err := Assemble(sign(t, hashes), pages); !errors.Is(err, ErrInvalid) {
 			t.Errorf("%s: %v", name, err)
 		}
+	}
+}
+
+func TestANativeDescriptionIsHeldToItsRecord(t *testing.T) {
+	const card = `{"protocol":"a2a","card":{}}`
+	check := func(protocol skill.NativeProtocol, signed string, size int, sent string) error {
+		r := record("a", 1)
+		r.Native = &Native{protocol, Sum([]byte(signed)), size}
+		return r.Blob(NativeBlob).Check([]byte(sent))
+	}
+	if err := check(skill.A2A, card, len(card), card); err != nil {
+		t.Error(err)
+	}
+	if err := check(skill.A2A, card, len(card), card+" "); err == nil || errors.Is(err, ErrInvalid) {
+		t.Errorf("altered bytes gave %v, want the relay blamed", err)
+	}
+	for name, err := range map[string]error{
+		"protocol": check(skill.MCP, card, len(card), card), "size": check(skill.A2A, card, 1, card), "text": check(skill.A2A, "{}", 2, "{}"),
+	} {
+		if !errors.Is(err, ErrInvalid) {
+			t.Errorf("the wrong %s gave %v", name, err)
+		}
+	}
+}
+
+func TestANativeDescriptionOfALaterProtocolIsPassedOver(t *testing.T) {
+	later := record("a", 1)
+	later.Native = &Native{Protocol: "later", Size: 2 * skill.MaxNativeSize}
+	if got, err := DecodeRecord(later.Encode()); err != nil || !got.Equal(record("a", 1)) {
+		t.Errorf("got %+v, %v", got, err)
 	}
 }
 
@@ -255,7 +299,9 @@ func FuzzDecodeHead(f *testing.F) {
 func FuzzDecodePage(f *testing.F) {
 	link := record("link", 3)
 	link.DescriptorSize, link.DescriptorURL, link.Tags = 0, "https://example.com/d.json", []string{"tag"}
-	f.Add(newPage([]*Record{record("a", 1), link}).Bytes)
+	tool := record("tool", 1)
+	tool.Native, tool.HostOnly = &Native{Protocol: skill.MCP, Size: 1}, true
+	f.Add(newPage([]*Record{record("a", 1), link, tool}).Bytes)
 	f.Fuzz(func(t *testing.T, data []byte) {
 		page, err := DecodePage(data)
 		if err != nil {

@@ -151,3 +151,28 @@ func TestTheDescriptorsOfTheDepartedGiveWayFirst(t *testing.T) {
 	put("late", 50, true)
 	wantHeld("large", "new", "newer")
 }
+
+func TestASharedBlobStaysUntilNoRecordNamesIt(t *testing.T) {
+	author, native := testnet.NewAuthor(t), testnet.Native("shared")
+	treeOf := func(ids map[skill.Type]string) *tree.Tree { // with a page for each
+		var b tree.Builder
+		for capability, id := range ids {
+			r := testnet.Record(id)
+			r.CapabilityType, r.Native = capability, &tree.Native{Protocol: skill.MCP, Hash: tree.Sum(native), Size: len(native)}
+			b.Add(r)
+		}
+		hashes, pages := b.Pages()
+		return &tree.Tree{Head: author.Head(hashes), Pages: pages}
+	}
+	c := cache.New(nil, 1<<20, time.Now)
+	c.SetTree("p", treeOf(map[skill.Type]string{skill.API: "a", skill.Task: "b"}))
+	c.Put("p", tree.Sum(native), native)
+	c.SetTree("p", treeOf(map[skill.Type]string{skill.API: "a"}))
+	if !c.Has("p", tree.Sum(native)) {
+		t.Error("it went with the first of its records")
+	}
+	c.SetTree("p", author.Tree("a"))
+	if c.Has("p", tree.Sum(native)) {
+		t.Error("it outlived its records")
+	}
+}

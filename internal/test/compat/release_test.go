@@ -22,13 +22,15 @@ func TestFirstRelease(t *testing.T) {
 	run(t, source, "go", "build", "-race=false", "-buildvcs=false", "-ldflags=-w", "-o", old.Path, "./cmd/skillnode")
 
 	for name, test := range map[string]func(*testing.T){
-		"its data folder opens":       func(t *testing.T) { testDataFolder(t, old) },
-		"its backup is restored":      func(t *testing.T) { testBackup(t, old, current) },
-		"it restores our backup":      func(t *testing.T) { testBackup(t, current, old) },
-		"its import folder is known":  func(t *testing.T) { testImportFolder(t, old) },
-		"its skills reach us":         func(t *testing.T) { testSync(t, old, current) },
-		"our skills reach it":         func(t *testing.T) { testSync(t, current, old) },
-		"its documented API compiles": func(t *testing.T) { testEmbedding(t, source) },
+		"its data folder opens":                 func(t *testing.T) { testDataFolder(t, old) },
+		"its backup is restored":                func(t *testing.T) { testBackup(t, old, current) },
+		"it restores our backup":                func(t *testing.T) { testBackup(t, current, old) },
+		"its import folder is known":            func(t *testing.T) { testImportFolder(t, old) },
+		"its skills reach us":                   func(t *testing.T) { testSync(t, old, current) },
+		"our skills reach it":                   func(t *testing.T) { testSync(t, current, old) },
+		"it relays native descriptions' skills": func(t *testing.T) { testNativesPassThrough(t, old) },
+		"it leaves no stale native description": func(t *testing.T) { testNativeAfterDowngrade(t, old) },
+		"its documented API compiles":           func(t *testing.T) { testEmbedding(t, source) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

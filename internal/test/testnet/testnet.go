@@ -57,6 +57,19 @@ func Descriptor(id string, capability skill.Type, access skill.Access) *skill.De
 	}
 }
 
+// Native returns the compact native description of an MCP tool. A float64 would not keep its numbers.
+func Native(tool string) []byte {
+	return fmt.Appendf(nil, `{"protocol":"mcp","server":{"name":"test/tools"},"tool":{"name":%q,"inputSchema":{"maximum":12345678901234567890,"minimum":1.50}}}`, tool)
+}
+
+// PublishNative publishes a descriptor with a native description, and fails the test if that fails.
+func PublishNative(t testing.TB, n *node.Node, d *skill.Descriptor, native []byte) {
+	t.Helper()
+	if err := n.PublishNative(0, d, native); err != nil {
+		t.Fatal(err)
+	}
+}
+
 // Publish publishes documents, and fails the test if that fails.
 func Publish(t testing.TB, n *node.Node, docs ...skill.Document) {
 	t.Helper()

@@ -20,6 +20,8 @@ type listed struct {
 	ID          string `json:"id"`
 	Description string `json:"description"`
 	Replicas    int    `json:"replicas"`
+	Native      string `json:"native"`
+	HostOnly    bool   `json:"host_only"`
 	Publisher   struct {
 		PeerID         string `json:"peer_id"`
 		Verified       bool   `json:"verified"`
@@ -38,6 +40,7 @@ type answer struct {
 
 	Skill         listed         `json:"skill"`
 	Descriptor    jsontext.Value `json:"descriptor"`
+	Native        jsontext.Value `json:"native"`
 	DescriptorURL string         `json:"descriptor_url"`
 	Abridged      bool           `json:"abridged"`
 
