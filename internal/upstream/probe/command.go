@@ -61,7 +61,7 @@ type process struct {
 }
 
 func start(command *upstream.Command) (*process, error) {
-	cmd := exec.Command(findProgram(command), command.Args...) //nolint:gosec,noctx // the owner's own configuration; Close stops it
+	cmd := exec.Command(findProgram(command), command.Args...)
 	cmd.Dir = command.Dir
 	// The node's settings include its tokens.
 	cmd.Env = slices.DeleteFunc(cmd.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "SKILLNODE_") })

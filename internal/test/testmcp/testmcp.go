@@ -1,0 +1,73 @@
+// Package testmcp makes MCP servers with the official SDK, in a test's own process or in another.
+package testmcp
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"testing"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+)
+
+// Variable, if set, turns a test binary that imports this package into a server named
+// tides, with a tool for each argument. It is "stdio", or an address to listen on.
+const Variable = "TESTMCP_SERVE"
+
+func init() {
+	switch where := os.Getenv(Variable); where {
+	case "":
+		return
+	case "stdio":
+		fmt.Println("tides is starting") // as many real servers do, against the protocol
+		fmt.Fprintln(os.Stderr, New("tides", os.Args[1:]...).Run(context.Background(), &mcp.StdioTransport{}))
+	default:
+		fmt.Fprintln(os.Stderr, http.ListenAndServe(where, Streamable(New("tides", os.Args[1:]...))))
+	}
+	os.Exit(0)
+}
+
+// New returns a server of version 1 with these tools, which cannot be called.
+func New(name string, tools ...string) *mcp.Server {
+	server := mcp.NewServer(&mcp.Implementation{Name: name, Version: "1.0.0"}, nil)
+	for _, tool := range tools {
+		Add(server, tool)
+	}
+	return server
+}
+
+// Add adds a tool, and announces that.
+func Add(server *mcp.Server, tool string) {
+	server.AddTool(&mcp.Tool{
+		Name: tool, Description: "Reports " + tool + " for a harbour.",
+		InputSchema: jsontext.Value(`{"type":"object","properties":{"harbour":{"type":"integer","maximum":9007199254740993}}}`),
+	}, nil)
+}
+
+// Streamable serves streamable HTTP, with a handshake and sessions.
+func Streamable(server *mcp.Server) http.Handler {
+	return mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, nil)
+}
+
+// Transports returns a handler for each way to speak MCP over HTTP.
+func Transports() map[string]func(*mcp.Server) http.Handler {
+	return map[string]func(*mcp.Server) http.Handler{
+		"sessions": Streamable,
+		"stateless": func(server *mcp.Server) http.Handler {
+			return mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{Stateless: true})
+		},
+		"sse": func(server *mcp.Server) http.Handler {
+			return mcp.NewSSEHandler(func(*http.Request) *mcp.Server { return server }, nil)
+		},
+	}
+}
+
+// Serve returns the URL of a handler on loopback, which ends with the test.
+func Serve(t testing.TB, handler http.Handler) string {
+	server := httptest.NewServer(handler)
+	t.Cleanup(server.Close)
+	return server.URL
+}
