@@ -33,21 +33,24 @@ func procFile(t *testing.T, n *testproc.Node, name string) []byte {
 	return data
 }
 
+// cpuTicks returns a node's user and system time, in hundredths of a second.
+func cpuTicks(t *testing.T, n *testproc.Node) (sum int) {
+	fields := strings.Fields(string(procFile(t, n, "stat")))
+	for _, field := range fields[13:15] {
+		value, err := strconv.Atoi(field)
+		must(t, err)
+		sum += value
+	}
+	return sum
+}
+
 // resident reads a node's memory once it has answered a search and gone quiet.
 func resident(t *testing.T, n *testproc.Node) memory {
 	n.Run("find", "weather", "--limit", "10")
-	ticks := func() (sum int) { // user and system time, in hundredths of a second
-		fields := strings.Fields(string(procFile(t, n, "stat")))
-		for _, field := range fields[13:15] {
-			value, err := strconv.Atoi(field)
-			must(t, err)
-			sum += value
-		}
-		return sum
-	}
 	testkit.Within(t, 5*time.Minute, func() error {
-		before := ticks()
-		if time.Sleep(2 * time.Second); ticks()-before > 10 {
+		before := cpuTicks(t, n)
+		time.Sleep(2 * time.Second)
+		if cpuTicks(t, n)-before > 10 {
 			return errors.New("still busy")
 		}
 		return nil

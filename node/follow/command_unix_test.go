@@ -1,0 +1,76 @@
+//go:build unix
+
+package follow
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/skillnode/skillnode/internal/test/testkit"
+	"github.com/skillnode/skillnode/internal/test/testmcp"
+)
+
+// entry adds a line to the file of its name in dir at each start, and then runs a script in which $0 is an MCP server.
+func entry(t *testing.T, dir, name, script string) string {
+	self, err := os.Executable()
+	must(t, err)
+	return fmt.Sprintf(`%q: {"command": "sh", "args": ["-c", %q, %q], "cwd": %q, "env": {%q: "stdio"}}`,
+		name, "echo >> "+name+"; "+script, self, dir, testmcp.Variable)
+}
+
+func starts(dir, name string) int {
+	lines, _ := os.ReadFile(filepath.Join(dir, name))
+	return len(lines)
+}
+
+func TestCommandRunsAgainOnlyIfItChangedOrFailed(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	steady, flaky := entry(t, dir, "steady", `exec "$0" high`), entry(t, dir, "flaky", `test -e ready && exec "$0" slack`)
+	r := record(t, time.Second, save(t, dir, "mcp.json", `{"mcpServers": {%s, %s, %s}}`, steady, flaky, entry(t, dir, "edited", `exec "$0" low`)))
+	r.await("high:public low:public")
+	r.awaitProblem("exit status 1")
+
+	save(t, dir, "mcp.json", `{"mcpServers": {%s, %s, %s}} // reordered`, entry(t, dir, "edited", `exec "$0" ebb`), flaky, steady)
+	r.await("ebb:public high:public")
+	save(t, dir, "ready", "")
+	r.await("ebb:public high:public slack:public")
+	r.wantHistory("high:public low:public", "ebb:public high:public", "ebb:public high:public slack:public")
+	if starts(dir, "steady") != 1 || starts(dir, "edited") != 2 {
+		t.Errorf("steady started %d times, and edited %d", starts(dir, "steady"), starts(dir, "edited"))
+	}
+}
+
+func TestFewCommandsStartAtOnceAndSilentOnesMakeRoom(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	var entries []string
+	for i := range maxStarting + 1 {
+		entries = append(entries, entry(t, dir, fmt.Sprint("silent", i), "exec sleep 300"))
+	}
+	began := time.Now()
+	record(t, never, save(t, dir, "mcp.json", `{"mcpServers": {%s}}`, strings.Join(entries, ",")))
+	testkit.Eventually(t, func() error {
+		if started, _ := filepath.Glob(filepath.Join(dir, "silent*")); len(started) < len(entries) {
+			return fmt.Errorf("%d have started", len(started))
+		}
+		return nil
+	})
+	if took := time.Since(began); took < startTime {
+		t.Errorf("all started within %v", took)
+	}
+}
+
+func TestConfigurationAtAURLStartsNothing(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	r := record(t, never, newHost(t, document(`{"mcpServers": {`+entry(t, dir, "remote", `exec "$0" high`)+`}}`)).url)
+	r.awaitProblem("source")
+	if starts(dir, "remote") != 0 || len(r.last().Skills) != 0 {
+		t.Error("the command ran")
+	}
+}
