@@ -21,7 +21,7 @@ func TestConfigurationIsWatched(t *testing.T) {
 	r.await("high:public low:public")
 	r.awaitProblem("UNSET")
 
-	for text, words := range map[string]string{`{"servers": {"hi`: "line 1", "": "it is empty", "oops": "neither"} {
+	for text, words := range map[string]string{`{"servers": {"hi`: "ends too soon", "": "it is empty", "oops": "neither"} {
 		save(t, dir, "mcp.json", "%s", text)
 		r.awaitProblem(words)
 	}

@@ -42,7 +42,7 @@ func (s *session) listTools(ctx context.Context) (*listing, error) {
 		case err != nil:
 			return nil, err
 		}
-		if doubtful {
+		if doubtful || page.NextCursor != nil && pages > 0 && asked[*page.NextCursor] {
 			page.Tools = slices.DeleteFunc(page.Tools, func(tool jsontext.Value) bool { return listed[nameOf(tool)] })
 			if len(page.Tools) == 0 {
 				if params["cursor"] != "" {
