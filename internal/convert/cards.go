@@ -29,7 +29,7 @@ type agent struct {
 func (b *Batch) addCard(src *Source, raw value) {
 	skills, rest := raw.fields().get("skills").items(), raw.without("skills")
 	// Each skill's native description repeats the rest.
-	if rest.tooLarge() || len(rest)*len(skills) > skill.MaxFileSize {
+	if rest.tooLargeForServer() || len(rest)*len(skills) > skill.MaxFileSize {
 		b.skip(src, raw.fields().get("name").text(), errTooLarge.Error())
 		return
 	}

@@ -81,7 +81,8 @@ func readCommand(c upstream.Command) (p pkg, spec string) {
 	}
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
-		p.Variables = append(p.Variables, input{Name: name, IsRequired: true, IsSecret: credentialName.MatchString(name)})
+		secret := credentialName.MatchString(name) || withoutCredentials(c.Env[name]) != c.Env[name]
+		p.Variables = append(p.Variables, input{Name: name, IsRequired: true, IsSecret: secret})
 	}
 	p.secretArgument = slices.ContainsFunc(c.Args, func(arg string) bool {
 		flag, _, _ := strings.Cut(arg, "=")

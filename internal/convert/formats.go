@@ -100,7 +100,7 @@ func recognise(data []byte) (Document, error) {
 var toolMembers = []string{"tools", "functions"}
 
 func toolsIn(holder value) Document {
-	return Document{format: toolList, items: unwrapTools(holder.fields().get(toolMembers...).items()), about: holder.without("tools").without("functions")}
+	return Document{format: toolList, items: unwrapTools(holder.fields().get(toolMembers...).items()), about: holder.without("tools", "functions", "resources", "prompts")}
 }
 
 // wrappedTools are the members in which the APIs of OpenAI and Gemini put tools.

@@ -29,6 +29,7 @@ type requirement map[string][]string
 type security struct {
 	schemes      object
 	alternatives []requirement
+	presumed     bool // the alternatives are not stated
 	others       []skill.Auth
 }
 
@@ -37,7 +38,7 @@ func readSecurity(holder fields) security {
 	// A scheme that nothing requires was declared for a reason. Only OpenAPI's empty list says otherwise.
 	if s.alternatives == nil && !holder.get("security").isArray() {
 		for name := range holder.get("securitySchemes").members() {
-			s.alternatives = []requirement{{name: nil}}
+			s.alternatives, s.presumed = []requirement{{name: nil}}, true
 			break
 		}
 	}
@@ -65,6 +66,9 @@ func requirements(holder fields) []requirement {
 // of returns what a call to one skill or tool needs: both what its holder and what it asks for, in the way that needs least.
 func (s security) of(item fields) []skill.Auth {
 	own := readSecurity(item)
+	if s.presumed && own.alternatives != nil {
+		s.alternatives = nil
+	}
 	var least requirement
 	for _, outer := range orNothing(s.alternatives) {
 		for _, inner := range orNothing(own.alternatives) {
@@ -163,10 +167,14 @@ func looseAuth(v, details value) []skill.Auth {
 	case saysNone(v) || declared.get("required").kind() == 'f' || declared.get("optional").isTrue():
 		return nil
 	case v.isArray():
-		if slices.ContainsFunc(v.items(), func(item value) bool { return looseAuth(item, details) == nil }) {
-			return nil
+		var first []skill.Auth
+		for _, item := range slices.Backward(v.items()) {
+			first = looseAuth(item, details)
+			if first == nil {
+				return nil
+			}
 		}
-		return looseAuth(v.items()[0], details)
+		return first
 	case declared.get("type").present():
 		if auth, understood := schemeAuth(declared, declared.get("scopes").texts()); understood {
 			return []skill.Auth{auth}

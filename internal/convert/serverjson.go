@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -63,7 +64,7 @@ type input struct {
 
 // readServer reads a server.json. It returns the secrets that it knew or found in it.
 func (src *Source) readServer(raw value) (serverJSON, secrets) {
-	known := src.secrets.with(serverSecrets(raw, 0))
+	known := src.secrets.with(serverSecrets(raw.only("remotes", "packages")))
 	f := known.clean(raw).fields()
 	s := serverJSON{
 		Name: f.get("name").text(), Title: f.get("title").text(), Description: f.get("description").text(),
@@ -96,10 +97,9 @@ func (src *Source) readServer(raw value) (serverJSON, secrets) {
 }
 
 // serverSecrets finds the values of secret inputs and the credentials of URLs, to keep them out of other text.
-func serverSecrets(v value, depth int) secrets {
-	var found secrets
+func serverSecrets(v value) secrets {
 	f := v.fields()
-	found = append(found, strip(f.get("url").text(), isCredential).secrets...)
+	found := strip(f.get("url").text(), isCredential).secrets
 	if f.get("isSecret").isTrue() || secretMember.MatchString(f.get("name").text()) {
 		for _, given := range []string{f.get("value").text(), f.get("default").text()} {
 			if words := strings.Fields(given); len(words) > 0 && !placeholder.MatchString(given) {
@@ -107,12 +107,8 @@ func serverSecrets(v value, depth int) secrets {
 			}
 		}
 	}
-	if depth < 6 { // as deep as a variable of a header of a package
-		for _, child := range slices.Concat(v.items(), slices.Collect(maps.Values(f))) {
-			if child.isObject() || child.isArray() {
-				found = append(found, serverSecrets(child, depth+1)...)
-			}
-		}
+	for _, child := range slices.Concat(v.items(), slices.Collect(maps.Values(f))) {
+		found = append(found, serverSecrets(child)...)
 	}
 	return found
 }
@@ -143,8 +139,9 @@ func readInput(name string, f fields) input {
 	in := input{
 		Name: name, Description: f.get("description").text(), Format: f.get("format").text(), Variables: readVariables(f),
 		IsRequired: f.get("isRequired", "required").isTrue(), optional: f.get("isRequired", "required").kind() == 'f',
-		IsSecret: f.get("isSecret", "secret").isTrue() || credentialName.MatchString(name),
 	}
+	secret := f.get("isSecret", "secret")
+	in.IsSecret = secret.isTrue() || secretMember.MatchString(name) || credentialName.MatchString(name) && secret.kind() != 'f'
 	given := f.get("value").text()
 	for _, variable := range variables(given) {
 		in.IsSecret = in.IsSecret || in.Variables[variable].IsSecret || credentialName.MatchString(variable)
@@ -163,16 +160,18 @@ func readInput(name string, f fields) input {
 	}
 	in.Value, in.Default = harmless(given), harmless(f.get("default").text())
 	if !in.IsSecret {
+		in.IsRequired = in.IsRequired || given != in.Value // it was fixed, and a caller must now find it out
 		in.Choices = f.get("choices").texts()
 	}
 	return in
 }
 
-// isPlainSetting tells a short word, a date, a media type or a URL from what may be a credential.
+var plainSetting = regexp.MustCompile(`^([a-z]+([ ,._-]+[a-z]+)+|v?\d+(\.\d+)+|(application|text)/.*)$`)
+
+// isPlainSetting tells words, a version, a media type or a URL from what may be a credential.
 func isPlainSetting(text string) bool {
 	at, isURL := mask(text, never, isOpaque, always)
-	return !couldBeSecret(text) || dated.MatchString(text) || strings.HasPrefix(text, "application/") || strings.HasPrefix(text, "text/") ||
-		isURL && at.masked == nil
+	return !couldBeSecret(text) || dated.MatchString(text) || plainSetting.MatchString(text) || isURL && at.masked == nil
 }
 
 // authScheme returns the template of a header whose value starts with that word, if it names a scheme.

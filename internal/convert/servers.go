@@ -80,7 +80,7 @@ func (b *Batch) draftServers() {
 		switch s := b.servers[origin]; {
 		case s.status == "deleted":
 			b.skip(s.src, s.name, "the registry has deleted it")
-		case s.json.tooLarge():
+		case s.json.tooLargeForServer():
 			b.skip(s.src, s.name, errTooLarge.Error())
 		default:
 			b.draftServer(origin, s)

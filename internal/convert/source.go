@@ -50,6 +50,9 @@ func NewSource(target upstream.Target) *Source {
 		s.Shown = displayURL(cmp.Or(s.asked.url, credentials.with(nil).hide(target.URL)))
 		stripped := strip(target.URL, isCredential).url
 		s.Location, s.key = s.Shown+"#"+fingerprint(stripped), withoutQuery(stripped)+"#"+fingerprint(stripped)
+	case credentials.in(target.Path):
+		s.Shown = credentials.with(nil).hide(target.Path)
+		s.Location = s.Shown + "#" + fingerprint(target.Path)
 	}
 	// A variable may hold the very address that is published.
 	published := cmp.Or(s.endpoint.url, s.asked.url)
@@ -111,7 +114,7 @@ func (s *Source) secretsBeside(names []string, found secrets) secrets {
 // isVariable reports whether a part of the target's URL came from a variable, unless that holds the start of the URL or its host.
 func (s *Source) isVariable(part string) bool {
 	return s.secrets.in(part) || slices.ContainsFunc(s.target.Secrets, func(val string) bool {
-		return !strings.Contains(val, "://") && slices.Contains(strings.Split(val, "/"), part)
+		return strings.Contains(s.target.URL, val) && !strings.Contains(val, "://") && slices.Contains(strings.Split(val, "/"), part)
 	})
 }
 

@@ -32,7 +32,7 @@ type toolServer struct {
 
 // addTools drafts one skill for each MCP tool.
 func (b *Batch) addTools(src *Source, doc Document) error {
-	if doc.about.tooLarge() {
+	if doc.about.tooLargeForServer() {
 		return errTooLarge
 	}
 	s, reachable := src.readToolServer(doc)
@@ -107,12 +107,7 @@ func (b *Batch) addTool(d Draft, s toolServer, item value) {
 		return
 	}
 	if !item.object()["inputSchema"].isObject() && given.present() && schema != nil { // it was not saved as MCP spells it
-		item = item.mapMembers(func(name string, member value) value {
-			if name == "type" || slices.ContainsFunc(inputMembers, func(alias string) bool { return fold(alias) == fold(name) }) {
-				return nil
-			}
-			return member
-		}).with("inputSchema", schema)
+		item = item.without(inputMembers...).without("type").with("inputSchema", schema)
 	}
 	d.native.Tool = jsontext.Value(item)
 	b.addDraft(d)
@@ -144,7 +139,7 @@ func (src *Source) readToolServer(doc Document) (toolServer, bool) {
 		s.serverJSON, more = src.readServer(unwrapServer(about))
 		s.name, s.secrets = s.Name, s.secrets.with(more)
 	} else {
-		s.name = cmp.Or(info.get("name").text(), f.get("server").text())
+		s.name = cmp.Or(info.get("name").text(), f.get("server").text(), f.get("name").text())
 		instructions, _, _ := strings.Cut(f.get("instructions").text(), "\n")
 		s.serverJSON = serverJSON{
 			Name: s.name, Title: info.get("title").text(), Description: cmp.Or(info.get("description").text(), instructions),

@@ -2,7 +2,6 @@ package convert
 
 import (
 	"bytes"
-	"fmt"
 	"iter"
 	"maps"
 	"slices"
@@ -11,8 +10,6 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-
-	"github.com/skillnode/skillnode/skill"
 )
 
 // value is valid JSON, or empty where a member is absent. Real sources put
@@ -166,9 +163,9 @@ func (v value) only(names ...string) value {
 	return b.object()
 }
 
-func (v value) without(name string) value {
+func (v value) without(names ...string) value {
 	return v.mapMembers(func(other string, member value) value {
-		if fold(other) == fold(name) {
+		if slices.ContainsFunc(names, func(name string) bool { return fold(name) == fold(other) }) {
 			return nil
 		}
 		return member
@@ -216,13 +213,6 @@ func (v value) depth() int {
 			return deepest
 		}
 	}
-}
-
-var errTooLarge = fmt.Errorf("it is over the limit of a description: %d MiB, nested %d deep", skill.MaxDescriptorSize>>20, skill.MaxDepth)
-
-// tooLarge allows for blanks. It comes before any work that recurses.
-func (v value) tooLarge() bool {
-	return len(v) > 4*skill.MaxDescriptorSize || v.depth() > skill.MaxDepth
 }
 
 // embedded returns the JSON inside a string, and any other value as it is.

@@ -1,6 +1,7 @@
 package importer
 
 import (
+	"bytes"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -8,6 +9,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/santhosh-tekuri/jsonschema/v6"
+
+	"github.com/skillnode/skillnode/internal/source/folder"
 	"github.com/skillnode/skillnode/internal/test/testkit"
 	"github.com/skillnode/skillnode/internal/upstream"
 	"github.com/skillnode/skillnode/skill"
@@ -60,9 +64,20 @@ func TestRealFiles(t *testing.T) {
 				must(t, err)
 				for _, input := range d.Inputs {
 					if strings.Contains(string(input.Schema), `"$ref"`) {
-						compile(t, string(input.Schema))
+						schema, err := jsonschema.UnmarshalJSON(bytes.NewReader(input.Schema))
+						must(t, err)
+						compiler := jsonschema.NewCompiler()
+						must(t, compiler.AddResource("urn:test", schema))
+						_, err = compiler.Compile("urn:test")
+						must(t, err)
 					}
 				}
+			}
+
+			contents, err := folder.Read(opts.Out)
+			must(t, err)
+			for _, s := range contents.Skills {
+				wantEqual(t, s.ID+" has a native description", s.Native != nil, true)
 			}
 
 			before := files(t, opts.Out)

@@ -92,22 +92,6 @@ func published(t testing.TB, dir string) []*skill.Descriptor {
 	return all
 }
 
-// importOne imports a document that describes one skill.
-func importOne(t testing.TB, document string) *skill.Descriptor {
-	t.Helper()
-	out := t.TempDir()
-	opts := Options{Out: out}
-	if !strings.Contains(document, `"url"`) {
-		opts.Endpoint = testEndpoint
-	}
-	report := mustRun(t, opts, save(t, t.TempDir(), "source.json", document))
-	all := published(t, out)
-	if len(all) != 1 {
-		t.Fatalf("got %d skills: %+v", len(all), report)
-	}
-	return all[0]
-}
-
 // wantNoLeak checks all that a run leaves behind or says.
 func wantNoLeak(t testing.TB, out string, report Report, runErr error) {
 	t.Helper()
@@ -134,3 +118,5 @@ func quote(text string) string {
 }
 
 func with(options upstream.Options) config.Loader { return config.Loader{Options: options} }
+
+func toolWith(schema string) string { return `[{"name":"tool","inputSchema":` + schema + `}]` }

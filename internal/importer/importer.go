@@ -59,18 +59,28 @@ func Run(ctx context.Context, sources []string, opts Options) (Report, error) {
 	if opts.Progress == nil {
 		opts.Progress = func(int, int) {}
 	}
-	r := &run{opts: opts, typed: map[string]string{}}
+	r := &run{opts: opts, typed: map[string]string{}, listings: listings{via: map[string]string{}, whole: map[string]bool{}}}
 	err := r.importAll(ctx, sources)
 	r.report.finish(r.typed)
 	return r.report, errors.Join(r.report.failure(), err)
 }
 
+// listings remembers which sources the configurations and sources files of a run name.
+type listings struct {
+	via   map[string]string // from a source's location to such a file
+	whole map[string]bool   // the files whose sources all could be read
+}
+
+// dropped reports whether the file that named a skill's source no longer does.
+func (l listings) dropped(file written) bool { return l.whole[file.Via] && l.via[file.Source] == "" }
+
 // run is one import in progress.
 type run struct {
-	opts   Options
-	report Report
-	batch  convert.Batch
-	typed  map[string]string // the files that the user named, by their absolute paths
+	opts     Options
+	report   Report
+	batch    convert.Batch
+	listings listings
+	typed    map[string]string // the files that the user named, by their absolute paths
 }
 
 func (r *run) importAll(ctx context.Context, sources []string) error {
@@ -83,7 +93,7 @@ func (r *run) importAll(ctx context.Context, sources []string) error {
 	}
 	drafts := r.batch.Drafts()
 	r.report.Notes, r.report.Skipped = r.batch.Notes, append(r.report.Skipped, r.batch.Skipped...)
-	if len(r.batch.Sources) == 0 {
+	if _, err := os.Stat(r.opts.Out); len(r.batch.Sources) == 0 && err != nil { // nothing to write, and nothing that could be stale
 		return nil
 	}
 
@@ -101,12 +111,12 @@ func (r *run) writeAll(ctx context.Context, out *output, drafts []convert.Draft,
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		if err := out.put(d); err != nil {
+		if err := out.put(d, r.listings.via[d.Source.Location]); err != nil {
 			return err
 		}
 		r.opts.Progress(done+i+1, done+len(drafts))
 	}
-	return out.findStale(&r.batch, r.opts.Prune)
+	return out.findStale(&r.batch, r.listings, r.opts.Prune)
 }
 
 // read adds to the batch all the targets that an argument stands for.
@@ -116,9 +126,12 @@ func (r *run) read(ctx context.Context, name string) {
 		r.fail(name, err)
 		return
 	}
+	var path string
 	if len(loaded.Files) > 0 && name != standardInput {
-		r.typed[loaded.Files[0]] = name
+		path = loaded.Files[0]
+		r.typed[path] = name
 	}
+	failures := len(r.report.Failed)
 	for _, problem := range loaded.Problems {
 		r.fail(name, problem)
 	}
@@ -126,6 +139,10 @@ func (r *run) read(ctx context.Context, name string) {
 		r.batch.Notes = append(r.batch.Notes, sourceNamed(name).Remark("", "it has no server that is enabled"))
 	}
 	for _, target := range loaded.Targets {
+		src := convert.NewSource(target)
+		if path != "" && target.Path != path {
+			r.listings.via[src.Location] = path
+		}
 		if target.Command != nil && !r.opts.Run {
 			r.report.Skipped = append(r.report.Skipped, sourceNamed(name).Remark(target.Name, "it is a command; add --run to start it and list its tools"))
 			continue
@@ -138,9 +155,10 @@ func (r *run) read(ctx context.Context, name string) {
 			return
 		}
 		if err != nil {
-			r.report.Failed = append(r.report.Failed, convert.NewSource(target).Remark("", err.Error()))
+			r.report.Failed = append(r.report.Failed, src.Remark(target.Name, err.Error()))
 		}
 	}
+	r.listings.whole[path] = path != "" && len(r.report.Failed) == failures
 }
 
 const standardInput = "-"

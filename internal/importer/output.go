@@ -64,8 +64,8 @@ func openOutput(dir string, sources []*convert.Source, report *Report) (*output,
 func (o *output) close() error { return errors.Join(o.record.save(o.root), o.root.Close()) }
 
 // put writes a draft's file unless the user has made it their own. Its error ends the run.
-func (o *output) put(d convert.Draft) error {
-	file := written{Source: d.Source.Location, Origin: d.Origin, Slot: d.Slot(), Release: d.Release}
+func (o *output) put(d convert.Draft, via string) error {
+	file := written{Source: d.Source.Location, Via: via, Origin: d.Origin, Slot: d.Slot(), Release: d.Release}
 	previous := o.bySlot[file.Slot]
 	if old := o.record.Files[previous]; old.Release != nil && d.Release != nil && old.Source != file.Source && old.Release.Compare(*d.Release) > 0 {
 		o.current[previous] = true
@@ -97,11 +97,11 @@ func (o *output) put(d convert.Draft) error {
 			return nil
 		}
 	}
-	if o.digestOf(name) == file.SHA256 && o.digestOf(nativeName(name)) == file.Native {
+	if o.digestOf(name) == file.SHA256 && o.digestOf(skill.NativePath(name)) == file.Native {
 		o.report.Unchanged = append(o.report.Unchanged, name)
 	} else {
 		// The native description goes first, so that a node never finds the descriptor without it.
-		if err := replaceFile(o.root, nativeName(name), native); err != nil {
+		if err := replaceFile(o.root, skill.NativePath(name), native); err != nil {
 			return err
 		}
 		if err := replaceFile(o.root, name, content); err != nil {
@@ -139,12 +139,12 @@ func render(d convert.Draft, id string, access skill.Access) (descriptor, native
 	if err != nil {
 		return nil, nil, err
 	}
-	return indent(s.Descriptor), indent(s.Native), nil
-}
-
-func indent(valid jsontext.Value) []byte {
-	_ = valid.Indent(jsontext.WithIndent("  "))
-	return append(valid, '\n')
+	text := jsontext.Value(s.Descriptor)
+	if err := text.Indent(jsontext.WithIndent("  ")); err != nil {
+		return nil, nil, err
+	}
+	native, err = skill.EncodeNativeFile(skill.Entry{ID: s.ID, Access: s.Access}, s.Native)
+	return append(text, '\n'), native, err
 }
 
 // digestOf returns nothing for a missing file, and no real digest for one that we cannot have written.
@@ -171,10 +171,10 @@ func (o *output) usersVersion(name string, wanted written) string {
 	case "":
 		return o.userFiles()[name]
 	case wanted.SHA256, recorded.SHA256:
-		if slices.Contains([]string{"", wanted.Native, recorded.Native}, o.digestOf(nativeName(name))) {
+		if slices.Contains([]string{"", wanted.Native, recorded.Native}, o.digestOf(skill.NativePath(name))) {
 			return ""
 		}
-		return nativeName(name)
+		return skill.NativePath(name)
 	}
 	return name
 }
@@ -217,7 +217,7 @@ func (o *output) remove(name string, list *[]string) error {
 	if o.digestOf(name) != "" {
 		*list = append(*list, name)
 	}
-	for _, file := range []string{name, nativeName(name)} {
+	for _, file := range []string{name, skill.NativePath(name)} {
 		if err := o.root.Remove(file); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
@@ -228,15 +228,16 @@ func (o *output) remove(name string, list *[]string) error {
 
 // findStale lists the files that the batch's sources gave before and did not
 // give now. They stay unless pruned, since a source may have been only a part of the whole.
-func (o *output) findStale(batch *convert.Batch, prune bool) error {
+func (o *output) findStale(batch *convert.Batch, listed listings, prune bool) error {
 	complete := map[string]bool{}
 	for _, src := range batch.Sources {
 		complete[src.Location] = src.Complete
 	}
 	for _, name := range slices.Sorted(maps.Keys(o.record.Files)) {
 		file := o.record.Files[name]
+		expected := batch.Origins[file.Origin] || complete[file.Source] || o.superseded[file.Origin] || listed.dropped(file)
 		switch {
-		case o.current[name] || !batch.Origins[file.Origin] && !complete[file.Source] && !o.superseded[file.Origin] || o.digestOf(name) == "":
+		case o.current[name] || !expected || o.digestOf(name) == "":
 		case prune && o.usersVersion(name, written{}) == "":
 			if err := o.remove(name, &o.report.Pruned); err != nil {
 				return err

@@ -35,6 +35,7 @@ type written struct {
 	SHA256  string           `json:"sha256"`
 	Native  string           `json:"native,omitzero"` // the SHA-256 of the native description
 	Source  string           `json:"source"`
+	Via     string           `json:"via,omitzero"`    // the configuration or sources file that named the source
 	Origin  string           `json:"origin"`          // see convert.Draft
 	Slot    string           `json:"slot"`            // the same for every version of one skill
 	Access  skill.Access     `json:"access,omitzero"` // if the user chose it
@@ -110,9 +111,6 @@ func fileName(id string) string {
 	}
 	return name
 }
-
-// nativeName is the file beside a descriptor's that holds its native description.
-func nativeName(name string) string { return strings.TrimSuffix(name, ".json") + ".native" }
 
 // maskSources brings up to date the URLs that the first release recorded with their opaque segments.
 func (rec record) maskSources(sources []*convert.Source) {

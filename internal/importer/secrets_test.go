@@ -46,9 +46,16 @@ func TestNoSecretIsCopied(t *testing.T) {
 		card("https://a.example.com", `,"description":"See https://example.com/docs?key=SECRET."`),
 		`{"headers":{"X-Api-Key":"SECRET"},"tools":` + oneTool + `}`,
 		toolWith(`{"properties":{"db":{"default":"postgres://app:SECRET@db/main"}},"minProperties":1}`),
+		registryEntry("1", true, `{"url":"https://a.example.com/{k}","variables":{"k":{"isSecret":true,"default":"SECRET"}},"headers":[{"name":"X-A","value":"SECRET"}]}`),
+		`{"name":"a/b","packages":[{"registryType":"npm","identifier":"b","packageArguments":[{"value":"SECRET"}],"environmentVariables":[{"name":"A","default":"SECRET"}]}]}`,
+		card("https://a.example.com", `,"x-deploy":"SECRET","securitySchemes":{"k":{"type":"apiKey","in":"header","name":"K","value":"SECRET"}}`),
+		toolWith(`{"properties":{"api_key":{"type":"string","default":"SECRET"}}}`),
 	} {
-		out := t.TempDir()
-		report := mustRun(t, Options{Out: out, Loader: with(upstream.Options{Endpoint: testEndpoint})}, save(t, t.TempDir(), "source.json", strings.ReplaceAll(document, "SECRET", secret)))
+		out, endpoint := t.TempDir(), testEndpoint
+		if strings.Contains(document, `"url"`) || strings.Contains(document, `"packages"`) {
+			endpoint = ""
+		}
+		report := mustRun(t, Options{Out: out, Loader: with(upstream.Options{Endpoint: endpoint})}, save(t, t.TempDir(), "source.json", strings.ReplaceAll(document, "SECRET", secret)))
 		wantEqual(t, document, report.Counts, Counts{Written: 1})
 		wantNoLeak(t, out, report, nil)
 	}

@@ -4,8 +4,11 @@ import (
 	"bytes"
 	"fmt"
 	"maps"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
@@ -142,4 +145,29 @@ func testImportFolder(t *testing.T, old testproc.Program) {
 	}
 	n := current.Serve(t, "--skills", out)
 	testkit.Eventually(t, func() error { return n.Lists(node.Query{}, "test.edited-v1", "test.plain-v1") })
+}
+
+// The first release made ids of any host, and recorded a URL's path as it was.
+func testImportedURL(t *testing.T, old testproc.Program) {
+	const uuid = "0b5e4a52-7c1d-4f7e-9d55-0123456789ab"
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprint(w, `{"name": "Tides", "url": "http://0.0.0.0:8000/", "skills": [{"id": "chat"}]}`)
+	}))
+	defer server.Close()
+	out := t.TempDir()
+	old.Run(t, "import", server.URL+"/"+uuid, "--access", "private", "--out", out)
+	current.Run(t, "import", server.URL+"/"+uuid, "--out", out)
+
+	paths, err := filepath.Glob(filepath.Join(out, "[^.]*"))
+	must(t, err)
+	stem := filepath.Join(out, "ip.0-0-0-0.chat-v1")
+	if !slices.Equal(paths, []string{stem + ".json", stem + ".native"}) {
+		t.Fatalf("the id changed, or there is no native description: %s", paths)
+	}
+	if d := readFile(t, paths[0]); !bytes.Contains(d, []byte(`"private"`)) || !bytes.Contains(d, []byte(server.URL)) {
+		t.Errorf("it lost its access, or kept its wildcard host: %s", d)
+	}
+	if record := readFile(t, filepath.Join(out, ".skillnode-import")); bytes.Contains(record, []byte(uuid)) {
+		t.Errorf("the record still has the URL's secret: %s", record)
+	}
 }

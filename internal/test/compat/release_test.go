@@ -26,6 +26,7 @@ func TestFirstRelease(t *testing.T) {
 		"its backup is restored":                func(t *testing.T) { testBackup(t, old, current) },
 		"it restores our backup":                func(t *testing.T) { testBackup(t, current, old) },
 		"its import folder is known":            func(t *testing.T) { testImportFolder(t, old) },
+		"its imported ids are kept":             func(t *testing.T) { testImportedURL(t, old) },
 		"its skills reach us":                   func(t *testing.T) { testSync(t, old, current) },
 		"our skills reach it":                   func(t *testing.T) { testSync(t, current, old) },
 		"it relays native descriptions' skills": func(t *testing.T) { testNativesPassThrough(t, old) },

@@ -45,6 +45,7 @@ type document struct {
 // These tell the syntax of a file whose name does not.
 var (
 	looksJSON = regexp.MustCompile("^\\s*(\\{|//|/\\*|```json)")
+	looksRPC  = regexp.MustCompile(`^\s*\{\s*"(jsonrpc|result)"\s*:`)
 	looksTOML = regexp.MustCompile(`(?m)^\s*\[*\s*(mcp_servers|sources)\s*[.=\]]`)
 	looksYAML = regexp.MustCompile(`(?m)^(extensions|mcpServers|sources):`)
 )
@@ -64,6 +65,8 @@ func decode(path string, data []byte) (document, error) {
 		toJSON = fromYAML
 	case len(bytes.TrimSpace(text)) == 0:
 		return document{}, errors.New("it is empty")
+	case looksRPC.Match(text): // perhaps several answers, one to a line
+		return document{kind: savedDescription}, nil
 	case looksJSON.Match(text):
 		toJSON, fallback = fromJSONC, savedDescription
 	case looksTOML.Match(text):

@@ -1,4 +1,4 @@
-package importer
+package convert
 
 import (
 	"fmt"
@@ -8,7 +8,6 @@ import (
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
-	"github.com/skillnode/skillnode/internal/upstream"
 	"github.com/skillnode/skillnode/skill"
 )
 
@@ -58,7 +57,7 @@ func schemaCases() map[string]schemaCase {
 func TestInputSchemasKeepTheirMeaning(t *testing.T) {
 	for name, c := range schemaCases() {
 		t.Run(name, func(t *testing.T) {
-			inputs := importOne(t, toolWith(c.schema)).Inputs
+			inputs := convertOne(t, toolWith(c.schema)).Inputs
 			p := inputs[slices.IndexFunc(inputs, func(p skill.Parameter) bool { return p.Name == "p" })]
 			wantEqual(t, "type", p.Type, c.kind)
 			before, after := compile(t, c.schema), compile(t, string(p.Schema))
@@ -82,7 +81,7 @@ func TestParameters(t *testing.T) {
 		`{"oneOf":[{"properties":{"a":{}},"required":["a"]},{"properties":{"b":{"const":1}}}]}`: "a string? b number?",
 	} {
 		var got []string
-		for _, p := range importOne(t, toolWith(schema)).Inputs {
+		for _, p := range convertOne(t, toolWith(schema)).Inputs {
 			got = append(got, p.Name+" "+p.Type+map[bool]string{false: "?"}[p.Required])
 		}
 		wantEqual(t, schema, strings.Join(got, " "), want)
@@ -91,8 +90,8 @@ func TestParameters(t *testing.T) {
 
 func TestWhatParametersCannotSayIsKept(t *testing.T) {
 	schema := `{"properties":{"a":{},"b":{}},"oneOf":[{"required":["a"]},{"required":["b"]}]}`
-	wantMention(t, string(importOne(t, toolWith(schema)).JSON()), "native description")
-	wantMention(t, importOne(t, toolWith(`"{level: 0..255}"`)).Description, "{level: 0..255}")
+	wantMention(t, string(convertOne(t, toolWith(schema)).JSON()), "native description")
+	wantMention(t, convertOne(t, toolWith(`"{level: 0..255}"`)).Description, "{level: 0..255}")
 }
 
 func TestExplosiveSchemasAreRefused(t *testing.T) {
@@ -110,7 +109,7 @@ func TestExplosiveSchemasAreRefused(t *testing.T) {
 		`{"properties":{"` + long + `":{"properties":` + properties(`{}`) + `}}}`,
 		strings.Repeat(`{"not":`, 100) + `{}` + strings.Repeat(`}`, 100),
 	} {
-		report := mustRun(t, Options{Out: t.TempDir(), Loader: with(upstream.Options{Endpoint: testEndpoint})}, save(t, t.TempDir(), "tools.json", toolWith(schema)))
+		_, report := convertAll(t, at(testEndpoint), parse(t, toolWith(schema)))
 		wantMention(t, report.Skipped, "over the limit")
 	}
 }

@@ -1,0 +1,119 @@
+package convert
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"testing"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/skillnode/skillnode/internal/upstream"
+	"github.com/skillnode/skillnode/skill"
+)
+
+const testEndpoint = "https://mcp.example.com/mcp"
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func wantEqual[T any](t testing.TB, what string, got, want T) {
+	t.Helper()
+	if !reflect.DeepEqual(got, want) {
+		t.Fatalf("%s:\n got %.1500s\nwant %.1500s", what, fmt.Sprintf("%+v", got), fmt.Sprintf("%+v", want))
+	}
+}
+
+func wantMention(t testing.TB, got any, words ...string) {
+	t.Helper()
+	for _, word := range words {
+		if text := fmt.Sprint(got); !strings.Contains(text, word) {
+			t.Fatalf("%.1500q does not mention %q", text, word)
+		}
+	}
+}
+
+func card(url, more string) string {
+	return fmt.Sprintf(`{"name":"Agent","url":%q,"version":"1.0.0","skills":[{"id":"plan","name":"Plan"}]%s}`, url, more)
+}
+
+func registryEntry(version string, latest bool, remotes string) string {
+	return fmt.Sprintf(`{"server":{"name":"com.example/maps","version":%q,"remotes":[%s]},"_meta":{%q:{"isLatest":%t}}}`, version, remotes, registryMeta, latest)
+}
+
+const plainRemote = `{"type":"streamable-http","url":"https://maps.example.com/mcp"}`
+
+const oneTool = `[{"name":"get_time","description":"Tells the time.","inputSchema":{"type":"object","properties":{"zone":{"type":"string","default":"UTC"}}}}]`
+
+func saved(t testing.TB, name string) string {
+	t.Helper()
+	content, err := os.ReadFile(filepath.Join("testdata", name))
+	must(t, err)
+	return string(content)
+}
+
+func parse(t testing.TB, text string) Document {
+	t.Helper()
+	doc, err := Parse([]byte(text))
+	must(t, err)
+	return doc
+}
+
+// live is what a target gives if it is an MCP server of that name.
+func live(t testing.TB, target upstream.Target, name string, tools ...string) Document {
+	t.Helper()
+	listing := Listing{ServerInfo: fmt.Appendf(nil, `{"name":%q,"version":"1.2.3"}`, name), URL: target.URL, Transport: streamableHTTP}
+	for _, tool := range tools {
+		listing.Tools = append(listing.Tools, jsontext.Value(tool))
+	}
+	doc, err := listing.Document()
+	must(t, err)
+	return doc
+}
+
+func at(endpoint string) upstream.Target {
+	return upstream.Target{Options: upstream.Options{Endpoint: endpoint}}
+}
+
+type converted struct {
+	*skill.Descriptor
+	native string
+}
+
+func convertAll(t testing.TB, target upstream.Target, doc Document) ([]converted, Result) {
+	t.Helper()
+	result, err := Convert(target, doc)
+	must(t, err)
+	var all []converted
+	for _, s := range result.Skills {
+		d, err := skill.ParseDescriptor(s.Descriptor)
+		must(t, err)
+		all = append(all, converted{d, string(s.Native)})
+	}
+	return all, result
+}
+
+func only(t testing.TB, target upstream.Target, doc Document) converted {
+	t.Helper()
+	all, result := convertAll(t, target, doc)
+	if len(all) != 1 {
+		t.Fatalf("got %d skills; skipped: %v", len(all), result.Skipped)
+	}
+	return all[0]
+}
+
+// convertOne converts a document that describes one skill. A tool list with no URL is given one.
+func convertOne(t testing.TB, text string) converted {
+	t.Helper()
+	doc := parse(t, text)
+	if doc.format == toolList && !strings.Contains(text, `"url"`) {
+		return only(t, at(testEndpoint), doc)
+	}
+	return only(t, upstream.Target{}, doc)
+}

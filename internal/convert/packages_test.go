@@ -1,0 +1,53 @@
+package convert
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/skillnode/skillnode/internal/upstream"
+	"github.com/skillnode/skillnode/skill"
+)
+
+func TestCommandsNameTheirPackage(t *testing.T) {
+	for line, want := range map[string]string{
+		"npx -y @acme/tides@1.2.3 /home/me":                     "pkg:npm/%40acme/tides@1.2.3",
+		`C:\nodejs\npx.cmd tides@latest`:                        "pkg:npm/tides",
+		"cmd /c npx --package=tides@^2 tide-server":             "pkg:npm/tides",
+		"pnpm dlx tides":                                        "pkg:npm/tides",
+		"uvx --python 3.12 Tide_Tables[cli]==0.5rc1":            "pkg:pypi/tide-tables@0.5rc1",
+		"uv tool run --from tides@1.0 serve":                    "pkg:pypi/tides@1.0",
+		"dnx Acme.Tides@1.0.0 --yes":                            "pkg:nuget/Acme.Tides@1.0.0",
+		"docker run -i --rm -e A -v /a:/b ghcr.io/acme/tides:2": "pkg:docker/acme/tides@2?repository_url=ghcr.io",
+		"podman run --name=x mcp/tides":                         "pkg:docker/mcp/tides",
+
+		"python server.py":                     "stdio:my-tides",
+		"npx":                                  "stdio:my-tides",
+		"npx ./tides":                          "stdio:my-tides",
+		"npx tsx server.ts":                    "stdio:my-tides",
+		"npx mcp-remote https://a.example.com": "stdio:my-tides",
+		"npx --registry https://npm.example.com tides":   "stdio:my-tides",
+		"uvx --from git+https://example.com/tides tides": "stdio:my-tides",
+		"docker run tides":                "stdio:my-tides",
+		"docker run localhost:5000/tides": "stdio:my-tides",
+	} {
+		words := strings.Fields(line)
+		target := upstream.Target{Name: "My Tides", Command: &upstream.Command{Program: words[0], Args: words[1:]}}
+		s := only(t, target, live(t, target, "tides", search))
+		wantEqual(t, line, []any{s.ID, s.Endpoint.URL, s.Access}, []any{"tides.search-v1", want, skill.Public})
+		wantEqual(t, line+" has a package", strings.Contains(s.native, `"packages"`), strings.HasPrefix(want, "pkg:"))
+	}
+}
+
+func TestPackagesNameOnlyTheirVariables(t *testing.T) {
+	const want = `"identifier":"mcp/tides:2","version":"2","runtimeHint":"docker","transport":{"type":"stdio"},` +
+		`"environmentVariables":[{"name":"PORT","isRequired":true},{"name":"TIDES_KEY","isRequired":true,"isSecret":true}]}]`
+	target := upstream.Target{Command: &upstream.Command{
+		Program: "docker", Args: strings.Fields("run -e PORT=1 -e TIDES_KEY mcp/tides:2 --verbose"), Env: map[string]string{"TIDES_KEY": "k"},
+	}}
+	listed := `{"name":"a/b","packages":[{"registryType":"oci","identifier":"mcp/tides:2","version":"2","runtimeHint":"docker","packageArguments":[{"value":"x"}],
+		"environmentVariables":[{"name":"PORT","isRequired":true,"default":"1"},{"name":"TIDES_KEY","isRequired":true,"value":"k"}]}]}`
+	for _, s := range []converted{only(t, target, live(t, target, "tides", search)), convertOne(t, listed)} {
+		wantMention(t, s.native, want)
+		wantMention(t, string(s.JSON()), `"url":"pkg:docker/mcp/tides@2"`, `"access":"restricted"`, "TIDES_KEY", "takes arguments")
+	}
+}
