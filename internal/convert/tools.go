@@ -140,6 +140,9 @@ func (src *Source) readToolServer(doc Document) (toolServer, bool) {
 		s.name, s.secrets = s.Name, s.secrets.with(more)
 	} else {
 		s.name = cmp.Or(info.get("name").text(), f.get("server").text(), f.get("name").text())
+		if strings.Contains(s.name, hidden) { // it is also an argument, as the name of an image or a module often is
+			s.name = cmp.Or(src.target.Name, s.name)
+		}
 		instructions, _, _ := strings.Cut(f.get("instructions").text(), "\n")
 		s.serverJSON = serverJSON{
 			Name: s.name, Title: info.get("title").text(), Description: cmp.Or(info.get("description").text(), instructions),
