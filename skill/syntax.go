@@ -77,7 +77,7 @@ func survey(text []byte) (outline, error) {
 			actual = "an array"
 		}
 		return o, invalid(nil, Fault{
-			Message:  "the document is " + actual + "; write one JSON object, either a descriptor or an index",
+			Message:  "the document is " + actual + "; write one JSON object",
 			Expected: "an object",
 			Actual:   actual,
 		})
@@ -89,7 +89,7 @@ func explainSyntax(text []byte, err error) error {
 	var syntax *jsontext.SyntacticError
 	if !errors.As(err, &syntax) { // reading from memory leaves only io.EOF
 		return invalid(nil, Fault{
-			Message:  "the document is empty; write a descriptor or an index as JSON",
+			Message:  "the document is empty; write one JSON object",
 			Expected: "an object",
 			Actual:   "nothing",
 		})
@@ -143,13 +143,13 @@ func likelyCause(text []byte, offset int, err *jsontext.SyntacticError) string {
 	case next > unicode.MaxASCII && (unicode.IsSpace(next) || unicode.Is(unicode.Cf, next)):
 		return fmt.Sprintf("the invisible character %U; remove it or use a plain space", next)
 	case len(before) == 0 && next == '<':
-		return "this is HTML or XML; a descriptor or an index is JSON"
+		return "this is HTML or XML; the document must be JSON"
 	case next == '`':
 		return "a Markdown code fence; keep only the JSON between the fences"
 	case bytes.HasPrefix(rest, []byte("NaN")) || bytes.HasPrefix(rest, []byte("Infinity")):
 		return "JSON has no NaN or Infinity; use a finite number"
 	case err.JSONPointer == "" && !bytes.HasPrefix(before, []byte("{")):
-		return "this is not JSON; a descriptor or an index begins with {"
+		return "this is not JSON; the document must begin with {"
 	case strings.Contains(said, "expecting ','") && strings.ContainsRune(`"{[`, next):
 		return `a comma is missing before this, or a quote inside a string needs a backslash (\")`
 	case unicode.IsLetter(next):

@@ -139,7 +139,7 @@ func whereUsable(s node.Skill) string {
 	case s.Publisher.OutOfReach:
 		return "its host only"
 	case s.HostOnly:
-		return "this host only"
+		return "this node's host"
 	}
 	return ""
 }

@@ -161,7 +161,7 @@ func TestOtherNodesHostOnlySkillsRankLast(t *testing.T) {
 	listAs(c, "stopped", listing.Stopped, record("sea", "Sea", "Waves, currents, winds, fog, ice, salt and tides."))
 
 	want := []string{"self", "weak", "stopped", "exact", "twin"}
-	for limit := range len(want) {
+	for limit := range want {
 		if got := publishersFound(t, c, listing.Query{Text: "tides", Limit: limit + 1}); !slices.Equal(got, want[:limit+1]) {
 			t.Errorf("got %q, want %q", got, want[:limit+1])
 		}
