@@ -23,9 +23,11 @@ Headers = dict[str, str]
 
 def find(bridge: str, sentence: str, publisher: str) -> tuple[Json, Json]:
     """Return the descriptor and the native description of the best match that can be called from here."""
-    query = {"q": sentence, "publisher": publisher, "expand": "details", "limit": 20}
+    query = {"q": sentence, "publisher": publisher, "expand": "publisher,details", "limit": 20}
+    here = get(f"{bridge}/status")["peer_id"]
     for skill in get(f"{bridge}/skills", query)["skills"]:
-        if skill.get("native") in ("mcp", "a2a") and not skill.get("host_only"):
+        reachable = not skill.get("host_only") or skill["publisher"]["peer_id"] == here
+        if reachable and skill.get("native") in ("mcp", "a2a"):
             url = skill["descriptor_url"]
             return get(url), get(url.removesuffix("descriptor.json") + "native.json")
     sys.exit("no skill that can be called from here matches")
@@ -63,8 +65,10 @@ async def call_tool(native: Json, arguments: Json, headers: Headers) -> None:
                 client = Client(sse_client(url, headers))
             case {"remotes": [{"url": url}, *_]}:
                 client = Client(streamable_http_client(url, http_client=http))
+            case {"packages": [package, *_]}:
+                client = Client(command(package))
             case _:
-                client = Client(command(server["packages"][0]))
+                sys.exit("it is a command that only its host's configuration can start")
         async with client:
             result = await client.call_tool(native["tool"]["name"], arguments)
     text = "\n".join(part.text for part in result.content if part.type == "text")
