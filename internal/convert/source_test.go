@@ -146,3 +146,10 @@ func TestOnlyEnabledToolsAreConverted(t *testing.T) {
 	target := upstream.Target{URL: testEndpoint, EnabledTools: []string{"a", "b"}, DisabledTools: []string{"b"}}
 	wantEqual(t, "name", only(t, target, live(t, target, "tides", `{"name":"a"}`, `{"name":"b"}`, `{"name":"c"}`)).Name, "a")
 }
+
+func TestABridgeInAClientConfigurationIsPassedOver(t *testing.T) {
+	target := upstream.Target{Name: "fleet", URL: "https://skills.example.com/mcp"}
+	if all, _ := convertAll(t, target, live(t, target, "skillnode", `{"name":"find_skills"}`)); len(all) > 0 {
+		t.Errorf("got %s", all[0].ID)
+	}
+}

@@ -39,6 +39,10 @@ func (b *Batch) addTools(src *Source, doc Document) error {
 	if !reachable && len(doc.items) > 0 { // an empty list needs no endpoint
 		return errors.New("a tool list does not say where its server is; add --endpoint URL")
 	}
+	if src.target.Name != "" && s.name == "skillnode" {
+		b.note(src, "", "it is skillnode's own entry, and is passed over")
+		return nil
+	}
 	common := Draft{Source: src, service: s.name, formerHost: s.formerHost}
 	common.Origin = b.serviceOrigin(common)
 	common.Version = semVer(s.Version)
