@@ -4,6 +4,8 @@ package upstream
 
 import (
 	"net/http"
+	"reflect"
+	"slices"
 
 	"github.com/skillnode/skillnode/skill"
 )
@@ -26,6 +28,23 @@ type Target struct {
 	EnabledTools, DisabledTools []string
 
 	Options
+}
+
+// Hides reports whether t names the same thing as other and asks for narrower access, so
+// that other must not be published. One with its own access and prefix was meant as a second listing.
+func (t Target) Hides(other Target) bool {
+	narrower := t.Access != other.Access && Narrowest(t.Access, other.Access) == t.Access && t.Access != skill.Public
+	return narrower && (other.Access == "" || other.Prefix == t.Prefix) &&
+		t.URL == other.URL && t.Path == other.Path && reflect.DeepEqual(t.Command, other.Command)
+}
+
+// Narrowest returns the access that shows a skill to fewer. An empty one gives way to any other.
+func Narrowest(a, b skill.Access) skill.Access {
+	widestFirst := []skill.Access{skill.Public, skill.Restricted, skill.Private}
+	if slices.Index(widestFirst, a) > slices.Index(widestFirst, b) {
+		return a
+	}
+	return b
 }
 
 // Command starts an MCP server that speaks on standard input and output.

@@ -138,6 +138,21 @@ func TestClashIsSettledByOrderAndNotBySpeed(t *testing.T) {
 	r.wantHistory("high:public")
 }
 
+func TestServerThatAnotherArgumentMakesPrivateIsNeverPublic(t *testing.T) {
+	t.Parallel()
+	h := newHost(t, tools("high"))
+	r := record(t, time.Second, h.url, save(t, t.TempDir(), "sources.json", `{"sources":[{"from":%q,"access":"private","prefix":"ours"}]}`, h.url))
+	r.await("high:private")
+	r.wantHistory("high:private")
+}
+
+func TestClashGoesToTheSkillThatOtherHostsCanUse(t *testing.T) {
+	t.Parallel()
+	first, second := newHost(t, tools("high")), newHost(t, tools("high"))
+	r := record(t, time.Second, first.url, save(t, t.TempDir(), "sources.json", `{"sources":[{"from":%q,"endpoint":"http://10.0.0.7/mcp"}]}`, second.url))
+	r.awaitProblem(fmt.Sprintf("from %s hides the one from %s", second.url, first.url))
+}
+
 func TestPrivateCopyWinsAndItsIDStaysPrivate(t *testing.T) {
 	t.Parallel()
 	private := newHost(t, tools("high"))

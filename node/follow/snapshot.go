@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/skillnode/skillnode/internal/convert"
+	"github.com/skillnode/skillnode/internal/upstream"
 	"github.com/skillnode/skillnode/node/problem"
 	"github.com/skillnode/skillnode/node/source"
 	"github.com/skillnode/skillnode/skill"
@@ -28,6 +29,7 @@ func (s *Source) snapshot() source.Snapshot {
 		followers = append(followers, a.followers...)
 		snapshot.Problems = append(snapshot.Problems, a.problems...)
 	}
+	followers = withoutHidden(followers)
 	winners := settle(followers)
 	for _, f := range followers {
 		status := source.Status{Name: f.name, Pending: !f.state.checked, Error: f.state.err, Notes: f.state.notes}
@@ -52,12 +54,20 @@ func (s *Source) snapshot() source.Snapshot {
 	return snapshot
 }
 
-// settle gives each id to the claim with the narrowest access, and among those to the first.
+// withoutHidden leaves out a server that another argument names with narrower access, even before that one has answered.
+func withoutHidden(followers []*follower) []*follower {
+	return slices.DeleteFunc(slices.Clone(followers), func(f *follower) bool {
+		return slices.ContainsFunc(followers, func(other *follower) bool { return other.target.Hides(f.target) })
+	})
+}
+
+// settle gives each id to the claim with the narrowest access, then to one that other hosts can use, and then to the first.
 func settle(followers []*follower) map[string]claim {
 	winners := map[string]claim{}
 	for _, f := range followers {
 		for _, own := range f.state.skills {
-			if first, taken := winners[own.ID]; !taken || narrower(own.Access, first.Access) {
+			first, taken := winners[own.ID]
+			if !taken || narrower(own.Access, first.Access) || own.Access == first.Access && first.HostOnly && !own.HostOnly {
 				winners[own.ID] = claim{own, f}
 			}
 		}
@@ -87,10 +97,7 @@ func (s *Source) review(c, winner claim) (published *source.Skill, trouble strin
 	return c.Skill, ""
 }
 
-func narrower(a, b skill.Access) bool {
-	widestFirst := []skill.Access{skill.Public, skill.Restricted, skill.Private}
-	return slices.Index(widestFirst, a) > slices.Index(widestFirst, b)
-}
+func narrower(a, b skill.Access) bool { return upstream.Narrowest(a, b) != b }
 
 func withAccess(original *source.Skill, access skill.Access) (*source.Skill, error) {
 	d, err := skill.ParseDescriptor(original.Descriptor)

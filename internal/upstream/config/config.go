@@ -197,7 +197,9 @@ func (r *reader) add(t upstream.Target, s scope) {
 	}
 	t.Secrets = slices.Concat(t.Secrets, s.secrets)
 	t.Options = s.options
-	r.Targets = append(r.Targets, t)
+	if !slices.ContainsFunc(r.Targets, func(earlier upstream.Target) bool { return earlier.Hides(t) }) {
+		r.Targets = append(slices.DeleteFunc(r.Targets, t.Hides), t)
+	}
 }
 
 func (r *reader) report(s scope, entry string, err error) {
@@ -214,12 +216,11 @@ func merge(inner, outer http.Header) http.Header {
 
 // override returns inner with what outer sets. Neither can widen the other's access.
 func override(inner, outer upstream.Options) upstream.Options {
-	widestFirst := []skill.Access{"", skill.Public, skill.Restricted, skill.Private}
 	return upstream.Options{
 		Endpoint: cmp.Or(outer.Endpoint, inner.Endpoint),
 		Prefix:   cmp.Or(outer.Prefix, inner.Prefix),
 		Type:     cmp.Or(outer.Type, inner.Type),
-		Access:   widestFirst[max(0, slices.Index(widestFirst, inner.Access), slices.Index(widestFirst, outer.Access))],
+		Access:   upstream.Narrowest(inner.Access, outer.Access),
 	}
 }
 

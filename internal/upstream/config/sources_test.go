@@ -56,3 +56,14 @@ func TestASourceThatCannotBeReadLosesNoOther(t *testing.T) {
 		want(t, load(t, "s.json", `{"sources": [`+entry+`, {"from": "http://good/"}]}`, "mcp.json", threeServers), "http://good/", "problem: DIR/"+problem)
 	}
 }
+
+func TestAServerThatIsNamedTwiceHasTheNarrowerAccess(t *testing.T) {
+	const all, private = `{"from": "mcp.json", "only": ["memory", "web"]}`, `{"from": "mcp.json", "only": ["memory"], "access": "private", "prefix": "p"}`
+	const public = `{"from": "mcp.json", "only": ["memory"], "access": "public", "prefix": "q"}`
+	both := func(first, second string) string {
+		return load(t, "s.json", `{"sources": [`+first+", "+second+`]}`, "mcp.json", threeServers)
+	}
+	want(t, both(all, private), "web http://w/", `memory ["m"] in DIR p private`)
+	want(t, both(private, all), `memory ["m"] in DIR p private`, "web http://w/")
+	want(t, both(private, public), `memory ["m"] in DIR p private`, `memory ["m"] in DIR q public`)
+}
