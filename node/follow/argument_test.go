@@ -48,7 +48,7 @@ func TestBrokenFileNeitherPublishesNorKeepsPublic(t *testing.T) {
 	save(t, dir, "sources.json", `{"sources": [{"from": "mcp.json", "access": "private"}]}`)
 	r.await("high:private")
 
-	save(t, dir, "sources.json", `{"sources": [{"from": "mcp.json", "acess": "private"}]}`) //nolint:misspell // the slip under test
+	save(t, dir, "sources.json", `{"sources": [{"from": "mcp.json", "acess": "private"}]}`)
 	r.awaitProblem("sources.json: source 1")
 	r.wantHistory("high:private")
 	save(t, dir, "sources.json", `{"sources": [{"from": "mcp.json"}]}`)
