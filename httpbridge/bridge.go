@@ -63,8 +63,9 @@ func New(n *node.Node, opts Options) http.Handler {
 func (b *bridge) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	started := time.Now()
 	c := newCall(w, r, b.node)
-	route := b.routes.match(r.Method, c.Path)
-	if err := b.serve(c, route); err != nil {
+	matches := b.routes.match(r.Method, c.escapedPath)
+	route := matches[0].route
+	if err := b.serve(c, matches); err != nil {
 		b.refuse(c, route, err)
 	}
 	if !c.paced { // an answer without a body is written after we return
@@ -73,8 +74,8 @@ func (b *bridge) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	b.metrics.observe(c, route, time.Since(started))
 }
 
-func (b *bridge) serve(c *call, route *route) error {
-	if err := b.gate.admit(c, route.audience); err != nil {
+func (b *bridge) serve(c *call, matches []match) error {
+	if err := b.gate.admit(c, matches[0].audience); err != nil {
 		return err
 	}
 	c.limits = b.anonymous
@@ -83,14 +84,14 @@ func (b *bridge) serve(c *call, route *route) error {
 	}
 	connections.countRequest(c, +1)
 	defer connections.countRequest(c, -1)
-	return route.serve(c)
+	return serveFirst(c, matches)
 }
 
 // refuse sends the route's error body. A handler returns an error only if it has sent nothing.
 func (b *bridge) refuse(c *call, route *route, err error) {
 	refusal := refusalFor(err)
 	if refusal.Status == 0 {
-		b.logger.Error("a request failed", "route", route.pattern, "error", err)
+		b.logger.Error("a request failed", "route", route.name, "error", err)
 		refusal.Status = http.StatusServiceUnavailable
 		if !c.grant.Owner {
 			refusal.Message = "the node could not answer; its log says why"
@@ -109,6 +110,6 @@ func (b *bridge) refuse(c *call, route *route, err error) {
 	reason := cmp.Or(refusal.Reason, reasons[refusal.Status], "invalid")
 	b.metrics.refused(c, reason)
 	// The path, the query and the message stay out of the log: a client may have put a token in them.
-	b.logger.Debug("request refused", "route", route.pattern, "status", refusal.Status, "reason", reason, "client", c.r.RemoteAddr)
+	b.logger.Debug("request refused", "route", route.name, "status", refusal.Status, "reason", reason, "client", c.r.RemoteAddr)
 	_ = c.sendJSON(refusal.Status, route.errorBody(refusal)) // strings and numbers always encode
 }

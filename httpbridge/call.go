@@ -49,6 +49,8 @@ type call struct {
 	r    *http.Request
 	node *node.Node
 
+	path, escapedPath string // relative to the bridge
+
 	grant             node.Grant
 	ownAuthentication bool // the grant is from Options.Authenticate
 	limits            *limits
@@ -56,9 +58,9 @@ type call struct {
 }
 
 func newCall(w http.ResponseWriter, r *http.Request, n *node.Node) *call {
-	c := &call{Request: view.Request{Path: r.URL.Path, Query: r.URL.RawQuery}, w: w, r: r, node: n}
-	if !strings.HasPrefix(c.Path, "/") { // the stripped prefix ended in a slash
-		c.Path = "/" + c.Path
+	c := &call{Request: view.Request{Query: r.URL.RawQuery}, w: w, r: r, node: n, path: r.URL.Path, escapedPath: r.URL.EscapedPath()}
+	if !strings.HasPrefix(c.path, "/") { // the stripped prefix ended in a slash
+		c.path = "/" + c.path
 	}
 	if r.ContentLength != 0 { // even a body that we never read is drained by net/http
 		c.allowReading(time.Now().Add(bodyGrace))
@@ -88,7 +90,7 @@ func (c *call) baseURL() string {
 			host = local.String()
 		}
 	}
-	return scheme + host + mountPath(c.r.RequestURI, c.Path)
+	return scheme + host + mountPath(c.r.RequestURI, c.path)
 }
 
 // mountPath returns, escaped, what was stripped from the front of a request's target to leave path.

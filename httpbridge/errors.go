@@ -22,6 +22,11 @@ func refusalFor(err error) *view.Error {
 	return refusal
 }
 
+// isAbsence reports whether an error says that the caller can see nothing at a path.
+func isAbsence(err error) bool {
+	return errors.Is(err, view.ErrConcealed) || refusalFor(err).Status == http.StatusNotFound
+}
+
 // statusOf is the one place where the node's errors meet HTTP.
 func statusOf(err error) int {
 	var badDocument *skill.ValidationError

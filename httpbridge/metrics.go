@@ -56,7 +56,7 @@ func newTraffic(caller string, table routes) *traffic {
 		}, []string{"reason"}),
 	}
 	for _, r := range table {
-		t.times[r] = times.WithLabelValues(r.method, r.pattern)
+		t.times[r] = times.WithLabelValues(r.method, r.name)
 	}
 	t.registry.MustRegister(times, t.refusals)
 	return t

@@ -53,7 +53,7 @@ func (r limitedReader) Find(ctx context.Context, q listing.Query) (listing.Resul
 // delegate hands a call to a handler that knows nothing of the bridge.
 func delegate(ctx context.Context, c *call, inner http.Handler, body []byte, cacheControl []string) error {
 	r := c.r.Clone(ctx)
-	r.URL.Path, r.URL.RawPath, r.Body = c.Path, "", io.NopCloser(bytes.NewReader(body))
+	r.URL.Path, r.URL.RawPath, r.Body = c.path, "", io.NopCloser(bytes.NewReader(body))
 	w := &delegateWriter{call: c, cacheControl: cacheControl}
 	inner.ServeHTTP(w, r)
 	if w.refused {

@@ -44,9 +44,9 @@ func (c *contract) at(pointer jsontext.Pointer) (map[string]any, jsontext.Pointe
 func (c *contract) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	c.t.Helper()
 	c.site.handler.ServeHTTP(w, r)
-	answer, route := w.(*httptest.ResponseRecorder), c.site.bridge().routes.match(r.Method, r.URL.Path)
-	name := route.method + " " + route.pattern
-	responses := jsontext.Pointer("/paths").AppendToken(route.pattern).AppendToken(strings.ToLower(route.method)).AppendToken("responses")
+	answer, route := w.(*httptest.ResponseRecorder), c.site.bridge().routes.match(r.Method, r.URL.EscapedPath())[0]
+	name := route.method + " " + route.name
+	responses := jsontext.Pointer("/paths").AppendToken(route.name).AppendToken(strings.ToLower(route.method)).AppendToken("responses")
 	response, where := c.at(responses.AppendToken(strconv.Itoa(answer.Code)))
 	if answer.Code >= http.StatusBadRequest {
 		response, where = c.at(responses.AppendToken("default"))
@@ -131,7 +131,7 @@ func TestAnswersMatchTheAPIDescription(t *testing.T) {
 	manual := testkit.ReadDoc(t, "docs/http.md")
 	table := near.bridge().routes
 	for _, r := range table[:len(table)-1] {
-		name := r.method + " " + r.pattern
+		name := r.method + " " + r.name
 		equal(t, name+" succeeded", c.succeeded[name], true)
 		equal(t, name+" is in the manual", strings.Contains(manual, "`"+name+"`"), true)
 	}

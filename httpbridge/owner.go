@@ -4,7 +4,6 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
-	"strings"
 
 	"github.com/go-json-experiment/json"
 
@@ -35,7 +34,7 @@ func postToken(c *call) error {
 }
 
 func deleteToken(c *call) error {
-	if err := c.node.RevokeToken(strings.TrimPrefix(c.Path, "/tokens/")); err != nil {
+	if err := c.node.RevokeToken(c.Vars["name"]); err != nil {
 		return err
 	}
 	return c.sendNoContent()

@@ -6,8 +6,6 @@ import (
 	"sync"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
-
-	"github.com/skillnode/skillnode/internal/view"
 )
 
 const (
@@ -18,9 +16,8 @@ const (
 
 // answerKey has everything in a request that its answer's bytes depend on.
 type answerKey struct {
-	view.Request
-	base                        string
-	private, credentialed, gzip bool
+	path, query, base                         string
+	offersSigned, private, credentialed, gzip bool
 }
 
 // prepared keeps the answers that were used last, within a number of bytes.
@@ -38,7 +35,7 @@ func newPrepared(budget int) *prepared {
 }
 
 func cost(key answerKey, a *answer) int {
-	return entryOverhead + len(key.Path) + len(key.Query) + len(key.base) + cap(a.body)
+	return entryOverhead + len(key.path) + len(key.query) + len(key.base) + cap(a.body)
 }
 
 func (p *prepared) get(key answerKey) *answer {
@@ -59,6 +56,6 @@ func (p *prepared) put(key answerKey, a *answer) {
 	for p.free < 0 {
 		p.answers.RemoveOldest()
 	}
-	key.Path, key.Query = strings.Clone(key.Path), strings.Clone(key.Query) // or they keep the whole request line
+	key.path, key.query = strings.Clone(key.path), strings.Clone(key.query) // or they keep the whole request line
 	p.answers.Add(key, a)
 }

@@ -99,7 +99,7 @@ func TestPrivateChangeMovesNoPublicTime(t *testing.T) {
 // addView serves a view whose refusals are the bare message.
 func (s site) addView(path string, render view.Func) {
 	b := s.bridge()
-	added := &route{http.MethodGet, path, members, b.views.of(render), func(e *view.Error) any { return e.Message }, path, true, ""}
+	added := &route{http.MethodGet, path, parsePattern(path), members, b.views.of(render), func(e *view.Error) any { return e.Message }}
 	b.routes = slices.Insert(b.routes, 0, added)
 	b.metrics.track(b.routes)
 }

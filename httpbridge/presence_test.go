@@ -31,7 +31,7 @@ func TestPreparedAnswersFollowPresence(t *testing.T) {
 		s.get("/peers/"+first+"/presence").want(t, 200, `{"presence":"connected"}`)
 		s.get("/skills")
 		plain := answerKey{base: local}
-		plain.Path = "/skills"
+		plain.path = "/skills"
 		prepared := s.bridge().views.prepared.get(plain)
 
 		replicas[first].Unplug()

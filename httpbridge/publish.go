@@ -3,7 +3,6 @@ package httpbridge
 import (
 	"net/http"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -16,7 +15,7 @@ import (
 
 // idToChange returns the id in the path, if the caller may change it.
 func idToChange(c *call) (string, error) {
-	id := strings.TrimPrefix(c.Path, "/skills/")
+	id := c.Vars["id"]
 	switch {
 	case c.grant.MayChange(id):
 		return id, skill.ValidateID(id)

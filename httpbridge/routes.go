@@ -1,6 +1,7 @@
 package httpbridge
 
 import (
+	"cmp"
 	"context"
 	_ "embed"
 	"net/http"
@@ -16,30 +17,21 @@ type handler func(*call) error
 
 type route struct {
 	method    string // GET takes HEAD too
-	pattern   string
+	name      string // its path in the manual, the OpenAPI description and the metrics
+	pattern   pattern
 	audience  audience
 	serve     handler
 	errorBody func(*view.Error) any
-
-	prefix string // of the pattern, up to its first variable other than {peer}
-	exact  bool   // it has no such variable
-	suffix string // that follows the variable, if a path must have it
 }
 
-// routes matches decoded paths as they are. http.ServeMux would clean them and redirect,
-// and an id may hold doubled slashes and dot segments. The last route takes what no other does.
+// routes are tried in order. The last one takes what no other does.
 type routes []*route
 
 func (b *bridge) newRoutes(version string) (table routes) {
 	// with returns a function that adds routes whose refusals have that body.
 	with := func(errorBody func(*view.Error) any) func(string, string, audience, handler) {
-		return func(method, pattern string, to audience, serve handler) {
-			prefix, rest, variable := strings.Cut(withoutPeer(pattern), "{")
-			_, suffix, _ := strings.Cut(rest, "}")
-			if suffix == "/descriptor.json" { // these routes also take the paths of the skills folder
-				suffix = ""
-			}
-			table = append(table, &route{method, pattern, to, serve, errorBody, prefix, !variable, suffix})
+		return func(method, path string, to audience, serve handler) {
+			table = append(table, &route{method, strings.ReplaceAll(path, "...", ""), parsePattern(path), to, serve, errorBody})
 		}
 	}
 	provider, monitor, stopping := &ssp.Provider{Node: b.node}, monitor{b.node, version}, newShutdowns()
@@ -48,13 +40,15 @@ func (b *bridge) newRoutes(version string) (table routes) {
 	add("GET", "/.well-known/skill-sharing", everyone, onlyParameter("type", b.views.of(provider.Index)))
 	add("GET", "/.well-known/fayid", everyone, b.views.of(provider.Keys))
 	add("GET", "/skills", members, b.views.of(provider.Registry))
-	add("GET", "/skills/{id}/native.json", everyone, b.views.of(provider.OwnNative))
-	add("GET", "/peers/{peer}/skills/{id}/native.json", members, b.views.of(provider.PeerNative))
-	add("GET", "/skills/{id}/descriptor.json", everyone, b.views.of(provider.OwnDescriptor))
-	add("GET", "/peers/{peer}/skills/{id}/descriptor.json", members, b.views.of(provider.PeerDescriptor))
+	add("GET", "/skills/{id...}/native.json", everyone, b.views.of(provider.OwnNative))
+	add("GET", "/peers/{peer}/skills/{id...}/native.json", members, b.views.of(provider.PeerNative))
+	add("GET", "/skills/{id...}/descriptor.json", everyone, b.views.of(provider.OwnDescriptor))
+	add("GET", "/peers/{peer}/skills/{id...}/descriptor.json", members, b.views.of(provider.PeerDescriptor))
+	add("GET", "/skills/{path...}", everyone, b.views.of(provider.OwnDescriptorAt))
+	table[len(table)-1].name = "/skills/{id}/descriptor.json"
 	add("GET", "/peers/{peer}/presence", members, getPresence)
-	add("PUT", "/skills/{id}", tokenHolders, putSkill)
-	add("DELETE", "/skills/{id}", tokenHolders, deleteSkill)
+	add("PUT", "/skills/{id...}", tokenHolders, putSkill)
+	add("DELETE", "/skills/{id...}", tokenHolders, deleteSkill)
 	add("GET", "/events", members, serveEvents(b.gate, stopping))
 	add("GET", "/status", members, monitor.getStatus)
 	add("GET", "/network", members, b.views.of(monitor.network))
@@ -64,56 +58,63 @@ func (b *bridge) newRoutes(version string) (table routes) {
 	add("GET", "/openapi.json", members, b.views.of(openAPI))
 	add("GET", "/tokens", owner, getTokens)
 	add("POST", "/tokens", owner, postToken)
-	add("DELETE", "/tokens/{name}", owner, deleteToken)
+	add("DELETE", "/tokens/{name...}", owner, deleteToken)
 	add("GET", "/backup", owner, serveBackup(b.logger))
 	add("POST", "/mcp", members, serveMCP(version, stopping))
 	add("GET", "/", everyone, servePage) // the page holds no data, and asks for a token itself
-	add("GET", "/ui/{file}", everyone, servePage)
-	add("other", "other", members, func(c *call) error { return table.explainMismatch(c) })
-	return table
+	add("GET", "/ui/{file...}", everyone, servePage)
+	explain := func(c *call) error { return table.explainMismatch(c) }
+	return append(table, &route{"other", "other", nil, members, explain, ssp.Refusal})
 }
 
-// withoutPeer blanks the peer in a path or pattern under /peers/, so that routes can differ in what follows it.
-func withoutPeer(path string) string {
-	peer, rest := cutPeer(path)
-	if peer == "" {
-		return path
-	}
-	return "/peers/*/" + rest
+// A match is a route that takes a request, and the values of its variables.
+type match struct {
+	*route
+	vars map[string]string
 }
 
-func cutPeer(path string) (peer, rest string) {
-	if under, ok := strings.CutPrefix(path, "/peers/"); ok {
-		peer, rest, _ = strings.Cut(under, "/")
-	}
-	return peer, rest
-}
-
-// covers takes a path withoutPeer, and lets any other variable take all the rest of it but the suffix.
-func (r *route) covers(path string) bool {
-	if r.exact {
-		return path == r.prefix
-	}
-	return len(path) > len(r.prefix)+len(r.suffix) && strings.HasPrefix(path, r.prefix) && strings.HasSuffix(path, r.suffix)
-}
-
-func (rs routes) match(method, path string) *route {
+// match returns every route that takes a request, and at least one.
+func (rs routes) match(method, escapedPath string) (matches []match) {
 	if method == http.MethodHead {
 		method = http.MethodGet
 	}
-	path = withoutPeer(path)
+	segments := segmentsOf(escapedPath)
 	for _, r := range rs {
-		if r.method == method && r.covers(path) {
-			return r
+		if r.method != method {
+			continue
+		}
+		if vars, ok := r.pattern.match(segments); ok {
+			matches = append(matches, match{r, vars})
 		}
 	}
-	return rs[len(rs)-1]
+	if matches == nil {
+		return []match{{route: rs[len(rs)-1]}}
+	}
+	return matches
+}
+
+// serveFirst answers with the first match that has something at the path, or else refuses as the first does.
+// A path can be read in several ways, since an id's slashes need not be escaped.
+func serveFirst(c *call, matches []match) (refusal error) {
+	for _, m := range matches {
+		if m.audience != matches[0].audience { // which is whom the gate admitted
+			continue
+		}
+		c.Vars = m.vars
+		err := m.serve(c)
+		if err == nil || !isAbsence(err) {
+			return err
+		}
+		refusal = cmp.Or(refusal, err)
+	}
+	return refusal
 }
 
 func (rs routes) explainMismatch(c *call) error {
 	var methods []string
+	segments := segmentsOf(c.escapedPath)
 	for _, r := range rs {
-		if r.covers(withoutPeer(c.Path)) {
+		if _, ok := r.pattern.match(segments); ok {
 			methods = append(methods, strings.Replace(r.method, "GET", "GET, HEAD", 1))
 		}
 	}

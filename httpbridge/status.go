@@ -49,8 +49,7 @@ func (m monitor) getReadiness(c *call) error {
 }
 
 func getPresence(c *call) error {
-	peer, _ := cutPeer(c.Path)
-	presence, err := c.reader().Check(c.r.Context(), peer)
+	presence, err := c.reader().Check(c.r.Context(), c.Vars["peer"])
 	if err != nil {
 		return err
 	}

@@ -21,6 +21,9 @@ var (
 	ErrNoRoute    = Errorf(http.StatusNotFound, "there is nothing at this path; /openapi.json lists the routes")
 )
 
+// ErrConcealed reads as ErrNeedsToken does. In edition 1.0 it takes the place of 404 for an anonymous caller.
+var ErrConcealed = Errorf(http.StatusUnauthorized, "%s", ErrNeedsToken.Message)
+
 // Errorf formats a refusal.
 func Errorf(status int, format string, args ...any) *Error {
 	return &Error{Status: status, Message: fmt.Sprintf(format, args...)}

@@ -151,7 +151,7 @@ func (r *NodeReader) conceal(err error) error {
 	case !errors.Is(err, node.ErrNotFound) && !errors.Is(err, node.ErrBadQuery): // the latter is a malformed peer id
 		return err
 	case r.anonymous() && r.node.Edition() == skill.SignedEdition:
-		return ErrNeedsToken
+		return ErrConcealed
 	}
 	return Errorf(http.StatusNotFound, "there is no such skill; GET /skills lists them")
 }

@@ -27,8 +27,8 @@ type Func func(context.Context, *NodeReader, Request) (Document, error)
 
 // Request is what a caller asked for.
 type Request struct {
-	Path  string // decoded, and relative to the bridge
-	Query string // as it was sent
+	Vars  map[string]string // the variables in the route's path, decoded
+	Query string            // as it was sent
 	// OffersSigned is set for a client that offered edition 1.0 in SSP-Supported-Versions.
 	OffersSigned bool
 }

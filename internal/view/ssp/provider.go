@@ -4,7 +4,6 @@ package ssp
 import (
 	"context"
 	"io"
-	"strings"
 	"sync"
 
 	"github.com/go-json-experiment/json"
@@ -13,11 +12,6 @@ import (
 	"github.com/skillnode/skillnode/internal/view"
 	"github.com/skillnode/skillnode/node/listing"
 	"github.com/skillnode/skillnode/skill"
-)
-
-const (
-	descriptorSuffix = "/descriptor.json"
-	nativeSuffix     = "/native.json"
 )
 
 // Node is what a Provider needs of a node.Node besides its skills, which come from the reader.
@@ -128,66 +122,39 @@ func (p *Provider) WriteRegistry(ctx context.Context, w io.Writer, r *view.NodeR
 	return reusable, err
 }
 
-// OwnDescriptor tries the path under /skills/ as an id, and then as a file in the skills folder.
-// An id that the caller may not see does not hide the file, or that would give the id away.
+// OwnDescriptor is the descriptor of one of the node's own skills.
 func (p *Provider) OwnDescriptor(ctx context.Context, r *view.NodeReader, request view.Request) (view.Document, error) {
-	path := strings.TrimPrefix(request.Path, "/skills/")
-	id, ok := strings.CutSuffix(path, descriptorSuffix)
-	if !ok {
-		id = "" // which no skill has
-	}
-	s, err := r.Get(p.Node.PeerID(), id)
-	if id, isFile := p.Node.IDAt(path); isFile && (err != nil || s.Link) {
-		if fromFile, fileErr := r.Get(p.Node.PeerID(), id); fileErr == nil {
-			s, err = fromFile, nil
-		}
-	}
-	if err != nil {
-		return view.Document{}, err
-	}
-	body, err := r.Descriptor(ctx, s)
-	return view.Document{Body: body}, err
+	return document(ctx, r, p.Node.PeerID(), request.Vars["id"], r.Descriptor)
 }
 
-// OwnNative is the native description of one of the node's own skills. Failing
-// that, the path may be a descriptor's in the skills folder.
+// OwnDescriptorAt is the descriptor at a path in the skills folder.
+func (p *Provider) OwnDescriptorAt(ctx context.Context, r *view.NodeReader, request view.Request) (view.Document, error) {
+	id, _ := p.Node.IDAt(request.Vars["path"]) // no skill has the empty id
+	return document(ctx, r, p.Node.PeerID(), id, r.Descriptor)
+}
+
+// OwnNative is the native description of one of the node's own skills.
 func (p *Provider) OwnNative(ctx context.Context, r *view.NodeReader, request view.Request) (view.Document, error) {
-	path := strings.TrimPrefix(request.Path, "/skills/")
-	s, err := r.Get(p.Node.PeerID(), strings.TrimSuffix(path, nativeSuffix))
-	if err != nil || s.Native == "" {
-		if file, fileErr := p.OwnDescriptor(ctx, r, request); fileErr == nil || err != nil {
-			return file, fileErr
-		}
-	}
-	body, err := r.Native(ctx, s)
-	return view.Document{Body: body}, err
+	return document(ctx, r, p.Node.PeerID(), request.Vars["id"], r.Native)
 }
 
-// PeerDescriptor is any publisher's descriptor, under /peers/.
+// PeerDescriptor is any publisher's descriptor.
 func (p *Provider) PeerDescriptor(ctx context.Context, r *view.NodeReader, request view.Request) (view.Document, error) {
-	s, err := peerSkill(r, request.Path, descriptorSuffix)
-	if err != nil {
-		return view.Document{}, err
-	}
-	body, err := r.Descriptor(ctx, s)
-	return view.Document{Body: body}, err
+	return document(ctx, r, request.Vars["peer"], request.Vars["id"], r.Descriptor)
 }
 
-// PeerNative is any publisher's native description, under /peers/.
+// PeerNative is any publisher's native description.
 func (p *Provider) PeerNative(ctx context.Context, r *view.NodeReader, request view.Request) (view.Document, error) {
-	s, err := peerSkill(r, request.Path, nativeSuffix)
+	return document(ctx, r, request.Vars["peer"], request.Vars["id"], r.Native)
+}
+
+func document(
+	ctx context.Context, r *view.NodeReader, publisher, id string, read func(context.Context, listing.Skill) ([]byte, error),
+) (view.Document, error) {
+	s, err := r.Get(publisher, id)
 	if err != nil {
 		return view.Document{}, err
 	}
-	body, err := r.Native(ctx, s)
+	body, err := read(ctx, s)
 	return view.Document{Body: body}, err
-}
-
-func peerSkill(r *view.NodeReader, path, suffix string) (listing.Skill, error) {
-	peer, rest, _ := strings.Cut(strings.TrimPrefix(path, "/peers/"), "/skills/")
-	id, ok := strings.CutSuffix(rest, suffix)
-	if !ok || peer == "" {
-		return listing.Skill{}, view.ErrNoRoute
-	}
-	return r.Get(peer, id)
 }
