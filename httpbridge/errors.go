@@ -40,13 +40,13 @@ func statusOf(err error) int {
 		return http.StatusRequestEntityTooLarge
 	case errors.As(err, &badDocument), is(node.ErrBadQuery), is(node.ErrUnpublishable), is(node.ErrBadToken):
 		return http.StatusBadRequest
-	case is(node.ErrNotFound), is(node.ErrLink), is(node.ErrNoNative):
+	case is(node.ErrNotFound), is(node.ErrLink), is(node.ErrNoNative), is(node.ErrNoFile):
 		return http.StatusNotFound
 	case is(node.ErrConflict), is(node.ErrTokenExists):
 		return http.StatusConflict
 	case is(context.DeadlineExceeded):
 		return http.StatusGatewayTimeout
-	case is(node.ErrClosed), is(node.ErrDiskFull), is(context.Canceled):
+	case is(node.ErrClosed), is(node.ErrDiskFull), is(node.ErrFileChanged), is(context.Canceled):
 		return http.StatusServiceUnavailable
 	case is(node.ErrUnreachable):
 		return http.StatusBadGateway

@@ -27,6 +27,10 @@ var (
 	ErrLink = errors.New("the network does not carry the descriptor")
 	// ErrNoNative means that a skill has no native description.
 	ErrNoNative = errors.New("has no native description")
+	// ErrNoFile means that a skill has no file with that path.
+	ErrNoFile = errors.New("has no such file")
+	// ErrFileChanged means that one of the node's own files is no longer as its source listed it.
+	ErrFileChanged = publisher.ErrFileChanged
 	// ErrUnreachable means that no peer that could have answered was reached.
 	ErrUnreachable = dht.ErrUnreachable
 	// ErrBadDescriptor means that a publisher signed a descriptor, or a native description, that is invalid or contradicts its entry.

@@ -6,6 +6,7 @@ import (
 	"crypto/ed25519"
 	"errors"
 	"fmt"
+	"io"
 	"net/url"
 	"slices"
 	"time"
@@ -21,6 +22,9 @@ import (
 
 // ErrUnpublishable marks a valid document that this node, as it is set up, cannot publish.
 var ErrUnpublishable = errors.New("cannot be published")
+
+// ErrFileChanged means that a source no longer has a file as it listed it.
+var ErrFileChanged = errors.New("has changed since it was listed, or cannot be read; try again shortly")
 
 var errNoSigner = errors.New("signing needs a public URL (--public-url) and an Ed25519 identity")
 
@@ -48,6 +52,20 @@ type Skill struct {
 }
 
 func (s *Skill) private() bool { return s.Record.Access == skill.Private }
+
+// ReadFile returns the contents of a file that the skill lists, unless they have changed.
+func (s *Skill) ReadFile(f skill.File) ([]byte, error) {
+	file, err := s.source.Files.Open(f.Path)
+	if err != nil {
+		return nil, ErrFileChanged // the cause would name a path on this host
+	}
+	defer file.Close()
+	data := make([]byte, f.Size)
+	if _, err := io.ReadFull(file, data); err != nil || !f.Matches(data) {
+		return nil, ErrFileChanged
+	}
+	return data, nil
+}
 
 // preparer puts documents into the node's edition, and signs them. It never changes.
 type preparer struct {
@@ -114,6 +132,9 @@ func (s *Skill) setNative(data []byte) error {
 	native, compact, err := skill.ParseNative(data)
 	if err != nil {
 		return err
+	}
+	if native.Protocol == skill.AgentSkills && s.source.Files == nil {
+		return errors.New("it lists files that were not given; publish the skill's folder with --follow")
 	}
 	s.Native, s.Record.Native = data, &tree.Native{Protocol: native.Protocol}
 	if !bytes.Equal(compact, data) { // or two copies would stay in memory

@@ -78,6 +78,23 @@ func (r *NodeReader) Native(ctx context.Context, s listing.Skill) ([]byte, error
 	return r.read(ctx, s, r.node.HeldNativeJSON, r.node.NativeJSON)
 }
 
+// File implements Reader.
+func (r *NodeReader) File(ctx context.Context, s listing.Skill, path string) ([]byte, error) {
+	if err := r.MayReadFiles(s); err != nil {
+		return nil, err
+	}
+	return r.read(ctx, s, func(listing.Skill) []byte { return nil },
+		func(ctx context.Context, s listing.Skill) ([]byte, error) { return r.node.File(ctx, s, path) })
+}
+
+// MayReadFiles says why the caller gets none of a skill's files. Unlike its descriptor, they are the skill itself.
+func (r *NodeReader) MayReadFiles(s listing.Skill) error {
+	if s.Access == skill.Restricted && r.anonymous() {
+		return ErrNeedsToken
+	}
+	return r.mayRead(s)
+}
+
 // read counts against the limit on fetches only if it must fetch.
 func (r *NodeReader) read(
 	ctx context.Context, s listing.Skill, held func(listing.Skill) []byte, fetch func(context.Context, listing.Skill) ([]byte, error),

@@ -5,6 +5,7 @@ package view
 import (
 	"context"
 	"io"
+	"net/url"
 
 	"github.com/skillnode/skillnode/node/listing"
 )
@@ -17,6 +18,9 @@ type Reader interface {
 	Descriptor(context.Context, listing.Skill) ([]byte, error)
 	// Native is Descriptor for a skill's native description. It fails for a skill that has none.
 	Native(context.Context, listing.Skill) ([]byte, error)
+	// File returns the contents of one of the files that an Agent Skill's native description lists.
+	// The skill may have changed since that was read, which skill.File.Matches shows.
+	File(ctx context.Context, s listing.Skill, path string) ([]byte, error)
 	// Check finds out, briefly, whether a publisher that the caller can see is running.
 	Check(ctx context.Context, peerID string) (listing.Presence, error)
 }
@@ -47,3 +51,6 @@ type Document struct {
 	NeverStream  bool           // the list is kept however long it is, since Write holds all of it anyway
 	Unrepeatable bool           // two writes may differ on an unchanged node, so a streamed list has no ETag
 }
+
+// FilePath returns where a skill's file is, relative to its descriptor.json.
+func FilePath(path string) string { return (&url.URL{Path: "files/" + path}).EscapedPath() }

@@ -5,6 +5,8 @@ package source
 import (
 	"bytes"
 	"context"
+	"io/fs"
+	"reflect"
 	"time"
 
 	"github.com/skillnode/skillnode/node/problem"
@@ -67,6 +69,9 @@ type Skill struct {
 
 	// Native is the JSON of its native description, or nil. A link has none, and a skill with an invalid one is not published.
 	Native []byte
+	// Files has the files that an agent-skills native description lists. The node opens one whenever
+	// it is asked for, from any goroutine, and hands it on only if it still has the listed hash.
+	Files fs.FS
 	// Mirrored marks a link that is another provider's public listing. A private skill does not hide it.
 	Mirrored bool
 	// Path is the slash-separated path of its file under the skills folder.
@@ -107,7 +112,8 @@ func (s *Skill) Equal(o *Skill) bool {
 	}
 	// Tags, Signed and HostOnly follow from the descriptor.
 	return s.Entry == o.Entry && s.Edition == o.Edition && s.Provider == o.Provider && bytes.Equal(s.Descriptor, o.Descriptor) &&
-		bytes.Equal(s.Native, o.Native) && s.Mirrored == o.Mirrored && s.Path == o.Path && s.LeaseEnd.Equal(o.LeaseEnd)
+		bytes.Equal(s.Native, o.Native) && s.Mirrored == o.Mirrored && s.Path == o.Path && s.LeaseEnd.Equal(o.LeaseEnd) &&
+		reflect.DeepEqual(s.Files, o.Files)
 }
 
 // JSON returns a document that Parse turns back into the skill: its descriptor, or an index of one link.

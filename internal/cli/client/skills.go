@@ -17,6 +17,9 @@ import (
 	"github.com/skillnode/skillnode/skill"
 )
 
+// maxDocumentSize has room for a proof.
+const maxDocumentSize = 2 * skill.MaxDescriptorSize
+
 // Find implements view.Reader.
 func (c *Client) Find(ctx context.Context, q node.Query) (node.Result, error) {
 	var page ssp.Page
@@ -47,7 +50,7 @@ func parameters(q node.Query, expand string) url.Values {
 
 // Descriptor implements view.Reader.
 func (c *Client) Descriptor(ctx context.Context, s node.Skill) ([]byte, error) {
-	return c.readBlob(ctx, s, "descriptor.json")
+	return c.readBlob(ctx, s, "descriptor.json", maxDocumentSize)
 }
 
 // Native implements view.Reader.
@@ -55,20 +58,27 @@ func (c *Client) Native(ctx context.Context, s node.Skill) ([]byte, error) {
 	if s.Native == "" { // a bridge of the first version would say that there is no such route
 		return nil, fmt.Errorf("%q %w", s.ID, node.ErrNoNative)
 	}
-	return c.readBlob(ctx, s, "native.json")
+	return c.readBlob(ctx, s, "native.json", maxDocumentSize)
 }
 
-func (c *Client) readBlob(ctx context.Context, s node.Skill, name string) ([]byte, error) {
+// File implements view.Reader.
+func (c *Client) File(ctx context.Context, s node.Skill, path string) ([]byte, error) {
+	if err := skill.CheckFilePath(path); err != nil {
+		return nil, err
+	}
+	return c.readBlob(ctx, s, view.FilePath(path), skill.MaxSkillBytes)
+}
+
+func (c *Client) readBlob(ctx context.Context, s node.Skill, name string, limit int) ([]byte, error) {
 	path := "/peers/" + url.PathEscape(s.Publisher.PeerID) + "/skills/" + url.PathEscape(s.ID) + "/" + name
 	answer, err := c.open(ctx, http.MethodGet, path, nil, nil)
 	if err != nil {
 		return nil, err
 	}
 	defer answer.Close()
-	const limit = 2 * skill.MaxDescriptorSize // with room for a proof
-	data, err := io.ReadAll(io.LimitReader(answer, limit+1))
+	data, err := io.ReadAll(io.LimitReader(answer, int64(limit)+1))
 	if len(data) > limit {
-		return nil, fmt.Errorf("the %s of %q is %w: the limit is 1 MiB", name, s.ID, skill.ErrTooLarge)
+		return nil, fmt.Errorf("the %s of %q is %w: the limit is %d MiB", name, s.ID, skill.ErrTooLarge, limit>>20)
 	}
 	return data, err
 }
