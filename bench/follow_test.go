@@ -31,14 +31,18 @@ func followedTool(server, tool int) *mcp.Tool {
 // Each server has its own port and announces changes, so the node holds a stream open to each.
 func TestFollowing(t *testing.T) {
 	const servers, tools, watched = 200, 20, time.Minute
-	var args []string
+	var urls, args []string
 	for i := range servers {
 		server := testmcp.New(fmt.Sprint("service-", i))
 		for j := range tools {
 			server.AddTool(followedTool(i, j), nil)
 		}
-		args = append(args, "--follow", testmcp.Serve(t, testmcp.Streamable(server)))
+		url := testmcp.Serve(t, testmcp.Streamable(server))
+		urls, args = append(urls, url), append(args, "--follow", url)
 	}
+	folder := t.TempDir()
+	skillnode.Run(t, append([]string{"import", "--out", folder}, urls...)...)
+	fromFiles := awaitTotal(t, skillnode.Serve(t, "--skills", folder), servers*tools)
 	baseline, following := skillnode.Serve(t), awaitTotal(t, skillnode.Serve(t, args...), servers*tools)
 	resident(t, following)
 
@@ -51,6 +55,7 @@ func TestFollowing(t *testing.T) {
 	idle, busy := idleShare(), busyShare()
 	report(busy-idle < 5, "under 5% of a core", "CPU, following %d servers of %d tools: %.1f%% of a core; following nothing: %.1f%%", servers, tools, busy, idle)
 	without, with := resident(t, baseline), resident(t, following)
-	report(with.now-without.now < 30, "under 30 MiB more", "resident: %v; following nothing: %v; %.0f MiB more", with, without, with.now-without.now)
+	report(with.now-without.now < 30, "under 30 MiB more", "resident: %v; following nothing: %v; %.0f MiB more. With the same skills from files: %v",
+		with, without, with.now-without.now, resident(t, fromFiles))
 	awaitTotal(t, following, servers*tools)
 }

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -8,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -116,4 +118,29 @@ func TestUnchangedServerCausesNoWriteOnAnyNode(t *testing.T) {
 		}
 		return nil
 	})
+}
+
+func TestBridgeInAConfigurationIsPassedOver(t *testing.T) {
+	t.Parallel()
+	file := writeFile(t, t.TempDir(), "mcp.json", fmt.Appendf(nil, `{"servers": {"discovery": {"url": "%s/mcp"}}}`, skillnode.Serve(t).Bridge))
+	n := skillnode.Serve(t, "--follow", file)
+	testkit.Eventually(t, func() error {
+		if status := n.Run("status"); !strings.Contains(status, "/mcp): 0 skills\n    note: it is skillnode") {
+			return errors.New(status)
+		}
+		return nil
+	})
+}
+
+func TestFollowFlagsAreChecked(t *testing.T) {
+	t.Parallel()
+	tooOften := skillnode.Launch(t, "--follow", "http://127.0.0.1:1", "--follow-interval", "500ms").Wait()
+	wantMention(t, tooOften.Stderr, "--follow-interval", "at least 1s")
+	fromVariable := skillnode
+	fromVariable.Env = []string{"SKILLNODE_FOLLOW=http://127.0.0.1:1," + t.TempDir()}
+	folder := fromVariable.Launch(t).Wait()
+	wantMention(t, folder.Stderr, "SKILLNODE_FOLLOW", "is a folder")
+	if tooOften.Status != 2 || folder.Status != 1 {
+		t.Errorf("exit statuses %d and %d", tooOften.Status, folder.Status)
+	}
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
-// Variable, if set, turns a test binary that imports this package into a server named
+// Variable turns a test binary that imports this package into a server named
 // tides, with a tool for each argument. It is "stdio", or an address to listen on.
 const Variable = "TESTMCP_SERVE"
 

@@ -20,6 +20,8 @@ const (
 	dialTimeout    = 5 * time.Second
 	goodbyeTimeout = time.Second // for ending a session
 	maxRetryAfter  = time.Hour
+	// bufferSize is small since a node may hold two idle connections to each of hundreds of servers.
+	bufferSize = 1 << 10
 )
 
 var errForeignEndpoint = errors.New("its event stream names an endpoint at another origin, which MCP clients refuse")
@@ -90,6 +92,7 @@ type client struct {
 func newClient(u *url.URL, header http.Header) *client {
 	c := &client{transport: fetch.NewTransport(), origin: originOf(u), header: http.Header{}}
 	c.transport.DialContext = (&net.Dialer{Timeout: dialTimeout}).DialContext
+	c.transport.ReadBufferSize, c.transport.WriteBufferSize = bufferSize, bufferSize
 	c.Client = fetch.NewClient(c, func(next *http.Request, _ []*http.Request) error {
 		next.Header.Del("Referer") // it would carry the query to another host
 		return nil

@@ -82,7 +82,7 @@ func TestLongRetryAfterIsLeftToTheCaller(t *testing.T) {
 		return from > 0
 	})
 	if failed := wantFailure(t, upstream.Target{URL: url}, "page 2", "503"); !failed.Down || failed.RetryAfter < 30*time.Minute {
-		t.Errorf("got %+v", *failed)
+		t.Errorf("got %+v", failed)
 	}
 }
 

@@ -57,14 +57,14 @@ func mustRead(t *testing.T, url string, progress func(int)) []convert.Document {
 }
 
 // wantFailure checks that a read fails with these words, and without the secret.
-func wantFailure(t *testing.T, target upstream.Target, words ...string) *Error {
+func wantFailure(t *testing.T, target upstream.Target, words ...string) Error {
 	t.Helper()
 	_, err := Read(t.Context(), target, nil)
 	text := fmt.Sprint(err)
 	if err == nil || strings.Contains(text, secret) || slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, word) }) {
 		t.Fatalf("got %s, want %q and no secret", text, words)
 	}
-	return err.(*Error) //nolint:errorlint // it must not be wrapped
+	return *err.(*Error) //nolint:errorlint // it must not be wrapped
 }
 
 type request struct {

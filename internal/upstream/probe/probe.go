@@ -85,6 +85,9 @@ func (r *Reader) Read(ctx context.Context) ([]convert.Document, error) {
 	if err == nil && got.listing != nil {
 		got.documents, err = got.listing.documents()
 	}
+	if errors.Is(err, errNoAnswer) {
+		r.Close() // HTTP/2 would go on using a connection that is dead
+	}
 	if err != nil {
 		r.last = digest{}
 		status, _ := errors.AsType[statusError](err)
@@ -115,7 +118,7 @@ func (r *Reader) ask(ctx context.Context) (got answer, err error) {
 // IsRegistry reports whether the target's URL has answered as an MCP registry.
 func (r *Reader) IsRegistry() bool { return r.site != nil && r.site.registry }
 
-// Close ends the session, if there is one.
+// Close ends the session and the connections. A later Read makes new ones.
 func (r *Reader) Close() {
 	if r.site != nil {
 		r.site.close()

@@ -99,7 +99,7 @@ func (s *site) discover(ctx context.Context) (answer, error) {
 	switch {
 	case err == nil || s.registry:
 		return got, err
-	case refusal.wantsCredentials() && refusal != status && status.code != 0:
+	case refusal.wantsCredentials() && status.code != 0:
 		return answer{}, asServer
 	case status.wantsCredentials():
 		return answer{}, asDocument
