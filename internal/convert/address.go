@@ -229,7 +229,9 @@ func (a address) movedTo(other address, whole bool) address {
 	from, ownPort := a.origin()
 	to, port := other.origin()
 	if !whole {
-		to = from[:strings.Index(from, "://")] + strings.TrimSuffix(to[strings.Index(to, "://"):], port) + ownPort
+		scheme, _, _ := strings.Cut(from, "://")
+		_, host, _ := strings.Cut(strings.TrimSuffix(to, port), "://")
+		to = scheme + "://" + host + ownPort
 	}
 	a.url, a.host = to+strings.TrimPrefix(a.url, from), other.host
 	return a

@@ -129,7 +129,7 @@ func TestClientConfiguration(t *testing.T) {
 
 func TestSummaryGroupsRepeatedReasons(t *testing.T) {
 	var remarks []convert.Remark
-	for _, item := range strings.Fields("a b c d e") {
+	for item := range strings.FieldsSeq("a b c d e") {
 		remarks = append(remarks, convert.Remark{Source: "s", Item: item, Reason: "why"})
 	}
 	remarks[1].Reason = "other"

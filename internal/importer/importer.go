@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"strings"
 
@@ -93,7 +94,7 @@ func (r *run) importAll(ctx context.Context, sources []string) error {
 	}
 	drafts := r.batch.Drafts()
 	r.report.Notes, r.report.Skipped = r.batch.Notes, append(r.report.Skipped, r.batch.Skipped...)
-	if _, err := os.Stat(r.opts.Out); len(r.batch.Sources) == 0 && err != nil { // nothing to write, and nothing that could be stale
+	if _, err := os.Stat(r.opts.Out); len(r.batch.Sources) == 0 && errors.Is(err, fs.ErrNotExist) { // nothing to write, and nothing that could be stale
 		return nil
 	}
 

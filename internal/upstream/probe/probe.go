@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"time"
 
 	"github.com/skillnode/skillnode/internal/convert"
@@ -126,13 +125,7 @@ func (r *Reader) Close() {
 }
 
 func readFile(path string) (answer, error) {
-	var data []byte
-	var err error
-	if path == "-" {
-		data, err = io.ReadAll(limited(os.Stdin))
-	} else {
-		data, err = skill.ReadFile(path)
-	}
+	data, err := skill.ReadFile(path)
 	if err != nil {
 		return answer{}, err
 	}
