@@ -135,7 +135,7 @@ func (p *plot) addClient(f clientFormat) {
 		name := p.name(behaviour)
 		launchers := [][]string{{"server"}, {"npx", "-y", name + "@1.2.3"}, {"uvx", name}, {"docker", "run", "-i", "-e", "A=" + p.marker(name+": docker -e"), name}}
 		words := slices.Concat(launchers[p.names%len(launchers)], []string{
-			p.marker(name+": argument"), "--key="+p.marker(name+": flag"), "--token", refer(p.marker(name+": variable in an argument")),
+			p.marker(name + ": argument"), "--key=" + p.marker(name+": flag"), "--token", refer(p.marker(name + ": variable in an argument")),
 		})
 		servers[name] = members{
 			f.command: filepath.Join(p.dir, words[0]), "args": words[1:], "cwd": name,

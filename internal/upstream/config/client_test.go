@@ -157,7 +157,7 @@ func TestBrokenFilesQuoteNoValue(t *testing.T) {
 		{"a.json", "{\"servers\": {\n\"a\": s3cret}}", "line 2, column 6: this is not valid JSON"},
 		{"a.json", `{"servers": {"a": "s3cret`, "the file ends too soon; it was cut short, or lacks a closing quote, ] or }"},
 		{"a.json", `{"servers": {"a": {}, "a": {}}}`, `the key "a" is repeated; keep one`},
-		{"a.json", "{" + strings.Repeat("[", 1<<20), "it is not plain JSON, and over the limit of 1 MiB for any other syntax"},
+		{"a.json", "{" + strings.Repeat("[", 1<<20), "it is not plain JSON, and over the limit of 256 KiB for any other syntax"},
 		{"a.json", "```json\n{}\n```", "line 1, column 1: a Markdown code fence; keep only what is between the fences"},
 		{"a.json", "{\"a\": “s3cret”}", "line 1, column 7: this is not valid JSON; use straight quotes"},
 		{"a.toml", "a = 1\rb = 2\r", "line 1, column 6: lines end in CR alone; save the file with LF or CRLF"},

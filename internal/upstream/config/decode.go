@@ -20,11 +20,11 @@ import (
 	"github.com/skillnode/skillnode/skill"
 )
 
-// maxHandwritten is the limit on a file that is not plain JSON. Their parsers
-// build a tree, which takes many times the file's size.
-const maxHandwritten = 1 << 20
+// maxHandwritten is the limit on a file that is not plain JSON. The parsers of TOML and YAML
+// compare each key of a table with all the others, and that of commented JSON recurses without a bound.
+const maxHandwritten = 256 << 10
 
-var errTooLarge = fmt.Errorf("it is not plain JSON, and over the limit of %d MiB for any other syntax", maxHandwritten>>20)
+var errTooLarge = fmt.Errorf("it is not plain JSON, and over the limit of %d KiB for any other syntax", maxHandwritten>>10)
 
 type kind int
 
