@@ -12,13 +12,13 @@ const module = "github.com/skillnode/skillnode/"
 
 // layers lists every package, lowest first. One may import only those of earlier layers.
 var layers = [][]string{
-	{"skill", "node/problem", "internal/base/loop", "internal/base/atomicfile", "internal/base/fetch", "internal/tree/codec", "internal/catalog/search", "internal/view/webui", "internal/cli/terminal"},
-	{"store", "internal/upstream", "node/listing", "node/source", "internal/tree", "internal/trust/proof", "internal/cli/localnode"},
+	{"skill", "node/problem", "internal/base/loop", "internal/base/atomicfile", "internal/base/fetch", "internal/source/watch", "internal/tree/codec", "internal/catalog/search", "internal/view/webui", "internal/cli/terminal"},
+	{"store", "internal/upstream", "internal/install", "node/listing", "node/source", "internal/tree", "internal/trust/proof", "internal/cli/localnode"},
 	{"internal/upstream/config", "internal/source/folder", "internal/source/mirror", "internal/source/stored", "internal/replica", "internal/replica/cache", "internal/trust/origin"},
 	{"internal/choice"},
 	{"internal/catalog"},
 	{"dht", "internal/publisher", "internal/convert"},
-	{"internal/replica/sharing", "internal/upstream/probe"},
+	{"internal/replica/sharing", "internal/upstream/probe", "internal/source/agentskills"},
 	{"node", "node/follow", "internal/importer"},
 	{"internal/view"},
 	{"internal/view/ssp", "internal/view/mcpserver"},

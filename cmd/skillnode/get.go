@@ -48,7 +48,7 @@ takes the one whose verified domain owns the id, or else lists them and fails.`,
 }
 
 func (o *getOptions) print(ctx context.Context, out console, r finder, id string) error {
-	candidates, err := o.candidates(ctx, out, r, id)
+	candidates, err := candidatesOf(ctx, out, r, node.Query{ID: id, Publisher: o.publisher}, o.anyone, ", or take one with --any")
 	if err != nil {
 		return err
 	}
@@ -75,25 +75,26 @@ func (o *getOptions) print(ctx context.Context, out console, r finder, id string
 	return out.encode(document, !out.json)
 }
 
-// candidates returns the listings that may be printed, or an error if there is none.
-func (o *getOptions) candidates(ctx context.Context, out console, r finder, id string) ([]node.Skill, error) {
-	found, err := r.Find(ctx, node.Query{ID: id, Publisher: o.publisher})
+// candidatesOf returns the listings that may be taken for q's id, or an error if there is none.
+// moreAdvice ends the message that asks for a publisher.
+func candidatesOf(ctx context.Context, out console, r finder, q node.Query, anyone bool, moreAdvice string) ([]node.Skill, error) {
+	found, err := r.Find(ctx, q)
 	if err != nil {
 		return nil, err
 	}
 	listings := slices.Collect(found.All())
-	warnIfIncomplete(out, found.Complete || o.publisher != "" && len(listings) > 0)
-	candidates := choice.Candidates(listings, o.anyone)
+	warnIfIncomplete(out, found.Complete || q.Publisher != "" && len(listings) > 0)
+	candidates := choice.Candidates(listings, anyone)
 	switch {
 	case len(candidates) > 0:
 		return candidates, nil
 	case len(listings) > 0:
-		err = fmt.Errorf("%d publishers have the id %q; name one with --publisher PEER, or take one with --any", len(listings), id)
+		err = fmt.Errorf("%d publishers have the id %q; name one with --publisher PEER%s", len(listings), q.ID, moreAdvice)
 		return nil, errors.Join(err, printTable(out.log, publishersTable(choice.Order(listings))))
-	case o.publisher != "":
-		return nil, fmt.Errorf("%s has no skill with the id %q; `skillnode find --publisher` lists what it has", o.publisher, id)
+	case q.Publisher != "":
+		return nil, fmt.Errorf("%s has no skill with the id %q; `skillnode find --publisher` lists what it has", q.Publisher, q.ID)
 	}
-	return nil, fmt.Errorf("no skill has the id %q; `skillnode find` lists them", id)
+	return nil, fmt.Errorf("no skill has the id %q; `skillnode find` lists them", q.ID)
 }
 
 func publishersTable(skills []node.Skill) *terminal.Table {

@@ -34,7 +34,7 @@ Every flag is also an environment variable: --public-url is SKILLNODE_PUBLIC_URL
 			root.AddCommand(cmd)
 		}
 	}
-	group("Find skills:", newFind(), newGet(), newMCP(), newVerify())
+	group("Find skills:", newFind(), newGet(), newInstall(), newMCP(), newVerify())
 	group("Offer skills:", newInit(), newImport(), newValidate(), newPublish(), newWithdraw())
 	group("Run a node:", newServe(), newStatus(), newToken(), newID(), newKeygen(), newBackup(), newRestore())
 	root.AddCommand(newVersion())

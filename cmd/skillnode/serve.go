@@ -115,6 +115,7 @@ func (o *serveOptions) nodeConfig(in *invocation) (cfg node.Config, err error) {
 	if in.given("verify-origins") {
 		cfg.VerifyOrigins = &o.verifyOrigins
 	}
+	o.follow.PublicURL = cfg.PublicURL
 	cfg.Sources, err = o.followed(in.settings)
 	return cfg, err
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/skillnode/skillnode/internal/source/agentskills"
 	"github.com/skillnode/skillnode/internal/source/folder"
 	"github.com/skillnode/skillnode/skill"
 )
@@ -14,10 +15,11 @@ import (
 func newValidate() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "validate PATH...",
-		Short: "Check descriptors, indexes and skills folders",
+		Short: "Check descriptors, indexes, skills folders and Agent Skills",
 		Long: `Check files and folders offline, and report every fault with its file, its JSON
 Pointer and the fix. A folder is read as serve --skills would read it, so two
 descriptors in it may not share an id. NAME.native is checked with NAME.json.
+A SKILL.md, and each one in a folder, is read as serve --follow would read it.
 A PATH of - is standard input.`,
 		Example: `  skillnode validate skills
   skillnode get com.example.hello-v1 | skillnode validate -`,
@@ -40,6 +42,8 @@ func runValidate(_ context.Context, in *invocation) error {
 		switch {
 		case isFolder(path):
 			v.checkFolder(in.console, path)
+		case agentskills.IsSkillFile(path):
+			v.addAgentSkills(in.console, path, agentskills.Read(agentskills.Folder{Path: path}))
 		case isNativeFile(path):
 			v.checkNative(path)
 		default:
@@ -86,11 +90,34 @@ func (v *validation) checkFolder(out console, dir string) {
 		v.Faults = append(v.Faults, faultsOf(dir, err)...)
 		return
 	}
+	found := agentskills.Read(agentskills.Folder{Path: dir})
+	v.addAgentSkills(out, dir, found)
+	hasAgentSkills := len(found.Skills)+len(found.Problems) > 0
 	for _, problem := range contents.Problems {
-		v.Faults = append(v.Faults, faultsOf(filepath.Join(dir, filepath.FromSlash(problem.Path)), problem.Err)...)
+		path := filepath.Join(dir, filepath.FromSlash(problem.Path))
+		switch {
+		case found.InSkill(path): // it is that skill's data
+		case hasAgentSkills && len(contents.Skills) == 0: // such as a repository's package.json
+			out.warn("%s is no valid descriptor; if it is meant as one, validate it by its name", path)
+		default:
+			v.Faults = append(v.Faults, faultsOf(path, problem.Err)...)
+		}
 	}
 	v.Skills += len(contents.Skills)
-	if len(contents.Skills)+len(contents.Problems) == 0 {
-		out.warn("%s holds no skills; only files named *.json are read, and no hidden ones", dir)
+	if len(contents.Skills)+len(contents.Problems) == 0 && !hasAgentSkills {
+		out.warn("%s holds no skills; only files named *.json or SKILL.md are read, and no hidden ones", dir)
+	}
+}
+
+func (v *validation) addAgentSkills(out console, path string, found agentskills.Contents) {
+	v.Skills += len(found.Skills)
+	if found.Err != nil {
+		v.Faults = append(v.Faults, faultsOf(path, found.Err)...)
+	}
+	for _, problem := range found.Problems {
+		v.Faults = append(v.Faults, fault{problem.Path, skill.Fault{Message: problem.Text}})
+	}
+	for _, note := range found.Notes {
+		out.warn("%s", note)
 	}
 }

@@ -144,6 +144,10 @@ func (r *run) read(ctx context.Context, name string) {
 		if path != "" && target.Path != path {
 			r.listings.via[src.Location] = path
 		}
+		if target.Folder != "" {
+			r.fail(name, errors.New("a folder cannot be imported; name the files in it, or publish its Agent Skills with skillnode serve --follow"))
+			continue
+		}
 		if target.Command != nil && !r.opts.Run {
 			r.report.Skipped = append(r.report.Skipped, sourceNamed(name).Remark(target.Name, "it is a command; add --run to start it and list its tools"))
 			continue

@@ -1,5 +1,5 @@
 // Package upstream names the things that skills are imported or followed from:
-// MCP servers, A2A agents, registries, and saved descriptions of them.
+// MCP servers, A2A agents, registries, saved descriptions of them, and folders of Agent Skills.
 package upstream
 
 import (
@@ -10,7 +10,7 @@ import (
 	"github.com/skillnode/skillnode/skill"
 )
 
-// Target is one thing to read. Exactly one of URL, Path and Command is set.
+// Target is one thing to read. Exactly one of URL, Path, Folder and Command is set.
 // It holds secrets, so print, store and publish only what is cleaned of them.
 type Target struct {
 	// Name is its key in a client configuration, if it came from one.
@@ -18,6 +18,7 @@ type Target struct {
 
 	URL     string
 	Path    string // of a saved description; absolute, or "-" for standard input
+	Folder  string // of Agent Skills, or one SKILL.md; absolute
 	Command *Command
 
 	SSE    bool        // a configuration says that URL speaks the older SSE transport
@@ -26,16 +27,22 @@ type Target struct {
 	Secrets []string
 	// EnabledTools, unless nil, are the only tools to publish. DisabledTools are left out.
 	EnabledTools, DisabledTools []string
+	// Only, unless nil, has the names of the skills to take from Folder.
+	Only []string
 
 	Options
 }
 
-// Hides reports whether t names the same thing as other and asks for narrower access, so
-// that other must not be published. One with its own access and prefix was meant as a second listing.
+// Hides reports whether t names the same thing as other and outranks it, so that other must not
+// be published. Folders may overlap in part, so only their skills can be compared.
 func (t Target) Hides(other Target) bool {
+	return t.Outranks(other) && t.Folder == "" && t.URL == other.URL && t.Path == other.Path && reflect.DeepEqual(t.Command, other.Command)
+}
+
+// Outranks reports whether t asks for narrower access than other. One with its own access and prefix was meant as a second listing.
+func (t Target) Outranks(other Target) bool {
 	narrower := t.Access != other.Access && Narrowest(t.Access, other.Access) == t.Access && t.Access != skill.Public
-	return narrower && (other.Access == "" || other.Prefix == t.Prefix) &&
-		t.URL == other.URL && t.Path == other.Path && reflect.DeepEqual(t.Command, other.Command)
+	return narrower && (other.Access == "" || other.Prefix == t.Prefix)
 }
 
 // Narrowest returns the access that shows a skill to fewer. An empty one gives way to any other.

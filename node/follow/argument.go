@@ -43,10 +43,7 @@ type argument struct {
 
 func newArgument(s *Source, from string, lookupEnv func(string) (string, bool)) (*argument, error) {
 	if from == "" {
-		return nil, errors.New("the source is empty; give a URL or a file")
-	}
-	if info, err := os.Stat(from); err == nil && info.IsDir() {
-		return nil, fmt.Errorf("%s is a folder, which cannot be followed; name the client configuration or sources file in it", from)
+		return nil, errors.New("the source is empty; give a URL, a file or a folder")
 	}
 	a := &argument{source: s, from: from, lookupEnv: lookupEnv}
 	targets, faults, err := a.read()
@@ -139,14 +136,12 @@ func brokenFiles(result config.Result, err error, texts map[string][]byte) (brok
 // replace keeps the followers whose targets are unchanged, stops the others, and adds new ones.
 func (a *argument) replace(targets []upstream.Target, faults []error) {
 	s := a.source
-	s.mu.Lock()
-	defer s.mu.Unlock()
 	old := map[key]*follower{}
 	for _, f := range a.followers {
 		old[f.key] = f
 	}
 	kept := map[key]bool{}
-	a.followers, a.problems = nil, nil
+	var followers []*follower
 	for _, target := range targets {
 		k := keyOf(target, a.usable[target.Path])
 		if kept[k] {
@@ -156,9 +151,12 @@ func (a *argument) replace(targets []upstream.Target, faults []error) {
 		if f == nil {
 			f = newFollower(s, target, k)
 		}
-		kept[k], a.followers = true, append(a.followers, f)
+		kept[k], followers = true, append(followers, f)
 		delete(old, k)
 	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	a.followers, a.problems = followers, nil
 	for _, gone := range old {
 		gone.stop()
 		// An edited entry keeps its skills until it has answered.

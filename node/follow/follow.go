@@ -1,5 +1,5 @@
-// Package follow publishes what running MCP servers, A2A agents and MCP
-// registries offer, and keeps that current. Put a Source in node.Config.Sources:
+// Package follow publishes what running MCP servers, A2A agents, MCP registries and
+// folders of Agent Skills offer, and keeps that current. Put a Source in node.Config.Sources:
 //
 //	servers, err := follow.New(follow.Config{From: []string{".vscode/mcp.json"}, LookupEnv: os.LookupEnv})
 //	...
@@ -33,10 +33,13 @@ const reportGap = 50 * time.Millisecond
 // Config says what to follow.
 type Config struct {
 	// From has URLs of MCP servers, A2A agents and registries, and paths of MCP client configurations,
-	// sources files and saved descriptions. The commands in a client configuration are run, as this process's user.
+	// sources files, saved descriptions and folders of Agent Skills. The commands in a client
+	// configuration are run, as this process's user.
 	From []string
 	// Interval is how often a running server is checked. Zero is DefaultInterval.
 	Interval time.Duration
+	// PublicURL is the node's, if it has one. Its domain starts the ids of Agent Skills.
+	PublicURL string
 	// LookupEnv gives the variables in those files their values. With nil, none has one.
 	LookupEnv func(name string) (string, bool)
 }
@@ -44,6 +47,7 @@ type Config struct {
 // Source is a source.Source, for one node.
 type Source struct {
 	interval  time.Duration
+	publicURL string
 	arguments []*argument
 	starts    chan struct{} // has an item for each command that is starting
 	changed   loop.Signal
@@ -55,10 +59,10 @@ type Source struct {
 	narrowest map[string]skill.Access
 }
 
-// New reads the files in cfg.From, and fails if one cannot be used at all. It makes no request and starts no command.
+// New reads the files and folders in cfg.From, and fails if one cannot be used at all. It makes no request and starts no command.
 func New(cfg Config) (*Source, error) {
 	s := &Source{
-		interval: cmp.Or(cfg.Interval, DefaultInterval), starts: make(chan struct{}, maxStarting),
+		interval: cmp.Or(cfg.Interval, DefaultInterval), publicURL: cfg.PublicURL, starts: make(chan struct{}, maxStarting),
 		changed: loop.NewSignal(), narrowest: map[string]skill.Access{},
 	}
 	if s.interval < MinInterval {
@@ -77,7 +81,7 @@ func New(cfg Config) (*Source, error) {
 // Name implements source.Source.
 func (*Source) Name() string { return "the followed sources" }
 
-// Load has no skills yet: nothing is listed before its server has answered.
+// Load has only the skills of folders: nothing else is listed before its server has answered.
 func (s *Source) Load() (source.Snapshot, error) { return s.snapshot(), nil }
 
 // Follow reports changes until ctx ends, and returns once every session and command has ended.

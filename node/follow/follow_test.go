@@ -166,7 +166,6 @@ func TestPrivateCopyWinsAndItsIDStaysPrivate(t *testing.T) {
 func TestRefusals(t *testing.T) {
 	dir := t.TempDir()
 	for words, cfg := range map[string]Config{
-		"is a folder":   {From: []string{dir}},
 		"is empty":      {From: []string{""}},
 		"no such file":  {From: []string{dir + "/absent.json"}},
 		"start it with": {From: []string{"localhost:1/mcp?key=hunter2"}},

@@ -9,6 +9,7 @@ import (
 
 	"github.com/skillnode/skillnode/internal/base/loop"
 	"github.com/skillnode/skillnode/internal/convert"
+	"github.com/skillnode/skillnode/internal/source/agentskills"
 	"github.com/skillnode/skillnode/internal/upstream"
 	"github.com/skillnode/skillnode/internal/upstream/probe"
 	"github.com/skillnode/skillnode/node/source"
@@ -38,6 +39,8 @@ type follower struct {
 	stop   context.CancelFunc // nil until it runs
 	state  state
 
+	folder *folder // nil unless the target is one, and then the rest is not used
+
 	reader       probe.Reader
 	took         time.Duration // by the last check that passed
 	unusable     error         // why the last answer gave no skills
@@ -52,9 +55,13 @@ type state struct {
 	skills         []*source.Skill
 	notes, skipped []string
 	err            string
+	agentSkills    map[*source.Skill]*agentskills.Skill // a folder's, by each of skills
 }
 
 func newFollower(s *Source, target upstream.Target, k key) *follower {
+	if target.Folder != "" {
+		return newFolderFollower(s, target, k)
+	}
 	src := convert.NewSource(target)
 	name := src.Shown
 	if entry := src.Clean(target.Name); target.URL != "" && entry != "" && entry != name {
@@ -66,11 +73,15 @@ func newFollower(s *Source, target upstream.Target, k key) *follower {
 // succeeds reports whether f has an edited form of the entry of old, and may publish all that old did.
 func (f *follower) succeeds(old *follower) bool {
 	a, b := f.target, old.target
-	return a.Name == b.Name && a.Path == b.Path && (a.Name != "" || f.name == old.name) && a.Options == b.Options &&
+	return a.Folder == "" && a.Name == b.Name && a.Path == b.Path && (a.Name != "" || f.name == old.name) && a.Options == b.Options &&
 		(a.EnabledTools == nil) == (b.EnabledTools == nil) && slices.Equal(a.EnabledTools, b.EnabledTools) && slices.Equal(a.DisabledTools, b.DisabledTools)
 }
 
 func (f *follower) run(ctx context.Context) {
+	if f.folder != nil {
+		f.folder.watcher.Follow(ctx, func(c agentskills.Contents) { f.set(stateOfFolder(c)) })
+		return
+	}
 	announced := loop.NewSignal()
 	f.reader.OnChange = announced.Raise
 	defer f.reader.Close()

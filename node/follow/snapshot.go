@@ -1,6 +1,7 @@
 package follow
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 
@@ -30,7 +31,12 @@ func (s *Source) snapshot() source.Snapshot {
 		snapshot.Problems = append(snapshot.Problems, a.problems...)
 	}
 	followers = withoutHidden(followers)
-	winners := settle(followers)
+	covers, offers := coversOf(followers), map[*follower][]*source.Skill{}
+	for _, f := range followers {
+		skills, problems := f.uncovered(covers)
+		offers[f], snapshot.Problems = skills, append(snapshot.Problems, problems...)
+	}
+	winners := settle(followers, offers)
 	for _, f := range followers {
 		status := source.Status{Name: f.name, Pending: !f.state.checked, Error: f.state.err, Notes: f.state.notes}
 		if status.Error != "" {
@@ -39,7 +45,7 @@ func (s *Source) snapshot() source.Snapshot {
 		for _, remark := range f.state.skipped {
 			snapshot.Problems = append(snapshot.Problems, problem.New(problem.Skill, f.name, "skipped %s", remark))
 		}
-		for _, own := range f.state.skills {
+		for _, own := range offers[f] {
 			published, trouble := s.review(claim{own, f}, winners[own.ID])
 			if published != nil {
 				snapshot.Skills = append(snapshot.Skills, published)
@@ -62,10 +68,10 @@ func withoutHidden(followers []*follower) []*follower {
 }
 
 // settle gives each id to the claim with the narrowest access, then to one that other hosts can use, and then to the first.
-func settle(followers []*follower) map[string]claim {
+func settle(followers []*follower, offers map[*follower][]*source.Skill) map[string]claim {
 	winners := map[string]claim{}
 	for _, f := range followers {
-		for _, own := range f.state.skills {
+		for _, own := range offers[f] {
 			first, taken := winners[own.ID]
 			if !taken || narrower(own.Access, first.Access) || own.Access == first.Access && first.HostOnly && !own.HostOnly {
 				winners[own.ID] = claim{own, f}
@@ -79,7 +85,7 @@ func settle(followers []*follower) map[string]claim {
 func (s *Source) review(c, winner claim) (published *source.Skill, trouble string) {
 	before := s.narrowest[c.ID]
 	switch {
-	case c != winner && c.Equal(winner.Skill):
+	case c != winner && bytes.Equal(c.Descriptor, winner.Descriptor) && bytes.Equal(c.Native, winner.Native):
 		return nil, ""
 	case c != winner:
 		return nil, fmt.Sprintf("the skill from %s hides the one from %s; to publish both, give one a prefix in a sources file", winner.follower.name, c.follower.name)

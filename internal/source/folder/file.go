@@ -10,17 +10,13 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/skillnode/skillnode/internal/source/watch"
 	"github.com/skillnode/skillnode/node/source"
 	"github.com/skillnode/skillnode/skill"
 )
-
-// coarsestClock is the longest that a file system leaves a modification time
-// unchanged between two writes.
-const coarsestClock = 2 * time.Second
 
 // A file is the result of reading one path.
 type file struct {
@@ -33,7 +29,7 @@ type file struct {
 	// also how a file looks in the middle of a save.
 	unfinished bool
 	link       bool
-	stamp      stamp // zero if it must be read again whatever it looks like
+	stamp      watch.Stamp // zero if it must be read again whatever it looks like
 }
 
 // readFiles reads paths under root in parallel, leaving out those that do not
@@ -74,18 +70,17 @@ func readFile(root, path string, previous *file) *file {
 		info, err = os.Stat(name)
 	}
 	var data []byte
-	var seen stamp
+	var seen watch.Stamp
 	if err == nil {
 		if info.IsDir() {
 			return nil
 		}
-		if previous != nil && previous.link == link && previous.stamp == stampOf(info) {
+		if previous != nil && previous.link == link && previous.stamp == watch.StampOf(info) {
 			return previous
 		}
-		// No event tells of a write to a link's target, so its stamp is all
-		// there is to go by, and a fresh one might survive another write.
-		if !link || time.Since(info.ModTime()).Abs() >= coarsestClock {
-			seen = stampOf(info)
+		// No event tells of a write to a link's target, so its stamp is all there is to go by.
+		if !link || !watch.Fresh(info) {
+			seen = watch.StampOf(info)
 		}
 		data, err = skill.ReadFile(name)
 	}

@@ -1,6 +1,7 @@
 package folder
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -20,18 +21,16 @@ type listing struct {
 	root       fs.FileInfo
 	files      map[string]bool
 	folders    map[string]bool
-	dirs       map[string]dir // by path on disk, with links resolved
+	dirs       map[string]fs.FileInfo // by path on disk, with links resolved
+	dirPaths   map[string]string      // likewise
+	entries    int                    // of all the folders
+	skillMD    string                 // the first SKILL.md
 	unreadable []string
 	err        error // why the first of the unreadable ones is
 }
 
-type dir struct {
-	path string
-	info fs.FileInfo
-}
-
 func list(root string) *listing {
-	l := &listing{files: map[string]bool{}, folders: map[string]bool{}, dirs: map[string]dir{}}
+	l := &listing{files: map[string]bool{}, folders: map[string]bool{}, dirs: map[string]fs.FileInfo{}, dirPaths: map[string]string{}}
 	onDisk, err := filepath.EvalSymlinks(root)
 	if err == nil {
 		err = l.add(".", onDisk)
@@ -39,7 +38,7 @@ func list(root string) *listing {
 	if err != nil {
 		l.fail(".", err)
 	}
-	l.root = l.dirs[onDisk].info
+	l.root = l.dirs[onDisk]
 	return l
 }
 
@@ -54,11 +53,12 @@ func (l *listing) add(at, onDisk string) error {
 	if !info.IsDir() {
 		return fmt.Errorf("%s is not a folder; name the folder that holds the descriptors", onDisk)
 	}
-	l.dirs[onDisk], l.folders[at] = dir{at, info}, true
+	l.dirs[onDisk], l.dirPaths[onDisk], l.folders[at] = info, at, true
 	entries, err := os.ReadDir(onDisk)
 	if err != nil {
 		return err
 	}
+	l.entries += len(entries)
 	for _, entry := range entries {
 		if isPassedOver(entry.Name()) {
 			continue
@@ -71,6 +71,8 @@ func (l *listing) add(at, onDisk string) error {
 			}
 		} else if isSkillFile(entry.Name()) {
 			l.files[child] = true
+		} else if isSkillMD(entry.Name()) {
+			l.skillMD = cmp.Or(l.skillMD, child)
 		}
 	}
 	return nil
@@ -99,6 +101,15 @@ func subfolder(parent string, entry fs.DirEntry) (string, bool) {
 
 func (l *listing) paths() []string { return slices.Collect(maps.Keys(l.files)) }
 
+// locate returns the path under the skills folder of a path on disk.
+func (l *listing) locate(onDisk string) (string, bool) {
+	if parent, ok := l.dirPaths[filepath.Dir(onDisk)]; ok {
+		return path.Join(parent, filepath.Base(onDisk)), true
+	}
+	self, ok := l.dirPaths[onDisk]
+	return self, ok
+}
+
 func (l *listing) fail(at string, err error) {
 	l.unreadable = append(l.unreadable, at)
 	if l.err == nil {
@@ -120,5 +131,7 @@ func isPassedOver(name string) bool { return strings.HasPrefix(name, ".") || nam
 func isSkillFile(name string) bool {
 	return !isPassedOver(name) && (strings.EqualFold(path.Ext(name), ".json") || isNativeFile(name))
 }
+
+func isSkillMD(name string) bool { return strings.EqualFold(name, "SKILL.md") }
 
 func isNativeFile(name string) bool { return path.Ext(name) == skill.NativeExt }

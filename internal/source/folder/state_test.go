@@ -5,6 +5,8 @@ import (
 	"slices"
 	"testing"
 	"time"
+
+	"github.com/skillnode/skillnode/internal/source/watch"
 )
 
 // These run on a clock of their own, so that a slow machine cannot outlast a grace.
@@ -29,7 +31,7 @@ func TestSavesAndMovesDoNotFlicker(t *testing.T) {
 			{200 * ms, files{"a.json": private}, "a:private"},
 			{900 * ms, files{}, "a:private"},
 		},
-		"delete": {{0, files{}, "a:public"}, {missingGrace, files{}, "a:public"}, {missingGrace + moveGrace, files{}, ""}},
+		"delete": {{0, files{}, "a:public"}, {missingGrace, files{}, "a:public"}, {missingGrace + watch.MoveGrace, files{}, ""}},
 		"move":   {{0, files{}, "a:public"}, {200 * ms, files{}, "a:public"}, {1200 * ms, files{"b.json": public}, "a:public"}},
 		"copy, then delete": {
 			{0, files{"a.json": public, "b.json": public}, "a:public"},
@@ -39,7 +41,7 @@ func TestSavesAndMovesDoNotFlicker(t *testing.T) {
 		},
 		"copy for good": {
 			{0, files{"a.json": public, "b.json": public}, "a:public"},
-			{moveGrace, files{"a.json": public, "b.json": public}, "a!a.json ?a.json ?b.json"},
+			{watch.MoveGrace, files{"a.json": public, "b.json": public}, "a!a.json ?a.json ?b.json"},
 		},
 		"private copy":    {{0, files{"a.json": public, "b.json": private}, "a!a.json ?a.json ?b.json"}},
 		"back as private": {{0, files{}, "a:public"}, {200 * ms, files{}, "a:public"}, {220 * ms, files{"b.json": private}, "a:private"}},
@@ -63,7 +65,7 @@ func TestSavesAndMovesDoNotFlicker(t *testing.T) {
 		},
 	} {
 		s := state{files: map[string]*file{"a.json": parseFile("a.json", []byte(public))}, doubted: map[string]time.Time{}}
-		var g grace
+		var g watch.Grace
 		contents := merge(s.files, nil)
 		for _, step := range steps {
 			read := map[string]*file{"a.json": nil}
@@ -74,7 +76,7 @@ func TestSavesAndMovesDoNotFlicker(t *testing.T) {
 			s.update(slices.Collect(maps.Keys(read)), read, now)
 			last := contents
 			contents = merge(s.files, nil)
-			g.apply(last, &contents, now)
+			contents.keepLost(last, &g, now)
 			if got := summary(contents); got != step.want {
 				t.Errorf("%s, at %v: got %q, want %q", name, step.at, got, step.want)
 			}

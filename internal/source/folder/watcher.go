@@ -14,6 +14,7 @@ import (
 
 	"github.com/fsnotify/fsnotify"
 
+	"github.com/skillnode/skillnode/internal/source/watch"
 	"github.com/skillnode/skillnode/node/problem"
 	"github.com/skillnode/skillnode/node/source"
 )
@@ -29,19 +30,15 @@ const (
 	// blindSweepInterval replaces it while events cannot be relied on.
 	sweepInterval      = 5 * time.Second
 	blindSweepInterval = 500 * time.Millisecond
-	// In a large folder the polls rest this many times as long as they work,
-	// but no more than maxStretch times their interval.
-	restFactor = 50
-	maxStretch = 6
 )
 
 // A Watcher follows a skills folder.
 type Watcher struct {
 	root     string
-	notifier *notifier
+	notifier *watch.Notifier
 	listing  *listing
 	state    state
-	grace    grace
+	grace    watch.Grace
 
 	touched      map[string]bool // paths with an event since they were last read
 	nextProbe    time.Time
@@ -67,10 +64,10 @@ func (w *Watcher) Load() (_ source.Snapshot, err error) {
 	if err != nil {
 		return source.Snapshot{}, err
 	}
-	w.notifier = newNotifier()
+	w.notifier = watch.NewNotifier()
 	w.relist()
 	if w.listing.err != nil {
-		return source.Snapshot{}, errors.Join(w.listing.err, w.notifier.close())
+		return source.Snapshot{}, errors.Join(w.listing.err, w.notifier.Close())
 	}
 	w.state = state{files: readFiles(w.root, w.listing.paths(), nil, nil), doubted: map[string]time.Time{}}
 	w.contents = merge(w.state.files, nil)
@@ -86,6 +83,9 @@ func (w *Watcher) snapshot() source.Snapshot {
 	if w.err != nil {
 		s.Problems = append(s.Problems, problem.New(problem.File, "", "%v; its skills stay as they last were", w.err))
 	}
+	if w.listing.skillMD != "" {
+		s.Problems = append(s.Problems, problem.New(problem.File, w.listing.skillMD, "--skills publishes no SKILL.md; to publish Agent Skills, give their folder to --follow"))
+	}
 	for _, bad := range w.contents.Problems {
 		s.Problems = append(s.Problems, problem.New(problem.File, bad.Path, "%v", bad.Err))
 	}
@@ -94,7 +94,7 @@ func (w *Watcher) snapshot() source.Snapshot {
 
 // Follow implements source.Source.
 func (w *Watcher) Follow(ctx context.Context, report func(source.Snapshot)) {
-	defer w.notifier.close()
+	defer w.notifier.Close()
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	due := time.Now()
@@ -107,15 +107,15 @@ func (w *Watcher) Follow(ctx context.Context, report func(source.Snapshot)) {
 	for ctx.Err() == nil {
 		select {
 		case <-ctx.Done():
-		case event, open := <-w.notifier.events:
+		case event, open := <-w.notifier.Events:
 			if !open {
 				return
 			}
-			if at, ok := w.notifier.locate(event); ok {
+			if at, ok := w.listing.locate(filepath.Clean(event.Name)); ok {
 				w.touched[at] = true
 				hurry()
 			}
-		case err := <-w.notifier.errors:
+		case err := <-w.notifier.Errors:
 			w.touched["."] = true
 			if errors.Is(err, fsnotify.ErrEventOverflow) { // any file may have had one
 				for at := range w.state.files {
@@ -137,16 +137,16 @@ func (w *Watcher) nextLook() time.Time {
 	if len(w.state.doubted) > 0 {
 		return time.Now().Add(batchDelay)
 	}
-	return slices.MinFunc([]time.Time{w.nextSweep, w.nextProbe, cmp.Or(w.grace.due, w.nextProbe)}, time.Time.Compare)
+	return slices.MinFunc([]time.Time{w.nextSweep, w.nextProbe, cmp.Or(w.grace.Due, w.nextProbe)}, time.Time.Compare)
 }
 
 // refresh reads whatever may have changed, and reports whether there is news.
 func (w *Watcher) refresh() bool {
-	start := time.Now()
+	start, skillMD := time.Now(), w.listing.skillMD
 	// Without events, only a new listing shows that a file in doubt is back.
-	blindDoubt := !w.notifier.complete && len(w.state.doubted) > 0
+	blindDoubt := !w.notifier.Complete && len(w.state.doubted) > 0
 	// Nothing is given up for lost without a look at every file, since events may be lagging.
-	graceOver := !w.grace.due.IsZero() && !start.Before(w.grace.due)
+	graceOver := !w.grace.Due.IsZero() && !start.Before(w.grace.Due)
 	sweep := !start.Before(w.nextSweep) || blindDoubt || graceOver || w.layoutChanged()
 	probe := !start.Before(w.nextProbe)
 	newFolders := (sweep || w.touchedNewName()) && w.relist()
@@ -162,12 +162,12 @@ func (w *Watcher) refresh() bool {
 	switch {
 	case newFolders:
 		w.nextSweep = start
-	case sweep && w.notifier.complete && w.listing.err == nil:
-		w.nextSweep = afterRest(start, w.sweepEvery)
+	case sweep && w.notifier.Complete && w.listing.err == nil:
+		w.nextSweep = watch.AfterRest(start, w.sweepEvery)
 	case sweep:
-		w.nextSweep = afterRest(start, blindSweepInterval)
+		w.nextSweep = watch.AfterRest(start, blindSweepInterval)
 	case probe:
-		w.nextProbe = afterRest(start, probeInterval)
+		w.nextProbe = watch.AfterRest(start, probeInterval)
 	}
 	if sweep {
 		w.nextProbe = time.Now().Add(probeInterval)
@@ -176,23 +176,18 @@ func (w *Watcher) refresh() bool {
 	contents, err := w.contents, w.lastingError(start)
 	if changed {
 		contents = merge(w.state.files, w.contents.Skills)
-		w.grace.apply(w.contents, &contents, start)
+		contents.keepLost(w.contents, &w.grace, start)
 	}
-	news := changed && !contents.equal(w.contents) || !sameError(err, w.err)
+	news := changed && !contents.equal(w.contents) || !sameError(err, w.err) || skillMD != w.listing.skillMD
 	w.contents, w.err = contents, err
 	return news
-}
-
-func afterRest(start time.Time, interval time.Duration) time.Time {
-	rest := restFactor * time.Since(start)
-	return time.Now().Add(min(max(rest, interval), maxStretch*interval))
 }
 
 // relist lists the folder again, and reports whether it has folders that were not watched.
 func (w *Watcher) relist() bool {
 	w.listing = list(w.root)
 	maps.DeleteFunc(w.state.doubted, func(at string, _ time.Time) bool { return w.listing.hides(at) })
-	return w.notifier.follow(w.listing)
+	return w.notifier.Follow(w.listing.dirs, w.listing.entries)
 }
 
 // layoutChanged reports whether a folder or a link may have changed, which can affect any file.
@@ -215,7 +210,7 @@ func (w *Watcher) layoutChanged() bool {
 
 func (w *Watcher) touchedNewName() bool {
 	for at := range w.touched {
-		if !w.listing.files[at] && isSkillFile(path.Base(at)) {
+		if !w.listing.files[at] && isSkillFile(path.Base(at)) || isSkillMD(path.Base(at)) {
 			return true
 		}
 	}

@@ -5,14 +5,16 @@ import (
 	"os"
 	"testing"
 	"time"
+
+	"github.com/skillnode/skillnode/internal/source/watch"
 )
 
 // withoutSweeps leaves a watcher to its events and probes, so that no sweep can cover for them.
 func withoutSweeps(w *Watcher) { w.sweepEvery = time.Hour }
 
 func withoutEvents(w *Watcher) {
-	w.notifier.close()
-	w.notifier = &notifier{}
+	w.notifier.Close()
+	w.notifier = &watch.Notifier{}
 }
 
 func TestChangesAreFollowed(t *testing.T) {
@@ -60,7 +62,7 @@ func TestOnlyNewsIsReportedAndTheRestKeepsItsPointers(t *testing.T) {
 	w := NewWatcher(s.dir)
 	_, err := w.Load()
 	s.must(err)
-	defer w.notifier.close()
+	defer w.notifier.Close()
 	first := w.contents
 
 	untouched := w.state.files["b.json"]

@@ -1,5 +1,5 @@
 // Package config turns what the user named to --follow or import into targets:
-// a URL, a saved description, an MCP client's configuration, or a sources file.
+// a URL, a saved description, an MCP client's configuration, a sources file, or a folder of Agent Skills.
 //
 // Those files hold secrets, so messages name files, lines, entries, keys and
 // variables, and never a value.
@@ -13,9 +13,11 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
+	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/skillnode/skillnode/internal/upstream"
 	"github.com/skillnode/skillnode/skill"
@@ -61,7 +63,7 @@ func (p Problem) Error() string {
 
 func (p Problem) Unwrap() error { return p.Err }
 
-// Load reads a URL or the path of a file. An error means that the argument as
+// Load reads a URL or a path. An error means that the argument as
 // a whole is unusable; the result then has only Files.
 func (l Loader) Load(argument string) (Result, error) {
 	r := reader{lookupEnv: l.LookupEnv, readFile: l.ReadFile}
@@ -104,7 +106,7 @@ func (s scope) file() string { return s.files[len(s.files)-1] }
 var (
 	hasScheme     = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]+://`)
 	lacksScheme   = regexp.MustCompile(`^([\w-]+(\.[\w-]+)+|localhost)[:/]|[?@]`)
-	errOnlyUnused = errors.New(`"only" picks servers from an MCP client configuration, and this is none`)
+	errOnlyUnused = errors.New(`"only" picks servers from an MCP client configuration, or skills from a folder, and this is neither`)
 )
 
 // argument reads a URL, or a path that starts at dir.
@@ -135,6 +137,10 @@ func (r *reader) path(dir, name string, s scope) error {
 	if slices.Contains(s.files, path) {
 		return fmt.Errorf("%s leads back to itself", path)
 	}
+	if s.isFolder(path) {
+		r.add(upstream.Target{Folder: path, Only: s.only}, s)
+		return nil
+	}
 	data, err := r.read(path)
 	if errors.Is(err, fs.ErrNotExist) && lacksScheme.MatchString(name) {
 		return fmt.Errorf("%w; if it is a URL, start it with http:// or https://", fs.ErrNotExist)
@@ -143,6 +149,17 @@ func (r *reader) path(dir, name string, s scope) error {
 		return err
 	}
 	return r.file(path, data, s)
+}
+
+// isFolder is true of a SKILL.md too. A folder that is given an access counts before it exists,
+// or a wider entry for the folder around it would be the first to publish what comes into it.
+func (s scope) isFolder(path string) bool {
+	isSkillFile := strings.EqualFold(filepath.Base(path), "SKILL.md")
+	info, err := os.Stat(path)
+	if err != nil {
+		return s.files != nil && s.options.Access != "" && (isSkillFile || filepath.Ext(path) == "")
+	}
+	return info.IsDir() || isSkillFile
 }
 
 func (r *reader) read(path string) ([]byte, error) {

@@ -68,7 +68,7 @@ func parseSource(text jsontext.Value) (source, error) {
 	}
 	switch {
 	case s.From == "":
-		return s, errors.New(`it needs "from", a URL or the path of a file`)
+		return s, errors.New(`it needs "from", a URL or a path`)
 	case written["only"] != nil && len(s.Only) == 0:
 		return s, errors.New(`"only" is empty; name a server, or remove it`)
 	case written["access"] != nil && !bracedVariable.MatchString(string(s.Access)):

@@ -36,7 +36,7 @@ func TestASlipRefusesTheWholeSourcesFile(t *testing.T) {
 		`{"from": "http://a/", "type": "tool"}`:                          `source 2: unknown capability type "tool": use plugin, api, knowledge or task`,
 		`{"from": "mcp.json", "only": []}`:                               `source 2: "only" is empty; name a server, or remove it`,
 		`{"from": "mcp.json", "only": "memory"}`:                         `source 2: "only" cannot be a string`,
-		`{"access": "private"}`:                                          `source 2: it needs "from", a URL or the path of a file`,
+		`{"access": "private"}`:                                          `source 2: it needs "from", a URL or a path`,
 	} {
 		want(t, load(t, "s.json", `{"sources": [{"from": "http://good/"}, `+entry+`]}`), "error: DIR/s.json: "+message)
 	}
@@ -49,7 +49,7 @@ func TestASourceThatCannotBeReadLosesNoOther(t *testing.T) {
 		`{"from": "http://a/${UNSET}"}`:                    "s.json: source 1: the environment variable UNSET is not set",
 		`{"from": "http://a/", "headers": {"A": "${KEY"}}`: "s.json: source 1: a ${ lacks its }",
 		`{"from": "http://a/", "access": "${EMPTY}"}`:      `s.json: source 1: the variable in "access" is not public, restricted or private`,
-		`{"from": "http://a/", "only": ["a"]}`:             `s.json: source 1: "only" picks servers from an MCP client configuration, and this is none`,
+		`{"from": "http://a/", "only": ["a"]}`:             `s.json: source 1: "only" picks servers from an MCP client configuration, or skills from a folder, and this is neither`,
 		`{"from": "gone.json"}`:                            "s.json: source 1: open DIR/gone.json: no such file or directory",
 		`{"from": "mcp.json", "only": ["Memory"]}`:         `mcp.json: "only" names "Memory", which it does not list`,
 	} {

@@ -1,4 +1,4 @@
-package folder
+package watch
 
 import (
 	"io/fs"

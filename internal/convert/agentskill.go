@@ -1,0 +1,71 @@
+package convert
+
+import (
+	"cmp"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/skillnode/skillnode/internal/upstream"
+	"github.com/skillnode/skillnode/skill"
+)
+
+const (
+	// agentSkillsNamespace is for a node without a domain. It owes nothing to a folder's
+	// path, so that every checkout of a repository gives the same ids.
+	agentSkillsNamespace = "skills"
+
+	// These keep an entry within its limit, beside the longest description.
+	maxTags    = 32
+	maxTagSize = 64
+)
+
+// FrontMatter is what a SKILL.md says of itself. Only Name and Description must be set.
+type FrontMatter struct {
+	Name, Description, Version, Author string
+	Tags                               []string
+}
+
+// AgentSkill returns the JSON of an Agent Skill's descriptor, and a name for its folder. Without a prefix
+// its id is in the domain of publicURL, which is where its endpoint is, and which may be empty.
+func AgentSkill(front FrontMatter, options upstream.Options, publicURL string) (descriptor []byte, folder string, err error) {
+	namespace, provider := agentSkillsNamespace, "Agent Skills"
+	if u, err := url.Parse(publicURL); err == nil && u.Hostname() != "" && !isLocal(u.Hostname()) {
+		namespace, provider = shorten(reverseDomain(u.Hostname()), maxNamespace), u.Hostname()
+	}
+	name := shorten(label(front.Name), maxName)
+	if strings.ContainsFunc(front.Name, func(r rune) bool { return r >= utf8.RuneSelf }) { // what is left of it may be another's too
+		name += "-" + fingerprint(front.Name)[:6]
+	}
+	d := Draft{Descriptor: skill.Descriptor{
+		Protocol: skill.Protocol{Version: string(skill.BaseEdition)},
+		Name:     clip(front.Name, 200), Description: clip(front.Description, maxDescription), Version: semVer(front.Version),
+		CapabilityType: cmp.Or(options.Type, skill.Knowledge), Access: cmp.Or(options.Access, skill.Public),
+		Provider: skill.Provider{Name: clip(cmp.Or(front.Author, provider), 200)},
+		Endpoint: skill.Endpoint{URL: skill.AgentSkillEndpoint, Method: "GET"},
+		Inputs:   []skill.Parameter{},
+		Output:   skill.Output{ContentType: "text/markdown", Description: "The skill's SKILL.md. Its links lead to the skill's other files."},
+		Auth:     skill.Auth{Type: noAuth},
+		Tags:     []string{string(skill.AgentSkills)},
+	}}
+	d.ID = cmp.Or(strings.TrimSuffix(options.Prefix, "."), namespace) + "." + name + d.major()
+	if d.Access != skill.Public {
+		d.Auth = skill.Auth{Type: "api_key", Header: "X-API-Key", Description: "A token of the bridge that serves this descriptor."}
+	}
+	for _, tag := range front.Tags {
+		tag = strings.TrimSpace(tag)
+		if tag != "" && len(tag) <= maxTagSize && len(d.Tags) < maxTags && !slices.Contains(d.Tags, tag) {
+			d.Tags = append(d.Tags, tag)
+		}
+	}
+	descriptor, err = skill.Encode(&d.Descriptor)
+	if err != nil {
+		return nil, "", fmt.Errorf("it makes no valid descriptor: %w", err)
+	}
+	if strings.Contains(front.Name, "/") || skill.CheckFilePath(front.Name) != nil {
+		return descriptor, name, nil
+	}
+	return descriptor, front.Name, nil
+}

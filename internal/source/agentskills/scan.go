@@ -1,0 +1,229 @@
+package agentskills
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/skillnode/skillnode/internal/convert"
+	"github.com/skillnode/skillnode/internal/install"
+	"github.com/skillnode/skillnode/node/source"
+	"github.com/skillnode/skillnode/skill"
+)
+
+// What the specification asks for. Clients may pass over a skill that departs from it.
+const (
+	maxName        = 64
+	maxDescription = 1024
+)
+
+var validName = regexp.MustCompile(`^[a-z0-9]+(-[a-z0-9]+)*$`)
+
+// A scan is one look at a folder.
+type scan struct {
+	Folder
+	tree
+	rootInfo fs.FileInfo // nil if it is missing
+	readings map[place]*reading
+	err      error
+}
+
+// A reading is what one place held.
+type reading struct {
+	files   []file
+	leftOut []Remark
+	front   convert.FrontMatter
+	skill   *Skill
+	err     error
+}
+
+// newScan takes from the previous scan, which may be nil, whatever is not touched and looks unchanged.
+func newScan(f Folder, previous *scan, touched func(path string) bool) *scan {
+	s := &scan{
+		Folder: f, readings: map[place]*reading{},
+		tree: tree{dirs: map[string]fs.FileInfo{}, entries: map[string][]fs.DirEntry{}},
+	}
+	s.rootInfo, _ = os.Stat(f.dir()) // the search gives the error
+	s.err = cmp.Or(convert.Check(f.Options), s.search(f.dir(), f.Root(), false))
+	if s.err != nil {
+		s.places = nil
+	}
+	if IsSkillFile(f.Path) {
+		s.places = slices.DeleteFunc(s.places, func(p place) bool { return filepath.Dir(p.file) != f.dir() })
+		s.unreadable, s.notes = nil, nil
+		if s.err == nil && len(s.places) == 0 {
+			s.err = fs.ErrNotExist
+		}
+	}
+	for _, p := range s.places {
+		before := &reading{}
+		if previous != nil {
+			before = cmp.Or(previous.readings[p], before)
+		}
+		r := &reading{}
+		r.err = s.readPlace(p, r, before, touched)
+		s.readings[p] = r
+	}
+	s.entries = nil // only the search needed them
+	return s
+}
+
+func (s *scan) readPlace(p place, r, before *reading, touched func(string) bool) error {
+	if install.Wrote(p.dir) {
+		return fmt.Errorf("skillnode install wrote it, and it may be private; to publish it as your own, delete %s", install.RecordPath(p.dir))
+	}
+	l := lister{tree: &s.tree, place: p}
+	if err := l.list("", p.dir, false); err != nil {
+		return err
+	}
+	r.leftOut = l.notes
+	if err := hashChanged(l.files, before.files, touched); err != nil {
+		return err
+	}
+	r.files = l.files
+	if before.skill != nil && slices.EqualFunc(r.files, before.files, func(a, b file) bool { return a.File == b.File }) {
+		r.front, r.skill = before.front, before.skill
+		return nil
+	}
+	return s.describe(p, r)
+}
+
+func hashChanged(files, before []file, touched func(string) bool) error {
+	known := map[string]file{}
+	for _, f := range before {
+		known[f.onDisk] = f
+	}
+	for i := range files {
+		f := &files[i]
+		if was := known[f.onDisk]; was.stamp == f.stamp && !was.fresh && !touched(f.onDisk) {
+			f.SHA256 = was.SHA256
+		} else if err := f.hash(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// describe makes the skill of a reading's files.
+func (s *scan) describe(p place, r *reading) (err error) {
+	name := filepath.Base(p.file)
+	i := slices.IndexFunc(r.files, func(f file) bool { return f.Path == name })
+	if i < 0 {
+		return errors.New("it is not a file of its own folder; put a copy in its place, or link the whole folder")
+	}
+	var text bytes.Buffer
+	if err := r.files[i].copyTo(&text); err != nil {
+		return err
+	}
+	r.front, err = parseFrontMatter(text.Bytes())
+	if err != nil {
+		return err
+	}
+	if name != "SKILL.md" && name != "skill.md" {
+		return errors.New("clients do not know that spelling; rename it to SKILL.md")
+	}
+	named := r.front
+	named.Name = cmp.Or(named.Name, folderName(p))
+	descriptor, folder, err := convert.AgentSkill(named, s.Options, s.PublicURL)
+	if err != nil {
+		return err
+	}
+	parsed, err := source.Parse(descriptor)
+	if err != nil {
+		return fmt.Errorf("it makes no valid descriptor: %w", err)
+	}
+	made := &Skill{Skill: parsed[0], Dir: p.dir, file: p.file}
+	manifest := skill.Native{Protocol: skill.AgentSkills, Name: folder}
+	for _, f := range r.files {
+		if err := skill.CheckFilePath(f.Path); err != nil { // before JSON fails on it with less to say
+			return err
+		}
+		manifest.Files, made.filled = append(manifest.Files, f.File), made.filled+min(f.Size, 1)
+	}
+	made.Files = dirFS(p.dir)
+	made.Native, err = json.Marshal(manifest)
+	if err == nil {
+		_, _, err = skill.ParseNative(made.Native)
+	}
+	if err == nil {
+		r.skill = made
+	}
+	return err
+}
+
+func folderName(p place) string {
+	dir, _ := filepath.Abs(filepath.Dir(p.file)) // it may be "."
+	return filepath.Base(dir)
+}
+
+func (s *scan) contents() Contents {
+	c := Contents{Problems: slices.Clone(s.unreadable), Notes: slices.Clone(s.notes), Err: s.err, places: s.places}
+	unmatched := slices.Clone(s.Only)
+	for _, p := range s.places {
+		r := s.readings[p]
+		names := []string{r.front.Name, folderName(p)}
+		unmatched = slices.DeleteFunc(unmatched, func(name string) bool { return slices.Contains(names, name) })
+		switch {
+		case !s.takesAny(names...):
+		case r.err == nil:
+			c.Skills = append(c.Skills, r.skill)
+			c.Notes = append(append(c.Notes, r.leftOut...), oddities(p, r.front)...)
+		case p.nested && filepath.Base(p.file) != "SKILL.md" && errors.Is(r.err, errNoFrontMatter): // a page of the skill around it
+		default:
+			c.Problems = append(c.Problems, Remark{p.file, reason(r.err)})
+		}
+	}
+	if len(unmatched) > 0 && s.err == nil {
+		c.Problems = append(c.Problems, Remark{s.Path, fmt.Sprintf(`"only" names %q, but no skill there has such a name`, unmatched)})
+	}
+	c.settle()
+	return c
+}
+
+// reason leaves out the JSON Pointers, since the user wrote no JSON.
+func reason(err error) string {
+	invalid, ok := errors.AsType[*skill.ValidationError](err)
+	if !ok {
+		return err.Error()
+	}
+	var messages []string
+	for _, fault := range invalid.Faults {
+		messages = append(messages, fault.Message)
+	}
+	return strings.Join(messages, "; ")
+}
+
+func oddities(p place, front convert.FrontMatter) (notes []Remark) {
+	note := func(format string, args ...any) { notes = append(notes, Remark{p.file, fmt.Sprintf(format, args...)}) }
+	switch {
+	case front.Name == "":
+		note("it has no name, so it takes its folder's; some clients need a name: line")
+	case !validName.MatchString(front.Name) || len(front.Name) > maxName:
+		note("some clients refuse the name %.80q; use at most %d lower-case letters, digits and single hyphens", front.Name, maxName)
+	case front.Name != folderName(p):
+		note("its name is not its folder's, so it is installed as %s", front.Name)
+	}
+	if utf8.RuneCountInString(front.Description) > maxDescription {
+		note("some clients refuse a description of over %d characters; shorten it", maxDescription)
+	}
+	return notes
+}
+
+// rootChanged reports whether the folder has come, gone or been replaced since the scan.
+func (s *scan) rootChanged() bool {
+	now, err := os.Stat(s.dir())
+	if s.rootInfo == nil || err != nil {
+		return (s.rootInfo == nil) != (err != nil)
+	}
+	return !os.SameFile(s.rootInfo, now)
+}

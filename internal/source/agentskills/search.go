@@ -1,0 +1,142 @@
+package agentskills
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/skillnode/skillnode/internal/install"
+)
+
+// maxFolders stops a search that was started far too high, as at a home folder.
+const maxFolders = 50_000
+
+var errTooManyFolders = fmt.Errorf("it has over %d folders; name the one that holds the skills", maxFolders)
+
+// clientFolders are the hidden folders whose "skills" a repository keeps its skills in.
+var clientFolders = []string{".agents", ".claude", ".codex", ".cursor", ".gemini", ".github", ".opencode"}
+
+// kubernetesData is the link to where the files of a mounted volume really are.
+const kubernetesData = "..data"
+
+// isPassedOver is true of hidden names, of what tools generate, and of the folder that only root can read on a volume.
+func isPassedOver(name string) bool {
+	return strings.HasPrefix(name, ".") || name == "node_modules" || name == "__pycache__" || name == "lost+found"
+}
+
+// A tree is the folders that a search has read, by path with links resolved.
+type tree struct {
+	dirs    map[string]fs.FileInfo
+	entries map[string][]fs.DirEntry
+	count   int // of all entries
+
+	places            places
+	unreadable, notes []Remark
+}
+
+// A place is a folder with a SKILL.md.
+type place struct {
+	file   string // the SKILL.md, by the way that led to it
+	dir    string // with links resolved
+	nested bool
+}
+
+type places []place
+
+// hold reports whether a path, with links resolved, is in one of them.
+func (all places) hold(path string) bool {
+	return slices.ContainsFunc(all, func(p place) bool { return Within(path, p.dir) })
+}
+
+func (t *tree) read(dir string) ([]fs.DirEntry, error) {
+	if entries, ok := t.entries[dir]; ok {
+		return entries, nil
+	}
+	if len(t.dirs) >= maxFolders {
+		return nil, errTooManyFolders
+	}
+	info, err := os.Stat(dir)
+	if err != nil {
+		return nil, err
+	}
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return nil, err
+	}
+	t.dirs[dir], t.entries[dir], t.count = info, entries, t.count+len(entries)
+	return entries, nil
+}
+
+// search finds the places in a folder, which at leads to.
+func (t *tree) search(at, dir string, inSkill bool) error {
+	if _, seen := t.dirs[dir]; seen {
+		return nil
+	}
+	entries, err := t.read(dir)
+	if err != nil {
+		return err
+	}
+	if data, err := filepath.EvalSymlinks(filepath.Join(dir, kubernetesData)); err == nil && filepath.Dir(data) == dir {
+		return t.search(at, data, inSkill)
+	}
+	if name := skillFileIn(entries); name != "" {
+		t.places, inSkill = append(t.places, place{filepath.Join(at, name), dir, inSkill}), true
+	}
+	isClients := slices.Contains(clientFolders, filepath.Base(dir))
+	for _, entry := range entries {
+		name := entry.Name()
+		subAt, sub := filepath.Join(at, name), filepath.Join(dir, name)
+		switch {
+		case isClients && name != "skills": // the rest is the client's own, such as its copies of plugins
+			continue
+		case isPassedOver(name) && !slices.Contains(clientFolders, name):
+			if entry.IsDir() && !inSkill && name[0] == '.' && filepath.Base(dir) == "skills" && name != install.RecordsFolder {
+				t.notes = append(t.notes, Remark{subAt, "it is hidden, so it is not searched; to publish it, follow it by its own path"})
+			}
+			continue
+		case entry.Type()&fs.ModeSymlink != 0 && !inSkill:
+			sub = t.linkedSkill(subAt, sub)
+		case !entry.IsDir():
+			continue
+		}
+		if sub == "" {
+			continue
+		}
+		switch err := t.search(subAt, sub, inSkill); {
+		case errors.Is(err, errTooManyFolders):
+			return err
+		case err != nil && !errors.Is(err, fs.ErrNotExist): // one that has vanished since it was named is simply gone
+			t.unreadable = append(t.unreadable, Remark{subAt, fmt.Sprintf("it cannot be searched: %v", err)})
+		}
+	}
+	return nil
+}
+
+// linkedSkill returns where a link leads, if that is a skill's own folder. Any other link could publish a whole tree by accident.
+func (t *tree) linkedSkill(at, link string) string {
+	target := resolve(link)
+	if info, err := os.Stat(target); err != nil || !info.IsDir() {
+		return ""
+	}
+	if entries, _ := os.ReadDir(target); skillFileIn(entries) != "" {
+		return target
+	}
+	if _, seen := t.dirs[target]; !seen {
+		t.notes = append(t.notes, Remark{at, "it is a link to a folder without a SKILL.md, so it is not searched; to publish it, follow it by its own path"})
+	}
+	return ""
+}
+
+// skillFileIn takes SKILL.md before any other spelling, since entries are sorted.
+func skillFileIn(entries []fs.DirEntry) string {
+	for _, entry := range entries {
+		if !entry.IsDir() && IsSkillFile(entry.Name()) {
+			return entry.Name()
+		}
+	}
+	return ""
+}
