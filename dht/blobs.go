@@ -21,7 +21,9 @@ import (
 
 const (
 	// hedgeDelay is how long one peer has to supply a blob before the next is asked too.
+	// A large file has longer, by what it takes at hedgeRate bytes a second.
 	hedgeDelay  = 150 * time.Millisecond
+	hedgeRate   = 8 << 20
 	blobTimeout = 15 * time.Second
 
 	// maxHops bounds how far a request is passed back along the way a head came.
@@ -30,6 +32,8 @@ const (
 	forwardCost = 64 << 10
 	// maxLargeWrites bounds the bytes of large blobs that wait for peers to read them.
 	maxLargeWrites = 64 << 20
+	// maxLargeReads bounds the bytes of the files past tree.MaxBlobSize that are arriving.
+	maxLargeReads = 64 << 20
 	// maxInvalid blobs are remembered. Forgetting one only costs fetching it again with the next head.
 	maxInvalid = 16 << 10
 )
@@ -41,11 +45,21 @@ var ErrNoRoom = errors.New("no room for more blobs")
 type BlobStore interface {
 	// Record returns the publisher's public record with that id, or nil.
 	Record(publisher peer.ID, id string) *tree.Record
+	// Files returns the files that travel with another publisher's record, if its manifest is held.
+	Files(publisher peer.ID, r *tree.Record) []tree.Blob
+	// File returns the file with that hash, if the skill with that id lists it and asker may have it.
+	File(asker, publisher peer.ID, id string, hash tree.Hash) (tree.Blob, bool)
 	Has(publisher peer.ID, b tree.Blob) bool
 	// Load returns nil for a blob that it does not hold.
 	Load(publisher peer.ID, b tree.Blob) []byte
 	// Save takes a checked blob, and reports whether there was room for it.
 	Save(publisher peer.ID, b tree.Blob, data []byte) bool
+}
+
+// A supplier is a peer to ask for blobs, and how far it may pass the request on.
+type supplier struct {
+	id   peer.ID
+	hops int
 }
 
 // blobs fetches blobs by hash, and serves those in the store.
@@ -57,7 +71,7 @@ type blobs struct {
 	router     *router
 	neighbours *neighbours
 
-	largeWrites *semaphore.Weighted
+	largeWrites, largeReads *semaphore.Weighted
 	// invalid has the claimOf each blob that this release refuses.
 	invalid *lru.Cache[tree.Hash, struct{}]
 }
@@ -66,18 +80,19 @@ func newBlobs(e env, cfg Config, t *transport, r *router, ns *neighbours) *blobs
 	invalid, _ := lru.New[tree.Hash, struct{}](maxInvalid) // fails only for a size below 1
 	return &blobs{
 		env: e, replica: cfg.Replica, store: cfg.Blobs, transport: t, router: r, neighbours: ns,
-		largeWrites: semaphore.NewWeighted(maxLargeWrites), invalid: invalid,
+		largeWrites: semaphore.NewWeighted(maxLargeWrites), largeReads: semaphore.NewWeighted(maxLargeReads), invalid: invalid,
 	}
 }
 
 // fetch asks one peer after another, each when the last has failed or had hedgeDelay, and keeps the first answer.
-func (d *blobs) fetch(ctx context.Context, publisher peer.ID, b tree.Blob) ([]byte, error) {
-	ctx, cancel := context.WithTimeout(ctx, blobTimeout)
+func (d *blobs) fetch(ctx context.Context, publisher peer.ID, b tree.Blob) ([]byte, supplier, error) {
+	ctx, cancel := context.WithTimeout(ctx, blobTimeout+transferTime(b.Size))
 	defer cancel()
 	var (
 		attempts sync.WaitGroup
 		first    sync.Once
 		answer   []byte
+		from     supplier
 		failure  = fmt.Errorf("%w that has the %s", ErrUnreachable, b.Kind)
 	)
 	asked := map[peer.ID]bool{d.self: true}
@@ -90,17 +105,17 @@ func (d *blobs) fetch(ctx context.Context, publisher peer.ID, b tree.Blob) ([]by
 			done := loop.NewSignal()
 			attempts.Go(func() {
 				defer done.Raise()
-				data, err := d.download(ctx, id, publisher, hops, b)
+				data, err := d.download(ctx, supplier{id, hops}, publisher, b)
 				if data != nil {
 					err = nil // the caller gets it even if there was no room to save it
 				}
 				// An invalid blob with the right hash is the same from every peer.
 				if data != nil || errors.Is(err, tree.ErrInvalid) {
-					first.Do(func() { answer, failure = data, err })
+					first.Do(func() { answer, from, failure = data, supplier{id, hops}, err })
 					cancel()
 				}
 			})
-			done.Wait(ctx, hedgeDelay)
+			done.Wait(ctx, hedgeDelay+time.Duration(b.Size)*time.Second/hedgeRate)
 		}
 	}
 
@@ -123,7 +138,7 @@ func (d *blobs) fetch(ctx context.Context, publisher peer.ID, b tree.Blob) ([]by
 	ask(0, near...)
 	ask(1, atMost(maxChosen, d.neighbours.ids())...)
 	attempts.Wait()
-	return answer, failure
+	return answer, from, failure
 }
 
 // connect heeds libp2p's backoff, since any client of a bridge can cause a fetch.
@@ -139,15 +154,15 @@ func (d *blobs) likelyKeepers(publisher peer.ID) []peer.ID {
 // download saves those of the blobs that one peer has, and returns the last of them.
 // If there is no room for one, it returns that one with ErrNoRoom.
 // It goes on past an invalid one, and reports that at the end.
-func (d *blobs) download(ctx context.Context, from, publisher peer.ID, hops int, wanted ...tree.Blob) (last []byte, err error) {
+func (d *blobs) download(ctx context.Context, from supplier, publisher peer.ID, wanted ...tree.Blob) (last []byte, err error) {
 	var invalid error
-	err = d.transport.exchange(ctx, from, request{Op: opBlobs, Publisher: wireID(publisher), Hops: hops}, func(s *stream) error {
-		for batch := range slices.Chunk(wanted, blobsPerRequest) {
+	err = d.transport.exchange(ctx, from.id, request{Op: opBlobs, Publisher: wireID(publisher), Hops: from.hops}, func(s *stream) error {
+		for batch := range slices.Chunk(wanted, refsPerRequest(wanted)) {
 			if err := s.send(mapped(batch, refTo)); err != nil {
 				return err
 			}
 			for _, b := range batch {
-				data, err := readBlob(s, b)
+				data, err := d.read(s, b)
 				if errors.Is(err, tree.ErrInvalid) {
 					invalid = err
 					d.invalid.Add(claimOf(b), struct{}{})
@@ -170,12 +185,30 @@ func (d *blobs) download(ctx context.Context, from, publisher peer.ID, hops int,
 }
 
 // claimOf is not the blob's own hash, since its record may be what is wrong.
-func claimOf(b tree.Blob) tree.Hash { return tree.Sum(append(b.Record.Encode(), b.Kind...)) }
+func claimOf(b tree.Blob) tree.Hash {
+	return tree.Sum(slices.Concat(b.Record.Encode(), []byte(b.Kind), b.Hash[:]))
+}
 
 func refTo(b tree.Blob) blobRef { return blobRef{ID: b.Record.ID, Hash: b.Hash} }
 
-func readBlob(s *stream, b tree.Blob) ([]byte, error) {
-	frame, err := s.readFrame(tree.MaxBlobSize)
+// refsPerRequest is as many as keeps a message within maxMessageSize.
+func refsPerRequest(wanted []tree.Blob) int {
+	const overhead = 48 // the hash, and CBOR's lengths
+	longest := 0
+	for _, b := range wanted {
+		longest = max(longest, len(b.Record.ID))
+	}
+	return maxMessageSize / (longest + overhead)
+}
+
+func (d *blobs) read(s *stream, b tree.Blob) ([]byte, error) {
+	if size := int64(b.Size); size > tree.MaxBlobSize {
+		if err := d.largeReads.Acquire(s.ctx, size); err != nil {
+			return nil, err
+		}
+		defer d.largeReads.Release(size)
+	}
+	frame, err := s.readFrame(max(tree.MaxBlobSize, b.Size))
 	if err != nil || len(frame) == 0 {
 		return nil, err
 	}
@@ -194,18 +227,28 @@ func (d *blobs) keep(ctx context.Context, from peer.ID, t *tree.Tree) bool {
 		return false
 	}
 	defer turn.Release(1)
-	return d.fetchMany(ctx, from, t.Head.Version.Publisher, slices.Collect(t.Blobs())) == nil
+	publisher := t.Head.Version.Publisher
+	if err := d.fetchMany(ctx, supplier{id: from}, publisher, slices.Collect(t.Blobs())); err != nil {
+		return false
+	}
+	var files []tree.Blob // known only now that the manifests are held
+	for r := range t.Records() {
+		if r.HasPublicFiles() {
+			files = append(files, d.lacking(publisher, d.store.Files(publisher, r))...)
+		}
+	}
+	return d.fetchMany(ctx, supplier{id: from}, publisher, files) == nil
 }
 
 func (d *blobs) prefetch(ctx context.Context, publisher peer.ID, wanted []tree.Blob) error {
 	sources := slices.Concat([]peer.ID{d.replica.Via(publisher), publisher}, atMost(keeperCount, d.likelyKeepers(publisher)))
 	for _, from := range slices.DeleteFunc(sources, func(id peer.ID) bool { return id == "" }) {
-		if err := d.fetchMany(ctx, from, publisher, wanted); errors.Is(err, ErrNoRoom) {
+		if err := d.fetchMany(ctx, supplier{id: from}, publisher, wanted); errors.Is(err, ErrNoRoom) {
 			return err
 		}
 	}
 	for _, b := range d.lacking(publisher, wanted) {
-		if _, err := d.fetch(ctx, publisher, b); err != nil && !errors.Is(err, tree.ErrInvalid) {
+		if _, _, err := d.fetch(ctx, publisher, b); err != nil && !errors.Is(err, tree.ErrInvalid) {
 			return err
 		}
 	}
@@ -230,7 +273,7 @@ func (d *blobs) lacking(publisher peer.ID, wanted []tree.Blob) []tree.Blob {
 
 // fetchMany saves those that the peer has. One that it lacks has most likely
 // been replaced, and comes with the next head.
-func (d *blobs) fetchMany(ctx context.Context, from, publisher peer.ID, wanted []tree.Blob) error {
+func (d *blobs) fetchMany(ctx context.Context, from supplier, publisher peer.ID, wanted []tree.Blob) error {
 	wanted = d.lacking(publisher, wanted)
 	if len(wanted) == 0 {
 		return nil
@@ -238,16 +281,24 @@ func (d *blobs) fetchMany(ctx context.Context, from, publisher peer.ID, wanted [
 	// In the store's order, so that each write touches few of its pages.
 	slices.SortFunc(wanted, func(a, b tree.Blob) int { return bytes.Compare(a.Hash[:], b.Hash[:]) })
 	wanted = slices.CompactFunc(wanted, tree.Blob.Equal)
-	_, err := d.download(ctx, from, publisher, 0, wanted...)
+	_, err := d.download(ctx, from, publisher, wanted...)
 	if errors.Is(err, tree.ErrInvalid) {
 		return nil
 	}
 	return err
 }
 
-// serve sends only a blob that a public head refers to.
+// serve sends only a blob that a public head refers to, or a file that the node shares with the peer.
 func (d *blobs) serve(s *stream, publisher peer.ID, ref blobRef, hops int) error {
-	b, listed := d.store.Record(publisher, ref.ID).BlobWithHash(ref.Hash)
+	hops = min(hops, maxHops)
+	r := d.store.Record(publisher, ref.ID)
+	b, listed := r.BlobWithHash(ref.Hash)
+	if !listed {
+		if r.HasPublicFiles() && !d.store.Has(publisher, r.Blob(tree.NativeBlob)) {
+			d.supply(s, publisher, r.Blob(tree.NativeBlob), hops) // which saves it
+		}
+		b, listed = d.store.File(s.peer, publisher, ref.ID, ref.Hash)
+	}
 	if !listed {
 		return s.writeFrame(nil)
 	}
@@ -257,12 +308,12 @@ func (d *blobs) serve(s *stream, publisher peer.ID, ref blobRef, hops int) error
 		}
 		defer d.largeWrites.Release(size)
 	}
-	return s.writeFrame(d.supply(s, publisher, b, min(hops, maxHops)))
+	return s.writeFrame(d.supply(s, publisher, b, hops))
 }
 
 // supply finds a blob for a peer, or returns nil.
 func (d *blobs) supply(s *stream, publisher peer.ID, b tree.Blob, hops int) []byte {
-	if data := d.store.Load(publisher, b); data != nil || hops <= 0 {
+	if data := d.store.Load(publisher, b); data != nil || hops <= 0 || publisher == d.self {
 		return data
 	}
 	// Heads travel over open connections, so the way back leads through any NAT.
@@ -276,8 +327,8 @@ func (d *blobs) supply(s *stream, publisher peer.ID, b tree.Blob, hops int) []by
 	if err := s.charge(forwardCost); err != nil {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(s.ctx, blobTimeout)
+	ctx, cancel := context.WithTimeout(s.ctx, blobTimeout+transferTime(b.Size))
 	defer cancel()
-	data, _ := d.download(ctx, next, publisher, hops-1, b) // to the asker, a failure is one more peer without it
+	data, _ := d.download(ctx, supplier{next, hops - 1}, publisher, b) // to the asker, a failure is one more peer without it
 	return data
 }

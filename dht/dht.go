@@ -87,6 +87,7 @@ type Network struct {
 	readiness  *readiness
 	syncer     *syncer
 	blobs      *blobs
+	files      *fileFetcher
 	placer     *placer
 	membership *membership
 	finder     *finder
@@ -114,6 +115,7 @@ func New(cfg Config) (*Network, error) {
 		neighbours: n.neighbours, readiness: n.readiness, claims: map[peer.ID]chan struct{}{},
 	}
 	n.blobs = newBlobs(e, cfg, transport, router, n.neighbours)
+	n.files = &fileFetcher{blobs: n.blobs, running: map[skillFiles]chan struct{}{}}
 	n.placer = &placer{
 		env: e, replica: cfg.Replica, transport: transport, router: router, neighbours: n.neighbours,
 		readiness: n.readiness, syncer: n.syncer, blobs: n.blobs, placements: newPlacements(e.self),
@@ -231,7 +233,13 @@ func (n *Network) Lookup(ctx context.Context, types []skill.Type) error {
 // FetchBlob gets a blob from whoever has it: the publisher, its
 // keepers, or failing those the peers that its head came through.
 func (n *Network) FetchBlob(ctx context.Context, publisher peer.ID, b tree.Blob) ([]byte, error) {
-	return n.blobs.fetch(ctx, publisher, b)
+	data, _, err := n.blobs.fetch(ctx, publisher, b)
+	return data, err
+}
+
+// FetchFile is FetchBlob for a file. With readAhead, the other files of a public skill follow in the background.
+func (n *Network) FetchFile(ctx context.Context, publisher peer.ID, b tree.Blob, readAhead bool) ([]byte, error) {
+	return n.files.fetchFile(ctx, publisher, b, readAhead)
 }
 
 // Prefetch gets many blobs of one publisher, in bulk where it can.

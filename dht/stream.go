@@ -99,7 +99,7 @@ func (s *stream) readFrame(limit int) ([]byte, error) {
 	if size > uint64(limit) {
 		return nil, fmt.Errorf("%w: a frame of %d bytes, past the limit of %d", errMisbehaved, size, limit)
 	}
-	timeout.Reset(frameTimeout)
+	timeout.Reset(frameTimeout + transferTime(int(size)))
 	frame := make([]byte, size)
 	_, err = io.ReadFull(s.in, frame)
 	timeout.Stop()
@@ -170,7 +170,7 @@ func (s *stream) flush() error {
 	if err := s.charge(len(out)); err != nil {
 		return err
 	}
-	defer s.resetAfter(frameTimeout).Stop()
+	defer s.resetAfter(frameTimeout + transferTime(len(out))).Stop()
 	_, err := s.raw.Write(out)
 	return err
 }

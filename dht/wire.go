@@ -22,7 +22,6 @@ const (
 	versionsPerMessage = 512
 	headsPerRequest    = 128
 	pagesPerRequest    = 128
-	blobsPerRequest    = 48
 )
 
 var (

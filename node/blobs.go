@@ -90,28 +90,46 @@ func (n *Node) blob(ctx context.Context, s Skill, kind tree.Kind) ([]byte, error
 		if failure == nil {
 			return bytes.Clone(data), nil
 		}
-		failed = b.Hash
-		if errors.Is(failure, tree.ErrInvalid) {
-			failure = fmt.Errorf("%w: %w", ErrBadDescriptor, failure)
-		} else if ctx.Err() != nil {
-			return nil, errors.Join(failure, ctx.Err())
+		failed, failure = b.Hash, fetchFailure(ctx, failure)
+		if ctx.Err() != nil {
+			return nil, failure
 		}
 	}
 }
 
-// held returns a blob of the skill's current record, if that is still listed alike, and a copy of its bytes, if they are at hand.
-func (n *Node) held(s Skill, kind tree.Kind) (publisher peer.ID, b tree.Blob, data []byte) {
+// fetchFailure returns the result of a fetch as callers are to see it.
+func fetchFailure(ctx context.Context, err error) error {
+	switch {
+	case errors.Is(err, tree.ErrInvalid):
+		return fmt.Errorf("%w: %w", ErrBadDescriptor, err)
+	case err != nil && ctx.Err() != nil:
+		return errors.Join(err, ctx.Err())
+	}
+	return err
+}
+
+// current returns the skill's present record, if that is still listed alike, and for the node's own skill its blobs.
+func (n *Node) current(s Skill) (publisher peer.ID, now tree.Skill) {
 	publisher, err := peer.Decode(s.Publisher.PeerID)
 	if err != nil {
-		return "", b, nil
+		return "", now
 	}
-	var r *tree.Record
 	if publisher != n.id {
-		r = n.read().Record(s.Publisher.PeerID, s.ID, s.Access == skill.Private)
+		now.Record = n.read().Record(s.Publisher.PeerID, s.ID, s.Access == skill.Private)
 	} else if own := n.own.Get(s.ID); own != nil {
-		r, data = own.Record, own.Data(kind)
+		now = own.Skill
 	}
-	if r == nil || r.Access != s.Access || r.Edition != s.Edition {
+	if r := now.Record; r == nil || r.Access != s.Access || r.Edition != s.Edition {
+		return "", tree.Skill{}
+	}
+	return publisher, now
+}
+
+// held returns a blob of the skill's current record, if it has one, and a copy of its bytes, if they are at hand.
+func (n *Node) held(s Skill, kind tree.Kind) (publisher peer.ID, b tree.Blob, data []byte) {
+	publisher, now := n.current(s)
+	r, data := now.Record, now.Data(kind)
+	if r == nil {
 		return "", b, nil
 	}
 	b = r.Blob(kind)
@@ -125,7 +143,8 @@ func (n *Node) held(s Skill, kind tree.Kind) (publisher peer.ID, b tree.Blob, da
 	return publisher, b, bytes.Clone(data)
 }
 
-// publicBlobs is the node as peers see it: only what a public head refers to.
+// publicBlobs is the node as peers see it: only what a public head refers to, and
+// for the peers that it shares with, the files of its restricted and private skills.
 type publicBlobs struct{ *Node }
 
 func (p publicBlobs) Record(publisher peer.ID, id string) *tree.Record {
@@ -138,6 +157,9 @@ func (p publicBlobs) Has(publisher peer.ID, b tree.Blob) bool {
 }
 
 func (p publicBlobs) Load(publisher peer.ID, b tree.Blob) []byte {
+	if b.Kind == tree.FileBlob {
+		return p.heldFile(publisher, b)
+	}
 	if publisher != p.id {
 		return p.cache.Get(publisher, b.Hash)
 	}
@@ -148,8 +170,11 @@ func (p publicBlobs) Load(publisher peer.ID, b tree.Blob) []byte {
 }
 
 func (p publicBlobs) Save(publisher peer.ID, b tree.Blob, data []byte) bool {
-	p.read() // so that the cache knows of the tree
-	saved := p.cache.Put(publisher, b.Hash, data)
+	p.read()                     // so that the cache knows of the tree
+	if b.Kind == tree.FileBlob { // what is shared with this node is never stored
+		return !p.Record(publisher, b.Record.ID).HasPublicFiles() || !b.Record.HasPublicFiles() || p.cache.Put(publisher, b, data)
+	}
+	saved := p.cache.Put(publisher, b, data)
 	// The skill may have gone or changed while its blob was on the way.
 	if current, _ := p.Record(publisher, b.Record.ID).BlobWithHash(b.Hash); !current.Equal(b) {
 		p.cache.Delete(publisher, b.Hash)

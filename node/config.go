@@ -92,7 +92,7 @@ type CacheLimits struct {
 	Publishers      int // those that are gone give way, as in every limit
 	Skills          int
 	EntryBytes      int
-	DescriptorBytes int // with native descriptions
+	DescriptorBytes int // with native descriptions and files
 }
 
 // ConfigError is a setting that cannot work.

@@ -30,7 +30,9 @@ var (
 	// ErrNoFile means that a skill has no file with that path.
 	ErrNoFile = errors.New("has no such file")
 	// ErrFileChanged means that one of the node's own files is no longer as its source listed it.
-	ErrFileChanged = publisher.ErrFileChanged
+	ErrFileChanged = errors.New("has changed since it was listed, or cannot be read; try again shortly")
+	// ErrWithheld means that the publisher of a restricted or private skill does not give this node its files.
+	ErrWithheld = dht.ErrWithheld
 	// ErrUnreachable means that no peer that could have answered was reached.
 	ErrUnreachable = dht.ErrUnreachable
 	// ErrBadDescriptor means that a publisher signed a descriptor, or a native description, that is invalid or contradicts its entry.

@@ -1,27 +1,120 @@
 package node
 
 import (
+	"bytes"
 	"context"
 	"fmt"
+	"slices"
 
+	"github.com/libp2p/go-libp2p/core/peer"
+
+	"github.com/skillnode/skillnode/internal/publisher"
+	"github.com/skillnode/skillnode/internal/tree"
 	"github.com/skillnode/skillnode/skill"
 )
 
-// File is DescriptorJSON for one of the files that an Agent Skill's native description lists.
-// The contents have the listed hash.
+// maxManifests are kept parsed, since reading a skill asks for its manifest once for each file.
+const maxManifests = 32
+
+// File is DescriptorJSON for the contents of a file that an Agent Skill's native description lists.
+// Another publisher's is ErrWithheld if the skill is not public, unless that publisher shares with this node.
 func (n *Node) File(ctx context.Context, s Skill, path string) ([]byte, error) {
-	data, err := n.NativeJSON(ctx, s)
-	if err != nil {
-		return nil, err
+	ctx, cancel := n.whileOpen(ctx)
+	defer cancel()
+	if s.Native != skill.AgentSkills {
+		return nil, fmt.Errorf("%q %w: it is not an Agent Skill", s.ID, ErrNoFile)
 	}
-	native, _, err := skill.ParseNative(data)
-	if err != nil {
-		return nil, err
+	var tried []byte
+	var failure error
+	for {
+		manifest, err := n.NativeJSON(ctx, s)
+		if err != nil {
+			return nil, err
+		}
+		if bytes.Equal(manifest, tried) {
+			return nil, failure
+		}
+		// If this fails because the skill was edited meanwhile, the next round asks for the new file.
+		data, err := n.listedFile(ctx, s, n.parseManifest(manifest), path)
+		if err == nil {
+			return bytes.Clone(data), nil
+		}
+		tried, failure = manifest, err
 	}
-	f, listed := native.File(path)
-	own := n.own.Get(s.ID)
-	if !listed || own == nil || s.Publisher.PeerID != n.PeerID() || own.Record.Access != s.Access || own.Record.NativeProtocol() != skill.AgentSkills {
-		return nil, fmt.Errorf("%q %w", s.ID, ErrNoFile)
+}
+
+func (n *Node) listedFile(ctx context.Context, s Skill, manifest *skill.Native, path string) ([]byte, error) {
+	f, listed := manifest.File(path)
+	publisher, now := n.current(s)
+	switch {
+	case !listed || now.Record == nil || now.Record.NativeProtocol() != skill.AgentSkills:
+		return nil, fmt.Errorf("%q %w as %.200q", s.ID, ErrNoFile, path)
+	case f.Size == 0:
+		return []byte{}, nil
 	}
-	return own.ReadFile(f)
+	b := now.Record.File(f)
+	if data := n.heldFile(publisher, b); data != nil {
+		return data, nil
+	}
+	if publisher == n.id {
+		return nil, fmt.Errorf("the file %q of %q %w", path, s.ID, ErrFileChanged)
+	}
+	// Many read only the instructions. Whoever reads more most likely wants it all.
+	data, err := n.network.FetchFile(ctx, publisher, b, f != manifest.Instructions())
+	return data, fetchFailure(ctx, err)
+}
+
+// parseManifest takes a native description that has been checked. Its result is shared.
+func (n *Node) parseManifest(data []byte) *skill.Native {
+	hash := tree.Sum(data)
+	manifest, ok := n.manifests.Get(hash)
+	if !ok {
+		manifest, _, _ = skill.ParseNative(data)
+		n.manifests.Add(hash, manifest)
+	}
+	return manifest
+}
+
+// heldFile returns a file's contents if they are at hand. They may be shared with the cache.
+func (n *Node) heldFile(publisher peer.ID, b tree.Blob) (data []byte) {
+	if publisher == n.id {
+		if own, f := n.ownFile(b.Record.ID, b.Hash); own != nil && own.Record.Access == b.Record.Access {
+			data = own.ReadFile(f)
+		}
+	} else if b.Record.HasPublicFiles() {
+		data = n.cache.Get(publisher, b.Hash)
+	}
+	if len(data) != b.Size { // another manifest of the publisher's gave the hash its true size
+		return nil
+	}
+	return data
+}
+
+// ownFile finds a file only through the skill that lists it. The skill is nil if that does not.
+func (n *Node) ownFile(id string, hash tree.Hash) (*publisher.Skill, skill.File) {
+	if own := n.own.Get(id); own != nil && own.Record.NativeProtocol() == skill.AgentSkills {
+		for _, f := range n.parseManifest(own.Native).Files {
+			if f.SHA256 == hash {
+				return own, f
+			}
+		}
+	}
+	return nil, skill.File{}
+}
+
+func (p publicBlobs) Files(publisher peer.ID, r *tree.Record) []tree.Blob {
+	p.read() // so that the cache knows of the tree
+	return p.cache.Files(publisher, r)
+}
+
+func (p publicBlobs) File(asker, publisher peer.ID, id string, hash tree.Hash) (tree.Blob, bool) {
+	if publisher != p.id {
+		files := p.Files(publisher, p.Record(publisher, id))
+		if i := slices.IndexFunc(files, func(b tree.Blob) bool { return b.Hash == hash }); i >= 0 {
+			return files[i], true
+		}
+	} else if own, f := p.ownFile(id, hash); own != nil && (own.Record.Access == skill.Public || slices.Contains(p.cfg.shareWith, asker)) {
+		return own.Record.File(f), true
+	}
+	return tree.Blob{}, false
 }

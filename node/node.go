@@ -19,6 +19,7 @@ import (
 	"sync"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/libp2p/go-libp2p/core/host"
 	"github.com/libp2p/go-libp2p/core/peer"
 
@@ -29,6 +30,7 @@ import (
 	"github.com/skillnode/skillnode/internal/replica/cache"
 	"github.com/skillnode/skillnode/internal/replica/sharing"
 	"github.com/skillnode/skillnode/internal/source/stored"
+	"github.com/skillnode/skillnode/internal/tree"
 	"github.com/skillnode/skillnode/skill"
 	"github.com/skillnode/skillnode/store"
 )
@@ -51,6 +53,7 @@ type Node struct {
 	cache       *cache.Cache     // the same on disk, with descriptors
 	inbox       *sharing.Inbox   // private skills from peers
 	writer      *writer          // lists all of those in the catalog; see read
+	manifests   *lru.Cache[tree.Hash, *skill.Native]
 	lookups     lookups
 	ownProblems problemCounter
 	tokens      tokens

@@ -12,6 +12,7 @@ import (
 	"github.com/skillnode/skillnode/dht"
 	"github.com/skillnode/skillnode/internal/base/loop"
 	"github.com/skillnode/skillnode/internal/replica"
+	"github.com/skillnode/skillnode/internal/replica/cache"
 	"github.com/skillnode/skillnode/internal/tree"
 	"github.com/skillnode/skillnode/skill"
 )
@@ -29,10 +30,11 @@ func worthPrefetching(r *tree.Record) bool {
 	return r.Edition == skill.SignedEdition && r.HasDescriptor()
 }
 
-// prefetcher has the publishers with such descriptors still to fetch.
+// prefetcher has the publishers with such descriptors still to fetch, or with manifests that the cache awaits.
 type prefetcher struct {
 	replica *replica.Replica
 	network *dht.Network
+	cache   *cache.Cache
 	wake    loop.Signal
 
 	mu   sync.Mutex
@@ -97,13 +99,13 @@ func (p *prefetcher) takeDue() (due []peer.ID, wait time.Duration) {
 func (p *prefetcher) fetch(ctx context.Context, publisher peer.ID) error {
 	ctx, cancel := context.WithTimeout(ctx, prefetchTimeout)
 	defer cancel()
-	var descriptors []tree.Blob
+	wanted := p.cache.Awaited(publisher)
 	for r := range p.replica.Tree(publisher).Records() {
 		if worthPrefetching(r) {
-			descriptors = append(descriptors, r.Blob(tree.DescriptorBlob))
+			wanted = append(wanted, r.Blob(tree.DescriptorBlob))
 		}
 	}
-	return p.network.Prefetch(ctx, publisher, descriptors)
+	return p.network.Prefetch(ctx, publisher, wanted)
 }
 
 func (p *prefetcher) finish(publisher peer.ID, err error) {

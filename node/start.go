@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/libp2p/go-libp2p/core/crypto"
 	"github.com/libp2p/go-libp2p/core/peer"
 
@@ -34,6 +35,7 @@ func Start(cfg Config) (*Node, error) {
 		return nil, err
 	}
 	n := &Node{cfg: settings, sources: loop.NewGroup(), background: loop.NewGroup(), lookups: lookups{began: map[skill.Type]time.Time{}}}
+	n.manifests, _ = lru.New[tree.Hash, *skill.Native](maxManifests) // fails only for a size below 1
 	n.writer = &writer{queue: loop.NewQueue(n.background), catalog: catalog.New(), now: settings.Now, stopped: map[string]bool{}}
 	for _, step := range []func() error{n.openStore, n.openHost, n.assemble, n.addSources, n.run} {
 		if err := step(); err != nil {
@@ -118,7 +120,7 @@ func (n *Node) assemble() (err error) {
 	}
 
 	w.self, w.network, w.cache, w.catalog.Self = n.id, n.network, n.cache, n.idText
-	w.prefetch = &prefetcher{replica: n.replica, network: n.network, wake: loop.NewSignal(), jobs: map[peer.ID]*prefetchJob{}}
+	w.prefetch = &prefetcher{replica: n.replica, network: n.network, cache: n.cache, wake: loop.NewSignal(), jobs: map[peer.ID]*prefetchJob{}}
 	if cfg.verifyOrigins {
 		w.origins = origin.New(origin.Config{AllowPrivate: cfg.AllowPrivateOrigins, Now: cfg.Now, Logger: cfg.Logger, OnChange: w.originChanged})
 	}

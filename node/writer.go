@@ -47,6 +47,9 @@ func (w *writer) treeChanged(c replica.Change) {
 		case c.Publisher != w.self:
 			w.listTree(c)
 			w.cache.SetTree(c.Publisher, c.After)
+			if len(w.cache.Awaited(c.Publisher)) > 0 {
+				w.prefetch.add(c.Publisher)
+			}
 		case c.After != nil: // the next run needs only the head, for its sequence
 			w.cache.SetTree(w.self, &tree.Tree{Head: c.After.Head})
 		default:

@@ -77,6 +77,14 @@ func (n *Native) Instructions() File {
 	return f
 }
 
+// FileBytes returns the size of all the files together.
+func (n *Native) FileBytes() (total int) {
+	for _, f := range n.Files {
+		total += f.Size
+	}
+	return total
+}
+
 // checkManifest holds an Agent Skill to what can be written, as it is listed, on every common file system.
 func (n *Native) checkManifest() error {
 	if err := checkSegment(n.Name); err != nil {

@@ -66,6 +66,8 @@ func ParseNative(data []byte) (*Native, []byte, error) {
 		err = nativeFault("/card", "an object: the agent's card")
 	case n.Protocol == AgentSkills:
 		err = n.checkManifest()
+	case n.Files != nil:
+		err = nativeFault("/files", `left out, unless the protocol is "agent-skills"`)
 	}
 	if err != nil {
 		return nil, nil, err

@@ -18,8 +18,9 @@ const (
 
 	// minFreeToCompact is the least free space that is worth rewriting the file for.
 	minFreeToCompact = 1 << 20
-	// readsPerUnmap bounds the memory that reading descriptors maps in: up to 64 KiB each.
+	// readsPerUnmap bounds the memory that reading descriptors maps in: up to maxMappedRead each.
 	readsPerUnmap = 128
+	maxMappedRead = 64 << 10
 )
 
 func cacheBuckets() []string {

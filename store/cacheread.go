@@ -91,9 +91,6 @@ func readPublisher(tx *bolt.Tx, from []byte) (*Publisher, error) {
 func (s *Store) Descriptor(publisher string, hash [32]byte) ([]byte, error) {
 	key := blobKey(publisherKey(publisher), hash)
 	reads := s.cache.reads.Add(1)
-	if reads%readsPerUnmap == 0 {
-		defer s.cache.unmap()
-	}
 	var descriptor []byte
 	err := s.cache.view(func(tx *bolt.Tx) error {
 		stored := tx.Bucket([]byte(descriptorsBucket)).Get(key)
@@ -106,6 +103,9 @@ func (s *Store) Descriptor(publisher string, hash [32]byte) ([]byte, error) {
 		descriptor = append([]byte{}, stored...)
 		return nil
 	})
+	if reads%readsPerUnmap == 0 || len(descriptor) > maxMappedRead {
+		s.cache.unmap()
+	}
 	if err == nil && descriptor == nil {
 		return nil, ErrNotFound
 	}

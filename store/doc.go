@@ -47,7 +47,8 @@
 //	                  private skill has hidden; this bucket may be absent
 //
 // In cache.db, P is the length of a publisher's id in one byte, then the id,
-// and H is the SHA-256 of a page or descriptor. Here a native description counts as a descriptor:
+// and H is the SHA-256 of a page or descriptor. Here a native description,
+// and a file of an Agent Skill, count as descriptors:
 //
 //	publishers   P    sealed: its head, or nothing if it has only descriptors
 //	pages        P H  the page

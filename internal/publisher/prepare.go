@@ -23,9 +23,6 @@ import (
 // ErrUnpublishable marks a valid document that this node, as it is set up, cannot publish.
 var ErrUnpublishable = errors.New("cannot be published")
 
-// ErrFileChanged means that a source no longer has a file as it listed it.
-var ErrFileChanged = errors.New("has changed since it was listed, or cannot be read; try again shortly")
-
 var errNoSigner = errors.New("signing needs a public URL (--public-url) and an Ed25519 identity")
 
 // Proofs are dated by the day, so that a restart makes the same bytes and moves
@@ -53,18 +50,18 @@ type Skill struct {
 
 func (s *Skill) private() bool { return s.Record.Access == skill.Private }
 
-// ReadFile returns the contents of a file that the skill lists, unless they have changed.
-func (s *Skill) ReadFile(f skill.File) ([]byte, error) {
+// ReadFile returns the contents of a file that the skill lists, or nil if its source no longer has them.
+func (s *Skill) ReadFile(f skill.File) []byte {
 	file, err := s.source.Files.Open(f.Path)
 	if err != nil {
-		return nil, ErrFileChanged // the cause would name a path on this host
+		return nil
 	}
 	defer file.Close()
 	data := make([]byte, f.Size)
 	if _, err := io.ReadFull(file, data); err != nil || !f.Matches(data) {
-		return nil, ErrFileChanged
+		return nil
 	}
-	return data, nil
+	return data
 }
 
 // preparer puts documents into the node's edition, and signs them. It never changes.
@@ -122,6 +119,9 @@ func (p *preparer) prepare(src *source.Skill, today time.Time) (*Skill, error) {
 	}
 	s.size = r.Size()
 	s.size.BlobBytes = len(s.Descriptor) + len(s.Native)
+	if r.Native != nil {
+		s.size.FileBytes = r.Native.FileBytes
+	}
 	return s, nil
 }
 
@@ -136,7 +136,7 @@ func (s *Skill) setNative(data []byte) error {
 	if native.Protocol == skill.AgentSkills && s.source.Files == nil {
 		return errors.New("it lists files that were not given; publish the skill's folder with --follow")
 	}
-	s.Native, s.Record.Native = data, &tree.Native{Protocol: native.Protocol}
+	s.Native, s.Record.Native = data, &tree.Native{Protocol: native.Protocol, FileBytes: native.FileBytes()}
 	if !bytes.Equal(compact, data) { // or two copies would stay in memory
 		s.Native = compact
 	}

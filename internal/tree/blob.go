@@ -7,7 +7,7 @@ import (
 	"github.com/skillnode/skillnode/skill"
 )
 
-// MaxBlobSize bounds a blob of any kind.
+// MaxBlobSize bounds a blob of any kind but a file.
 const MaxBlobSize = max(skill.MaxDescriptorSize, skill.MaxNativeSize)
 
 // Kind is what a blob is to its skill. It reads well in a message.
@@ -17,9 +17,11 @@ type Kind string
 const (
 	DescriptorBlob Kind = "descriptor"
 	NativeBlob     Kind = "native description"
+	FileBlob       Kind = "file"
 )
 
-// Blob is a document that a record names by hash, and that travels apart from the tree.
+// Blob is what a record names by hash, and travels apart from the tree. A record
+// names its files through its manifest: the native description of an Agent Skill.
 type Blob struct {
 	Record *Record
 	Kind   Kind
@@ -27,7 +29,7 @@ type Blob struct {
 	Size   int // zero if the network does not carry it
 }
 
-// Blob returns the record's blob of one kind.
+// Blob returns the record's descriptor or native description.
 func (r *Record) Blob(kind Kind) Blob {
 	switch {
 	case kind == DescriptorBlob:
@@ -36,6 +38,26 @@ func (r *Record) Blob(kind Kind) Blob {
 		return Blob{r, kind, r.Native.Hash, r.Native.Size}
 	}
 	return Blob{Record: r, Kind: kind}
+}
+
+// File returns a file that the record's manifest lists.
+func (r *Record) File(f skill.File) Blob { return Blob{r, FileBlob, f.SHA256, f.Size} }
+
+// IsManifest reports whether the blob lists files.
+func (b Blob) IsManifest() bool {
+	return b.Kind == NativeBlob && b.Size > 0 && b.Record.NativeProtocol() == skill.AgentSkills
+}
+
+// FilesIn returns the files in a checked manifest, with no Record, since several may share it. Empty ones need not travel.
+func FilesIn(manifest []byte) (files []Blob) {
+	if native, _, err := skill.ParseNative(manifest); err == nil {
+		for _, f := range native.Files {
+			if f.Size > 0 {
+				files = append(files, Blob{Kind: FileBlob, Hash: f.SHA256, Size: f.Size})
+			}
+		}
+	}
+	return files
 }
 
 // BlobWithHash returns the record's blob that has a hash. A nil record has none.
@@ -50,7 +72,7 @@ func (r *Record) BlobWithHash(hash Hash) (Blob, bool) {
 	return Blob{}, false
 }
 
-// Blobs yields those of the record's blobs that the network carries.
+// Blobs yields those of the record's blobs that the network carries, its files aside.
 func (r *Record) Blobs(yield func(Blob) bool) {
 	for _, kind := range [...]Kind{DescriptorBlob, NativeBlob} {
 		if b := r.Blob(kind); b.Size > 0 && !yield(b) {
@@ -75,13 +97,15 @@ func (t *Tree) BlobsNotIn(other *Tree) iter.Seq[Blob] {
 	}
 }
 
-// Equal reports whether the same bytes pass the Check of both.
+// Equal reports whether the same bytes pass the Check of both, and bring the same files with them.
 func (b Blob) Equal(o Blob) bool {
 	switch {
 	case b.Kind != o.Kind || b.Hash != o.Hash || b.Size != o.Size:
 		return false
+	case b.Kind == FileBlob:
+		return true
 	case b.Kind == NativeBlob:
-		return b.Record.NativeProtocol() == o.Record.NativeProtocol()
+		return *b.Record.Native == *o.Record.Native && b.Record.HasPublicFiles() == o.Record.HasPublicFiles()
 	}
 	return b.Record.Entry == o.Record.Entry && b.Record.Edition == o.Record.Edition && b.Record.Signed == o.Record.Signed
 }
@@ -104,14 +128,18 @@ func (b Blob) Check(data []byte) error {
 
 func (b Blob) agreesWith(data []byte) (bool, error) {
 	r := b.Record
-	if b.Kind == NativeBlob {
+	switch b.Kind {
+	case FileBlob:
+		return true, nil
+	case DescriptorBlob:
+		d, err := skill.ParseDescriptor(data)
+		listed := r.Entry
+		listed.DescriptorURL = ""
+		return err == nil && d.Entry() == listed && d.Protocol.Edition() == r.Edition && (d.Proof != nil) == r.Signed, err
+	default:
 		native, _, err := skill.ParseNative(data)
-		return err == nil && native.Protocol == r.NativeProtocol(), err
+		return err == nil && native.Protocol == r.NativeProtocol() && native.FileBytes() == r.Native.FileBytes, err
 	}
-	d, err := skill.ParseDescriptor(data)
-	listed := r.Entry
-	listed.DescriptorURL = ""
-	return err == nil && d.Entry() == listed && d.Protocol.Edition() == r.Edition && (d.Proof != nil) == r.Signed, err
 }
 
 // Skill is a record with its blobs, as its publisher has it and shares it.

@@ -28,9 +28,10 @@ type Record struct {
 
 // Native names a native description. Where the descriptor has no hash and size, nor has this.
 type Native struct {
-	Protocol skill.NativeProtocol
-	Hash     Hash
-	Size     int
+	Protocol  skill.NativeProtocol
+	Hash      Hash
+	Size      int
+	FileBytes int // of all the files that it lists
 }
 
 // NativeProtocol returns the protocol of the skill's native description, or "".
@@ -43,6 +44,11 @@ func (r *Record) NativeProtocol() skill.NativeProtocol {
 
 // HasDescriptor reports whether the descriptor can be fetched by hash.
 func (r *Record) HasDescriptor() bool { return r.DescriptorSize > 0 }
+
+// HasPublicFiles reports whether the record has files that any node may hold and hand on. A nil one has none.
+func (r *Record) HasPublicFiles() bool {
+	return r != nil && r.Access == skill.Public && r.Blob(NativeBlob).IsManifest()
+}
 
 // IsLink reports whether the descriptor is only at its URL, even for this node.
 func (r *Record) IsLink() bool { return !r.HasDescriptor() && r.Withheld == [5]byte{} }
@@ -59,7 +65,11 @@ func (r *Record) Equal(o *Record) bool {
 func (r *Record) Size() Size { return r.sizeEncodedIn(len(r.Encode())) }
 
 func (r *Record) sizeEncodedIn(bytes int) Size {
-	return Size{Skills: 1, EntryBytes: bytes + tagOverhead*len(r.Tags), BlobBytes: r.DescriptorSize + r.Blob(NativeBlob).Size}
+	size := Size{Skills: 1, EntryBytes: bytes + tagOverhead*len(r.Tags), BlobBytes: r.DescriptorSize + r.Blob(NativeBlob).Size}
+	if r.HasPublicFiles() {
+		size.FileBytes = r.Native.FileBytes
+	}
+	return size
 }
 
 type wireRecord struct {
@@ -80,6 +90,7 @@ type wireRecord struct {
 	Native         []byte   `cbor:"15,keyasint,omitempty"`
 	NativeSize     int      `cbor:"16,keyasint,omitempty"`
 	HostOnly       bool     `cbor:"17,keyasint,omitempty"`
+	FileBytes      int      `cbor:"18,keyasint,omitempty"`
 }
 
 // Encode returns the record's wire form.
@@ -94,7 +105,7 @@ func (r *Record) Encode() []byte {
 		w.Descriptor = r.Descriptor[:]
 	}
 	if native := r.Blob(NativeBlob); native.Size > 0 {
-		w.Native, w.NativeSize = native.Hash[:], native.Size
+		w.Native, w.NativeSize, w.FileBytes = native.Hash[:], native.Size, r.Native.FileBytes
 	}
 	return codec.Marshal(&w)
 }
@@ -163,12 +174,14 @@ func (w *wireRecord) record() (*Record, error) {
 
 // native passes over a protocol that only a later release knows, which may have other rules.
 func (w *wireRecord) native() (*Native, error) {
-	n := &Native{Protocol: skill.NativeProtocol(w.NativeProtocol), Size: w.NativeSize}
+	n := &Native{Protocol: skill.NativeProtocol(w.NativeProtocol), Size: w.NativeSize, FileBytes: w.FileBytes}
 	switch carried := n.Size > 0; {
 	case !n.Protocol.Known():
 		return nil, nil
 	case n.Size < 0 || n.Size > skill.MaxNativeSize:
 		return nil, fmt.Errorf("a native description of %d bytes is past the limit", n.Size)
+	case n.FileBytes < 0 || n.FileBytes > skill.MaxSkillBytes:
+		return nil, fmt.Errorf("%d bytes of files are past the limit", n.FileBytes)
 	case carried != (w.DescriptorSize > 0), carried && len(w.Native) != len(n.Hash), !carried && len(w.Native) > 0:
 		return nil, errors.New("a native description has a hash and a size exactly if its descriptor has")
 	}

@@ -11,16 +11,17 @@ type Size struct {
 	Skills     int
 	EntryBytes int
 	BlobBytes  int
+	FileBytes  int
 }
 
 // Plus returns the sum of two sizes.
 func (s Size) Plus(o Size) Size {
-	return Size{s.Skills + o.Skills, s.EntryBytes + o.EntryBytes, s.BlobBytes + o.BlobBytes}
+	return Size{s.Skills + o.Skills, s.EntryBytes + o.EntryBytes, s.BlobBytes + o.BlobBytes, s.FileBytes + o.FileBytes}
 }
 
 // Minus returns s without o.
 func (s Size) Minus(o Size) Size {
-	return Size{s.Skills - o.Skills, s.EntryBytes - o.EntryBytes, s.BlobBytes - o.BlobBytes}
+	return Size{s.Skills - o.Skills, s.EntryBytes - o.EntryBytes, s.BlobBytes - o.BlobBytes, s.FileBytes - o.FileBytes}
 }
 
 // Check names the first limit on one publisher that s is past.
@@ -32,6 +33,8 @@ func (s Size) Check() error {
 		return fmt.Errorf("one publisher may have at most %d MiB of entries", MaxEntryBytes>>20)
 	case s.BlobBytes > MaxBlobBytes:
 		return fmt.Errorf("one publisher may have at most %d MiB of descriptors and native descriptions", MaxBlobBytes>>20)
+	case s.FileBytes > MaxFileBytes:
+		return fmt.Errorf("one publisher may have at most %d MiB of files in Agent Skills", MaxFileBytes>>20)
 	}
 	return nil
 }

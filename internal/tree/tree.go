@@ -22,7 +22,8 @@ const (
 
 	MaxSkills     = 50_000
 	MaxEntryBytes = 32 << 20
-	MaxBlobBytes  = 128 << 20
+	MaxBlobBytes  = 128 << 20 // of descriptors and native descriptions
+	MaxFileBytes  = 256 << 20
 
 	// MaxTTL caps a head's life, and is how long it is remembered to stop replays.
 	MaxTTL = 168 * time.Hour

@@ -224,7 +224,7 @@ func TestAssembleChecksPagesAgainstEachOther(t *testing.T) {
 	pages := map[Hash]*Page{one.Hash: one, two.Hash: two, three.Hash: three}
 	withNative := func(id string, protocol skill.NativeProtocol, hash Hash) Hash {
 		r := record(id, 1)
-		r.Native = &Native{protocol, hash, 1}
+		r.Native = &Native{Protocol: protocol, Hash: hash, Size: 1}
 		page := newPage([]*Record{r})
 		pages[page.Hash] = page
 		return page.Hash
@@ -246,7 +246,7 @@ func TestANativeDescriptionIsHeldToItsRecord(t *testing.T) {
 	const card = `{"protocol":"a2a","card":{}}`
 	check := func(protocol skill.NativeProtocol, signed string, size int, sent string) error {
 		r := record("a", 1)
-		r.Native = &Native{protocol, Sum([]byte(signed)), size}
+		r.Native = &Native{Protocol: protocol, Hash: Sum([]byte(signed)), Size: size}
 		return r.Blob(NativeBlob).Check([]byte(sent))
 	}
 	if err := check(skill.A2A, card, len(card), card); err != nil {
@@ -260,6 +260,28 @@ func TestANativeDescriptionIsHeldToItsRecord(t *testing.T) {
 	} {
 		if !errors.Is(err, ErrInvalid) {
 			t.Errorf("the wrong %s gave %v", name, err)
+		}
+	}
+}
+
+func TestFilesAreCountedFromTheRecord(t *testing.T) {
+	manifest := fmt.Appendf(nil, `{"protocol":"agent-skills","name":"a","files":[{"path":"SKILL.md","size":7,"sha256":"%x"}]}`, Hash{1})
+	var records []*Record
+	for i := range 17 {
+		r := record(fmt.Sprint(i), 1)
+		r.Native = &Native{skill.AgentSkills, Sum(manifest), len(manifest), skill.MaxSkillBytes}
+		records = append(records, r)
+	}
+	if err := records[0].Blob(NativeBlob).Check(manifest); !errors.Is(err, ErrInvalid) {
+		t.Errorf("a manifest of another size gave %v", err)
+	}
+	for count, valid := range map[int]bool{16: true, 17: false} {
+		page, err := DecodePage(newPage(records[:count]).Bytes)
+		if err == nil {
+			_, err = Assemble(sign(t, map[skill.Type][]Hash{skill.API: {page.Hash}}), map[Hash]*Page{page.Hash: page})
+		}
+		if (err == nil) != valid {
+			t.Errorf("%d skills of 16 MiB gave %v", count, err)
 		}
 	}
 }

@@ -11,8 +11,11 @@ import (
 	"github.com/skillnode/skillnode/skill"
 )
 
-// fetchTime ends a search for a descriptor before most clients give up on it.
-const fetchTime = 15 * time.Second
+// These end a search for a descriptor, and for a file, before most clients give up on it.
+const (
+	fetchTime     = 15 * time.Second
+	fileFetchTime = 55 * time.Second
+)
 
 // NodeReader reads a node for one caller. It alone decides which skills and descriptors the caller gets.
 type NodeReader struct {
@@ -83,8 +86,17 @@ func (r *NodeReader) File(ctx context.Context, s listing.Skill, path string) ([]
 	if err := r.MayReadFiles(s); err != nil {
 		return nil, err
 	}
-	return r.read(ctx, s, func(listing.Skill) []byte { return nil },
-		func(ctx context.Context, s listing.Skill) ([]byte, error) { return r.node.File(ctx, s, path) })
+	ctx, cancel := context.WithTimeout(ctx, fileFetchTime)
+	defer cancel()
+	if s.Publisher.PeerID != r.self {
+		release, err := r.startFetch(ctx)
+		if err != nil {
+			return nil, err
+		}
+		defer release()
+	}
+	data, err := r.node.File(ctx, s, path)
+	return data, r.conceal(err)
 }
 
 // MayReadFiles says why the caller gets none of a skill's files. Unlike its descriptor, they are the skill itself.

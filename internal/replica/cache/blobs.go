@@ -10,9 +10,13 @@ import (
 	"github.com/skillnode/skillnode/store"
 )
 
-// maxInMemory bounds the blobs that are not on disk, because there is no
-// disk or it is full. It has room for the largest publisher's.
-const maxInMemory = tree.MaxBlobBytes
+const (
+	// maxInMemory bounds the blobs that are not on disk, because there is no
+	// disk or it is full. It has room for the largest publisher's descriptors.
+	maxInMemory = tree.MaxBlobBytes
+	// Files can arrive faster than the disk takes them. Past maxUnwritten bytes, whoever puts one waits for it.
+	maxUnwritten = 4 << 20
+)
 
 // Has reports whether a blob is held.
 func (c *Cache) Has(id peer.ID, hash tree.Hash) bool {
@@ -45,13 +49,31 @@ func (c *Cache) Get(id peer.ID, hash tree.Hash) []byte {
 }
 
 // Put keeps a blob, at the cost of another publisher's if need be, and reports whether there was room.
-func (c *Cache) Put(id peer.ID, hash tree.Hash, data []byte) bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	p := c.publishers[id]
-	if p == nil || p.sizes[hash] > 0 {
-		return p != nil
+// It passes over a file that no manifest names any more.
+func (c *Cache) Put(id peer.ID, b tree.Blob, data []byte) bool {
+	var files []tree.Blob
+	if b.IsManifest() {
+		files = tree.FilesIn(data)
 	}
+	c.mu.Lock()
+	p := c.publishers[id]
+	kept := p != nil
+	if kept && p.sizes[b.Hash] == 0 && (b.Kind != tree.FileBlob || p.wantsFile(b.Hash)) {
+		kept = c.add(id, p, b.Hash, data)
+		if kept && b.IsManifest() {
+			p.addManifest(b.Hash, files)
+			c.dropOrphans(p)
+		}
+	}
+	mustWrite := b.Kind == tree.FileBlob && c.disk != nil && c.writeErr == nil && c.inMemory > maxUnwritten
+	c.mu.Unlock()
+	if mustWrite {
+		_ = c.write() // Problems reports a failure, and Run tries again
+	}
+	return kept
+}
+
+func (c *Cache) add(id peer.ID, p *publisher, hash tree.Hash, data []byte) bool {
 	for c.used+len(data) > c.budget || (c.disk == nil && c.used+len(data) > maxInMemory) {
 		other := c.nextToEvict(p, len(data))
 		if other == "" {
@@ -109,9 +131,10 @@ func (c *Cache) evict(id peer.ID) {
 	for hash := range p.sizes {
 		c.remove(p, hash)
 		if p.bytes <= keep {
-			return
+			break
 		}
 	}
+	c.dropOrphans(p)
 }
 
 // SetUnreachable records whether a publisher has been tried in vain, which counts as gone until its next head.
@@ -132,7 +155,9 @@ func (c *Cache) Delete(id peer.ID, hash tree.Hash) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.publishers[id] != nil {
-		c.remove(c.markDirty(id), hash)
+		p := c.markDirty(id)
+		c.remove(p, hash)
+		c.dropOrphans(p)
 	}
 }
 
@@ -142,6 +167,7 @@ func (c *Cache) remove(p *publisher, hash tree.Hash) {
 		return
 	}
 	p.bytes, c.used, c.inMemory = p.bytes-size, c.used-size, c.inMemory-len(p.unsaved[hash])
+	p.files.dropManifest(hash)
 	delete(p.sizes, hash)
 	delete(p.unsaved, hash)
 	if c.disk != nil {

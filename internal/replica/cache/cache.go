@@ -23,6 +23,8 @@ type Cache struct {
 	now     func() time.Time
 	changed loop.Signal
 
+	writing sync.Mutex // held for the whole of a write
+
 	mu         sync.Mutex
 	publishers map[peer.ID]*publisher
 	dirty      map[peer.ID]*publisher
@@ -38,6 +40,7 @@ type publisher struct {
 	bytes           int
 	unsaved         map[tree.Hash][]byte
 	deleted         map[tree.Hash]bool // still on disk
+	files           *fileIndex         // nil if no manifest is held
 }
 
 // New returns an empty cache that may hold budget bytes of blobs.
@@ -72,7 +75,9 @@ func (c *Cache) SetTree(id peer.ID, t *tree.Tree) {
 			c.remove(p, hash)
 		}
 	}
+	before := p.tree
 	p.tree, p.unreachableAt = t, time.Time{}
+	c.reviewFiles(p, before)
 	if t == nil && c.disk == nil {
 		delete(c.publishers, id)
 	}
@@ -115,8 +120,11 @@ func (c *Cache) Load(restore func(*tree.Head, map[tree.Hash]*tree.Page) *tree.Tr
 		if head != nil {
 			restored = restore(head, pages)
 		}
-		c.addStored(stored, restored)
-		return nil
+		manifests, err := c.storedManifests(stored, restored)
+		if err == nil {
+			c.addStored(stored, restored, manifests)
+		}
+		return err
 	})
 	if errors.Is(err, store.ErrCacheReset) {
 		c.afterReset()
@@ -147,8 +155,23 @@ func decode(stored store.Publisher) (*tree.Head, map[tree.Hash]*tree.Page, error
 	return head, pages, nil
 }
 
+// storedManifests returns the files of each of the tree's manifests that is on disk.
+func (c *Cache) storedManifests(stored store.Publisher, restored *tree.Tree) (map[tree.Hash][]tree.Blob, error) {
+	manifests := map[tree.Hash][]tree.Blob{}
+	for b := range restored.Blobs() {
+		if b.IsManifest() && stored.Descriptors[b.Hash] > 0 {
+			data, err := c.disk.Descriptor(stored.ID, b.Hash)
+			if err != nil {
+				return nil, err
+			}
+			manifests[b.Hash] = tree.FilesIn(data)
+		}
+	}
+	return manifests, nil
+}
+
 // addStored accounts for what is on disk of one publisher, and marks for deletion what is no longer wanted.
-func (c *Cache) addStored(stored store.Publisher, restored *tree.Tree) {
+func (c *Cache) addStored(stored store.Publisher, restored *tree.Tree, manifests map[tree.Hash][]tree.Blob) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	p := c.markDirty(peer.ID(stored.ID))
@@ -159,11 +182,15 @@ func (c *Cache) addStored(stored store.Publisher, restored *tree.Tree) {
 	if len(p.sizes) == 0 {
 		return
 	}
+	for hash, files := range manifests {
+		p.addManifest(hash, files)
+	}
 	wanted := blobsByHash(restored.Blobs())
 	for hash, size := range p.sizes {
 		p.bytes, c.used = p.bytes+size, c.used+size
-		if wanted[hash].Size == 0 || c.used > c.budget {
+		if wanted[hash].Size == 0 && !p.files.names(hash) || c.used > c.budget {
 			c.remove(p, hash)
 		}
 	}
+	c.dropOrphans(p)
 }

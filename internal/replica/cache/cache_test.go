@@ -81,7 +81,7 @@ func TestCacheMatchesAModelAcrossRestarts(t *testing.T) {
 			default:
 				if len(listed) > 0 {
 					id := rapid.SampledFrom(listed).Draw(t, "id")
-					if hash, data := descriptorOf(id); c.Put(publisher, hash, data) {
+					if hash, data := descriptorOf(id); c.Put(publisher, tree.Blob{Hash: hash}, data) {
 						held = append(held, id)
 					}
 				}
@@ -102,7 +102,7 @@ func TestTheLargestPublisherPaysForDescriptors(t *testing.T) {
 	fill := func(publisher peer.ID, count int) {
 		c.SetTree(publisher, testnet.NewAuthor(t).Tree("listed"))
 		for i := range count {
-			c.Put(publisher, tree.Sum(fmt.Append(nil, i)), make([]byte, size))
+			c.Put(publisher, tree.Blob{Hash: tree.Sum(fmt.Append(nil, i))}, make([]byte, size))
 		}
 	}
 	held := func(publisher peer.ID) (count int) {
@@ -129,7 +129,7 @@ func TestTheDescriptorsOfTheDepartedGiveWayFirst(t *testing.T) {
 		author := testnet.NewAuthor(t)
 		author.Now, author.Stopped = func() time.Time { return now }, stopped
 		c.SetTree(publisher, author.Tree("listed"))
-		c.Put(publisher, hash, make([]byte, size))
+		c.Put(publisher, tree.Blob{Hash: hash}, make([]byte, size))
 	}
 	wantHeld := func(want ...peer.ID) {
 		t.Helper()
@@ -166,7 +166,7 @@ func TestASharedBlobStaysUntilNoRecordNamesIt(t *testing.T) {
 	}
 	c := cache.New(nil, 1<<20, time.Now)
 	c.SetTree("p", treeOf(map[skill.Type]string{skill.API: "a", skill.Task: "b"}))
-	c.Put("p", tree.Sum(native), native)
+	c.Put("p", tree.Blob{Hash: tree.Sum(native)}, native)
 	c.SetTree("p", treeOf(map[skill.Type]string{skill.API: "a"}))
 	if !c.Has("p", tree.Sum(native)) {
 		t.Error("it went with the first of its records")

@@ -57,6 +57,8 @@ func (c *Cache) Problems() (problems []problem.Problem) {
 }
 
 func (c *Cache) write() error {
+	c.writing.Lock()
+	defer c.writing.Unlock()
 	updates, trees := c.unwritten()
 	if len(updates) == 0 {
 		return nil
@@ -139,5 +141,6 @@ func (c *Cache) afterReset() {
 				c.remove(p, hash)
 			}
 		}
+		c.dropOrphans(p)
 	}
 }
