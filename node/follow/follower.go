@@ -13,6 +13,7 @@ import (
 	"github.com/skillnode/skillnode/internal/upstream"
 	"github.com/skillnode/skillnode/internal/upstream/probe"
 	"github.com/skillnode/skillnode/node/source"
+	"github.com/skillnode/skillnode/skill"
 )
 
 const (
@@ -201,6 +202,7 @@ func stateOf(target upstream.Target, documents []convert.Document) (state, error
 			continue
 		}
 		parsed[0].Native = converted.Native
+		parsed[0].Provider = skill.Provider{} // or the node would take one server's name as its own
 		found.skills = append(found.skills, parsed[0])
 	}
 	found.notes, found.skipped = firstFew(result.Notes), firstFew(result.Skipped)

@@ -51,15 +51,22 @@ func (r *reader) client(doc document, s scope) error {
 	if len(listings) == 0 {
 		r.report(s, "", errors.New("it lists no MCP server"))
 	}
+	misspelt := false
 	for _, name := range s.only {
 		if !slices.ContainsFunc(listings, func(l listing) bool { return l.isNamed(name) }) {
 			r.report(s, "", fmt.Errorf(`"only" names %s, which it does not list`, quoted(name)))
+			misspelt = true
 		}
 	}
 	added := map[string]upstream.Target{}
 	for _, l := range listings {
-		if l.disabled || s.only != nil && !slices.ContainsFunc(s.only, l.isNamed) {
+		picked := s.only == nil || slices.ContainsFunc(s.only, l.isNamed)
+		if l.disabled || !picked && !misspelt {
 			continue
+		}
+		s := s
+		if !picked { // it may be the one that was meant
+			s = s.asUnusable()
 		}
 		t, err := r.server(l, s)
 		switch {

@@ -87,6 +87,7 @@ type reader struct {
 	lookupEnv func(string) (string, bool)
 	readFile  func(string) ([]byte, error)
 	filesRead int
+	unusable  []upstream.Target
 }
 
 // scope is what the files that led to a target say about it.
@@ -96,6 +97,14 @@ type scope struct {
 	header  http.Header
 	secrets []string
 	options upstream.Options
+	// unusable is set below an entry that is at fault. Its targets are not published, but
+	// still hide those of other entries, since it may have been making them private.
+	unusable bool
+}
+
+func (s scope) asUnusable() scope {
+	s.only, s.unusable = nil, true
+	return s
 }
 
 // local reports whether no file on the way came from standard input, which may be a download.
@@ -114,14 +123,10 @@ func (r *reader) argument(dir, argument string, s scope) error {
 	if !hasScheme.MatchString(argument) {
 		return r.path(dir, argument, s)
 	}
-	if s.only != nil {
-		return errOnlyUnused
-	}
 	if err := checkURL(argument); err != nil {
 		return err
 	}
-	r.add(upstream.Target{URL: argument}, s)
-	return nil
+	return r.addWhole(upstream.Target{URL: argument}, s)
 }
 
 func checkURL(raw string) error {
@@ -195,12 +200,12 @@ func (r *reader) file(path string, data []byte, s scope) error {
 	case err != nil:
 	case doc.kind == clientConfiguration:
 		err = r.client(doc, s)
+	case doc.kind == savedDescription:
+		err = r.addWhole(upstream.Target{Path: path}, s)
 	case s.only != nil:
-		err = errOnlyUnused
-	case doc.kind == sourcesFile:
-		err = r.sources(doc, s)
+		err = cmp.Or(errOnlyUnused, r.sources(doc, s.asUnusable()))
 	default:
-		r.add(upstream.Target{Path: path}, s)
+		err = r.sources(doc, s)
 	}
 	if err != nil {
 		return Problem{File: path, Err: err}
@@ -214,13 +219,30 @@ func (r *reader) add(t upstream.Target, s scope) {
 	}
 	t.Secrets = slices.Concat(t.Secrets, s.secrets)
 	t.Options = s.options
-	if !slices.ContainsFunc(r.Targets, func(earlier upstream.Target) bool { return earlier.Hides(t) }) {
-		r.Targets = append(slices.DeleteFunc(r.Targets, t.Hides), t)
+	hides := func(earlier upstream.Target) bool { return earlier.Hides(t) }
+	r.Targets = slices.DeleteFunc(r.Targets, t.Hides)
+	switch {
+	case s.unusable:
+		r.unusable = append(r.unusable, t)
+	case !slices.ContainsFunc(r.Targets, hides) && !slices.ContainsFunc(r.unusable, hides):
+		r.Targets = append(r.Targets, t)
 	}
 }
 
+// addWhole adds a target that has no parts for "only" to pick.
+func (r *reader) addWhole(t upstream.Target, s scope) error {
+	if s.only != nil {
+		r.add(t, s.asUnusable())
+		return errOnlyUnused
+	}
+	r.add(t, s)
+	return nil
+}
+
 func (r *reader) report(s scope, entry string, err error) {
-	r.Problems = append(r.Problems, Problem{s.file(), entry, err})
+	if !s.unusable {
+		r.Problems = append(r.Problems, Problem{s.file(), entry, err})
+	}
 }
 
 // merge returns the headers of both, and outer's where both have one.

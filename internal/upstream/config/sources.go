@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -92,6 +93,7 @@ func (r *reader) source(src source, s scope) error {
 	}
 	if _, err := skill.ParseAccess(string(options.Access)); err != nil && src.Access != "" {
 		x.fail(errors.New(`the variable in "access" is not public, restricted or private`))
+		options.Access = skill.Private
 	}
 	if _, err := skill.ParseType(string(options.Type)); err != nil && src.Type != "" {
 		x.fail(errors.New(`the variable in "type" is not plugin, api, knowledge or task`))
@@ -99,12 +101,9 @@ func (r *reader) source(src source, s scope) error {
 	x.used = nil // the options are there to be published
 	from := x.tilde(strings.TrimSpace(x.expand(src.From)))
 	header := x.headers(src.Headers)
-	if x.err != nil {
-		return x.err
-	}
-	s.only = src.Only
+	s.only, s.unusable = src.Only, s.unusable || x.err != nil
 	s.header = merge(header, s.header)
 	s.secrets = slices.Concat(s.secrets, x.used)
 	s.options = override(options, s.options)
-	return r.argument(x.workspace, from, s)
+	return cmp.Or(x.err, r.argument(x.workspace, from, s))
 }

@@ -1,6 +1,9 @@
 package config_test
 
-import "testing"
+import (
+	"slices"
+	"testing"
+)
 
 const threeServers = `{"mcpServers": {"memory": {"command": "m"}, "web": {"url": "http://w/"}, "bad": {"url": "${UNSET}"}}}`
 
@@ -66,4 +69,27 @@ func TestAServerThatIsNamedTwiceHasTheNarrowerAccess(t *testing.T) {
 	want(t, both(all, private), "web http://w/", `memory ["m"] in DIR p private`)
 	want(t, both(private, all), `memory ["m"] in DIR p private`, "web http://w/")
 	want(t, both(private, public), `memory ["m"] in DIR p private`, `memory ["m"] in DIR q public`)
+}
+
+func TestAnEntryAtFaultStillHidesWhatItMayHaveMadePrivate(t *testing.T) {
+	const all = `{"from": "mcp.json", "only": ["memory", "web"]}`
+	for private, left := range map[string][]string{
+		`{"from": "mcp.json", "only": ["memory"], "access": "${UNSET}"}`:                        {"web"},
+		`{"from": "mcp.json", "only": ["memory"], "access": "private", "endpoint": "${UNSET}"}`: {"web"},
+		`{"from": "mcp.json", "only": ["Memory"], "access": "private"}`:                         nil,
+		`{"from": "http://w/", "access": "private", "headers": {"A": "${UNSET}"}}`:              {"memory"},
+		`{"from": "http://w/", "access": "private", "only": ["tool"]}`:                          {"memory"},
+	} {
+		for _, entries := range []string{all + "," + private, private + "," + all} {
+			_, path := folder(t, "s.json", `{"sources": [`+entries+`]}`, "mcp.json", threeServers)
+			result, err := loader.Load(path)
+			var names []string
+			for _, target := range result.Targets {
+				names = append(names, target.Name)
+			}
+			if err != nil || !slices.Equal(names, left) || len(result.Problems) != 1 {
+				t.Errorf("%s gives\n%s", entries, describe(result, err))
+			}
+		}
+	}
 }
