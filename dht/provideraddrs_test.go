@@ -63,3 +63,19 @@ func TestAProvidersAddressesLastAsLongAsItsRecord(t *testing.T) {
 		}
 	})
 }
+
+func TestTheAddressesOfPeersThatLeftAreFreed(t *testing.T) {
+	testkit.InVirtualTime(t, func(t *testing.T) {
+		mock := testnet.NewMock(t)
+		seed := mock.Add(node.Config{})
+		for range 3 {
+			visitor := mock.Add(node.Config{}, seed)
+			time.Sleep(time.Minute)
+			mock.Remove(visitor)
+		}
+		time.Sleep(3 * time.Hour)
+		if held := seed.Host.Peerstore().PeersWithAddrs(); len(held) != 1 {
+			t.Errorf("it holds the addresses of %d peers, want only its own", len(held))
+		}
+	})
+}

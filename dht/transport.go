@@ -19,6 +19,7 @@ import (
 	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 
+	"github.com/skillnode/skillnode/internal/base/loop"
 	"github.com/skillnode/skillnode/internal/replica"
 	"github.com/skillnode/skillnode/node/problem"
 )
@@ -105,6 +106,20 @@ func (t *transport) start(answer func(*stream, *request) error, onConnect func(n
 		DisconnectedF: func(network.Network, network.Conn) { t.peersChanged.Raise() },
 	}
 	t.host.Network().Notify(t.notifiee)
+	t.tasks.Go(t.dropExpiredAddrs)
+}
+
+// dropExpiredAddrs does what libp2p's peerstore leaves undone: it never frees the
+// addresses, or the signed record, of a peer that was once connected.
+func (t *transport) dropExpiredAddrs(ctx context.Context) {
+	book := t.host.Peerstore()
+	for loop.Sleep(ctx, time.Hour) {
+		for _, id := range book.PeersWithAddrs() {
+			if t.away(id) && len(book.Addrs(id)) == 0 {
+				book.ClearAddrs(id)
+			}
+		}
+	}
 }
 
 func (t *transport) stop() {

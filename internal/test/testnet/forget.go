@@ -17,20 +17,27 @@ func (m *Mock) forget(machine *Machine) {
 		prune(m.net, table, isGone)
 	}
 	for _, network := range m.net.Nets() {
-		prune(network, "connsByLink", func(_, conns reflect.Value) bool { return conns.Len() == 0 })
+		for _, table := range []string{"connsByLink", "connsByPeer"} {
+			prune(network, table, func(_, conns reflect.Value) bool { return conns.Len() == 0 })
+		}
 	}
 }
 
-// prune deletes from an unexported map of a struct that embeds its lock.
+// prune deletes from an unexported map, and the maps in it, of a struct that embeds its lock.
 func prune(owner any, name string, doomed func(key, value reflect.Value) bool) {
 	lock := owner.(sync.Locker)
 	lock.Lock()
 	defer lock.Unlock()
 	field := reflect.ValueOf(owner).Elem().FieldByName(name)
-	table := reflect.NewAt(field.Type(), field.Addr().UnsafePointer()).Elem()
+	pruneMap(reflect.NewAt(field.Type(), field.Addr().UnsafePointer()).Elem(), doomed)
+}
+
+func pruneMap(table reflect.Value, doomed func(key, value reflect.Value) bool) {
 	for key, value := range table.Seq2() {
 		if doomed(key, value) {
 			table.SetMapIndex(key, reflect.Value{})
+		} else if value.Kind() == reflect.Map && value.Type().Elem().Kind() == reflect.Map {
+			pruneMap(value, doomed)
 		}
 	}
 }
