@@ -64,8 +64,8 @@ func AgentSkill(front FrontMatter, options upstream.Options, publicURL string) (
 	if err != nil {
 		return nil, "", fmt.Errorf("it makes no valid descriptor: %w", err)
 	}
-	if strings.Contains(front.Name, "/") || skill.CheckFilePath(front.Name) != nil {
-		return descriptor, name, nil
+	if !strings.Contains(front.Name, "/") && skill.CheckFilePath(front.Name) == nil {
+		return descriptor, front.Name, nil
 	}
-	return descriptor, front.Name, nil
+	return descriptor, name, nil
 }

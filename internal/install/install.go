@@ -115,8 +115,7 @@ func (t target) write(contents [][]byte) error {
 	}
 	defer root.Close()
 	staging := filepath.Join(RecordsFolder, "."+rand.Text())
-	defer root.Remove(RecordsFolder) //nolint:errcheck // only if it is empty
-	defer root.RemoveAll(staging)    //nolint:errcheck // what stays is hidden
+	defer root.RemoveAll(staging) //nolint:errcheck // what stays is hidden
 	built, old := filepath.Join(staging, "new"), filepath.Join(staging, "old")
 	for i, f := range t.next.Files {
 		if err := writeFile(root, filepath.Join(built, filepath.FromSlash(f.Path)), contents[i], f.Executable); err != nil {

@@ -33,16 +33,13 @@ type Target struct {
 	Options
 }
 
-// Hides reports whether t names the same thing as other and outranks it, so that other must not
-// be published. Folders may overlap in part, so only their skills can be compared.
+// Hides reports whether t names the same thing as other and asks for narrower access, so
+// that other must not be published. One with its own access and prefix was meant as a second listing.
+// Folders may overlap in part, so only their skills can be compared.
 func (t Target) Hides(other Target) bool {
-	return t.Outranks(other) && t.Folder == "" && t.URL == other.URL && t.Path == other.Path && reflect.DeepEqual(t.Command, other.Command)
-}
-
-// Outranks reports whether t asks for narrower access than other. One with its own access and prefix was meant as a second listing.
-func (t Target) Outranks(other Target) bool {
 	narrower := t.Access != other.Access && Narrowest(t.Access, other.Access) == t.Access && t.Access != skill.Public
-	return narrower && (other.Access == "" || other.Prefix == t.Prefix)
+	return narrower && (other.Access == "" || other.Prefix == t.Prefix) && t.Folder == "" &&
+		t.URL == other.URL && t.Path == other.Path && reflect.DeepEqual(t.Command, other.Command)
 }
 
 // Narrowest returns the access that shows a skill to fewer. An empty one gives way to any other.

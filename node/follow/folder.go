@@ -40,7 +40,7 @@ func stateOfFolder(c agentskills.Contents) state {
 	case len(c.Notes) > maxRemarks:
 		next.notes = append(next.notes, fmt.Sprintf("%d more, which skillnode validate lists", len(c.Notes)-maxRemarks))
 	case len(c.Skills)+len(c.Problems) == 0:
-		next.notes = append(next.notes, "it has no SKILL.md yet; to publish descriptors, give their folder to --skills")
+		next.notes = append(next.notes, "no SKILL.md is taken from it; a folder of descriptors goes to --skills")
 	}
 	return next
 }
@@ -48,33 +48,35 @@ func stateOfFolder(c agentskills.Contents) state {
 // A cover is what one folder's entry keeps from those with wider access.
 type cover struct {
 	*follower
-	root string
-	has  map[string]bool // the folders of its skills
-	dirs []string        // those of them that the root does not stand for
+	has   map[string]bool // the folders of its skills
+	paths []string        // nothing in or around these is published more widely
 }
 
+// coversOf goes by the whole folder where it can, since two entries do not see a new skill at the
+// same moment. So it does if "only" has a name that matches nothing, and may have meant any skill.
 func coversOf(followers []*follower) (covers []cover) {
 	for _, f := range followers {
 		if f.folder == nil || f.target.Access == "" {
 			continue
 		}
-		c := cover{follower: f, root: f.folder.Root(), has: map[string]bool{}}
+		c, root, unmatched := cover{follower: f, has: map[string]bool{}}, f.folder.Root(), slices.Clone(f.folder.Only)
 		for _, s := range f.state.agentSkills {
-			c.has[s.Dir] = true
-			if f.folder.Only != nil || !agentskills.Within(s.Dir, c.root) {
-				c.dirs = append(c.dirs, s.Dir)
+			c.has[s.Dir], unmatched = true, slices.DeleteFunc(unmatched, s.IsNamed)
+			if f.folder.Only != nil || !agentskills.Within(s.Dir, root) {
+				c.paths = append(c.paths, s.Dir)
 			}
+		}
+		if len(f.folder.Only) == 0 || len(unmatched) > 0 {
+			c.paths = append(c.paths, root)
 		}
 		covers = append(covers, c)
 	}
 	return covers
 }
 
-// hides goes by paths and names where it can, since the two entries do not see a new skill at the same moment.
-// A skill around a hidden one is hidden too, as it has all its files.
+// hides is true of a skill around a hidden one too, as it has all its files.
 func (c cover) hides(s *agentskills.Skill) bool {
-	overlaps := func(dir string) bool { return agentskills.Within(s.Dir, dir) || agentskills.Within(dir, s.Dir) }
-	return overlaps(c.root) && c.folder.Takes(s) || slices.ContainsFunc(c.dirs, overlaps)
+	return slices.ContainsFunc(c.paths, func(path string) bool { return agentskills.Within(s.Dir, path) || agentskills.Within(path, s.Dir) })
 }
 
 // uncovered returns a follower's skills, less the Agent Skills that another entry gives narrower access.
@@ -85,13 +87,13 @@ func (f *follower) uncovered(covers []cover) (skills []*source.Skill, problems [
 	}
 	for _, own := range f.state.skills {
 		s := f.state.agentSkills[own]
-		i := slices.IndexFunc(covers, func(c cover) bool { return c.target.Outranks(f.target) && c.hides(s) })
+		i := slices.IndexFunc(covers, func(c cover) bool { return narrower(c.target.Access, own.Access) && c.hides(s) })
 		switch {
 		case i < 0:
 			skills = append(skills, own)
 		case !covers[i].has[s.Dir]:
 			problems = append(problems, problem.New(problem.Skill, own.ID,
-				"it is not published, since it shares files with %s, which is %s; give it that access too", covers[i].name, covers[i].target.Access))
+				"it is held back, since the %s entry for %s covers some of its files; give it that access too, or correct that entry", covers[i].target.Access, covers[i].name))
 		}
 	}
 	return skills, problems

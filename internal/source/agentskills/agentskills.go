@@ -52,6 +52,11 @@ type Skill struct {
 	filled int    // its files that are not empty
 }
 
+// IsNamed reports whether a name in Folder.Only picks the skill: its own, or its folder's.
+func (s *Skill) IsNamed(name string) bool {
+	return name == s.Name || name == filepath.Base(filepath.Dir(s.file))
+}
+
 // A Remark is about a file or a folder. Its text is not safe to print raw.
 type Remark struct{ Path, Text string }
 
@@ -62,13 +67,6 @@ func Read(f Folder) Contents { return newScan(f, nil, nil).contents() }
 
 // IsSkillFile reports whether a path names a SKILL.md, in any case.
 func IsSkillFile(path string) bool { return strings.EqualFold(filepath.Base(path), "SKILL.md") }
-
-// Takes reports whether Only lets a skill through, by its own name or its folder's.
-func (f Folder) Takes(s *Skill) bool { return f.takesAny(s.Name, filepath.Base(filepath.Dir(s.file))) }
-
-func (f Folder) takesAny(names ...string) bool {
-	return f.Only == nil || slices.ContainsFunc(names, func(name string) bool { return slices.Contains(f.Only, name) })
-}
 
 // Root returns the folder where the search starts, with links resolved as far as it exists.
 func (f Folder) Root() string { return resolve(f.dir()) }
@@ -82,8 +80,8 @@ func (f Folder) dir() string {
 
 func resolve(path string) string {
 	path, _ = filepath.Abs(path) // fails only if the working folder is gone, as reading will say
-	if real, err := filepath.EvalSymlinks(path); err == nil {
-		return real
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		return resolved
 	}
 	if parent := filepath.Dir(path); parent != path {
 		return filepath.Join(resolve(parent), filepath.Base(path))

@@ -1,6 +1,7 @@
 package agentskills
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/skillnode/skillnode/internal/convert"
 	"github.com/skillnode/skillnode/internal/install"
 	"github.com/skillnode/skillnode/internal/source/watch"
 	"github.com/skillnode/skillnode/skill"
@@ -40,6 +42,9 @@ func (l *lister) list(at, dir string, throughLink bool) error {
 	entries, err := l.read(dir)
 	if err != nil {
 		return err
+	}
+	if has(entries, "identity.key") && has(entries, "node.db") {
+		return fmt.Errorf("%s is a node's data folder, which holds its keys; move it out of the skill", dir)
 	}
 	for _, entry := range entries {
 		name, onDisk := path.Join(at, entry.Name()), filepath.Join(dir, entry.Name())
@@ -123,6 +128,14 @@ func (f *file) copyTo(w io.Writer) error {
 		}
 	}
 	return fmt.Errorf("%s: %w", f.Path, errChanging)
+}
+
+func (f *file) frontMatter() (convert.FrontMatter, error) {
+	var text bytes.Buffer
+	if err := f.copyTo(&text); err != nil {
+		return convert.FrontMatter{}, err
+	}
+	return parseFrontMatter(text.Bytes())
 }
 
 func (f *file) hash() error {

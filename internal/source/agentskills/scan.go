@@ -1,7 +1,6 @@
 package agentskills
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -29,6 +28,8 @@ const (
 
 var validName = regexp.MustCompile(`^[a-z0-9]+(-[a-z0-9]+)*$`)
 
+var errInstalled = errors.New("it is not published, since skillnode install wrote it and it may be private")
+
 // A scan is one look at a folder.
 type scan struct {
 	Folder
@@ -51,10 +52,10 @@ type reading struct {
 func newScan(f Folder, previous *scan, touched func(path string) bool) *scan {
 	s := &scan{
 		Folder: f, readings: map[place]*reading{},
-		tree: tree{dirs: map[string]fs.FileInfo{}, entries: map[string][]fs.DirEntry{}},
+		tree: tree{root: f.Root(), dirs: map[string]fs.FileInfo{}, entries: map[string][]fs.DirEntry{}},
 	}
 	s.rootInfo, _ = os.Stat(f.dir()) // the search gives the error
-	s.err = cmp.Or(convert.Check(f.Options), s.search(f.dir(), f.Root(), false))
+	s.err = cmp.Or(convert.Check(f.Options), s.search(f.dir(), s.root, false))
 	if s.err != nil {
 		s.places = nil
 	}
@@ -79,8 +80,10 @@ func newScan(f Folder, previous *scan, touched func(path string) bool) *scan {
 }
 
 func (s *scan) readPlace(p place, r, before *reading, touched func(string) bool) error {
-	if install.Wrote(p.dir) {
-		return fmt.Errorf("skillnode install wrote it, and it may be private; to publish it as your own, delete %s", install.RecordPath(p.dir))
+	for dir := p.dir; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if install.Wrote(dir) {
+			return fmt.Errorf("%w; to publish it as your own, delete %s", errInstalled, install.RecordPath(dir))
+		}
 	}
 	l := lister{tree: &s.tree, place: p}
 	if err := l.list("", p.dir, false); err != nil {
@@ -121,11 +124,7 @@ func (s *scan) describe(p place, r *reading) (err error) {
 	if i < 0 {
 		return errors.New("it is not a file of its own folder; put a copy in its place, or link the whole folder")
 	}
-	var text bytes.Buffer
-	if err := r.files[i].copyTo(&text); err != nil {
-		return err
-	}
-	r.front, err = parseFrontMatter(text.Bytes())
+	r.front, err = r.files[i].frontMatter()
 	if err != nil {
 		return err
 	}
@@ -150,7 +149,7 @@ func (s *scan) describe(p place, r *reading) (err error) {
 		}
 		manifest.Files, made.filled = append(manifest.Files, f.File), made.filled+min(f.Size, 1)
 	}
-	made.Files = dirFS(p.dir)
+	made.Files, made.Provider = dirFS(p.dir), skill.Provider{} // or the node would take one author's name as its own
 	made.Native, err = json.Marshal(manifest)
 	if err == nil {
 		_, _, err = skill.ParseNative(made.Native)
@@ -174,10 +173,12 @@ func (s *scan) contents() Contents {
 		names := []string{r.front.Name, folderName(p)}
 		unmatched = slices.DeleteFunc(unmatched, func(name string) bool { return slices.Contains(names, name) })
 		switch {
-		case !s.takesAny(names...):
+		case s.Only != nil && !slices.ContainsFunc(s.Only, func(name string) bool { return slices.Contains(names, name) }):
 		case r.err == nil:
 			c.Skills = append(c.Skills, r.skill)
 			c.Notes = append(append(c.Notes, r.leftOut...), oddities(p, r.front)...)
+		case errors.Is(r.err, errInstalled):
+			c.Notes = append(c.Notes, Remark{p.file, r.err.Error()})
 		case p.nested && filepath.Base(p.file) != "SKILL.md" && errors.Is(r.err, errNoFrontMatter): // a page of the skill around it
 		default:
 			c.Problems = append(c.Problems, Remark{p.file, reason(r.err)})
@@ -225,5 +226,5 @@ func (s *scan) rootChanged() bool {
 	if s.rootInfo == nil || err != nil {
 		return (s.rootInfo == nil) != (err != nil)
 	}
-	return !os.SameFile(s.rootInfo, now)
+	return !os.SameFile(s.rootInfo, now) || s.rootInfo.Mode() != now.Mode()
 }

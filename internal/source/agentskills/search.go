@@ -30,6 +30,7 @@ func isPassedOver(name string) bool {
 
 // A tree is the folders that a search has read, by path with links resolved.
 type tree struct {
+	root    string
 	dirs    map[string]fs.FileInfo
 	entries map[string][]fs.DirEntry
 	count   int // of all entries
@@ -80,40 +81,49 @@ func (t *tree) search(at, dir string, inSkill bool) error {
 	if err != nil {
 		return err
 	}
-	if data, err := filepath.EvalSymlinks(filepath.Join(dir, kubernetesData)); err == nil && filepath.Dir(data) == dir {
-		return t.search(at, data, inSkill)
+	if has(entries, kubernetesData) {
+		if data := resolve(filepath.Join(dir, kubernetesData)); filepath.Dir(data) == dir {
+			return t.search(at, data, inSkill)
+		}
 	}
 	if name := skillFileIn(entries); name != "" {
 		t.places, inSkill = append(t.places, place{filepath.Join(at, name), dir, inSkill}), true
 	}
-	isClients := slices.Contains(clientFolders, filepath.Base(dir))
 	for _, entry := range entries {
-		name := entry.Name()
-		subAt, sub := filepath.Join(at, name), filepath.Join(dir, name)
-		switch {
-		case isClients && name != "skills": // the rest is the client's own, such as its copies of plugins
-			continue
-		case isPassedOver(name) && !slices.Contains(clientFolders, name):
-			if entry.IsDir() && !inSkill && name[0] == '.' && filepath.Base(dir) == "skills" && name != install.RecordsFolder {
-				t.notes = append(t.notes, Remark{subAt, "it is hidden, so it is not searched; to publish it, follow it by its own path"})
-			}
-			continue
-		case entry.Type()&fs.ModeSymlink != 0 && !inSkill:
-			sub = t.linkedSkill(subAt, sub)
-		case !entry.IsDir():
-			continue
-		}
+		subAt := filepath.Join(at, entry.Name())
+		sub := t.subfolder(subAt, dir, entry, inSkill)
 		if sub == "" {
 			continue
 		}
-		switch err := t.search(subAt, sub, inSkill); {
-		case errors.Is(err, errTooManyFolders):
+		err := t.search(subAt, sub, inSkill)
+		if errors.Is(err, errTooManyFolders) {
 			return err
-		case err != nil && !errors.Is(err, fs.ErrNotExist): // one that has vanished since it was named is simply gone
+		}
+		if err != nil && !errors.Is(err, fs.ErrNotExist) { // one that has vanished since it was named is simply gone
 			t.unreadable = append(t.unreadable, Remark{subAt, fmt.Sprintf("it cannot be searched: %v", err)})
 		}
 	}
 	return nil
+}
+
+// subfolder returns where an entry of dir is, if it is a folder to search.
+func (t *tree) subfolder(at, dir string, entry fs.DirEntry, inSkill bool) string {
+	name, parent := entry.Name(), filepath.Base(dir)
+	onDisk := filepath.Join(dir, name)
+	switch {
+	case slices.Contains(clientFolders, parent) && name != "skills": // the rest is the client's own, such as its copies of plugins
+	case name == install.RecordsFolder:
+		_, _ = t.read(onDisk) // only so that it is watched
+	case isPassedOver(name) && (inSkill || !slices.Contains(clientFolders, name)):
+		if entry.IsDir() && !inSkill && parent == "skills" && name[0] == '.' && name != ".git" {
+			t.notes = append(t.notes, Remark{at, "it is hidden, so it is not searched; to publish it, follow it by its own path"})
+		}
+	case entry.IsDir():
+		return onDisk
+	case entry.Type()&fs.ModeSymlink != 0 && !inSkill:
+		return t.linkedSkill(at, onDisk)
+	}
+	return ""
 }
 
 // linkedSkill returns where a link leads, if that is a skill's own folder. Any other link could publish a whole tree by accident.
@@ -125,10 +135,14 @@ func (t *tree) linkedSkill(at, link string) string {
 	if entries, _ := os.ReadDir(target); skillFileIn(entries) != "" {
 		return target
 	}
-	if _, seen := t.dirs[target]; !seen {
+	if !Within(target, t.root) {
 		t.notes = append(t.notes, Remark{at, "it is a link to a folder without a SKILL.md, so it is not searched; to publish it, follow it by its own path"})
 	}
 	return ""
+}
+
+func has(entries []fs.DirEntry, name string) bool {
+	return slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return entry.Name() == name })
 }
 
 // skillFileIn takes SKILL.md before any other spelling, since entries are sorted.

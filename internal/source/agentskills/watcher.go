@@ -3,6 +3,7 @@ package agentskills
 import (
 	"cmp"
 	"context"
+	"errors"
 	"path/filepath"
 	"slices"
 	"time"
@@ -22,6 +23,8 @@ const (
 	// sweepInterval paces the scans that catch lost events. blindSweepInterval replaces it while events cannot be relied on.
 	sweepInterval      = time.Minute
 	blindSweepInterval = 500 * time.Millisecond
+	// In a large folder those scans rest this many times as long as they work.
+	restFactor = 20
 )
 
 // A Watcher follows a folder.
@@ -64,8 +67,8 @@ func (w *Watcher) Follow(ctx context.Context, report func(Contents)) {
 			}
 			w.touched[filepath.Clean(event.Name)] = true
 			w.noteEvent()
-		case <-w.notifier.Errors:
-			w.lostEvents = true
+		case err := <-w.notifier.Errors:
+			w.lostEvents = w.lostEvents || errors.Is(err, fsnotify.ErrEventOverflow)
 			w.noteEvent()
 		case <-timer.C:
 			if !time.Now().Before(w.due()) || w.scan.rootChanged() {
@@ -108,11 +111,11 @@ func (w *Watcher) refresh(report func(Contents)) {
 	if w.notifier.Follow(w.scan.dirs, w.scan.count) {
 		w.noteEvent()
 	}
+	interval := blindSweepInterval
 	if w.notifier.Complete {
-		w.nextSweep = watch.AfterRest(start, sweepInterval)
-	} else {
-		w.nextSweep = watch.AfterRest(start, blindSweepInterval)
+		interval = sweepInterval
 	}
+	w.nextSweep = time.Now().Add(max(interval, restFactor*time.Since(start)))
 	next := w.scan.contents()
 	next.keepLost(w.contents, &w.grace, start)
 	if !next.equal(w.contents) {

@@ -30,6 +30,10 @@ const (
 	// blindSweepInterval replaces it while events cannot be relied on.
 	sweepInterval      = 5 * time.Second
 	blindSweepInterval = 500 * time.Millisecond
+	// In a large folder the polls rest this many times as long as they work,
+	// but no more than maxStretch times their interval.
+	restFactor = 50
+	maxStretch = 6
 )
 
 // A Watcher follows a skills folder.
@@ -163,11 +167,11 @@ func (w *Watcher) refresh() bool {
 	case newFolders:
 		w.nextSweep = start
 	case sweep && w.notifier.Complete && w.listing.err == nil:
-		w.nextSweep = watch.AfterRest(start, w.sweepEvery)
+		w.nextSweep = afterRest(start, w.sweepEvery)
 	case sweep:
-		w.nextSweep = watch.AfterRest(start, blindSweepInterval)
+		w.nextSweep = afterRest(start, blindSweepInterval)
 	case probe:
-		w.nextProbe = watch.AfterRest(start, probeInterval)
+		w.nextProbe = afterRest(start, probeInterval)
 	}
 	if sweep {
 		w.nextProbe = time.Now().Add(probeInterval)
@@ -181,6 +185,11 @@ func (w *Watcher) refresh() bool {
 	news := changed && !contents.equal(w.contents) || !sameError(err, w.err) || skillMD != w.listing.skillMD
 	w.contents, w.err = contents, err
 	return news
+}
+
+func afterRest(start time.Time, interval time.Duration) time.Time {
+	rest := restFactor * time.Since(start)
+	return time.Now().Add(min(max(rest, interval), maxStretch*interval))
 }
 
 // relist lists the folder again, and reports whether it has folders that were not watched.

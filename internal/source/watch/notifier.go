@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"os"
 	"runtime"
-	"time"
 
 	"github.com/fsnotify/fsnotify"
 )
@@ -17,11 +16,6 @@ const (
 	maxKqueueFiles = 2000
 	// maxFolders leaves some of a user's inotify watches to other programs.
 	maxFolders = 10_000
-
-	// In a large folder polls rest this many times as long as they work,
-	// but no more than maxStretch times their interval.
-	restFactor = 50
-	maxStretch = 6
 )
 
 // A Notifier passes on the operating system's events for some folders.
@@ -79,10 +73,4 @@ func (n *Notifier) Close() error {
 		return nil
 	}
 	return n.watcher.Close()
-}
-
-// AfterRest returns when to repeat a poll that began at start and has just ended.
-func AfterRest(start time.Time, interval time.Duration) time.Time {
-	rest := restFactor * time.Since(start)
-	return time.Now().Add(min(max(rest, interval), maxStretch*interval))
 }

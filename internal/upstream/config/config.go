@@ -222,6 +222,9 @@ func (r *reader) add(t upstream.Target, s scope) {
 	hides := func(earlier upstream.Target) bool { return earlier.Hides(t) }
 	r.Targets = slices.DeleteFunc(r.Targets, t.Hides)
 	switch {
+	case s.unusable && t.Folder != "": // it takes no skill, and so hides them all
+		t.Only = []string{}
+		r.Targets = append(r.Targets, t)
 	case s.unusable:
 		r.unusable = append(r.unusable, t)
 	case !slices.ContainsFunc(r.Targets, hides) && !slices.ContainsFunc(r.unusable, hides):

@@ -1,0 +1,79 @@
+package agentskills
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/skillnode/skillnode/internal/base/loop"
+	"github.com/skillnode/skillnode/internal/source/watch"
+	"github.com/skillnode/skillnode/internal/test/testkit"
+)
+
+var longAgo = time.Unix(1e9, 0)
+
+func TestChangesAreFollowed(t *testing.T) {
+	for name, notifier := range map[string]*watch.Notifier{"by events": nil, "by polling": {}} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			parent := t.TempDir()
+			dir := filepath.Join(parent, "in")
+			w, first := NewWatcher(Folder{Path: dir})
+			w.notifier = notifier
+			var last atomic.Pointer[Contents]
+			last.Store(&first)
+			running := loop.NewGroup()
+			defer running.Stop()
+			running.Go(func(ctx context.Context) { w.Follow(ctx, func(c Contents) { last.Store(&c) }) })
+			reaches := func(want string) {
+				t.Helper()
+				testkit.Within(t, sweepInterval/2, func() error { // so that no sweep can cover for an event
+					if got := summary(*last.Load()); got != want {
+						return fmt.Errorf("got %s, want %s", got, want)
+					}
+					return nil
+				})
+			}
+
+			files{"x/a/SKILL.md": named("a"), "c/SKILL.md": named("c"), ".skillnode/c": ""}.Write(t, dir)
+			reaches("a[SKILL.md]")
+			files{"x/a/SKILL.md": named("b"), "x/a/s/run": "text"}.Write(t, dir)
+			reaches("b[SKILL.md s/run]")
+			must(t, os.Remove(filepath.Join(dir, ".skillnode", "c")))
+			must(t, os.Remove(filepath.Join(dir, "x", "a", "s", "run")))
+			reaches("b[SKILL.md] c[SKILL.md]")
+			must(t, os.Rename(dir, filepath.Join(parent, "old")))
+			files{"SKILL.md": named("d")}.Write(t, dir)
+			reaches("d[SKILL.md]")
+		})
+	}
+}
+
+// This runs on a clock of its own, so that a slow machine cannot outlast the grace.
+func TestASaveOrACheckoutDoesNotFlicker(t *testing.T) {
+	whole := files{"a/SKILL.md": named("a"), "a/page": "text"}
+	for name, during := range map[string]files{
+		"deleted":          {},
+		"renamed away":     {"a/SKILL.md~": named("a"), "a/page": "text"},
+		"half written":     {"a/SKILL.md": "---\nname: a\n", "a/page": "text"},
+		"a file is gone":   {"a/SKILL.md": named("a")},
+		"a file truncated": {"a/SKILL.md": named("a"), "a/page": ""},
+	} {
+		dir := whole.Write(t, t.TempDir())
+		last := Read(Folder{Path: dir})
+		must(t, os.RemoveAll(filepath.Join(dir, "a")))
+		during.Write(t, dir)
+		var grace watch.Grace
+		for _, elapsed := range []time.Duration{0, watch.MoveGrace - 1, watch.MoveGrace} {
+			next := Read(Folder{Path: dir})
+			next.keepLost(last, &grace, longAgo.Add(elapsed))
+			if next.equal(last) != (elapsed < watch.MoveGrace) {
+				t.Errorf("%s, after %v: got %s, %v", name, elapsed, summary(next), next.Problems)
+			}
+		}
+	}
+}
