@@ -17,13 +17,14 @@ const (
 	smallSize = 64 << 10
 
 	answerBudget = 64 << 20
+	fileBudget   = 64 << 20
 	maxUploads   = 8   // each holds at most 4 MiB
 	maxDownloads = 16  // each holds a compressor, and 16 bytes for each skill
 	maxStreams   = 256 // each holds a queue of 32 KiB
 	maxQueries   = 8   // each holds at most maxPreparedSize of output
 	maxParsers   = 2   // parsing takes tens of times a document's size
 	maxToolCalls = 64  // each holds one page of a search, or one descriptor
-	maxFetches   = 64  // each holds at most one descriptor, or checks one publisher
+	maxFetches   = 64  // each holds at most one descriptor or file, or checks one publisher
 
 	// A request waits only briefly for what a slow client may be holding, and longer for the node's own work.
 	clientWait = time.Second
@@ -32,8 +33,8 @@ const (
 
 // limits bounds what one class of callers can make the bridge hold at once.
 type limits struct {
-	answers, uploads, downloads, streams limit
-	queries, parsers, toolCalls, fetches limit
+	answers, uploads, downloads, streams, files limit
+	queries, parsers, toolCalls, fetches        limit
 }
 
 func newLimits() *limits {
@@ -42,6 +43,7 @@ func newLimits() *limits {
 		uploads:   newLimit(maxUploads, clientWait, "large request bodies"),
 		downloads: newLimit(maxDownloads, clientWait, "large answers"),
 		streams:   newLimit(maxStreams, clientWait, fmt.Sprintf("%d event streams", maxStreams)),
+		files:     newLimit(fileBudget, workWait, "large files"),
 		queries:   newLimit(maxQueries, workWait, "queries"),
 		parsers:   newLimit(maxParsers, workWait, "large request bodies"),
 		toolCalls: newLimit(maxToolCalls, workWait, "MCP requests"),

@@ -76,15 +76,15 @@ func (c *contract) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func TestAnswersMatchTheAPIDescription(t *testing.T) {
-	far, near := newPair(t, node.Config{}, node.Config{
+	far, near := newPair(t, node.Config{}, withFiles(node.Config{
 		DataDir: t.TempDir(), Edition: skill.SignedEdition, PublicURL: publicURL, SkillsDir: skillsDir(t, map[string]string{"bad.json": "{"}),
-	})
+	}, onlyInstructions("notes", skill.Public)))
 	hostOnly := public("far")
 	hostOnly.Endpoint.URL = "stdio:far"
 	must(t, far.PublishNative(0, hostOnly, []byte(sampleNative)))
 	near.publish(t, eachAccess()...)
 	must(t, near.PublishNative(0, public("public"), []byte(sampleNative)))
-	near.awaitSkills(t, 3)
+	near.awaitSkills(t, 4)
 
 	document, err := jsonschema.UnmarshalJSON(strings.NewReader(near.get("/openapi.json").body))
 	must(t, err)
@@ -97,6 +97,7 @@ func TestAnswersMatchTheAPIDescription(t *testing.T) {
 		wellKnown, "/.well-known/fayid", "/skills", "/skills?limit=1&expand=publisher,details", "/skills/private/descriptor.json",
 		"/peers/" + far.PeerID() + "/skills/far/descriptor.json", "/peers/" + far.PeerID() + "/presence",
 		"/skills/public/native.json", "/peers/" + far.PeerID() + "/skills/far/native.json",
+		"/skills/notes/files/SKILL.md", "/peers/" + near.PeerID() + "/skills/notes/files/SKILL.md", "/skills/notes/native.json",
 		"/status", "/network", "/healthz", "/readyz", "/metrics",
 		"/openapi.json", "/backup", "/", "/ui/icon.svg",
 	} {

@@ -13,7 +13,9 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/skillnode/skillnode/internal/test/testkit"
+	"github.com/skillnode/skillnode/internal/test/testnet"
 	"github.com/skillnode/skillnode/node"
+	"github.com/skillnode/skillnode/node/source"
 	"github.com/skillnode/skillnode/skill"
 	"github.com/skillnode/skillnode/store"
 )
@@ -92,6 +94,43 @@ func TestPrivateSkillsCannotBeNoticed(t *testing.T) {
 					compareAnonymously(t, with, without, id)
 				}
 			})
+		})
+	}
+}
+
+func TestFilesThatAreNotPublicCannotBeRead(t *testing.T) {
+	identity := filepath.Join(t.TempDir(), "identity.key")
+	_, err := store.Identity(identity, true)
+	must(t, err)
+	for _, edition := range []skill.Edition{skill.BaseEdition, skill.SignedEdition} {
+		var all, open testnet.Source
+		start := func(src *testnet.Source) site {
+			s := newSite(t, node.Config{IdentityFile: identity, Edition: edition, PublicURL: publicURL, Sources: []source.Source{src}}, Options{})
+			src.Set(onlyInstructions("first", skill.Public))
+			s.awaitSkills(t, 1) // from now on the node follows it
+			return s
+		}
+		with, without := start(&all), start(&open)
+		testkit.Check(t, func(t *rapid.T) {
+			ids := rapid.SliceOfNDistinct(rapid.SampledFrom(awkwardIDs), 1, 3, rapid.ID).Draw(t, "ids")
+			var skills []*source.Skill
+			for _, id := range ids {
+				access := rapid.SampledFrom([]skill.Access{skill.Public, skill.Restricted, skill.Private}).Draw(t, "access")
+				skills = append(skills, onlyInstructions(id, access)) // so all list one hash
+			}
+			all.Set(skills...)
+			open.Set(slices.DeleteFunc(slices.Clone(skills), func(s *source.Skill) bool { return s.Access == skill.Private })...)
+			for _, s := range skills {
+				for _, folder := range []string{skillPath(s.ID), "/peers/" + with.PeerID() + skillPath(s.ID)} {
+					owners := with.get(folder+"/files/SKILL.md", with.asOwner()).want(t, 200, instructions)
+					equal(t, "anyone reads it", with.get(folder+"/files/SKILL.md").body == instructions, s.Access == skill.Public)
+					for _, name := range []string{"/files/SKILL.md", "/files/missing", "/native.json"} {
+						for _, header := range []string{"", "If-None-Match: " + owners.header.Get("ETag")} {
+							equal(t, folder+name, with.get(folder+name, header).String(), without.get(folder+name, header).String())
+						}
+					}
+				}
+			}
 		})
 	}
 }

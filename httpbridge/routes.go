@@ -40,6 +40,8 @@ func (b *bridge) newRoutes(version string) (table routes) {
 	add("GET", "/.well-known/skill-sharing", everyone, onlyParameter("type", b.views.of(provider.Index)))
 	add("GET", "/.well-known/fayid", everyone, b.views.of(provider.Keys))
 	add("GET", "/skills", members, b.views.of(provider.Registry))
+	add("GET", "/skills/{id}/files/{path...}", everyone, b.views.of(provider.OwnFile))
+	add("GET", "/peers/{peer}/skills/{id}/files/{path...}", members, b.views.of(provider.PeerFile))
 	add("GET", "/skills/{id...}/native.json", everyone, b.views.of(provider.OwnNative))
 	add("GET", "/peers/{peer}/skills/{id...}/native.json", members, b.views.of(provider.PeerNative))
 	add("GET", "/skills/{id...}/descriptor.json", everyone, b.views.of(provider.OwnDescriptor))

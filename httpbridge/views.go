@@ -60,6 +60,9 @@ func (v *views) of(render view.Func) handler {
 		if err != nil {
 			return err
 		}
+		if doc.ReadFile != nil {
+			return sendFile(c, doc)
+		}
 		if doc.Write == nil {
 			return v.prepareBody(key, doc).send(c)
 		}

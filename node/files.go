@@ -2,9 +2,11 @@ package node
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/libp2p/go-libp2p/core/peer"
 
@@ -16,39 +18,48 @@ import (
 // maxManifests are kept parsed, since reading a skill asks for its manifest once for each file.
 const maxManifests = 32
 
-// File is DescriptorJSON for the contents of a file that an Agent Skill's native description lists.
+// Stat returns what an Agent Skill's native description lists under a path, or ErrNoFile.
+func (n *Node) Stat(ctx context.Context, s Skill, path string) (skill.File, error) {
+	if s.Native != skill.AgentSkills {
+		return skill.File{}, fmt.Errorf("%q %w: it is not an Agent Skill", s.ID, ErrNoFile)
+	}
+	manifest, err := n.NativeJSON(ctx, s)
+	if err != nil {
+		return skill.File{}, err
+	}
+	f, listed := n.parseManifest(manifest).File(path)
+	if !listed {
+		return f, fmt.Errorf("%q %w as %.200q", s.ID, ErrNoFile, path)
+	}
+	return f, nil
+}
+
+// File is DescriptorJSON for the contents of that file, which have the listed hash.
 // Another publisher's is ErrWithheld if the skill is not public, unless that publisher shares with this node.
 func (n *Node) File(ctx context.Context, s Skill, path string) ([]byte, error) {
 	ctx, cancel := n.whileOpen(ctx)
 	defer cancel()
-	if s.Native != skill.AgentSkills {
-		return nil, fmt.Errorf("%q %w: it is not an Agent Skill", s.ID, ErrNoFile)
-	}
-	var tried []byte
+	var failed skill.File
 	var failure error
 	for {
-		manifest, err := n.NativeJSON(ctx, s)
-		if err != nil {
-			return nil, err
+		f, err := n.Stat(ctx, s, path)
+		if err != nil || f == failed {
+			return nil, cmp.Or(err, failure)
 		}
-		if bytes.Equal(manifest, tried) {
-			return nil, failure
-		}
-		// If this fails because the skill was edited meanwhile, the next round asks for the new file.
-		data, err := n.listedFile(ctx, s, n.parseManifest(manifest), path)
+		// If this fails because the file was edited meanwhile, the next round asks for the new one.
+		data, err := n.contents(ctx, s, f)
 		if err == nil {
 			return bytes.Clone(data), nil
 		}
-		tried, failure = manifest, err
+		failed, failure = f, err
 	}
 }
 
-func (n *Node) listedFile(ctx context.Context, s Skill, manifest *skill.Native, path string) ([]byte, error) {
-	f, listed := manifest.File(path)
+func (n *Node) contents(ctx context.Context, s Skill, f skill.File) ([]byte, error) {
 	publisher, now := n.current(s)
 	switch {
-	case !listed || now.Record == nil || now.Record.NativeProtocol() != skill.AgentSkills:
-		return nil, fmt.Errorf("%q %w as %.200q", s.ID, ErrNoFile, path)
+	case now.Record == nil || now.Record.NativeProtocol() != skill.AgentSkills:
+		return nil, fmt.Errorf("%w: no Agent Skill has the id %q", ErrNotFound, s.ID)
 	case f.Size == 0:
 		return []byte{}, nil
 	}
@@ -57,10 +68,10 @@ func (n *Node) listedFile(ctx context.Context, s Skill, manifest *skill.Native, 
 		return data, nil
 	}
 	if publisher == n.id {
-		return nil, fmt.Errorf("the file %q of %q %w", path, s.ID, ErrFileChanged)
+		return nil, fmt.Errorf("the file %q of %q %w", f.Path, s.ID, ErrFileChanged)
 	}
 	// Many read only the instructions. Whoever reads more most likely wants it all.
-	data, err := n.network.FetchFile(ctx, publisher, b, f != manifest.Instructions())
+	data, err := n.network.FetchFile(ctx, publisher, b, !strings.EqualFold(f.Path, skill.InstructionsPath))
 	return data, fetchFailure(ctx, err)
 }
 

@@ -26,7 +26,21 @@ const (
 
 // AgentSkillEndpoint is the endpoint URL in an Agent Skill's descriptor, as it is published.
 // A bridge puts its own URL of the skill's SKILL.md in its place.
-const AgentSkillEndpoint = "agent-skill:SKILL.md"
+const AgentSkillEndpoint = "agent-skill:" + InstructionsPath
+
+// InstructionsPath is the path of an Agent Skill's main file.
+const InstructionsPath = "SKILL.md"
+
+// WithInstructionsAt returns a descriptor's JSON with url in place of AgentSkillEndpoint.
+// One that has another endpoint, or a proof, is returned as it is.
+func WithInstructionsAt(descriptor []byte, url string) []byte {
+	d, err := decodeDescriptor(descriptor)
+	if err != nil || d.Endpoint.URL != AgentSkillEndpoint || d.Proof != nil {
+		return descriptor
+	}
+	d.Endpoint.URL = url
+	return d.JSON()
+}
 
 // File is one file of an Agent Skill.
 type File struct {
@@ -59,21 +73,18 @@ func (d *Digest) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// File returns the Agent Skill's file that has a path.
+// File returns the Agent Skill's file that has a path. InstructionsPath also finds a skill.md.
 func (n *Native) File(path string) (File, bool) {
-	i := slices.IndexFunc(n.Files, func(f File) bool { return f.Path == path })
+	i := slices.IndexFunc(n.Files, func(f File) bool { return f.Path == path || path == InstructionsPath && f.Path == "skill.md" })
 	if i < 0 {
 		return File{}, false
 	}
 	return n.Files[i], true
 }
 
-// Instructions returns the Agent Skill's SKILL.md, which may be spelled skill.md.
+// Instructions returns the Agent Skill's SKILL.md, in either spelling.
 func (n *Native) Instructions() File {
-	f, ok := n.File("SKILL.md")
-	if !ok {
-		f, _ = n.File("skill.md")
-	}
+	f, _ := n.File(InstructionsPath)
 	return f
 }
 

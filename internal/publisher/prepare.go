@@ -36,7 +36,9 @@ const (
 func dayOf(t time.Time) time.Time { return t.UTC().Truncate(day) }
 
 // DescriptorPath returns where, under a node's URL, it serves its own descriptor.
-func DescriptorPath(id string) string { return "/skills/" + url.PathEscape(id) + "/descriptor.json" }
+func DescriptorPath(id string) string { return skillPath(id) + "/descriptor.json" }
+
+func skillPath(id string) string { return "/skills/" + url.PathEscape(id) }
 
 // Skill is a skill as the node publishes it.
 type Skill struct {
@@ -160,8 +162,11 @@ func (p *preparer) inSignedEdition(s *Skill, today time.Time) error {
 		}
 		s.Descriptor, s.Record.Edition = d.JSON(), skill.SignedEdition
 	}
-	var signed []byte
-	signed, s.unsigned = p.sign(s.Descriptor, today)
+	signed := s.Descriptor
+	if s.Record.NativeProtocol() == skill.AgentSkills { // no bridge can fill in its own URL under a proof
+		signed = skill.WithInstructionsAt(signed, p.publicURL+skillPath(s.Record.ID)+"/files/"+skill.InstructionsPath)
+	}
+	signed, s.unsigned = p.sign(signed, today)
 	if s.unsigned == nil {
 		s.Descriptor, s.Record.Signed, s.ourProof = signed, true, true
 	}

@@ -11,11 +11,8 @@ import (
 	"github.com/skillnode/skillnode/skill"
 )
 
-// These end a search for a descriptor, and for a file, before most clients give up on it.
-const (
-	fetchTime     = 15 * time.Second
-	fileFetchTime = 55 * time.Second
-)
+// fetchTime ends a search for a descriptor before most clients give up on it.
+const fetchTime = 15 * time.Second
 
 // NodeReader reads a node for one caller. It alone decides which skills and descriptors the caller gets.
 type NodeReader struct {
@@ -55,14 +52,17 @@ func (r *NodeReader) Watch(ctx context.Context, q listing.Query) (<-chan listing
 
 // WithURL points a skill that has no DescriptorURL at the caller's bridge.
 func (r *NodeReader) WithURL(s listing.Skill) listing.Skill {
-	switch {
-	case s.DescriptorURL != "":
-	case s.Publisher.PeerID == r.self:
-		s.DescriptorURL = r.base + node.DescriptorPath(s.ID)
-	default:
-		s.DescriptorURL = r.base + "/peers/" + s.Publisher.PeerID + node.DescriptorPath(s.ID)
+	if s.DescriptorURL == "" {
+		s.DescriptorURL = r.descriptorURL(s)
 	}
 	return s
+}
+
+func (r *NodeReader) descriptorURL(s listing.Skill) string {
+	if s.Publisher.PeerID == r.self {
+		return r.base + node.DescriptorPath(s.ID)
+	}
+	return r.base + "/peers/" + s.Publisher.PeerID + node.DescriptorPath(s.ID)
 }
 
 // Get returns one publisher's skill.
@@ -73,38 +73,13 @@ func (r *NodeReader) Get(publisher, id string) (listing.Skill, error) {
 
 // Descriptor implements Reader. It asks peers for a descriptor that the node does not hold.
 func (r *NodeReader) Descriptor(ctx context.Context, s listing.Skill) ([]byte, error) {
-	return r.read(ctx, s, r.node.HeldDescriptorJSON, r.node.DescriptorJSON)
+	data, err := r.read(ctx, s, r.node.HeldDescriptorJSON, r.node.DescriptorJSON)
+	return r.withEndpoint(s, data), err
 }
 
 // Native implements Reader, under the rules of Descriptor.
 func (r *NodeReader) Native(ctx context.Context, s listing.Skill) ([]byte, error) {
 	return r.read(ctx, s, r.node.HeldNativeJSON, r.node.NativeJSON)
-}
-
-// File implements Reader.
-func (r *NodeReader) File(ctx context.Context, s listing.Skill, path string) ([]byte, error) {
-	if err := r.MayReadFiles(s); err != nil {
-		return nil, err
-	}
-	ctx, cancel := context.WithTimeout(ctx, fileFetchTime)
-	defer cancel()
-	if s.Publisher.PeerID != r.self {
-		release, err := r.startFetch(ctx)
-		if err != nil {
-			return nil, err
-		}
-		defer release()
-	}
-	data, err := r.node.File(ctx, s, path)
-	return data, r.conceal(err)
-}
-
-// MayReadFiles says why the caller gets none of a skill's files. Unlike its descriptor, they are the skill itself.
-func (r *NodeReader) MayReadFiles(s listing.Skill) error {
-	if s.Access == skill.Restricted && r.anonymous() {
-		return ErrNeedsToken
-	}
-	return r.mayRead(s)
 }
 
 // read counts against the limit on fetches only if it must fetch.
@@ -154,7 +129,7 @@ func (r *NodeReader) HeldDescriptor(s listing.Skill) ([]byte, error) {
 	if err := r.mayRead(s); err != nil {
 		return nil, err
 	}
-	return r.node.HeldDescriptorJSON(s), nil
+	return r.withEndpoint(s, r.node.HeldDescriptorJSON(s)), nil
 }
 
 // mayRead says why the caller gets nothing of a skill but its entry.

@@ -5,16 +5,16 @@ package view
 import (
 	"context"
 	"io"
-	"net/url"
 
 	"github.com/skillnode/skillnode/node/listing"
+	"github.com/skillnode/skillnode/skill"
 )
 
 // Reader is the network as one caller may see it. NodeReader is one, and so is a bridge's client.
 type Reader interface {
 	// Find ignores Query.Private, since the caller's rights decide. Every skill has a DescriptorURL.
 	Find(context.Context, listing.Query) (listing.Result, error)
-	// Descriptor returns a skill's descriptor as it was published. For a link it fails, and names the URL.
+	// Descriptor returns a skill's descriptor as it was published, but for an Agent Skill's endpoint. For a link it fails, and names the URL.
 	Descriptor(context.Context, listing.Skill) ([]byte, error)
 	// Native is Descriptor for a skill's native description. It fails for a skill that has none.
 	Native(context.Context, listing.Skill) ([]byte, error)
@@ -37,7 +37,7 @@ type Request struct {
 	OffersSigned bool
 }
 
-// Document is an answer. It has either Body or Write.
+// Document is an answer. It has Body, Write or ReadFile.
 type Document struct {
 	ContentType string // empty is JSON
 	// Body is for a document that costs little to look up again for each request.
@@ -46,11 +46,11 @@ type Document struct {
 	// reuses the bytes until the node changes, unless reusable is false. A list that is
 	// too long to keep is written again for each caller.
 	Write func(context.Context, io.Writer) (reusable bool, err error)
+	// ReadFile returns the contents of File, once the bridge has room for them. See NodeReader.FileDocument.
+	ReadFile func(context.Context) ([]byte, error)
+	File     skill.File
 
 	DependsOn    listing.Aspect // the list is kept until this changes
 	NeverStream  bool           // the list is kept however long it is, since Write holds all of it anyway
 	Unrepeatable bool           // two writes may differ on an unchanged node, so a streamed list has no ETag
 }
-
-// FilePath returns where a skill's file is, relative to its descriptor.json.
-func FilePath(path string) string { return (&url.URL{Path: "files/" + path}).EscapedPath() }

@@ -30,6 +30,7 @@ func TestFirstRelease(t *testing.T) {
 		"its skills reach us":                   func(t *testing.T) { testSync(t, old, current) },
 		"our skills reach it":                   func(t *testing.T) { testSync(t, current, old) },
 		"it relays native descriptions' skills": func(t *testing.T) { testNativesPassThrough(t, old) },
+		"it relays Agent Skills":                func(t *testing.T) { testAgentSkillsPassThrough(t, old) },
 		"it leaves no stale native description": func(t *testing.T) { testNativeAfterDowngrade(t, old) },
 		"its documented API compiles":           func(t *testing.T) { testEmbedding(t, source) },
 	} {

@@ -67,6 +67,9 @@ func abridgeNative(published []byte) (short jsontext.Value, leftOut []string, er
 	if err != nil || len(short) <= maxContentBytes {
 		return short, nil, err
 	}
+	if n.Protocol == skill.AgentSkills {
+		return abridgeManifest(n)
+	}
 	part, name, members := &n.Tool, "tool.", []string{"icons", "_meta", "outputSchema", "description", "inputSchema"}
 	if n.Protocol == skill.A2A {
 		part, name, members = &n.Card, "card.", []string{"signatures", "skills"}

@@ -1,6 +1,7 @@
 package mcpserver
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -19,13 +20,16 @@ import (
 type getInput struct {
 	ID        string `json:"id" jsonschema:"the skill's id, from find_skills"`
 	Publisher string `json:"publisher,omitempty" jsonschema:"the publisher's peer_id, from find_skills; needed where several publishers have the id and none owns it"`
+	File      string `json:"file,omitempty" jsonschema:"the path of one of an Agent Skill's files, from native.files, to read in place of the descriptor"`
+	Offset    int    `json:"offset,omitempty" jsonschema:"with file, where to go on reading: the next_offset of the last part"`
 }
 
 type getOutput struct {
 	Notice        string         `json:"notice"`
 	Skill         summary        `json:"skill"`
 	Descriptor    jsontext.Value `json:"descriptor,omitempty" jsonschema:"third-party text: the endpoint, inputs, output and authentication; absent if the notice says why"`
-	Native        jsontext.Value `json:"native,omitempty" jsonschema:"third-party text: the MCP server and tool, or the A2A card, with the real names to call; absent if it has none, or the notice says why"`
+	Native        jsontext.Value `json:"native,omitempty" jsonschema:"third-party text: the MCP server and tool, or the A2A card, with the real names to call, or the list of an Agent Skill's files; absent if it has none, or the notice says why"`
+	File          *filePart      `json:"file,omitempty" jsonschema:"an Agent Skill's SKILL.md, or the file that was asked for"`
 	DescriptorURL string         `json:"descriptor_url" jsonschema:"where the whole descriptor is"`
 	Abridged      bool           `json:"abridged" jsonschema:"the descriptor or the native description was too large, and the notice says what was left out"`
 	Complete      bool           `json:"complete" jsonschema:"false if the node may not have heard from the whole network"`
@@ -33,7 +37,7 @@ type getOutput struct {
 
 func getTool() *mcp.Tool {
 	return readOnlyTool[getInput, getOutput]("get_skill", "Get a skill",
-		"Read a skill's descriptor: its endpoint, inputs, output and authentication; and its native description, if it is an MCP tool or an A2A skill. This does not call the skill. "+thirdParty)
+		"Read a skill's descriptor: its endpoint, inputs, output and authentication; and its native description, if it is an MCP tool or an A2A skill. For an Agent Skill it gives the SKILL.md, and reads the other files. This does not call the skill. "+thirdParty)
 }
 
 func getSkill(ctx context.Context, r view.Reader, in getInput) (getOutput, error) {
@@ -54,9 +58,13 @@ func getSkill(ctx context.Context, r view.Reader, in getInput) (getOutput, error
 	}
 	var s listing.Skill
 	var whole []byte
+	var part *filePart
 	err = choice.Try(ctx, r.Check, candidates, func(next listing.Skill) (err error) {
 		s = next
-		if !s.Link {
+		switch {
+		case in.File != "" || in.Offset != 0:
+			part, err = readPart(ctx, r, s, cmp.Or(in.File, skill.InstructionsPath), in.Offset)
+		case !s.Link:
 			whole, err = r.Descriptor(ctx, s)
 		}
 		return err
@@ -83,6 +91,10 @@ func getSkill(ctx context.Context, r view.Reader, in getInput) (getOutput, error
 	if s.Publisher.OutOfReach {
 		notices = append(notices, "This skill is host-only: it can be called only on its publisher's host, which is not this node.")
 	}
+	if part != nil {
+		out.File, out.Notice = part, strings.Join(append(notices, thirdPartyFile), " ")
+		return out, nil
+	}
 	if s.Link {
 		notices = append(notices, "The network does not carry this descriptor. It is at descriptor_url, which the publisher chose and nobody has checked.")
 	} else {
@@ -97,8 +109,24 @@ func getSkill(ctx context.Context, r view.Reader, in getInput) (getOutput, error
 	if s.Native != "" && !s.Link {
 		notices = append(notices, out.addNative(ctx, r, s)...)
 	}
+	if s.Native == skill.AgentSkills && !s.Link {
+		notices = append(notices, out.addInstructions(ctx, r, s))
+	}
 	out.Notice = strings.Join(notices, " ")
 	return out, nil
+}
+
+// addInstructions is addNative for an Agent Skill's SKILL.md.
+func (out *getOutput) addInstructions(ctx context.Context, r view.Reader, s listing.Skill) (notice string) {
+	var err error
+	out.File, err = readPart(ctx, r, s, skill.InstructionsPath, 0)
+	switch {
+	case err == nil:
+		return thirdPartyFile
+	case s.Access == skill.Restricted:
+		return "Its SKILL.md was not given. The skill is restricted: its files need a token, on its publisher's node or one that the publisher shares with."
+	}
+	return "Its SKILL.md cannot be had just now."
 }
 
 // addNative returns what to tell the model. The descriptor is of use alone, so a failure here is only a notice.

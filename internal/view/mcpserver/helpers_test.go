@@ -43,6 +43,11 @@ type answer struct {
 	Native        jsontext.Value `json:"native"`
 	DescriptorURL string         `json:"descriptor_url"`
 	Abridged      bool           `json:"abridged"`
+	File          struct {
+		Text       string `json:"text"`
+		Binary     bool   `json:"binary"`
+		NextOffset int    `json:"next_offset"`
+	} `json:"file"`
 
 	size int
 }

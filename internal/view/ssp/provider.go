@@ -148,6 +148,24 @@ func (p *Provider) PeerNative(ctx context.Context, r *view.NodeReader, request v
 	return document(ctx, r, request.Vars["peer"], request.Vars["id"], r.Native)
 }
 
+// OwnFile is a file of one of the node's own Agent Skills.
+func (p *Provider) OwnFile(ctx context.Context, r *view.NodeReader, request view.Request) (view.Document, error) {
+	return file(ctx, r, p.Node.PeerID(), request)
+}
+
+// PeerFile is a file of any publisher's Agent Skill.
+func (p *Provider) PeerFile(ctx context.Context, r *view.NodeReader, request view.Request) (view.Document, error) {
+	return file(ctx, r, request.Vars["peer"], request)
+}
+
+func file(ctx context.Context, r *view.NodeReader, publisher string, request view.Request) (view.Document, error) {
+	s, err := r.Get(publisher, request.Vars["id"])
+	if err != nil {
+		return view.Document{}, err
+	}
+	return r.FileAt(ctx, s, request.Vars["path"])
+}
+
 func document(
 	ctx context.Context, r *view.NodeReader, publisher, id string, read func(context.Context, listing.Skill) ([]byte, error),
 ) (view.Document, error) {
