@@ -25,7 +25,7 @@ func testAgentSkillsPassThrough(t *testing.T, old testproc.Program) {
 	reader := current.Serve(t, "--peer", relay.Addr())
 	awaitListed(t, reader, id)
 	reader.Run("get", id)
-	publisher.Again()
+	publisher = publisher.Again()
 	testkit.Eventually(t, func() error {
 		if got := reader.Try("install", id, "--to", to); got.Status != 0 {
 			return fmt.Errorf("got %+v", got)
