@@ -1,6 +1,7 @@
 package agentskills
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -124,8 +125,8 @@ func (w *Watcher) refresh(report func(Contents)) {
 	}
 }
 
-// keepLost puts back, until its grace is over, each skill of last that is gone, is broken, or has a file less or an emptied
-// one. That is how it looks in the middle of a save or a checkout.
+// keepLost puts back, until its grace is over, each skill of last that is gone, is broken, has given way to another
+// of its id, or has a file less or an emptied one. That is how it looks in the middle of a save or a checkout.
 func (c *Contents) keepLost(last Contents, grace *watch.Grace, now time.Time) {
 	current := map[string]*Skill{}
 	for _, s := range c.Skills {
@@ -133,7 +134,7 @@ func (c *Contents) keepLost(last Contents, grace *watch.Grace, now time.Time) {
 	}
 	var lost []string
 	for _, was := range last.Skills {
-		if is := current[was.ID]; is == nil || is.filled < was.filled || is.file != was.file {
+		if is := current[was.ID]; is == nil || is.filled < was.filled || is.file != was.file && !bytes.Equal(is.Native, was.Native) {
 			lost = append(lost, was.ID)
 		}
 	}
