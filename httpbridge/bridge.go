@@ -20,8 +20,10 @@ type Options struct {
 	// AllowHosts has further Host values to answer, besides loopback names, IP addresses and the
 	// host of the node's public URL. Refusing the rest keeps out web pages that rebind their DNS name.
 	AllowHosts []string
-	// RequireToken leaves a caller without credentials only the node's own index,
-	// descriptors, keys and health, and the web page's static files.
+	// AllowOrigins has the origins, such as https://example.com, whose web pages may read. "*" is all of them.
+	AllowOrigins []string
+	// RequireToken leaves a caller without credentials only the node's own
+	// skills, keys and health, and the web page's static files.
 	RequireToken bool
 	// RequireTokenFor does the same for each request for which it returns true.
 	RequireTokenFor func(*http.Request) bool
@@ -75,6 +77,9 @@ func (b *bridge) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (b *bridge) serve(c *call, matches []match) error {
+	if b.answerPreflight(c) {
+		return nil
+	}
 	if err := b.gate.admit(c, matches[0].audience); err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package httpbridge
 
 import (
+	"cmp"
 	"path"
 	"strconv"
 	"strings"
@@ -28,7 +29,7 @@ func sendFile(c *call, doc view.Document) error {
 		return err
 	}
 	h := a.setHeaders(c)
-	h.Set("Content-Type", typeOfFile(f.Path, data))
+	h.Set("Content-Type", cmp.Or(doc.ContentType, typeOfFile(f.Path, data)))
 	h.Set("Content-Security-Policy", "sandbox; default-src 'none'")
 	h.Set("Content-Length", strconv.Itoa(len(data)))
 	c.sendBody(data)

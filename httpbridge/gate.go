@@ -53,6 +53,7 @@ func (g *gate) admit(c *call, to audience) (err error) {
 	if err := g.checkOrigin(c.r); err != nil {
 		return err
 	}
+	g.allowOrigin(c, c.r.Method, to)
 	c.grant, err = g.identify(c.r)
 	if err != nil {
 		return err
@@ -76,7 +77,7 @@ func (g *gate) requiresToken(r *http.Request) bool {
 	return g.opts.RequireToken || g.opts.RequireTokenFor != nil && g.opts.RequireTokenFor(r)
 }
 
-// checkOrigin keeps out web pages of other sites. They cannot read, as no answer has CORS headers;
+// checkOrigin keeps out web pages of other sites. They can read only with allowOrigin;
 // here they are stopped from writing, and from passing for our own by pointing their name at us.
 func (g *gate) checkOrigin(r *http.Request) error {
 	if name := hostName(r.Host); !g.answersTo(name) {

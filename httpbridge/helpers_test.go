@@ -247,7 +247,7 @@ func decode[T any](t failer, r reply) (value T) {
 	return value
 }
 
-type registry struct {
+type skillList struct {
 	Skills      []skill.Entry      `json:"skills"`
 	Descriptors []skill.Descriptor `json:"descriptors"`
 	Total       int                `json:"total"`
@@ -255,12 +255,12 @@ type registry struct {
 	NextCursor  string             `json:"next_cursor"`
 }
 
-func (r reply) list(t failer) registry {
+func (r reply) list(t failer) skillList {
 	t.Helper()
-	return decode[registry](t, r.want(t, http.StatusOK))
+	return decode[skillList](t, r.want(t, http.StatusOK))
 }
 
-func (l registry) ids() (ids []string) {
+func (l skillList) ids() (ids []string) {
 	for _, e := range l.Skills {
 		ids = append(ids, e.ID)
 	}

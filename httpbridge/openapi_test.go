@@ -105,6 +105,16 @@ func TestAnswersMatchTheAPIDescription(t *testing.T) {
 		s.get(target)
 		s.get(target, bearer("wrong")).want(t, 401)
 	}
+	must(t, near.PublishNative(0, public("server"), serverAt("a/b", "1.0.0", "a")))
+	must(t, near.PublishNative(0, public("agent"), []byte(sampleCard)))
+	for _, path := range viewPaths("notes", "a%2Fb") {
+		base := "/fleet"
+		if strings.Contains(path, "agent-card") {
+			base = "/peers/" + near.PeerID() + "/skills/agent"
+		}
+		equal(t, path, s.get(base+path, "If-None-Match: "+s.get(base+path).want(t, 200).header.Get("ETag")).status, 304)
+		equal(t, path, s.get(base+path, bearer("wrong")).status, 401)
+	}
 	c.site = newSite(t, node.Config{Peers: []string{strings.Replace(far.Addrs()[0], far.PeerID(), near.PeerID(), 1)}}, Options{})
 	s.get("/status").want(t, 200, `"complete":false,"incomplete":[{"kind":`).lacks(t, "problems")
 	c.site = near

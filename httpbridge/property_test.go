@@ -135,6 +135,48 @@ func TestFilesThatAreNotPublicCannotBeRead(t *testing.T) {
 	}
 }
 
+// viewPaths has a path for each route that is under a base.
+func viewPaths(folder, server string) []string {
+	return []string{
+		archiveIndex, "/.well-known/agent-skills/" + folder + "/skill.zip", folderIndex, "/.well-known/skills/" + folder + "/SKILL.md",
+		servers, servers + "/" + server + "/versions", servers + "/" + server + "/versions/latest", "/openapi.yaml", "/.well-known/agent-card.json",
+	}
+}
+
+// The skills have few names and different contents, so a private one could take a public one's name, or be its latest version.
+func TestPrivateSkillsChangeNoView(t *testing.T) {
+	identity := filepath.Join(t.TempDir(), "identity.key")
+	_, err := store.Identity(identity, true)
+	must(t, err)
+	now := time.Now()
+	for _, edition := range []skill.Edition{skill.BaseEdition, skill.SignedEdition} {
+		var all, open testnet.Source
+		start := func(src source.Source) site {
+			cfg := node.Config{IdentityFile: identity, Edition: edition, PublicURL: publicURL, Sources: []source.Source{src}, Now: func() time.Time { return now }}
+			return newSite(t, cfg, Options{})
+		}
+		with, without := start(&all), start(&open)
+		testkit.Check(t, func(t *rapid.T) {
+			var skills []*source.Skill
+			ids := rapid.SliceOfNDistinct(rapid.SampledFrom(awkwardIDs), 1, 5, rapid.ID).Draw(t, "ids")
+			for i, id := range ids {
+				s := named(id, "notes", rapid.SampledFrom([]skill.Access{skill.Private, skill.Public, skill.Restricted}).Draw(t, "access"), id)
+				s.Native = rapid.SampledFrom([][]byte{s.Native, serverAt("a/b", strconv.Itoa(i%2), strconv.Itoa(i)), []byte(sampleCard)}).Draw(t, "native")
+				skills = append(skills, s)
+			}
+			all.Set(skills...)
+			open.Set(slices.DeleteFunc(slices.Clone(skills), func(s *source.Skill) bool { return s.Access == skill.Private })...)
+			peer := "/peers/" + with.PeerID()
+			for _, base := range []string{"", "/fleet", peer, peer + skillPath(ids[0])} {
+				for _, path := range append(viewPaths("notes", "a%2Fb"), servers+"?search=skill&limit=1") {
+					held := "If-None-Match: " + with.get(base+path, with.asOwner()).header.Get("ETag") // what is prepared for the owner must not be reused
+					equal(t, base+path, with.get(base+path, held).String(), without.get(base+path, held).String())
+				}
+			}
+		})
+	}
+}
+
 func compareAnonymously(t failer, with, without site, id string) {
 	for _, target := range []string{
 		wellKnown, "/skills?expand=publisher,details", "/skills?limit=1", "/skills?tag=private", "/skills?q=skill+private&limit=2",

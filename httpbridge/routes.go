@@ -9,6 +9,9 @@ import (
 	"strings"
 
 	"github.com/skillnode/skillnode/internal/view"
+	"github.com/skillnode/skillnode/internal/view/agentcard"
+	"github.com/skillnode/skillnode/internal/view/registry"
+	"github.com/skillnode/skillnode/internal/view/skillindex"
 	"github.com/skillnode/skillnode/internal/view/ssp"
 )
 
@@ -31,10 +34,26 @@ func (b *bridge) newRoutes(version string) (table routes) {
 	// with returns a function that adds routes whose refusals have that body.
 	with := func(errorBody func(*view.Error) any) func(string, string, audience, handler) {
 		return func(method, path string, to audience, serve handler) {
-			table = append(table, &route{method, strings.ReplaceAll(path, "...", ""), parsePattern(path), to, serve, errorBody})
+			table = append(table, &route{method, nameOf(path), parsePattern(path), to, serve, errorBody})
 		}
 	}
-	provider, monitor, stopping := &ssp.Provider{Node: b.node}, monitor{b.node, version}, newShutdowns()
+	underEachBase := func(path string, render view.Func, errorBody func(*view.Error) any) {
+		for _, base := range allBases(b.node.PeerID()) {
+			table = append(table, base.route(path, b.views.of(render), errorBody))
+		}
+	}
+	provider, index, servers, stopping := &ssp.Provider{Node: b.node}, skillindex.New(), registry.New(), newShutdowns()
+	monitor := monitor{b.node, version, []disputer{index, servers}}
+
+	underEachBase("/.well-known/agent-skills/index.json", index.Archives, ssp.Refusal)
+	underEachBase("/.well-known/agent-skills/{name}/skill.zip", index.Archive, ssp.Refusal)
+	underEachBase("/.well-known/skills/index.json", index.Files, ssp.Refusal)
+	underEachBase("/.well-known/skills/{name}/{path...}", index.File, ssp.Refusal)
+	underEachBase("/v0.1/servers", servers.Servers, registry.Refusal)
+	underEachBase("/v0.1/servers/{name...}/versions", servers.Versions, registry.Refusal)
+	underEachBase("/v0.1/servers/{name...}/versions/{version}", servers.Version, registry.Refusal)
+	underEachBase("/openapi.yaml", registry.OpenAPI, registry.Refusal)
+	table = append(table, oneSkill.route("/.well-known/agent-card.json", b.views.of(agentcard.Card), ssp.Refusal))
 
 	add := with(ssp.Refusal)
 	add("GET", "/.well-known/skill-sharing", everyone, onlyParameter("type", b.views.of(provider.Index)))
@@ -68,6 +87,8 @@ func (b *bridge) newRoutes(version string) (table routes) {
 	explain := func(c *call) error { return table.explainMismatch(c) }
 	return append(table, &route{"other", "other", nil, members, explain, ssp.Refusal})
 }
+
+func nameOf(path string) string { return strings.ReplaceAll(path, "...", "") }
 
 // A match is a route that takes a request, and the values of its variables.
 type match struct {

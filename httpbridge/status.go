@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"slices"
+	"time"
 
 	"github.com/go-json-experiment/json"
 
@@ -25,7 +26,16 @@ const (
 type monitor struct {
 	node    *node.Node
 	version string
+	views   []disputer
 }
+
+// A disputer is a view that leaves out the names over which publishers differ.
+type disputer interface {
+	Disputes(context.Context, *view.NodeReader) []node.Problem
+}
+
+// disputeWait keeps a status quick. What a view has yet to fetch by then shows in a later one.
+const disputeWait = 500 * time.Millisecond
 
 func (m monitor) getStatus(c *call) error {
 	body := view.Status{Status: m.node.Status(c.grant.Private), Version: m.version}
@@ -33,6 +43,11 @@ func (m monitor) getStatus(c *call) error {
 		body.Problems = append([]node.Problem{}, m.node.Problems()...) // present even when empty
 		body.Sources = m.node.Sources()
 		body.Notes = m.node.Notes()
+		for _, v := range m.views {
+			ctx, cancel := context.WithTimeout(c.r.Context(), disputeWait)
+			body.Notes = slices.Concat(body.Notes, v.Disputes(ctx, c.reader()))
+			cancel()
+		}
 	}
 	return c.sendJSON(http.StatusOK, body)
 }

@@ -91,6 +91,9 @@ func (n *Node) Edition() skill.Edition { return n.cfg.Edition }
 // HasNetworkKey reports whether the node was given the key of a closed network.
 func (n *Node) HasNetworkKey() bool { return n.cfg.networkKey != nil }
 
+// ChoosesPublishers reports whether the node lists only publishers that its operator chose, by a network key or by AllowPublishers.
+func (n *Node) ChoosesPublishers() bool { return n.HasNetworkKey() || len(n.cfg.allow) > 0 }
+
 // Ready reports whether the first sync is done, or there was nobody to join.
 // Unlike Complete, it never turns false again.
 func (n *Node) Ready() bool {

@@ -24,6 +24,9 @@ func (o *serveOptions) listen(s settings, logger *slog.Logger) (net.Listener, er
 	if err := checkHosts(s, o.allowHosts); err != nil {
 		return nil, err
 	}
+	if err := checkOrigins(s, o.allowOrigins); err != nil {
+		return nil, err
+	}
 	switch {
 	case !s.given("tls-cert") && !s.given("tls-key"):
 		return listenHTTP(s, o.http)
@@ -66,7 +69,7 @@ func (o *serveOptions) handler(s settings, n *node.Node, beacon *localnode.Beaco
 		return (always || byDefault && forwarded(r)) && !beacon.IsGuest(r)
 	}
 	return beacon.Handler(httpbridge.New(n, httpbridge.Options{
-		AllowHosts: o.allowHosts, RequireTokenFor: requireToken, Logger: logger, Version: buildVersion(),
+		AllowHosts: o.allowHosts, AllowOrigins: o.allowOrigins, RequireTokenFor: requireToken, Logger: logger, Version: buildVersion(),
 	}))
 }
 

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -45,6 +47,18 @@ func checkHosts(s settings, hosts []string) error {
 	for _, host := range hosts {
 		if host == "" || strings.ContainsAny(host, "/ @") {
 			return s.refuse("allow-host", "%q is not a host name, such as skills.example.com", host)
+		}
+	}
+	return nil
+}
+
+// checkOrigins refuses what no browser would send, and so could never match.
+func checkOrigins(s settings, origins []string) error {
+	for _, origin := range origins {
+		u, err := url.Parse(origin)
+		whole := err == nil && u.Host != "" && strings.EqualFold(u.Scheme+"://"+u.Host, strings.TrimSuffix(origin, "/"))
+		if origin != "*" && (!whole || strings.Contains(origin, "*") || slices.Contains([]string{"http:80", "https:443"}, u.Scheme+":"+u.Port())) {
+			return s.refuse("allow-origin", "%q is not * or an origin, such as https://example.com, with no path or default port", origin)
 		}
 	}
 	return nil

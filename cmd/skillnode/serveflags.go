@@ -25,6 +25,7 @@ type serveOptions struct {
 	verifyOrigins   bool
 	http            string
 	allowHosts      []string
+	allowOrigins    []string
 	requireToken    bool
 	tlsCert, tlsKey string
 	logs            logOptions
@@ -60,6 +61,7 @@ func (o *serveOptions) define(cmd *cobra.Command) string {
 
 	f.StringVar(&cfg.PublicURL, "public-url", "", "the `URL` at which the world reaches the bridge")
 	f.StringSliceVar(&o.allowHosts, "allow-host", nil, "also answer requests for this host `NAME` (repeatable)")
+	f.StringSliceVar(&o.allowOrigins, "allow-origin", nil, "let web pages of this `ORIGIN` read from the bridge; * is any (repeatable)")
 	f.BoolVar(&o.requireToken, "require-token", false, "without a token, serve only its own skills (default on in a closed network, if the bridge has --public-url or --allow-host or is not on loopback, or a proxy forwarded the request)")
 	f.StringVar(&o.tlsCert, "tls-cert", "", "serve HTTPS with the PEM certificate chain in this `FILE`")
 	f.StringVar(&o.tlsKey, "tls-key", "", "the `FILE` with that certificate's PEM key")

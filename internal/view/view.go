@@ -32,6 +32,7 @@ type Func func(context.Context, *NodeReader, Request) (Document, error)
 // Request is what a caller asked for.
 type Request struct {
 	Vars  map[string]string // the variables in the route's path, decoded
+	Base  Base              // for a route that is under each base
 	Query string            // as it was sent
 	// OffersSigned is set for a client that offered edition 1.0 in SSP-Supported-Versions.
 	OffersSigned bool

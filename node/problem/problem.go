@@ -38,8 +38,11 @@ const (
 	DuplicateIdentity Kind = "duplicate_identity" // two hosts share one key
 )
 
-// HostOnly is the kind of a note: some of the node's skills can be called only on its own host.
-const HostOnly Kind = "host_only"
+// The kinds of note.
+const (
+	HostOnly     Kind = "host_only"     // some of the node's skills can be called only on its own host
+	DisputedName Kind = "disputed_name" // publishers differ over a name, so the bridge's /fleet leaves it out
+)
 
 // Problem is one thing that is wrong. Its text may quote files and peers,
 // private skills included, and is not safe to print raw.

@@ -1,0 +1,74 @@
+package view
+
+import (
+	"context"
+
+	"github.com/skillnode/skillnode/node"
+	"github.com/skillnode/skillnode/node/listing"
+	"github.com/skillnode/skillnode/skill"
+)
+
+// A Base is the part of the network that a URL shows to a stock client.
+// The zero Base is the fleet: the publishers that the node's operator chose.
+type Base struct {
+	Publisher string // a peer id
+	ID        string // of one of that publisher's skills
+}
+
+// Under returns the skills of a protocol that are under a base, by rank if there is text to search for. It leaves
+// out those that the caller could not use: it may not read them, or they run only on another host.
+func (r *NodeReader) Under(base Base, protocol skill.NativeProtocol, text string) ([]listing.Skill, error) {
+	if base.ID != "" {
+		if _, err := r.Get(base.Publisher, base.ID); err != nil {
+			return nil, err
+		}
+	}
+	// A node that chooses its publishers holds no others.
+	if base.Publisher == "" && !r.node.ChoosesPublishers() {
+		base.Publisher = r.self
+	}
+	mayRead := r.mayRead
+	if protocol == skill.AgentSkills {
+		mayRead = r.MayReadFiles
+	}
+	found, err := r.node.Find(listing.Query{Publisher: base.Publisher, ID: base.ID, Text: text, Private: r.grant.Private})
+	var usable []listing.Skill
+	for s := range found.All() {
+		if s.Native == protocol && !s.Publisher.OutOfReach && mayRead(s) == nil {
+			usable = append(usable, s)
+		}
+	}
+	return usable, err
+}
+
+// Self returns the node's peer id.
+func (r *NodeReader) Self() string { return r.self }
+
+// Sight is equal for two readers of a node only if they see the same skills.
+type Sight struct {
+	private, anonymous bool
+	revision           uint64
+}
+
+// Sight returns what decides, at this moment, which skills the caller sees and which of their publishers are gone.
+func (r *NodeReader) Sight() Sight {
+	return Sight{r.grant.Private, r.anonymous(), r.node.RevisionOf(listing.Ranking, r.grant.Private)}
+}
+
+// ParsedNative is Native, parsed. Once ctx has ended, it answers only from what the node holds.
+func (r *NodeReader) ParsedNative(ctx context.Context, s listing.Skill) (*skill.Native, error) {
+	data, err := r.read(ctx, s, r.node.HeldNativeJSON, func(ctx context.Context, s listing.Skill) ([]byte, error) {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		return r.node.NativeJSON(ctx, s)
+	})
+	if err != nil {
+		return nil, err
+	}
+	native, _, err := skill.ParseNative(data)
+	if err == nil && native.Protocol != s.Native { // it was replaced after it was found
+		return nil, r.conceal(node.ErrNotFound)
+	}
+	return native, err
+}
