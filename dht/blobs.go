@@ -278,8 +278,11 @@ func (d *blobs) fetchMany(ctx context.Context, from supplier, publisher peer.ID,
 	if len(wanted) == 0 {
 		return nil
 	}
-	// In the store's order, so that each write touches few of its pages.
-	slices.SortFunc(wanted, func(a, b tree.Blob) int { return bytes.Compare(a.Hash[:], b.Hash[:]) })
+	// Small ones first, so that a few large files do not hold up every skill.
+	// Then in the store's order, so that each write touches few of its pages.
+	slices.SortFunc(wanted, func(a, b tree.Blob) int {
+		return cmp.Or(cmp.Compare(a.Size/maxMessageSize, b.Size/maxMessageSize), bytes.Compare(a.Hash[:], b.Hash[:]))
+	})
 	wanted = slices.CompactFunc(wanted, tree.Blob.Equal)
 	_, err := d.download(ctx, from, publisher, wanted...)
 	if errors.Is(err, tree.ErrInvalid) {

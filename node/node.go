@@ -36,7 +36,12 @@ import (
 )
 
 // flushTimeout is how long Close waits for peers to take the node's last change.
-const flushTimeout = 2 * time.Second
+// A node with files gives its keepers a second more for each flushRate bytes, up to maxFlushTime in all.
+const (
+	flushTimeout = 2 * time.Second
+	flushRate    = 1 << 20
+	maxFlushTime = 8 * time.Second // below the 10 after which container runtimes kill a process
+)
 
 // Node is a running skillnode. Its methods are safe for concurrent use.
 type Node struct {
@@ -137,12 +142,20 @@ func (n *Node) Close() error {
 		n.sources.Stop()
 		n.own.Finish(n.cfg.WithdrawOnExit)
 		n.writer.queue.Wait()
-		ctx, cancel := context.WithTimeout(context.Background(), flushTimeout)
+		ctx, cancel := context.WithTimeout(context.Background(), n.flushTime())
 		defer cancel()
 		n.network.Flush(ctx)
 		n.closeErr = n.release()
 	})
 	return n.closeErr
+}
+
+func (n *Node) flushTime() time.Duration {
+	own := n.replica.Tree(n.id)
+	if own == nil {
+		return flushTimeout
+	}
+	return min(flushTimeout+time.Duration(own.Size.FileBytes/flushRate)*time.Second, maxFlushTime)
 }
 
 // release frees whatever Start got as far as opening.
