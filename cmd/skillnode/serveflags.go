@@ -74,7 +74,7 @@ func (o *serveOptions) define(cmd *cobra.Command) string {
 	parsedFlag(cmd, &cfg.Cache.Publishers, parseCount, "cache-publishers", fmt.Sprint(node.DefaultCachePublishers), "hold at most `N` publishers")
 	parsedFlag(cmd, &cfg.Cache.Skills, parseCount, "cache-skills", fmt.Sprint(node.DefaultCacheSkills), "hold at most `N` of their skills")
 	parsedFlag(cmd, &cfg.Cache.EntryBytes, parseSize, "cache-entry-bytes", mebibytes(node.DefaultCacheEntryBytes), "the most `SIZE` of their entries, held in memory")
-	parsedFlag(cmd, &cfg.Cache.DescriptorBytes, parseSize, "cache-descriptor-bytes", mebibytes(node.DefaultCacheDescriptorBytes), "the most `SIZE` of their descriptors, held on disk")
+	parsedFlag(cmd, &cfg.Cache.DescriptorBytes, parseSize, "cache-descriptor-bytes", mebibytes(node.DefaultCacheDescriptorBytes), "the most `SIZE` of their descriptors and files, held on disk")
 	help.group("Other publishers")
 
 	jsonFlag(cmd)
