@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/skillnode/skillnode/internal/choice"
 	"github.com/skillnode/skillnode/internal/install"
+	"github.com/skillnode/skillnode/internal/view"
 	"github.com/skillnode/skillnode/node"
 	"github.com/skillnode/skillnode/skill"
 )
@@ -80,6 +82,9 @@ func (o *installOptions) run(ctx context.Context, out console, r finder, id stri
 		ID: id, Publisher: taken.Publisher.PeerID, Native: native, To: o.to, Force: o.force,
 		Fetch: func(ctx context.Context, path string) ([]byte, error) { return r.File(ctx, taken, path) },
 	})
+	if _, direct := r.(peerFinder); direct && errors.Is(err, view.ErrNeedsToken) {
+		return fmt.Errorf("%q is restricted, so --peer cannot get its files; install it through its publisher's node, or one that it is shared with", id)
+	}
 	if errors.Is(err, install.ErrInTheWay) {
 		return fmt.Errorf("%w\nto replace it, add --force; to keep it, name another folder with --to", err)
 	}
@@ -97,7 +102,7 @@ func whose(p node.Publisher) string {
 	if p.VerifiedOrigin != "" {
 		text = p.PeerID + ", verified as " + p.VerifiedOrigin
 	}
-	if p.Name != "" {
+	if !strings.HasSuffix(p.PeerID, p.Name) { // as the default name is
 		text += fmt.Sprintf("; it calls itself %q", p.Name)
 	}
 	return text
