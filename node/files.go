@@ -75,12 +75,13 @@ func (n *Node) contents(ctx context.Context, s Skill, f skill.File) ([]byte, err
 	return data, fetchFailure(ctx, err)
 }
 
-// parseManifest takes a native description that has been checked. Its result is shared.
+// parseManifest lists no file if data is invalid, as what another release cached may be. Its result is shared.
 func (n *Node) parseManifest(data []byte) *skill.Native {
 	hash := tree.Sum(data)
 	manifest, ok := n.manifests.Get(hash)
 	if !ok {
-		manifest, _, _ = skill.ParseNative(data)
+		parsed, _, _ := skill.ParseNative(data)
+		manifest = cmp.Or(parsed, new(skill.Native))
 		n.manifests.Add(hash, manifest)
 	}
 	return manifest
