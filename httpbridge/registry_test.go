@@ -133,7 +133,9 @@ func TestRegistryOfAFleet(t *testing.T) {
 func TestAViewThatLacksSomethingIsNotKept(t *testing.T) {
 	testkit.InVirtualTime(t, func(t *testing.T) {
 		mock := testnet.NewMock(t)
-		reader := mock.Add(node.Config{})
+		var forgetful node.Config
+		forgetful.Cache.DescriptorBytes = 1 // or it would keep a copy for the publisher
+		reader := mock.Add(forgetful)
 		publisher := mock.Add(node.Config{}, reader)
 		siteOf(publisher.Node).publishTool(t, "add", "Adds.", "test/sums", "1.0.0", "sums")
 		testnet.AwaitAll(t, mock.Running(), "add")

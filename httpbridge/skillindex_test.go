@@ -156,19 +156,25 @@ func TestNoSkillIsLostToItsNameOrDescription(t *testing.T) {
 	s.get(archiveIndex).want(t, 200, `"name":"dots"`, `"name":"only-odd"`, `"x`+strings.Repeat("😀", 511)+`"`)
 }
 
-type countingFS struct {
+// hookedFS calls before as each file is opened.
+type hookedFS struct {
 	fs.FS
-	opened *atomic.Int64
+	before func() error
 }
 
-func (c countingFS) Open(name string) (fs.File, error) {
-	c.opened.Add(1)
-	return c.FS.Open(name)
+func (h hookedFS) Open(name string) (fs.File, error) {
+	if err := h.before(); err != nil {
+		return nil, err
+	}
+	return h.FS.Open(name)
 }
 
 func TestAnIndexReadsFilesOnce(t *testing.T) {
 	notes, opened := named("notes", "notes", skill.Public, instructions), new(atomic.Int64)
-	notes.Files = countingFS{notes.Files, opened}
+	notes.Files = hookedFS{notes.Files, func() error {
+		opened.Add(1)
+		return nil
+	}}
 	s := newSite(t, withFiles(node.Config{}, notes), Options{})
 	s.wantOffered(t, "", "notes")
 	before := opened.Load()
@@ -210,5 +216,34 @@ func TestOnlyWhatCanBeDownloadedIsOffered(t *testing.T) {
 			s.wantOffered(t, "/peers/"+owner.ID(), "public")
 			s.get("/peers/"+owner.ID()+"/.well-known/agent-skills/restricted/skill.zip").want(t, 404)
 		}
+	})
+}
+
+func TestASlowSkillIsNotPassedOverAndAStuckOneIs(t *testing.T) {
+	testkit.InVirtualTime(t, func(t *testing.T) {
+		var delay atomic.Int64
+		var broken atomic.Bool
+		delayed := func(name string) *source.Skill {
+			s := named(name, name, skill.Public, name)
+			s.Files = hookedFS{s.Files, func() error {
+				time.Sleep(time.Duration(delay.Load()))
+				if broken.Load() {
+					return fs.ErrNotExist
+				}
+				return nil
+			}}
+			return s
+		}
+		var src testnet.Source
+		src.Set(delayed("slow"), named("quick", "quick", skill.Public, "quick"))
+		s := siteOf(testnet.NewMock(t).Add(node.Config{Sources: []source.Source{&src}}).Node)
+		delay.Store(int64(5 * time.Second))
+		broken.Store(true)
+		s.get(archiveIndex).want(t, 503, "still fetching")
+		time.Sleep(time.Minute)
+		broken.Store(false)
+		s.get(archiveIndex).want(t, 200, "quick", `"incomplete":true`).lacks(t, "slow")
+		time.Sleep(time.Minute)
+		s.get(archiveIndex).want(t, 200, "quick", "slow").lacks(t, "incomplete")
 	})
 }

@@ -60,8 +60,9 @@ func (w workstation) awaitAll(least int) {
 	w.t.Helper()
 	testkit.Eventually(w.t, func() error {
 		found, err := w.publisher.Client("").Find(w.t.Context(), node.Query{})
-		if err != nil || found.Len() < least {
-			return fmt.Errorf("the publisher has %d skills: %v", found.Len(), err)
+		must(w.t, err)
+		if found.Len() < least {
+			return fmt.Errorf("the publisher has %d skills", found.Len())
 		}
 		var ids []string
 		for s := range found.All() {

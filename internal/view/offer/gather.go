@@ -2,6 +2,7 @@ package offer
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"net/http"
 	"slices"
@@ -22,13 +23,14 @@ const (
 	lull = time.Second
 )
 
-var errFetching = view.Errorf(http.StatusServiceUnavailable, "the node is still fetching these skills from its peers; try again shortly").Because("not_ready")
+// ErrFetching says that something is on its way, and that a later request may find it.
+var ErrFetching = view.Errorf(http.StatusServiceUnavailable, "the node is still fetching these skills from its peers; try again shortly").Because("not_ready")
 
 // Gather calls read for each offer, and returns in order what it made of those for which it did not fail. The context
 // that read gets ends after wait; from then on read must answer from what the node holds, or fail at once.
 //
-// If the time runs out while reads are still succeeding, Gather fails rather than pass off a part
-// as all that can be had. What has been fetched is kept, so the next attempt gets further.
+// If the time runs out while reads are still succeeding, or a read returns ErrFetching, Gather fails rather than
+// pass off a part as all that can be had. What has been fetched is kept, so the next attempt gets further.
 func Gather[T, R any](
 	ctx context.Context, wait time.Duration, offers []Offer[T], read func(context.Context, Offer[T]) (R, error),
 ) (made []R, whole bool, err error) {
@@ -46,7 +48,7 @@ func Gather[T, R any](
 		mu.Lock()
 		defer mu.Unlock()
 		if err != nil {
-			late = late || left <= 0
+			late, arriving = late || left <= 0, arriving || errors.Is(err, ErrFetching)
 			return
 		}
 		results[i], arriving = &result, arriving || 0 < left && left < lull
@@ -60,7 +62,7 @@ func Gather[T, R any](
 		inParallel(positions, workersPerPublisher, attempt)
 	})
 	if late && arriving {
-		return nil, false, errFetching
+		return nil, false, ErrFetching
 	}
 	for _, result := range results {
 		if result != nil {

@@ -26,7 +26,7 @@ func TestGatherTellsWhatIsMissingFromWhatIsOnItsWay(t *testing.T) {
 	}{
 		"all arrive":          {taking("a", 100, quick), 100, true, nil},
 		"one publisher hangs": {append(taking("a", 1000, time.Hour), taking("b", 100, quick)...), 100, false, nil},
-		"they keep arriving":  {taking("a", 1000, quick), 0, false, errFetching},
+		"they keep arriving":  {taking("a", 1000, quick), 0, false, ErrFetching},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			start := time.Now()

@@ -25,9 +25,9 @@ type query struct {
 	Search  string    `json:"s,omitzero"`
 	Version string    `json:"v,omitzero"`
 	Since   time.Time `json:"u,omitzero"`
-	// The page starts Skip servers after the first whose name is not before From. A search has no From, as its order is by rank.
-	From string `json:"f,omitzero"`
-	Skip uint   `json:"k,omitzero"`
+	// The page starts Offset servers after the first whose name is not before From. A search has no From, as its order is by rank.
+	From   string `json:"f,omitzero"`
+	Offset uint   `json:"k,omitzero"`
 
 	limit int
 }
@@ -66,15 +66,15 @@ func (q query) page(matches []item) (page []item, next string) {
 	for start < len(matches) && matches[start].Server.Name < q.From {
 		start++
 	}
-	start += int(min(q.Skip, uint(len(matches)-start)))
+	start += int(min(q.Offset, uint(len(matches)-start)))
 	end := start + q.limit
 	if end >= len(matches) {
 		return matches[start:], ""
 	}
-	q.Skip = uint(end)
+	q.Offset = uint(end)
 	if q.Search == "" {
 		q.From = matches[end].Server.Name
-		q.Skip -= uint(slices.IndexFunc(matches, func(m item) bool { return m.Server.Name == q.From }))
+		q.Offset -= uint(slices.IndexFunc(matches, func(m item) bool { return m.Server.Name == q.From }))
 	}
 	text, _ := json.Marshal(q) // its text is UTF-8, and its time was parsed
 	return matches[start:end], base64.RawURLEncoding.EncodeToString(text)

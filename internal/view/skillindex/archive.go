@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"github.com/skillnode/skillnode/internal/view"
+	"github.com/skillnode/skillnode/internal/view/offer"
 	"github.com/skillnode/skillnode/skill"
 )
 
@@ -44,16 +45,19 @@ func writeArchive(ctx context.Context, w io.Writer, r *view.NodeReader, f folder
 
 // digests keeps the hashes of archives by their content, so that an index reads a skill's files only once.
 type digests struct {
-	kept   *lru.Cache[skill.Digest, skill.Digest]
-	making singleflight.Group
+	kept    *lru.Cache[skill.Digest, skill.Digest]
+	failing *lru.Cache[string, bool] // by publisher: whether the last attempt at one of its skills failed
+	making  singleflight.Group
 }
 
 func newDigests() *digests {
 	kept, _ := lru.New[skill.Digest, skill.Digest](keptDigests) // the size is positive
-	return &digests{kept: kept}
+	failing, _ := lru.New[string, bool](keptDigests)
+	return &digests{kept: kept, failing: failing}
 }
 
 // of goes on with a skill that it has begun after ctx ends, or a large one on a slow link would never be listed.
+// Such a skill counts as on its way, unless its publisher is gone or has been failing.
 func (d *digests) of(ctx context.Context, r *view.NodeReader, f folder) (skill.Digest, error) {
 	if digest, ok := d.kept.Get(f.Content); ok {
 		return digest, nil
@@ -61,10 +65,12 @@ func (d *digests) of(ctx context.Context, r *view.NodeReader, f folder) (skill.D
 	if err := ctx.Err(); err != nil {
 		return skill.Digest{}, err
 	}
+	publisher := f.Skills[0].Publisher
 	making := d.making.DoChan(string(f.Content[:]), func() (any, error) {
 		hash := sha256.New()
 		err := writeArchive(context.WithoutCancel(ctx), hash, r, f)
 		digest := skill.Digest(hash.Sum(nil))
+		d.failing.Add(publisher.PeerID, err != nil)
 		if err == nil {
 			d.kept.Add(f.Content, digest)
 		}
@@ -74,6 +80,9 @@ func (d *digests) of(ctx context.Context, r *view.NodeReader, f folder) (skill.D
 	case made := <-making:
 		return made.Val.(skill.Digest), made.Err
 	case <-ctx.Done():
-		return skill.Digest{}, ctx.Err()
+		if failing, _ := d.failing.Get(publisher.PeerID); failing || publisher.Presence.Gone() {
+			return skill.Digest{}, ctx.Err()
+		}
+		return skill.Digest{}, offer.ErrFetching
 	}
 }
