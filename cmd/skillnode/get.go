@@ -41,7 +41,7 @@ takes the one whose verified domain owns the id, or else lists them and fails.`,
 	cmd.Flags().SortFlags = false
 	parsedFlag(cmd, &o.publisher, parsePeerID, "publisher", "", "take it from this `PEER`")
 	cmd.Flags().BoolVar(&o.anyone, "any", false, "among several publishers, take one that is running, at random")
-	cmd.Flags().BoolVar(&o.native, "native", false, "print its native description: the MCP tool and server, or the A2A card")
+	cmd.Flags().BoolVar(&o.native, "native", false, "print its native description: the MCP tool and server, the A2A card, or an Agent Skill's list of files")
 	jsonFlag(cmd)
 	o.lookup.define(cmd)
 	return cmd
