@@ -125,18 +125,19 @@ func TestSkillPublishedAloneReachesTheFirstPeer(t *testing.T) {
 func TestImportedSkillsAreFoundFromAnotherNode(t *testing.T) {
 	t.Parallel()
 	out := t.TempDir()
-	for _, folder := range []string{"mcp-tools", "a2a", "mcp-servers"} {
+	endpoint := []string{"--endpoint", "https://mcp.example.com/mcp"}
+	for folder, flags := range map[string][]string{"mcp-tools": endpoint, "a2a": endpoint, "mcp-servers": nil} {
 		files, err := filepath.Glob(filepath.Join(testkit.Shared(t, folder), "*.json"))
 		must(t, err)
-		skillnode.Run(t, append([]string{"import", "--out", out, "--endpoint", "https://mcp.example.com/mcp"}, files...)...)
+		skillnode.Run(t, slices.Concat([]string{"import", "--out", out}, flags, files)...)
 	}
 	want := listingOf(t, out)
-	for capability, count := range map[skill.Type]int{skill.Plugin: 373, skill.Task: 71, skill.API: 450} {
+	for capability, count := range map[skill.Type]int{skill.Plugin: 373, skill.Task: 71, skill.API: 931} {
 		if got := len(want.ids[capability]); got != count {
 			t.Errorf("imported %d skills of type %s, want %d", got, capability, count)
 		}
 	}
-	wantMention(t, skillnode.Run(t, "validate", out), "894 valid skills")
+	wantMention(t, skillnode.Run(t, "validate", out), "1375 valid skills")
 
 	a := skillnode.Serve(t, "--skills", out)
 	b := skillnode.Serve(t, "--peer", a.Addr())

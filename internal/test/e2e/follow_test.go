@@ -137,10 +137,10 @@ func TestFollowFlagsAreChecked(t *testing.T) {
 	tooOften := skillnode.Launch(t, "--follow", "http://127.0.0.1:1", "--follow-interval", "500ms").Wait()
 	wantMention(t, tooOften.Stderr, "--follow-interval", "at least 1s")
 	fromVariable := skillnode
-	fromVariable.Env = []string{"SKILLNODE_FOLLOW=http://127.0.0.1:1," + t.TempDir()}
-	folder := fromVariable.Launch(t).Wait()
-	wantMention(t, folder.Stderr, "SKILLNODE_FOLLOW", "is a folder")
-	if tooOften.Status != 2 || folder.Status != 1 {
-		t.Errorf("exit statuses %d and %d", tooOften.Status, folder.Status)
+	fromVariable.Env = []string{"SKILLNODE_FOLLOW=http://127.0.0.1:1," + filepath.Join(t.TempDir(), "gone.json")}
+	missing := fromVariable.Launch(t).Wait()
+	wantMention(t, missing.Stderr, "SKILLNODE_FOLLOW", "gone.json")
+	if tooOften.Status != 2 || missing.Status != 1 {
+		t.Errorf("exit statuses %d and %d", tooOften.Status, missing.Status)
 	}
 }
