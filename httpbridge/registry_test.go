@@ -104,7 +104,8 @@ func TestRegistryOfAFleet(t *testing.T) {
 	far, near := newPair(t, closed, closed)
 	for host, s := range map[string]site{"far": far, "near": near} {
 		s.publishTool(t, "same", "A replica.", "test/same", "1.0.0", "one")
-		s.publishTool(t, "rival", "Disputed.", "test/rival", "1.0.0", host)
+		s.publishTool(t, "spread", "A replica at its own address.", "test/spread", "1.0.0", host)
+		s.publishTool(t, "rival-"+host, "Disputed.", "test/rival", "1.0.0", host)
 		hostOnly := public(host)
 		hostOnly.Endpoint.URL = "http://127.0.0.1:1"
 		must(t, s.PublishNative(0, hostOnly, serverAt("test/"+host, "1.0.0", "loopback")))
@@ -115,10 +116,10 @@ func TestRegistryOfAFleet(t *testing.T) {
 	must(t, far.PublishNative(0, public("nothing-to-install"), []byte(sampleNative)))
 	must(t, far.PublishNative(0, public("bad-name"), serverAt("no slash", "1.0.0", "far")))
 	far.publishTool(t, "twin", "Another server of that name.", "test/same", "1.0.0", "two")
-	near.awaitSkills(t, 12)
+	near.awaitSkills(t, 14)
 
 	near.get("/fleet"+servers, near.asOwner()).want(t, 200) // so that the status need not wait
-	near.wantServers(t, "/fleet"+servers, "test/near@1.0.0 test/same@1.0.0 test/same-"+fmt.Sprintf("%.3x", sha256.Sum256([]byte("twin")))+"@1.0.0")
+	near.wantServers(t, "/fleet"+servers, "test/near@1.0.0 test/same@1.0.0 test/same-"+fmt.Sprintf("%.3x", sha256.Sum256([]byte("twin")))+"@1.0.0 test/spread@1.0.0")
 	near.get("/status", near.asOwner()).want(t, 200, `"kind":"disputed_name","subject":"test/rival"`)
 
 	card := func(s site, id string) reply {

@@ -162,7 +162,7 @@ func mask(raw string, inHost, inPath, inQuery func(string) bool) (address, bool)
 		if name, val, paired := strings.Cut(pair, "="); paired && !inPath(name) {
 			pairs[i] = name + "=" + replace(val, variableName(name), inQuery)
 		} else {
-			pairs[i] = replace(pair, "credential", inPath)
+			pairs[i] = replace(pair, "credential", func(bare string) bool { return inPath(bare) || couldBeSecret(bare) && inQuery(bare) })
 		}
 	}
 	a, ok := parseAddress(parts[1] + "://" + parts[2] + "@" + strings.Join(labels, ".") + strings.Join(segments, "/") + "?" + strings.Join(pairs, "&"))

@@ -65,6 +65,9 @@ func (d Draft) stemIn(namespace string) string {
 // NthID is STEM-vMAJOR at attempt 0. Later attempts, for when other skills have the earlier ids,
 // add a mark that owes nothing to the name of the source, nor to the address of a replica.
 func (d Draft) NthID(attempt int) string {
+	if attempt == 0 && utf8.RuneCountInString(d.Item) < len(d.Item) { // the stem lacks some of its letters
+		return d.Stem() + "-" + fingerprint(d.Item)[:6] + d.major()
+	}
 	if attempt == 0 {
 		return d.Stem() + d.major()
 	}

@@ -9,31 +9,57 @@ import (
 	"github.com/skillnode/skillnode/skill"
 )
 
-// pkg is a package that a host runs to have its own server. Its arguments and the values of its variables are never kept.
+// pkg is a package that a host runs to have its own server. The values of its arguments and variables are never kept.
 type pkg struct {
-	RegistryType    string  `json:"registryType"`
-	RegistryBaseURL string  `json:"registryBaseUrl,omitzero"`
-	Identifier      string  `json:"identifier"`
-	Version         string  `json:"version,omitzero"`
-	FileSHA256      string  `json:"fileSha256,omitzero"`
-	RuntimeHint     string  `json:"runtimeHint,omitzero"`
-	Transport       remote  `json:"transport"`
-	Variables       []input `json:"environmentVariables,omitzero"`
+	RegistryType     string     `json:"registryType"`
+	RegistryBaseURL  string     `json:"registryBaseUrl,omitzero"`
+	Identifier       string     `json:"identifier"`
+	Version          string     `json:"version,omitzero"`
+	FileSHA256       string     `json:"fileSha256,omitzero"`
+	RuntimeHint      string     `json:"runtimeHint,omitzero"`
+	Transport        remote     `json:"transport"`
+	RuntimeArguments []argument `json:"runtimeArguments,omitzero"`
+	PackageArguments []argument `json:"packageArguments,omitzero"`
+	Variables        []input    `json:"environmentVariables,omitzero"`
 
 	hasArguments   bool
 	secretArgument bool
 }
 
+// argument is one that a registry declares, so that a client asks for it and does not start the package without.
+type argument struct {
+	Type      string `json:"type"`
+	ValueHint string `json:"valueHint,omitzero"`
+	input
+}
+
+func readArguments(list value) (all []argument) {
+	for _, item := range list.items() {
+		f := item.fields()
+		in := readInput(f.get("name").text(), f)
+		a := argument{Type: "named", input: input{
+			Name: in.Name, Description: in.Description, IsRequired: in.IsRequired || f.get("value").present(), IsSecret: in.IsSecret, Format: in.Format,
+		}}
+		if f.get("type").text() != a.Type || a.Name == "" {
+			a.Type, a.ValueHint, a.Name = "positional", cmp.Or(f.get("valueHint").text(), "argument"), ""
+		}
+		all = append(all, a)
+	}
+	return all
+}
+
 // readPackage also knows the names in the registry's first format.
 func readPackage(f fields) pkg {
 	p := pkg{
-		RegistryType:    strings.Replace(strings.ToLower(f.get("registryType", "registryName").text()), "docker", "oci", 1),
-		RegistryBaseURL: link(f.get("registryBaseUrl")),
-		Identifier:      f.get("identifier", "name").text(),
-		Version:         f.get("version").text(),
-		FileSHA256:      f.get("fileSha256").text(),
-		RuntimeHint:     f.get("runtimeHint").text(),
-		Transport:       remote{Type: stdio},
+		RegistryType:     strings.Replace(strings.ToLower(f.get("registryType", "registryName").text()), "docker", "oci", 1),
+		RegistryBaseURL:  link(f.get("registryBaseUrl")),
+		Identifier:       f.get("identifier", "name").text(),
+		Version:          f.get("version").text(),
+		FileSHA256:       f.get("fileSha256").text(),
+		RuntimeHint:      f.get("runtimeHint").text(),
+		Transport:        remote{Type: stdio},
+		RuntimeArguments: readArguments(f.get("runtimeArguments")),
+		PackageArguments: readArguments(f.get("packageArguments")),
 	}
 	if transport := f.get("transport").fields(); transport.get("url").present() {
 		p.Transport = readRemote(transport)
@@ -55,7 +81,7 @@ func readPackage(f fields) pkg {
 func (p pkg) way() way {
 	w := way{at: address{url: p.purl()}, transport: p.Transport.Type, auths: p.auths(), advice: " The endpoint names a package: run it to have the server."}
 	if p.hasArguments {
-		w.advice += " It takes arguments, which are not published; see its documentation."
+		w.advice += " It takes arguments, whose values are not published; see its documentation."
 	}
 	return w
 }

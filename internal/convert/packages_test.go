@@ -44,10 +44,18 @@ func TestPackagesNameOnlyTheirVariables(t *testing.T) {
 	target := upstream.Target{Command: &upstream.Command{
 		Program: "docker", Args: strings.Fields("run -e PORT=1 -e TIDES_KEY mcp/tides:2 --verbose"), Env: map[string]string{"TIDES_KEY": "k"},
 	}}
-	listed := `{"name":"a/b","packages":[{"registryType":"oci","identifier":"mcp/tides:2","version":"2","runtimeHint":"docker","packageArguments":[{"value":"x"}],
+	listed := `{"name":"a/b","packages":[{"registryType":"oci","identifier":"mcp/tides:2","version":"2","runtimeHint":"docker",
 		"environmentVariables":[{"name":"PORT","isRequired":true,"default":"1"},{"name":"TIDES_KEY","isRequired":true,"value":"k"}]}]}`
 	for _, s := range []converted{only(t, target, live(t, target, "tides", search)), convertOne(t, listed)} {
 		wantMention(t, s.native, want)
-		wantMention(t, string(s.JSON()), `"url":"pkg:docker/mcp/tides@2"`, `"access":"restricted"`, "TIDES_KEY", "takes arguments")
+		wantMention(t, string(s.JSON()), `"url":"pkg:docker/mcp/tides@2"`, `"access":"restricted"`, "TIDES_KEY")
 	}
+	wantMention(t, string(only(t, target, live(t, target, "tides", search)).JSON()), "takes arguments")
+}
+
+func TestARegistrysArgumentsLoseOnlyTheirValues(t *testing.T) {
+	s := convertOne(t, `{"name":"a/b","packages":[{"registryType":"npm","identifier":"b",
+		"packageArguments":[{"type":"positional","value":"serve"},{"type":"named","name":"--dir","default":"/srv"}]}]}`)
+	wantMention(t, s.native, `"packageArguments":[{"type":"positional","valueHint":"argument","isRequired":true},{"type":"named","name":"--dir"}]`)
+	wantMention(t, string(s.JSON()), "takes arguments")
 }

@@ -168,6 +168,9 @@ func (s *Source) Clean(message string) string {
 
 // Remark cleans the item, which may be empty, and the reason.
 func (s *Source) Remark(item, reason string) Remark {
+	if item == s.Shown { // as a command's entry is
+		item = ""
+	}
 	return Remark{Source: s.Shown, Item: clip(s.Clean(item), 200), Reason: s.Clean(reason)}
 }
 

@@ -3,6 +3,7 @@ package convert
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
@@ -19,6 +20,7 @@ const (
 func TestConfiguredURLsAreMasked(t *testing.T) {
 	for given, want := range map[string]string{
 		"https://a.example.com/mcp?login":                       "https://a.example.com/mcp?login",
+		"https://a.example.com/mcp?tok3n9":                      "https://a.example.com/mcp?{credential}",
 		"https://a.example.com/mcp?region=eu&api-key=x#y":       "https://a.example.com/mcp?region={region}&api-key={api_key}",
 		"https://a.example.com/" + uuid + "/0123456789abcdef/x": "https://a.example.com/{credential}/{credential2}/x",
 		"https://acme.example.com/acme/mcp":                     "https://{host}.example.com/{credential}/mcp",
@@ -139,6 +141,7 @@ func TestIDsOfLocalServers(t *testing.T) {
 		wantEqual(t, url, ids(url, "acme/Tide Tables", search), []string{want + ".search-v1 search"})
 	}
 	wantEqual(t, "replicas", ids("http://10.0.0.5", "tides", `{"name":"a_b"}`, `{"name":"a-b"}`), ids("http://[::1]:2", "tides", `{"name":"a-b"}`, `{"name":"a_b"}`))
+	wantEqual(t, "a tool in another script, beside a sibling", slices.Contains(ids("http://[::1]", "s", `{"name":"天气"}`, `{"name":"时间"}`), ids("http://[::1]", "s", `{"name":"时间"}`)[0]), true)
 	wantEqual(t, "names in another script agree", ids("http://[::1]", "時間", search)[0] == ids("http://[::1]", "天気", search)[0], false)
 }
 

@@ -36,10 +36,17 @@ type Target struct {
 // Hides reports whether t names the same thing as other and asks for narrower access, so
 // that other must not be published. One with its own access and prefix was meant as a second listing.
 // Folders may overlap in part, so only their skills can be compared.
+//
+// A target that names nothing stands for an entry whose source was not found. It may have meant any part of a configuration or a folder.
 func (t Target) Hides(other Target) bool {
 	narrower := t.Access != other.Access && Narrowest(t.Access, other.Access) == t.Access && t.Access != skill.Public
-	return narrower && (other.Access == "" || other.Prefix == t.Prefix) && t.Folder == "" &&
-		t.URL == other.URL && t.Path == other.Path && reflect.DeepEqual(t.Command, other.Command)
+	switch {
+	case !narrower, other.Access != "" && other.Prefix != t.Prefix, t.Folder != "":
+		return false
+	case t.URL == "" && t.Path == "" && t.Command == nil:
+		return other.Name != "" || other.Folder != ""
+	}
+	return t.URL == other.URL && t.Path == other.Path && reflect.DeepEqual(t.Command, other.Command)
 }
 
 // Narrowest returns the access that shows a skill to fewer. An empty one gives way to any other.

@@ -2,6 +2,7 @@ package follow
 
 import (
 	"fmt"
+	"os"
 	"slices"
 
 	"github.com/skillnode/skillnode/internal/source/agentskills"
@@ -50,6 +51,7 @@ type cover struct {
 	*follower
 	has   map[string]bool // the folders of its skills
 	paths []string        // nothing in or around these is published more widely
+	lost  bool            // its folder is missing, so its skills may be anywhere
 }
 
 // coversOf goes by the whole folder where it can, since two entries do not see a new skill at the
@@ -69,6 +71,8 @@ func coversOf(followers []*follower) (covers []cover) {
 		if len(f.folder.Only) == 0 || len(unmatched) > 0 {
 			c.paths = append(c.paths, root)
 		}
+		_, err := os.Stat(f.target.Folder) // now, since a wider entry may be the first to see it moved
+		c.lost = err != nil
 		covers = append(covers, c)
 	}
 	return covers
@@ -76,7 +80,7 @@ func coversOf(followers []*follower) (covers []cover) {
 
 // hides is true of a skill around a hidden one too, as it has all its files.
 func (c cover) hides(s *agentskills.Skill) bool {
-	return slices.ContainsFunc(c.paths, func(path string) bool { return agentskills.Within(s.Dir, path) || agentskills.Within(path, s.Dir) })
+	return c.lost || slices.ContainsFunc(c.paths, func(path string) bool { return agentskills.Within(s.Dir, path) || agentskills.Within(path, s.Dir) })
 }
 
 // uncovered returns a follower's skills, less the Agent Skills that another entry gives narrower access.
@@ -91,6 +95,9 @@ func (f *follower) uncovered(covers []cover) (skills []*source.Skill, problems [
 		switch {
 		case i < 0:
 			skills = append(skills, own)
+		case covers[i].lost:
+			problems = append(problems, problem.New(problem.Skill, own.ID,
+				"it is held back, since the %s entry for %s finds nothing there and may have meant it; correct or remove that entry", covers[i].target.Access, covers[i].name))
 		case !covers[i].has[s.Dir]:
 			problems = append(problems, problem.New(problem.Skill, own.ID,
 				"it is held back, since the %s entry for %s covers some of its files; give it that access too, or correct that entry", covers[i].target.Access, covers[i].name))

@@ -1,6 +1,7 @@
 package follow
 
 import (
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -46,4 +47,24 @@ func TestEditingAFoldersEntryWithdrawsNothing(t *testing.T) {
 	save(t, dir, "sources.json", `{"sources": [{"from": "all", "access": "restricted"}]}`)
 	r.await("a:restricted b:restricted")
 	r.wantHistory("a:public", "a:restricted b:restricted")
+}
+
+func TestAPrivateFolderThatIsRenamedStaysUnpublished(t *testing.T) {
+	t.Parallel()
+	dir := testkit.Tree{"all/open/SKILL.md": skillMD("open"), "all/hr/pay/SKILL.md": skillMD("pay")}.Write(t, t.TempDir())
+	sources := save(t, dir, "sources.json", `{"sources": [{"from": "all"}, {"from": "all/hr", "access": "private", "prefix": "hr"}]}`)
+	running := record(t, never, sources)
+	running.await("open:public pay:private")
+	must(t, os.Rename(filepath.Join(dir, "all/hr"), filepath.Join(dir, "all/people")))
+	for _, r := range []*recording{running, record(t, never, sources)} {
+		r.await("")
+		r.awaitProblem("finds nothing there")
+		for _, s := range r.all() {
+			if got := summary(s); strings.Contains(got, "pay:public") {
+				t.Errorf("it published %q", got)
+			}
+		}
+	}
+	must(t, os.Rename(filepath.Join(dir, "all/people"), filepath.Join(dir, "all/hr")))
+	running.await("open:public pay:private")
 }

@@ -119,6 +119,8 @@ func TestRefreshNeverWidensAccess(t *testing.T) {
 	if text := string(r.last().Skills[0].Descriptor); !strings.Contains(text, `"access":"restricted"`) {
 		t.Errorf("its descriptor is %s", text)
 	}
+	h.set(document(`{"name":"Planner","url":"https://example.com/a2a","version":"2.0.0","skills":[{"id":"plan","name":"plan"}]}`))
+	r.awaitProblem("plan-v2 it stays restricted")
 	r.wantHistory("plan:restricted")
 
 	save(t, dir, "sources.json", `{"sources":[{"from":%q,"access":"public"}]}`, h.url)

@@ -3,6 +3,7 @@ package follow
 import (
 	"bytes"
 	"fmt"
+	"regexp"
 	"slices"
 
 	"github.com/skillnode/skillnode/internal/convert"
@@ -14,6 +15,8 @@ import (
 
 // maxRemarks keeps what a registry skips from filling the status and the log.
 const maxRemarks = 5
+
+var majorVersion = regexp.MustCompile(`-v\d+$`)
 
 // A claim is one follower's skill.
 type claim struct {
@@ -83,7 +86,8 @@ func settle(followers []*follower, offers map[*follower][]*source.Skill) map[str
 
 // review returns what to publish for a claim, which may be nil, and what its owner should know.
 func (s *Source) review(c, winner claim) (published *source.Skill, trouble string) {
-	before := s.narrowest[c.ID]
+	lineage := c.follower.name + "\x00" + majorVersion.ReplaceAllString(c.ID, "") // a new major version has a new id
+	before := upstream.Narrowest(s.narrowest[c.ID], s.narrowest[lineage])
 	switch {
 	case c != winner && bytes.Equal(c.Descriptor, winner.Descriptor) && bytes.Equal(c.Native, winner.Native):
 		return nil, ""
@@ -97,8 +101,9 @@ func (s *Source) review(c, winner claim) (published *source.Skill, trouble strin
 		return published, fmt.Sprintf(`it stays %s, as it was; to make it %s, set "access" in a sources file`, before, c.Access)
 	case c.Access == skill.Public:
 		delete(s.narrowest, c.ID)
+		delete(s.narrowest, lineage)
 	default:
-		s.narrowest[c.ID] = c.Access
+		s.narrowest[c.ID], s.narrowest[lineage] = c.Access, c.Access
 	}
 	return c.Skill, ""
 }

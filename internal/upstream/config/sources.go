@@ -98,12 +98,24 @@ func (r *reader) source(src source, s scope) error {
 	if _, err := skill.ParseType(string(options.Type)); err != nil && src.Type != "" {
 		x.fail(errors.New(`the variable in "type" is not plugin, api, knowledge or task`))
 	}
-	x.used = nil // the options are there to be published
+	optionsErr := x.err
+	x.used, x.err = nil, nil // the options are there to be published
 	from := x.tilde(strings.TrimSpace(x.expand(src.From)))
-	header := x.headers(src.Headers)
-	s.only, s.unusable = src.Only, s.unusable || x.err != nil
-	s.header = merge(header, s.header)
+	notFound := x.err
+	s.header = merge(x.headers(src.Headers), s.header)
+	fault := cmp.Or(optionsErr, x.err)
+	s.only, s.unusable = src.Only, s.unusable || fault != nil
 	s.secrets = slices.Concat(s.secrets, x.used)
 	s.options = override(options, s.options)
-	return cmp.Or(x.err, r.argument(x.workspace, from, s))
+	if notFound == nil {
+		notFound = r.argument(x.workspace, from, s)
+	}
+	fault = cmp.Or(fault, notFound)
+	if notFound == nil || errors.Is(notFound, errOnlyUnused) || cmp.Or(s.options.Access, skill.Public) == skill.Public {
+		return fault
+	}
+	r.add(upstream.Target{}, s.asUnusable())
+	return fmt.Errorf("%w; %s", fault, heldBack)
 }
+
+const heldBack = "it may have meant any folder, or any server of a configuration, so none with wider access is published"

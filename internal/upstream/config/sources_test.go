@@ -25,7 +25,7 @@ func TestNestedSourcesNeverWidenAccess(t *testing.T) {
 		"inner.json", `{"sources": [{"from": "http://a/", "access": "private", "prefix": "inner"}, {"from": "http://b/", "access": "public"}, {"from": "outer.json"}]}`),
 		"http://a/ outer private",
 		"http://b/ outer restricted",
-		"problem: DIR/inner.json: source 3: DIR/outer.json leads back to itself")
+		"problem: DIR/inner.json: source 3: DIR/outer.json leads back to itself; it may have meant any folder, or any server of a configuration, so none with wider access is published")
 }
 
 func TestASlipRefusesTheWholeSourcesFile(t *testing.T) {
@@ -78,6 +78,8 @@ func TestAnEntryAtFaultStillHidesWhatItMayHaveMadePrivate(t *testing.T) {
 		`{"from": "mcp.json", "only": ["memory"], "access": "private", "endpoint": "${UNSET}"}`: {"web"},
 		`{"from": "mcp.json", "only": ["Memory"], "access": "private"}`:                         nil,
 		`{"from": "http://w/", "access": "private", "headers": {"A": "${UNSET}"}}`:              {"memory"},
+		`{"from": "mpc.json", "only": ["memory"], "access": "private"}`:                         nil,
+		`{"from": "${UNSET}/mcp.json", "access": "private"}`:                                    nil,
 		`{"from": "http://w/", "access": "private", "only": ["tool"]}`:                          {"memory"},
 	} {
 		for _, entries := range []string{all + "," + private, private + "," + all} {

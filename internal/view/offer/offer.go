@@ -18,7 +18,9 @@ import (
 type Offer[T any] struct {
 	Name    string
 	Version string            // empty where a name can have only one
-	Content [sha256.Size]byte // equal for replicas
+	Content [sha256.Size]byte // equal for copies
+	// Service, unless zero, is Content without the addresses at which it runs.
+	Service [sha256.Size]byte
 	Item    T
 	// Adapted says that Name is not the one that its publisher gave it, so it yields to an offer whose name that is.
 	Adapted bool
@@ -27,6 +29,19 @@ type Offer[T any] struct {
 }
 
 func (o Offer[T]) publisher() string { return o.Skills[0].Publisher.PeerID }
+
+// isReplicaOf is true of a copy, and of the same service with the same skills at another address.
+func (o Offer[T]) isReplicaOf(other Offer[T]) bool {
+	return o.Content == other.Content || o.Service != [sha256.Size]byte{} && o.Service == other.Service && slices.Equal(o.ids(), other.ids())
+}
+
+func (o Offer[T]) ids() (sorted []string) {
+	for _, s := range o.Skills {
+		sorted = append(sorted, s.ID)
+	}
+	slices.Sort(sorted)
+	return sorted
+}
 
 // A Dispute is a name under which publishers offer different things.
 type Dispute struct {
@@ -72,7 +87,7 @@ func settle[T any](offers []Offer[T], maxName int, self string) *List[T] {
 		chosen := rivals[slices.MinFunc(publishers, func(a, b string) int {
 			return cmp.Or(trueLast(a != self, b != self), trueLast(gone(a), gone(b)))
 		})]
-		if slices.ContainsFunc(publishers, func(p string) bool { return rivals[p][0].Content != chosen[0].Content }) {
+		if slices.ContainsFunc(publishers, func(p string) bool { return !rivals[p][0].isReplicaOf(chosen[0]) }) {
 			list.Disputes = append(list.Disputes, Dispute{name, publishers})
 		} else {
 			list.Offers = append(list.Offers, chosen...)

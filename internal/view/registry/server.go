@@ -113,8 +113,17 @@ func offerOf(native *skill.Native) (o offer.Offer[*server], ok bool) {
 	if !serverName.MatchString(s.Name) || len(s.Name) > maxName || len(s.Remotes)+len(s.Packages) == 0 {
 		return o, false
 	}
-	text, err := json.Marshal(s, json.Deterministic(true))
-	return offer.Offer[*server]{Name: s.Name, Version: s.Version, Content: sha256.Sum256(text), Item: s}, err == nil
+	anywhere := *s
+	anywhere.Remotes = slices.Clone(s.Remotes)
+	for i := range anywhere.Remotes {
+		anywhere.Remotes[i].URL = ""
+	}
+	return offer.Offer[*server]{Name: s.Name, Version: s.Version, Content: s.digest(), Service: anywhere.digest(), Item: s}, true
+}
+
+func (s *server) digest() [sha256.Size]byte {
+	text, _ := json.Marshal(s, json.Deterministic(true)) // it came from JSON
+	return sha256.Sum256(text)
 }
 
 // conform supplies what the schema requires, and drops what it forbids.
