@@ -159,8 +159,12 @@ func (ix *Index[K, V]) replaceGone(req Request[V], originals []hit, others ...[]
 		return len(originals)
 	}
 	best := slices.Clone(originals)
+	least := nearlyAsWell * slices.MinFunc(originals, func(a, b hit) int { return cmp.Compare(a.score, b.score) }).score
 	for _, hits := range others {
 		for j, h := range hits {
+			if h.score < least { // spares reading most documents
+				continue
+			}
 			d := &ix.docs[h.doc]
 			i := min(placeOf(d.id), placeOf(d.text))
 			if i == len(originals) || h.exactness != best[i].exactness || h.score < nearlyAsWell*best[i].score {
