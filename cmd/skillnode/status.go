@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/dustin/go-humanize/english"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
@@ -89,7 +88,7 @@ func sourceLines(sources []source.Status) (lines []string) {
 		lines = []string{"", "Sources:"}
 	}
 	for _, s := range sources {
-		line := "  " + s.Name + ": " + english.Plural(s.Skills, "skill", "")
+		line := "  " + s.Name + ": " + count(s.Skills, "skill")
 		if s.Pending {
 			line += ", waiting for its answer"
 		}

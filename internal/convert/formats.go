@@ -39,11 +39,6 @@ type Document struct {
 	about    value   // what surrounds their array
 }
 
-// Equal reports whether two documents have the same text, and so give the same skills.
-func (d Document) Equal(other Document) bool {
-	return bytes.Equal(d.text, other.text) && slices.Equal(d.rejected, other.rejected)
-}
-
 // IsRegistry reports whether the document lists MCP servers.
 func (d Document) IsRegistry() bool { return d.format == serverList }
 

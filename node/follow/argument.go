@@ -6,13 +6,13 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"os"
 	"slices"
 	"time"
 
 	"github.com/skillnode/skillnode/internal/base/loop"
+	"github.com/skillnode/skillnode/internal/source/watch"
 	"github.com/skillnode/skillnode/internal/upstream"
 	"github.com/skillnode/skillnode/internal/upstream/config"
 	"github.com/skillnode/skillnode/node/problem"
@@ -60,10 +60,10 @@ func (a *argument) watch(ctx context.Context) {
 	seen, since := a.stamps, time.Now()
 	for len(a.stamps) > 0 && loop.Sleep(ctx, pollEvery) {
 		now := stampsOf(slices.Collect(maps.Keys(a.stamps)))
-		if !now.equal(seen) {
+		if !maps.Equal(now, seen) {
 			seen, since = now, time.Now()
 		}
-		if now.equal(a.stamps) || time.Since(since) < settleTime || now.lost(a.stamps) && time.Since(since) < missingTime {
+		if maps.Equal(now, a.stamps) || time.Since(since) < settleTime || now.lost(a.stamps) && time.Since(since) < missingTime {
 			continue
 		}
 		targets, faults, err := a.read()
@@ -189,12 +189,15 @@ func keyOf(target upstream.Target, text []byte) key {
 	return sha256.Sum256(fmt.Appendf(nil, "%#v %#v %x", target, command, sha256.Sum256(text)))
 }
 
-// stamps tell, by path and without reading, that files have changed. That of a missing file is nil.
-type stamps map[string]fs.FileInfo
+// stamps are by path. That of a missing file is zero.
+type stamps map[string]watch.Stamp
 
-func stampOf(path string) fs.FileInfo {
-	info, _ := os.Stat(path) // reading the file gives the error
-	return info
+func stampOf(path string) watch.Stamp {
+	info, err := os.Stat(path)
+	if err != nil { // reading the file gives the error
+		return watch.Stamp{}
+	}
+	return watch.StampOf(info)
 }
 
 func stampsOf(paths []string) stamps {
@@ -205,19 +208,11 @@ func stampsOf(paths []string) stamps {
 	return all
 }
 
-func (s stamps) equal(other stamps) bool {
-	return maps.EqualFunc(s, other, func(a, b fs.FileInfo) bool {
-		if a == nil || b == nil {
-			return a == b
-		}
-		return os.SameFile(a, b) && a.Size() == b.Size() && a.ModTime().Equal(b.ModTime()) && a.Mode() == b.Mode()
-	})
-}
-
 // lost reports whether a file that was there before is missing.
 func (s stamps) lost(before stamps) bool {
-	for path, info := range s {
-		if info == nil && before[path] != nil {
+	var missing watch.Stamp
+	for path, stamp := range s {
+		if stamp == missing && before[path] != missing {
 			return true
 		}
 	}
