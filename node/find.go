@@ -23,6 +23,9 @@ func (n *Node) Find(q Query) (Result, error) {
 	return found, err
 }
 
+// FindContext is Find that may wait, until ctx ends, for what the node must ask of others.
+func (n *Node) FindContext(_ context.Context, q Query) (Result, error) { return n.Find(q) }
+
 // Watch reports changes from now on to the skills that q selects, ignoring its
 // Text, Limit and Cursor. To follow a list, call Watch and then Find. A slow reader
 // never holds the node up; it gets a Missed event. The channel closes with ctx or the node.

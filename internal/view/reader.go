@@ -37,10 +37,10 @@ func NewNodeReader(n *node.Node, grant node.Grant, base string, fetches Limit) *
 // SeesPrivate reports whether counts of skills, for this caller, include private ones.
 func (r *NodeReader) SeesPrivate() bool { return r.grant.Private }
 
-// Find implements Reader. It never waits.
-func (r *NodeReader) Find(_ context.Context, q listing.Query) (listing.Result, error) {
+// Find implements Reader.
+func (r *NodeReader) Find(ctx context.Context, q listing.Query) (listing.Result, error) {
 	q.Private = r.grant.Private
-	found, err := r.node.Find(q)
+	found, err := r.node.FindContext(ctx, q)
 	return found.WithSkills(found.Len(), func(i int) listing.Skill { return r.WithURL(found.At(i)) }), err
 }
 

@@ -36,6 +36,8 @@ type Skill struct {
 	Native skill.NativeProtocol `json:"native,omitempty"`
 	// HostOnly says that it can be called only on its publisher's host.
 	HostOnly bool `json:"host_only"`
+	// Score is how well it matches the query's text: above 0, and at most 1. Without text it is 0.
+	Score float32 `json:"score,omitzero"`
 }
 
 // Ref names one skill.
@@ -99,6 +101,7 @@ type Result struct {
 	Total      int    // of all pages
 	NextCursor string // empty on the last page
 	Complete   bool   // the node knows of no reason why a skill would be missing
+	Fleeting   bool   // the same query may get another answer though no revision moves, so do not keep this one
 
 	size int
 	at   func(int) Skill

@@ -15,6 +15,11 @@ type Request[V any] struct {
 	Labels []string     // a match must have them all
 	Accept func(V) bool // nil accepts all
 
+	// Similarity, if set, says from 0 to 1 how much nearer in meaning a document is to the text than
+	// an unrelated one would be. It is called once for each document in the view. Documents
+	// for which known is false go by their words alone.
+	Similarity func(V) (similarity float32, known bool)
+
 	// Last is a label. Matches that have it are ranked among themselves, after all the others.
 	Last string
 

@@ -98,7 +98,7 @@ func (p *Provider) WriteRegistry(ctx context.Context, w io.Writer, r *view.NodeR
 		return false, err
 	}
 	body := &registry[array]{Protocol: p.protocol(), Skills: entries(found, expand), Total: found.Total, Complete: found.Complete, NextCursor: found.NextCursor}
-	reusable = true
+	reusable = !found.Fleeting
 	if descriptors {
 		body.Descriptors = func(yield func(any) bool) {
 			for s := range found.All() {
