@@ -99,7 +99,11 @@ func (c *checker) checkLost(ctx context.Context) {
 		inParallel(slices.DeleteFunc(due, c.transport.connected), func(id peer.ID) bool {
 			q := c.await(ctx, id)
 			gone := q != nil && !q.answered && !c.transport.connected(id)
-			return gone && c.presence.markUnreachable(id, q.witnessed)
+			if gone {
+				c.presence.confirmDeparture(id)
+				c.presence.markUnreachable(id, q.witnessed)
+			}
+			return gone
 		})
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/libp2p/go-libp2p"
@@ -40,6 +41,7 @@ const (
 // HostConfig sets up a libp2p host.
 type HostConfig struct {
 	Key        crypto.PrivKey
+	Name       string // told to each peer that connects; may be empty
 	Listen     []ma.Multiaddr
 	Announce   []ma.Multiaddr // replaces the addresses that the host would name
 	NetworkKey pnet.PSK
@@ -69,7 +71,7 @@ func NewHost(cfg HostConfig) (host.Host, error) {
 	options := []libp2p.Option{
 		libp2p.Identity(cfg.Key),
 		libp2p.NoListenAddrs,
-		libp2p.UserAgent("skillnode"),
+		libp2p.UserAgent(strings.TrimSpace(agentPrefix + cfg.Name)),
 		libp2p.DisableRelay(),
 		libp2p.DisableMetrics(), // they would go to Prometheus's global registry
 		libp2p.ResourceManager(resources),

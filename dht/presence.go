@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
@@ -30,6 +31,7 @@ type presence struct {
 	transport *transport
 	onChange  func(peer.ID) // may be nil
 	notifiee  network.Notifiee
+	departed  *lru.Cache[peer.ID, Sighting]
 
 	mu sync.Mutex
 	// unreachable says of each peer whether another node agreed. If none did, this one may be the one cut off.
@@ -46,6 +48,7 @@ func newPresence(e env, t *transport, onChange func(peer.ID)) *presence {
 		hasLost: loop.NewSignal(), hasChanged: loop.NewSignal(),
 	}
 	p.unreachable, _ = simplelru.NewLRU(maxUnreachable, func(id peer.ID, _ bool) { p.noteChange(id) }) // fails only for a size below 1
+	p.departed, _ = lru.New[peer.ID, Sighting](maxDeparted)
 	p.notifiee = &network.NotifyBundle{ConnectedF: p.connected, DisconnectedF: p.disconnected}
 	return p
 }
@@ -118,6 +121,7 @@ func (p *presence) retractUnconfirmed() {
 }
 
 func (p *presence) disconnected(_ network.Network, c network.Conn) {
+	p.noteDeparture(c.RemotePeer())
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.noteChange(c.RemotePeer())

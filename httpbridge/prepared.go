@@ -16,8 +16,8 @@ const (
 
 // answerKey has everything in a request that its answer's bytes depend on.
 type answerKey struct {
-	path, query, base                         string
-	offersSigned, private, credentialed, gzip bool
+	path, query, base                                string
+	offersSigned, private, owner, credentialed, gzip bool
 }
 
 // prepared keeps the answers that were used last, within a number of bytes.

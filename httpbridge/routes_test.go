@@ -217,16 +217,6 @@ func TestNotReadyUntilJoined(t *testing.T) {
 	s.get("/skills").want(t, 200, `"complete":false`)
 }
 
-func TestNetworkSummaryKeepsTheNearest(t *testing.T) {
-	var all []node.PublisherSummary
-	for i := range 2 * maxListedPublishers {
-		all = append(all, node.PublisherSummary{Publisher: node.Publisher{PeerID: fmt.Sprint(i)}, Skills: map[skill.Type]int{skill.API: i}})
-	}
-	kept := nearestAndLargest(all, "1", []string{"2"})
-	equal(t, "the length", len(kept), maxListedPublishers)
-	equal(t, "the first", kept[0].PeerID+" "+kept[1].PeerID+" "+kept[2].PeerID, "1 2 999")
-}
-
 func TestBackupNeedsADataFolder(t *testing.T) {
 	s := newSite(t, node.Config{}, Options{})
 	s.get("/backup", s.asOwner()).want(t, 404, "no data folder")

@@ -1,25 +1,13 @@
 package httpbridge
 
 import (
-	"cmp"
 	"context"
-	"io"
 	"net/http"
 	"slices"
 	"time"
 
-	"github.com/go-json-experiment/json"
-
 	"github.com/skillnode/skillnode/internal/view"
 	"github.com/skillnode/skillnode/node"
-	"github.com/skillnode/skillnode/skill"
-)
-
-// These bound /network to what a page can show.
-const (
-	maxListedPeers      = 200
-	maxListedPublishers = 500
-	maxListedTags       = 100
 )
 
 // monitor answers the routes that say how the node is doing.
@@ -69,57 +57,4 @@ func getPresence(c *call) error {
 		return err
 	}
 	return c.sendJSON(http.StatusOK, view.Presence{Presence: presence})
-}
-
-type networkBody struct {
-	Status          view.Status             `json:"status"`
-	Peers           []string                `json:"peers"`
-	Types           map[skill.Type]int      `json:"types"` // of all publishers, listed here or not
-	Publishers      []node.PublisherSummary `json:"publishers"`
-	PublishersTotal int                     `json:"publishers_total"`
-	Tags            []node.TagCount         `json:"tags"`
-	NetworkKey      bool                    `json:"network_key"` // needed to join
-}
-
-// network is never reused, since peers come and go with no change of revision.
-func (m monitor) network(_ context.Context, r *view.NodeReader, _ view.Request) (view.Document, error) {
-	write := func(_ context.Context, w io.Writer) (bool, error) {
-		return false, json.MarshalWrite(w, m.survey(r.SeesPrivate()), json.Deterministic(true))
-	}
-	return view.Document{Write: write, NeverStream: true}, nil
-}
-
-func (m monitor) survey(private bool) networkBody {
-	peers := m.node.Peers()
-	slices.Sort(peers)
-	peers = peers[:min(len(peers), maxListedPeers)]
-	publishers := m.node.Publishers(private)
-	types := map[skill.Type]int{}
-	for _, p := range publishers {
-		for capability, count := range p.Skills {
-			types[capability] += count
-		}
-	}
-	return networkBody{
-		Status: view.Status{Status: m.node.Status(private), Version: m.version},
-		Peers:  peers, Types: types, Publishers: nearestAndLargest(publishers, m.node.PeerID(), peers), PublishersTotal: len(publishers),
-		Tags: m.node.Tags(private, maxListedTags), NetworkKey: m.node.HasNetworkKey(),
-	}
-}
-
-// nearestAndLargest puts the node first, then its peers, then the rest, each by their number of skills.
-func nearestAndLargest(all []node.PublisherSummary, self string, peers []string) []node.PublisherSummary {
-	nearness, size := map[string]int{self: 2}, make(map[string]int, len(all))
-	for _, id := range peers {
-		nearness[id] = 1
-	}
-	for _, p := range all {
-		for _, count := range p.Skills {
-			size[p.PeerID] += count
-		}
-	}
-	slices.SortFunc(all, func(a, b node.PublisherSummary) int {
-		return cmp.Or(nearness[b.PeerID]-nearness[a.PeerID], size[b.PeerID]-size[a.PeerID], cmp.Compare(a.PeerID, b.PeerID))
-	})
-	return all[:min(len(all), maxListedPublishers)]
 }

@@ -46,7 +46,7 @@ func (v *views) isCurrent(c *call, a *answer) bool {
 // of returns the handler for a view. It answers from prepared bytes where it can, without calling the view.
 func (v *views) of(render view.Func) handler {
 	return func(c *call) error {
-		key := answerKey{c.escapedPath, c.Query, c.baseURL(), c.OffersSigned, c.grant.Private, c.credentialed(), acceptsGzip(c.r.Header)}
+		key := answerKey{c.escapedPath, c.Query, c.baseURL(), c.OffersSigned, c.grant.Private, c.grant.Owner, c.credentialed(), acceptsGzip(c.r.Header)}
 		a := v.prepared.get(key)
 		current := v.isCurrent(c, a)
 		if current && !a.streamed {

@@ -76,13 +76,7 @@ type Node struct {
 func (n *Node) PeerID() string { return n.idText }
 
 // Addrs returns the multiaddrs that others can put in Config.Peers.
-func (n *Node) Addrs() []string {
-	var addrs []string
-	for _, addr := range n.host.Addrs() {
-		addrs = append(addrs, addr.String()+"/p2p/"+n.idText)
-	}
-	return addrs
-}
+func (n *Node) Addrs() []string { return dialable(peer.AddrInfo{ID: n.id, Addrs: n.host.Addrs()}) }
 
 // Name returns the provider name of the node's index.
 func (n *Node) Name() string { return n.own.Name() }

@@ -65,7 +65,7 @@ func (n *Node) openHost() error {
 			return err
 		}
 		n.host, err = dht.NewHost(dht.HostConfig{
-			Key: key, Listen: n.cfg.listen, Announce: n.cfg.announce, NetworkKey: n.cfg.networkKey, Seeds: n.cfg.seeds,
+			Key: key, Name: n.cfg.Name, Listen: n.cfg.listen, Announce: n.cfg.announce, NetworkKey: n.cfg.networkKey, Seeds: n.cfg.seeds,
 		})
 		if _, cannotListen := errors.AsType[*dht.ListenError](err); cannotListen {
 			return &ConfigError{"Listen", fmt.Errorf("%w; choose another address, or port 0 for a free port", err)}

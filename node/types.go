@@ -21,6 +21,8 @@ type (
 	Presence = listing.Presence
 	// PublisherSummary is a publisher and how many skills of each type it lists.
 	PublisherSummary = listing.PublisherSummary
+	// Summary is a node, whether or not it lists skills.
+	Summary = listing.Summary
 	// TagCount is a tag, in lower case, and how many skills have it.
 	TagCount = listing.TagCount
 	// Event is one change to the skills that a watch selects.

@@ -235,8 +235,13 @@ func recordsOf(skills []*Skill) []*tree.Record {
 }
 
 func (p *Publisher) chooseName() string {
-	id := p.cfg.ID.String()
-	return cmp.Or(p.cfg.Name, p.roster.commonestProvider(), id[len(id)-8:]) // ids all start alike
+	return cmp.Or(p.cfg.Name, p.roster.commonestProvider(), DefaultName(p.cfg.ID))
+}
+
+// DefaultName is the name of a node that has no other: the end of its peer id, since ids all start alike.
+func DefaultName(id peer.ID) string {
+	text := id.String()
+	return text[max(0, len(text)-8):]
 }
 
 // Begin lists the skills of all sources, and issues the first head. previous is the last one of an earlier run, or nil.

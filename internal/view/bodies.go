@@ -5,6 +5,7 @@ import (
 
 	"github.com/skillnode/skillnode/node"
 	"github.com/skillnode/skillnode/node/source"
+	"github.com/skillnode/skillnode/skill"
 )
 
 // Status is the body of GET /status.
@@ -14,6 +15,19 @@ type Status struct {
 	Problems []node.Problem  `json:"problems,omitzero"` // only for the owner
 	Notes    []node.Problem  `json:"notes,omitempty"`   // the same
 	Sources  []source.Status `json:"sources,omitempty"` // the same
+}
+
+// Network is the body of GET /network.
+type Network struct {
+	Status          Status                  `json:"status"`
+	Peers           []string                `json:"peers"`
+	Types           map[skill.Type]int      `json:"types"` // of all publishers, listed here or not
+	Publishers      []node.PublisherSummary `json:"publishers"`
+	PublishersTotal int                     `json:"publishers_total"`
+	Nodes           []node.Summary          `json:"nodes"`
+	NodesTotal      int                     `json:"nodes_total"`
+	Tags            []node.TagCount         `json:"tags"`
+	NetworkKey      bool                    `json:"network_key"` // needed to join
 }
 
 // Presence is the body of GET /peers/{peer}/presence.

@@ -37,6 +37,9 @@ func NewNodeReader(n *node.Node, grant node.Grant, base string, fetches Limit) *
 // SeesPrivate reports whether counts of skills, for this caller, include private ones.
 func (r *NodeReader) SeesPrivate() bool { return r.grant.Private }
 
+// IsOwner reports whether the caller has the owner token.
+func (r *NodeReader) IsOwner() bool { return r.grant.Owner }
+
 // Find implements Reader.
 func (r *NodeReader) Find(ctx context.Context, q listing.Query) (listing.Result, error) {
 	q.Private = r.grant.Private

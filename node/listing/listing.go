@@ -90,6 +90,25 @@ type PublisherSummary struct {
 	Skills map[skill.Type]int `json:"skills"`
 }
 
+// Summary is a node, whether or not it lists skills.
+type Summary struct {
+	PeerID   string             `json:"peer_id"`
+	Name     string             `json:"name"`
+	Presence Presence           `json:"presence"`
+	Skills   map[skill.Type]int `json:"skills"`
+	// LastHeard is the later of its last renewal and the end of its last connection. It is zero while it is Connected.
+	LastHeard time.Time `json:"last_heard,omitzero"`
+	Addrs     []string  `json:"addrs,omitempty"` // for the owner alone
+}
+
+// Total returns how many skills the node lists.
+func (s Summary) Total() (total int) {
+	for _, count := range s.Skills {
+		total += count
+	}
+	return total
+}
+
 // TagCount is a tag, in lower case, and how many skills have it.
 type TagCount struct {
 	Tag   string `json:"tag"`

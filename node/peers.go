@@ -1,0 +1,47 @@
+package node
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/libp2p/go-libp2p/core/peer"
+
+	"github.com/skillnode/skillnode/internal/publisher"
+	"github.com/skillnode/skillnode/skill"
+)
+
+// Nodes returns every node that this one knows, by peer id: itself, those that list a skill, and those that
+// it is or lately was connected to. Without private, no private skill has any effect on the answer.
+func (n *Node) Nodes(private bool) []Summary {
+	known := map[string]Summary{n.idText: {PeerID: n.idText, Name: n.Name(), Presence: Connected, Skills: map[skill.Type]int{}, Addrs: n.Addrs()}}
+	for id, seen := range n.network.Sightings() {
+		s := Summary{PeerID: id.String(), Name: seen.Name, Presence: seen.Presence, Skills: map[skill.Type]int{}, LastHeard: seen.LeftAt.UTC()}
+		if s.Name == "" || !n.replica.Accepts(id) {
+			s.Name = publisher.DefaultName(id)
+		}
+		s.Addrs = dialable(seen.AddrInfo)
+		known[s.PeerID] = s
+	}
+	for _, p := range n.Publishers(private) {
+		s, seen := known[p.PeerID]
+		s.PeerID, s.Name, s.Presence, s.Skills = p.PeerID, p.Name, p.Presence, p.Skills
+		if p.Presence != Connected && p.RenewedAt.After(s.LastHeard) {
+			s.LastHeard = p.RenewedAt
+		}
+		if !seen {
+			id, _ := peer.Decode(p.PeerID) // it was encoded from one
+			s.Addrs = dialable(n.network.AddrsOf(id))
+		}
+		known[p.PeerID] = s
+	}
+	return slices.SortedFunc(maps.Values(known), func(a, b Summary) int { return strings.Compare(a.PeerID, b.PeerID) })
+}
+
+// dialable returns a peer's addresses in the form of Config.Peers.
+func dialable(info peer.AddrInfo) (addrs []string) {
+	for _, addr := range info.Addrs {
+		addrs = append(addrs, addr.String()+"/p2p/"+info.ID.String())
+	}
+	return addrs
+}
