@@ -57,6 +57,7 @@ type contact struct {
 	tried       bool               // this reconnection has made an attempt
 	failure     *problem.Problem   // why the last attempt failed
 	joinedAt    time.Time
+	joins       int
 	returned    loop.Signal // ends a long pause between calls
 }
 
@@ -289,6 +290,9 @@ func (cs *contacts) call(ctx context.Context, id peer.ID) error {
 
 type joinFunc func(context.Context, peer.ID) error
 
+// errNeedless, from a joinFunc, ends the calls to a contact that was not reached.
+var errNeedless = errors.New("the node has peers enough")
+
 // reconnect retries join in the background until it succeeds or the contact is forgotten.
 // It does nothing if id is not a contact, or is being retried already.
 func (cs *contacts) reconnect(id peer.ID, join joinFunc) {
@@ -342,7 +346,11 @@ func (cs *contacts) noteAttempt(c *contact, err error, hasLinks bool) (over, cha
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
 	c.tried = true
-	if err != nil {
+	switch {
+	case err == nil:
+		c.failure, c.joinedAt = nil, time.Now()
+		c.joins++
+	case !errors.Is(err, errNeedless):
 		failure := diagnose(c.ID, err, c.failure)
 		if c.seed != nil && (c.failure == nil || c.failure.Kind != failure.Kind) {
 			cs.log.Warn("cannot join a peer; still trying", "peer", c.ID, "cause", failure.Message)
@@ -357,8 +365,6 @@ func (cs *contacts) noteAttempt(c *contact, err error, hasLinks bool) (over, cha
 		}
 		delete(cs.byID, c.ID)
 		changed = true
-	} else {
-		c.failure, c.joinedAt = nil, time.Now()
 	}
 	c.stopCalling()
 	c.stopCalling = nil

@@ -5,6 +5,7 @@
 // nodes closest to that key, where a lookup finds it. Sync: neighbours tell each
 // other of every new head, and compare digests to repair what they missed.
 // Either way the receiver pulls what it lacks by hash, over one stream protocol.
+// A light node has only the first path, and holds nothing for others.
 //
 // An outside program can use [NewHost], [HostConfig], [ListenError] and
 // [NewConnManager] to build a host, and [TypeKey], [KademliaProtocol] and
@@ -32,22 +33,10 @@ import (
 	"github.com/skillnode/skillnode/skill"
 )
 
-// Mode is how much of the network's work a node takes on.
-type Mode int
-
-const (
-	// Full takes part in Kademlia and in sync.
-	Full Mode = iota
-	// KademliaOnly publishes and holds trees by type key, but has no neighbours.
-	KademliaOnly
-	// Client only looks up and fetches. It serves nothing, and enters no routing table.
-	Client
-)
-
 // Config sets up a Network.
 type Config struct {
 	Host    host.Host // stays open after Close
-	Mode    Mode
+	Light   bool      // the node is in no routing table, has no neighbours, and serves only its own skills
 	Replica *replica.Replica
 	Blobs   BlobStore
 	Shares  ShareReceiver // nil refuses what peers share
@@ -66,6 +55,7 @@ type Config struct {
 // env is what every part of a Network runs with.
 type env struct {
 	self  peer.ID
+	light bool
 	now   func() time.Time // the wall clock; timers use the real one
 	log   *slog.Logger
 	tasks *loop.Group
@@ -76,7 +66,6 @@ type env struct {
 // Network is one node's part in the network. It is safe for concurrent use.
 type Network struct {
 	env
-	mode Mode
 
 	transport  *transport
 	router     *router
@@ -90,21 +79,22 @@ type Network struct {
 	files      *fileFetcher
 	placer     *placer
 	membership *membership
+	tether     *tether // stands in for most of membership on a light node
 	finder     *finder
 	shares     *shares
 }
 
 // New prepares a network. Nothing is sent until Start.
 func New(cfg Config) (*Network, error) {
-	e := env{self: cfg.Host.ID(), now: cfg.Now, log: cfg.Logger, tasks: loop.NewGroup(), peersChanged: loop.NewSignal()}
+	e := env{self: cfg.Host.ID(), light: cfg.Light, now: cfg.Now, log: cfg.Logger, tasks: loop.NewGroup(), peersChanged: loop.NewSignal()}
 	transport := newTransport(e, cfg.Host)
-	router, err := newRouter(e, transport, cfg.Mode)
+	router, err := newRouter(e, transport)
 	if err != nil {
 		return nil, fmt.Errorf("start Kademlia: %w", err)
 	}
 	transport.onDialFailure = router.drop
 	// Each part uses only those made before it.
-	n := &Network{env: e, mode: cfg.Mode, transport: transport, router: router}
+	n := &Network{env: e, transport: transport, router: router}
 	n.presence = newPresence(e, transport, cfg.OnPresence)
 	n.checker = &checker{env: e, replica: cfg.Replica, transport: transport, router: router, presence: n.presence, running: map[peer.ID]*inquiry{}}
 	n.neighbours = &neighbours{transport: transport, pickedAt: map[peer.ID]time.Time{}}
@@ -122,8 +112,11 @@ func New(cfg Config) (*Network, error) {
 		keeper: newKeeper(e, n.blobs, n.readiness),
 	}
 	n.membership = &membership{
-		env: e, syncs: cfg.Mode == Full, transport: transport, router: router, neighbours: n.neighbours,
+		env: e, transport: transport, router: router, neighbours: n.neighbours,
 		contacts: n.contacts, readiness: n.readiness, syncer: n.syncer, presence: n.presence, onReview: n.placer.wake,
+	}
+	n.tether = &tether{
+		env: e, transport: transport, router: router, neighbours: n.neighbours, contacts: n.contacts, readiness: n.readiness, syncer: n.syncer,
 	}
 	n.finder = &finder{env: e, replica: cfg.Replica, router: router, contacts: n.contacts, syncer: n.syncer}
 	n.shares = &shares{replica: cfg.Replica, receiver: cfg.Shares, transport: transport, router: router, contacts: n.contacts}
@@ -134,21 +127,24 @@ func New(cfg Config) (*Network, error) {
 // holders must be offered the next. It may be called only before Start.
 func (n *Network) SetPreviousHead(previous *tree.Head) { n.placer.setPreviousHead(previous) }
 
-// Start serves peers and begins to join them. It does not wait for any.
-func (n *Network) Start() {
-	n.presence.start()
-	if n.mode == Client {
+// Start is enough for a light node that only asks. It calls no peer.
+func (n *Network) Start() { n.presence.start() }
+
+// Join serves peers and begins to join them, after Start. It does not wait for any.
+func (n *Network) Join() {
+	n.placer.start()
+	if n.light {
+		n.transport.start(n.answerAsLight, n.contacts.noteConnection)
+		n.membership.start(n.tether.join, n.tether.review)
 		return
 	}
 	n.transport.start(n.answer, n.contacts.noteConnection)
-	n.membership.start()
-	n.placer.start()
+	n.membership.start(n.membership.join, n.membership.review)
+	n.placer.keeper.start()
 	n.tasks.Go(func(ctx context.Context) { n.router.keepFresh(ctx, n.readiness.awaitFirstSync) })
-	if n.mode == Full {
-		n.tasks.Go(n.syncer.repair)
-		n.tasks.Go(n.readiness.watchForPauses)
-		n.tasks.Go(n.checker.checkLost)
-	}
+	n.tasks.Go(n.syncer.repair)
+	n.tasks.Go(n.readiness.watchForPauses)
+	n.tasks.Go(n.checker.checkLost)
 }
 
 // answer hands a stream that a peer opened to the part that serves its operation.
@@ -196,16 +192,14 @@ func (n *Network) Announce(before, after *tree.Tree) {
 	n.neighbours.announce(after.Head.Version, delay)
 	if after.Head.Version.Publisher == n.self {
 		n.placer.wake()
+	} else {
+		n.tellTwins(toWire(after.Head.Version))
 	}
 }
 
 // Flush waits until the node's own tree has been handed to those who should
 // hold it, so that stopping right after a change loses nothing.
-func (n *Network) Flush(ctx context.Context) {
-	if n.mode != Client {
-		n.placer.flush(ctx)
-	}
-}
+func (n *Network) Flush(ctx context.Context) { n.placer.flush(ctx) }
 
 // Close says goodbye to the neighbours, stops all work and waits for it.
 func (n *Network) Close() error {
@@ -218,9 +212,7 @@ func (n *Network) Close() error {
 	n.presence.stop()
 	n.tasks.Stop()
 	err = errors.Join(err, n.router.close())
-	if n.mode != Client {
-		n.transport.host.RemoveStreamHandler(KademliaProtocol) // the host may be the caller's, and live on
-	}
+	n.transport.host.RemoveStreamHandler(KademliaProtocol) // the host may be the caller's, and live on
 	return err
 }
 
@@ -263,14 +255,14 @@ func (n *Network) Check(ctx context.Context, id peer.ID) listing.Presence {
 }
 
 // Joined is closed when the node has first synced, or found that it has nobody to join.
-// A Client's is closed from the start.
+// A light node need only reach a full one.
 func (n *Network) Joined() <-chan struct{} { return n.readiness.joined.Done() }
 
 // Incomplete returns the reasons to think that the node lacks part of the network.
-// They name no skill. It allocates nothing if there is none, and a Client has none.
+// They name no skill. It allocates nothing if there is none.
 func (n *Network) Incomplete() []problem.Problem {
-	if n.mode == Client {
-		return nil
+	if n.light {
+		return n.tether.incomplete()
 	}
 	return n.readiness.incomplete()
 }
@@ -279,14 +271,16 @@ func (n *Network) Incomplete() []problem.Problem {
 func (n *Network) Problems() []problem.Problem {
 	peers := n.Peers()
 	problems := n.contacts.failures(len(peers) == 0)
-	if ready, waiting := n.readiness.state(); !ready && len(waiting) > 0 && len(problems) == 0 {
+	if n.light {
+		problems = append(problems, n.tether.incomplete()...)
+	} else if ready, waiting := n.readiness.state(); !ready && len(waiting) > 0 && len(problems) == 0 {
 		problems = append(problems, problem.New(problem.NotJoined, "",
 			"the peers reached so far have not joined the network themselves; their status says why"))
 	}
 	return append(problems, n.transport.problems(peers)...)
 }
 
-// Peers returns the connected peers that are skillnode nodes; the host may have others.
+// Peers returns the connected peers that are full nodes; the host may have others.
 func (n *Network) Peers() []peer.ID { return n.neighbours.peers() }
 
 // Neighbours returns the peers that the node exchanges notices with.

@@ -58,22 +58,25 @@ func newMember(t *testing.T, listens bool, seeds ...peer.AddrInfo) *member {
 	var err error
 	m.host, err = dht.NewHost(hostConfig)
 	must(t, err)
-	m.start(t, dht.KademliaOnly, time.Now, seeds...)
+	m.start(t, false, time.Now, seeds...)
 	return m
 }
 
-func (m *member) start(t *testing.T, mode dht.Mode, now func() time.Time, seeds ...peer.AddrInfo) {
+func (m *member) start(t *testing.T, light bool, now func() time.Time, seeds ...peer.AddrInfo) {
 	m.replica = replica.New(replica.Config{
 		Self: m.host.ID(), Now: now, Budget: replica.Budget{Publishers: 100, Skills: 1000, EntryBytes: 1 << 20},
 		OnChange: func(c replica.Change) { m.network.Announce(c.Before, c.After) },
 	})
 	var err error
 	m.network, err = dht.New(dht.Config{
-		Host: m.host, Mode: mode, Replica: m.replica, Blobs: noBlobs{}, Seeds: seeds,
+		Host: m.host, Light: light, Replica: m.replica, Blobs: noBlobs{}, Seeds: seeds,
 		OnContacts: func() {}, OnPresence: m.onPresence, Now: now, Logger: slog.New(slog.DiscardHandler),
 	})
 	must(t, err)
 	m.network.Start()
+	if !light { // a light member only asks
+		m.network.Join()
+	}
 	t.Cleanup(m.stop)
 }
 
@@ -125,9 +128,6 @@ func TestLookupByTypeKeyAlone(t *testing.T) {
 	t.Run("a stock client finds the publishers", func(t *testing.T) {
 		testStockClient(t, members[0].info(), members[:publishers-undiallable])
 	})
-	if !slices.ContainsFunc(members, func(m *member) bool { return m.replica.Tree(members[1].host.ID()) == nil }) {
-		t.Fatal("every member holds a tree, so sync is not off")
-	}
 
 	for _, m := range members[1 : 1+stopped] {
 		m.stop()

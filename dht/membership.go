@@ -41,7 +41,6 @@ const (
 // makes and accepts links, and reconnects when one breaks.
 type membership struct {
 	env
-	syncs      bool // false for a node that has no neighbours
 	transport  *transport
 	router     *router
 	neighbours *neighbours
@@ -51,6 +50,8 @@ type membership struct {
 	presence   *presence
 	onReview   func() // called when the peers may have changed, and every reviewInterval
 
+	changedAt time.Time // when the peers last changed; for maintain's goroutine only
+
 	// reviewing keeps a review from seeing a link's end half recorded.
 	reviewing sync.Mutex
 
@@ -58,11 +59,11 @@ type membership struct {
 	localJoins *semaphore.Weighted
 }
 
-func (m *membership) start() {
+func (m *membership) start(join joinFunc, review func()) {
 	for _, id := range m.contacts.ids() {
-		m.contacts.reconnect(id, m.join)
+		m.contacts.reconnect(id, join)
 	}
-	m.tasks.Go(m.maintain)
+	m.tasks.Go(func(ctx context.Context) { m.maintain(ctx, review) })
 }
 
 func (m *membership) leave() {
@@ -72,19 +73,14 @@ func (m *membership) leave() {
 }
 
 // maintain reacts to peers coming and going.
-func (m *membership) maintain(ctx context.Context) {
+func (m *membership) maintain(ctx context.Context, review func()) {
 	var tableSize int
 	var reviewAt time.Time
-	changedAt := time.Now()
+	m.changedAt = time.Now()
 	pauses := loop.Backoff{First: minCheckInterval, Max: maxCheckInterval}
 	for {
 		m.reviewing.Lock()
-		if m.syncs {
-			m.readiness.review()
-			if m.readiness.isReady() || !m.contacts.firstAttemptsPending() || time.Since(changedAt) > contactsFirst {
-				m.chooseNeighbours()
-			}
-		}
+		review()
 		if size := m.router.tableSize(); size != tableSize || time.Now().After(reviewAt) {
 			tableSize, reviewAt = size, time.Now().Add(reviewInterval)
 			m.onReview()
@@ -95,7 +91,7 @@ func (m *membership) maintain(ctx context.Context) {
 		m.reviewing.Unlock()
 		select {
 		case <-m.peersChanged:
-			changedAt, reviewAt = time.Now(), time.Time{}
+			m.changedAt, reviewAt = time.Now(), time.Time{}
 			pauses.Reset()
 			loop.Sleep(ctx, minCheckInterval) // so that a burst of events costs one round
 		case <-time.After(pauses.Next()):
@@ -105,10 +101,20 @@ func (m *membership) maintain(ctx context.Context) {
 	}
 }
 
+func (m *membership) review() {
+	m.readiness.review()
+	if m.readiness.isReady() || !m.contacts.firstAttemptsPending() || time.Since(m.changedAt) > contactsFirst {
+		m.chooseNeighbours()
+	}
+}
+
 // join connects to a peer and syncs from it, over a link if there is room for one.
 func (m *membership) join(ctx context.Context, id peer.ID) error {
-	if err := m.contacts.call(ctx, id); err != nil || !m.syncs {
+	if err := m.contacts.call(ctx, id); err != nil {
 		return err
+	}
+	if m.transport.isLight(id) {
+		return errLight
 	}
 	err := m.linkAndSync(ctx, id)
 	if err == nil && ctx.Err() == nil { // a goodbye ends ctx
@@ -173,7 +179,7 @@ func (m *membership) linkTo(id peer.ID) (*link, error) {
 func (m *membership) serveLink(s *stream) error {
 	m.closeStale(s.conn)
 	l := newLink(s, false)
-	accepted := m.syncs && m.neighbours.add(l)
+	accepted := m.neighbours.add(l)
 	defer m.neighbours.remove(l)
 	if err := s.send(accepted); err != nil || !accepted {
 		return err

@@ -9,7 +9,6 @@ import (
 
 	"github.com/libp2p/go-libp2p/core/peer"
 
-	"github.com/skillnode/skillnode/dht"
 	"github.com/skillnode/skillnode/internal/test/testkit"
 	"github.com/skillnode/skillnode/internal/test/testnet"
 	"github.com/skillnode/skillnode/node"
@@ -24,7 +23,7 @@ func TestIncompleteSaysWhy(t *testing.T) {
 		must(t, err)
 		var offset atomic.Int64
 		m := &member{host: machine.Boot()}
-		m.start(t, dht.Full, func() time.Time { return time.Now().Add(time.Duration(offset.Load())) }, *info)
+		m.start(t, false, func() time.Time { return time.Now().Add(time.Duration(offset.Load())) }, *info)
 		want := func(kind problem.Kind, text string) {
 			t.Helper()
 			if got := m.network.Incomplete(); len(got) != 1 || got[0].Kind != kind || !strings.Contains(got[0].Message, text) {
@@ -47,21 +46,6 @@ func TestIncompleteSaysWhy(t *testing.T) {
 		seed.Stop()
 		time.Sleep(10 * time.Second)
 		want(problem.NotJoined, "lost every peer")
-	})
-}
-
-func TestAClientIsJoinedFromTheStart(t *testing.T) {
-	testkit.InVirtualTime(t, func(t *testing.T) {
-		m := &member{host: testnet.NewMock(t).Prepare(node.Config{}).Boot()}
-		m.start(t, dht.Client, time.Now, peer.AddrInfo{ID: "never called"})
-		select {
-		case <-m.network.Joined():
-		default:
-			t.Error("not joined")
-		}
-		if reasons := m.network.Incomplete(); reasons != nil {
-			t.Error(reasons)
-		}
 	})
 }
 

@@ -126,11 +126,11 @@ func (ns *neighbours) conns() []network.Conn {
 
 func (ns *neighbours) has(id peer.ID) bool { return slices.Contains(ns.ids(), id) }
 
-// peers returns the neighbours, and the other connected peers that speak SyncProtocol.
+// peers returns the neighbours, and the other connected full nodes.
 func (ns *neighbours) peers() []peer.ID {
 	links := ns.ids()
 	peers := slices.DeleteFunc(ns.transport.host.Network().Peers(), func(id peer.ID) bool {
-		return !ns.transport.speaks(id, SyncProtocol) && !slices.Contains(links, id)
+		return (!ns.transport.speaks(id, SyncProtocol) || ns.transport.isLight(id)) && !slices.Contains(links, id)
 	})
 	slices.Sort(peers)
 	return peers

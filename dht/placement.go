@@ -101,7 +101,6 @@ func (pl *placer) setPreviousHead(previous *tree.Head) {
 }
 
 func (pl *placer) start() {
-	pl.keeper.start()
 	for _, p := range pl.placements {
 		pl.tasks.Go(func(ctx context.Context) { pl.run(ctx, p) })
 	}
@@ -161,11 +160,11 @@ func (pl *placer) place(ctx context.Context, p *placement) (offered bool) {
 	if !p.active {
 		return false
 	}
-	if !p.forKeepers() { // a routing table knows its own neighbourhood without asking
+	if !p.forKeepers() || pl.light { // a full node's routing table knows its own neighbourhood without asking
 		pl.followLookups(p)
-		if lists {
-			pl.provide(ctx, p)
-		}
+	}
+	if !p.forKeepers() && !pl.light && lists { // nobody should dial a light node
+		pl.provide(ctx, p)
 	}
 	offered = pl.replicate(ctx, p, own.Head.Version)
 	if !lists && p.lookup == nil && len(p.held) > 0 {
@@ -234,6 +233,9 @@ func (pl *placer) replicate(ctx context.Context, p *placement, v tree.Version) (
 func (pl *placer) candidates(p *placement) []peer.ID {
 	// Neighbours count too, since the routing table takes a newcomer in a moment later.
 	listening := slices.DeleteFunc(pl.neighbours.ids(), func(id peer.ID) bool { return !pl.transport.speaks(id, KademliaProtocol) })
+	if pl.light { // it has reached them, even if they are in no routing table
+		listening = pl.neighbours.peers()
+	}
 	ids := pl.router.nearest(p.key, slices.Concat(p.found, listening, slices.Collect(maps.Keys(p.held)))...)
 	if !p.forKeepers() {
 		return ids

@@ -12,7 +12,6 @@ import (
 	"github.com/libp2p/go-libp2p/core/host"
 	"github.com/libp2p/go-libp2p/core/peer"
 
-	"github.com/skillnode/skillnode/dht"
 	"github.com/skillnode/skillnode/internal/test/testkit"
 	"github.com/skillnode/skillnode/internal/test/testnet"
 	"github.com/skillnode/skillnode/node"
@@ -30,7 +29,7 @@ type watch struct {
 	reported               sync.Map // what Presence said at the last OnPresence of each peer
 }
 
-func newWatch(t *testing.T, mode dht.Mode, behindNAT bool) *watch {
+func newWatch(t *testing.T, light bool, behindNAT bool) *watch {
 	w := &watch{T: t, net: newFaultyNet(t)}
 	w.seed = w.net.Add(node.Config{})
 	w.net.Add(node.Config{}, w.seed)
@@ -46,8 +45,8 @@ func newWatch(t *testing.T, mode dht.Mode, behindNAT bool) *watch {
 	w.place = w.net.Prepare(node.Config{})
 	w.observer = &member{host: w.place.Boot()}
 	w.observer.onPresence = func(id peer.ID) { w.reported.Store(id, w.observer.network.Presence(id)) }
-	w.observer.start(t, mode, time.Now, *host.InfoFromHost(w.seed.Host))
-	if mode == dht.Client {
+	w.observer.start(t, light, time.Now, *host.InfoFromHost(w.seed.Host))
+	if light {
 		must(t, w.observer.network.Lookup(t.Context(), []skill.Type{skill.API}))
 	}
 	time.Sleep(time.Second)
@@ -74,9 +73,9 @@ func (w *watch) await(limit time.Duration, want listing.Presence) {
 }
 
 func inEachMode(t *testing.T, behindNAT bool, test func(*watch)) {
-	for name, mode := range map[string]dht.Mode{"full": dht.Full, "client": dht.Client} {
+	for name, light := range map[string]bool{"full": false, "light": true} {
 		t.Run(name, func(t *testing.T) {
-			testkit.InVirtualTime(t, func(t *testing.T) { test(newWatch(t, mode, behindNAT)) })
+			testkit.InVirtualTime(t, func(t *testing.T) { test(newWatch(t, light, behindNAT)) })
 		})
 	}
 }
@@ -129,7 +128,7 @@ func TestOthersVouchForAPublisherBehindANAT(t *testing.T) {
 
 func TestWithNoWitnessAPublisherBehindANATIsUnknown(t *testing.T) {
 	testkit.InVirtualTime(t, func(t *testing.T) {
-		w := newWatch(t, dht.Client, true)
+		w := newWatch(t, true, true)
 		for _, n := range w.net.Running() {
 			w.net.frozen.Store(n.PeerID(), true)
 		}
@@ -140,7 +139,7 @@ func TestWithNoWitnessAPublisherBehindANATIsUnknown(t *testing.T) {
 
 func TestANewerHeadEndsUnreachable(t *testing.T) {
 	testkit.InVirtualTime(t, func(t *testing.T) {
-		w := newWatch(t, dht.Full, true)
+		w := newWatch(t, false, true)
 		w.net.frozen.Store(w.publisher.ID(), true)
 		w.check(listing.Unreachable)
 		w.net.frozen.Clear()
@@ -156,7 +155,7 @@ func TestANewerHeadEndsUnreachable(t *testing.T) {
 
 func TestALostNeighbourIsUnreachableUntilItReturns(t *testing.T) {
 	testkit.InVirtualTime(t, func(t *testing.T) {
-		w := newWatch(t, dht.Full, false)
+		w := newWatch(t, false, false)
 		w.await(5*time.Second, listing.Connected)
 		time.Sleep(5 * time.Second)
 		crash(w.publisher)
@@ -168,7 +167,7 @@ func TestALostNeighbourIsUnreachableUntilItReturns(t *testing.T) {
 
 func TestANodeThatWasCutOffTakesBackItsVerdicts(t *testing.T) {
 	testkit.InVirtualTime(t, func(t *testing.T) {
-		w := newWatch(t, dht.Full, false)
+		w := newWatch(t, false, false)
 		time.Sleep(10 * time.Second)
 		w.net.Partition(w.place)
 		w.await(5*time.Second, listing.Unreachable)
@@ -194,7 +193,7 @@ func TestConcurrentChecksAreShared(t *testing.T) {
 			return false
 		}
 		m := &member{host: mock.Prepare(node.Config{}).Boot()}
-		m.start(t, dht.Client, time.Now)
+		m.start(t, true, time.Now)
 		must(t, m.host.Connect(t.Context(), *host.InfoFromHost(slow.host)))
 		var checks sync.WaitGroup
 		for range 20 {

@@ -79,12 +79,6 @@ func newReadiness(e env, cfg Config, t *transport, ns *neighbours, cs *contacts)
 	r.joined, r.markJoined = context.WithCancel(context.Background())
 	r.drift = r.clockDrift()
 	r.reset("it started", cs.ids())
-	switch cfg.Mode {
-	case Client:
-		r.setReady()
-	case KademliaOnly:
-		r.markFirstSync() // there will be none to wait for
-	}
 	return r
 }
 

@@ -60,13 +60,13 @@ type router struct {
 	addrs     *providerAddrs
 }
 
-func newRouter(e env, t *transport, mode Mode) (*router, error) {
+func newRouter(e env, t *transport) (*router, error) {
 	messenger, err := pb.NewProtocolMessenger(sender{t.host})
 	if err != nil {
 		return nil, err
 	}
 	role := kad.ModeAutoServer // plain ModeAuto never serves on a LAN
-	if mode == Client || len(t.host.Network().ListenAddresses()) == 0 {
+	if e.light || len(t.host.Network().ListenAddresses()) == 0 {
 		role = kad.ModeClient
 	}
 	addrs := &providerAddrs{Peerstore: t.host.Peerstore(), provided: pstoremem.NewAddrBook()}

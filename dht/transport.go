@@ -14,6 +14,7 @@ import (
 	"github.com/libp2p/go-libp2p/core/host"
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
+	"github.com/libp2p/go-libp2p/core/peerstore"
 	"github.com/libp2p/go-libp2p/core/protocol"
 	"github.com/multiformats/go-multistream"
 	"golang.org/x/sync/semaphore"
@@ -75,6 +76,8 @@ type remote struct {
 	inReach atomic.Bool
 	// left is set from its goodbye until it next connects or links.
 	left atomic.Bool
+	// usedAt is when a stream to it was last opened, in Unix milliseconds.
+	usedAt atomic.Int64
 
 	mu        sync.Mutex
 	offence   error
@@ -89,6 +92,9 @@ func newTransport(e env, h host.Host) *transport {
 
 // start passes each stream that a peer opens to answer, with its first frame, and each new connection to onConnect.
 func (t *transport) start(answer func(*stream, *request) error, onConnect func(network.Conn)) {
+	if t.light {
+		t.host.SetStreamHandler(lightProtocol, func(raw network.Stream) { _ = raw.Reset() })
+	}
 	t.host.SetStreamHandler(SyncProtocol, func(raw network.Stream) {
 		served := !t.shunned(raw.Conn().RemotePeer()) && t.tasks.Go(func(ctx context.Context) {
 			s := t.wrap(ctx, raw)
@@ -122,9 +128,30 @@ func (t *transport) dropExpiredAddrs(ctx context.Context) {
 	}
 }
 
+// keepAddrs renews the addresses of peers that the node will call again. libp2p drops them 15 minutes after a connection ends.
+func (t *transport) keepAddrs(ids []peer.ID) {
+	book := t.host.Peerstore()
+	for _, id := range ids {
+		book.AddAddrs(id, book.Addrs(id), peerstore.RecentlyConnectedAddrTTL)
+	}
+}
+
+// hangUpIfIdle closes the connections to a peer that are not protected, and have not been used for idleTime.
+func (t *transport) hangUpIfIdle(id peer.ID) {
+	if t.host.ConnManager().IsProtected(id, "") || time.Since(time.UnixMilli(t.remote(id).usedAt.Load())) < idleTime {
+		return
+	}
+	for _, c := range t.host.Network().ConnsToPeer(id) {
+		if time.Since(c.Stat().Opened) >= idleTime && len(c.GetStreams()) == 0 {
+			_ = c.Close()
+		}
+	}
+}
+
 func (t *transport) stop() {
 	if t.notifiee != nil {
 		t.host.RemoveStreamHandler(SyncProtocol)
+		t.host.RemoveStreamHandler(lightProtocol)
 		t.host.Network().StopNotify(t.notifiee)
 	}
 }
@@ -155,11 +182,14 @@ func (t *transport) speaks(id peer.ID, p protocol.ID) bool {
 	return supported != ""
 }
 
+func (t *transport) isLight(id peer.ID) bool { return t.speaks(id, lightProtocol) }
+
 // open dials if need be and sends req. The stream lives no longer than ctx.
 func (t *transport) open(ctx context.Context, to peer.ID, req request) (*stream, error) {
 	if t.shunned(to) {
 		return nil, fmt.Errorf("%w a moment ago", errMisbehaved)
 	}
+	t.remote(to).usedAt.Store(time.Now().UnixMilli())
 	dialCtx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
 	opened := awaitPeer(ctx)

@@ -88,7 +88,7 @@ func TestARollingUpdateWithOneIdentity(t *testing.T) {
 func TestTwoProcessesOfOnePeerAreEachAskedForWhatTheyAnnounced(t *testing.T) {
 	identity := testnet.NewAuthor(t)
 	target := &member{host: loopbackHost(t, testnet.NewAuthor(t))}
-	target.start(t, dht.Full, time.Now)
+	target.start(t, false, time.Now)
 	twins := []*relay{newRelay(t, loopbackHost(t, identity)), newRelay(t, loopbackHost(t, identity))}
 	announce := []func(...tree.Version){twins[0].link(target.host), twins[1].link(target.host)}
 	for round := range 6 {
@@ -106,10 +106,10 @@ func TestTwoProcessesOfOnePeerAreEachAskedForWhatTheyAnnounced(t *testing.T) {
 func TestTheGoodbyeOfOneProcessDoesNotForgetItsSuccessor(t *testing.T) {
 	identity := testnet.NewAuthor(t)
 	third := &member{host: loopbackHost(t, testnet.NewAuthor(t))}
-	third.start(t, dht.Full, time.Now)
+	third.start(t, false, time.Now)
 	older, newer := &member{host: loopbackHost(t, identity)}, &member{host: loopbackHost(t, identity)}
-	older.start(t, dht.Full, time.Now, third.info())
-	newer.start(t, dht.Full, time.Now, third.info())
+	older.start(t, false, time.Now, third.info())
+	newer.start(t, false, time.Now, third.info())
 	<-older.network.Joined()
 	<-newer.network.Joined()
 	remembered := func() error {
@@ -126,7 +126,7 @@ func TestTheGoodbyeOfOneProcessDoesNotForgetItsSuccessor(t *testing.T) {
 func TestALinkFromBeforeARestartIsClosed(t *testing.T) {
 	identity := testnet.NewAuthor(t)
 	target := &member{host: loopbackHost(t, testnet.NewAuthor(t))}
-	target.start(t, dht.Full, time.Now)
+	target.start(t, false, time.Now)
 	dead := newRelay(t, loopbackHost(t, identity))
 	dead.intercept = func(op int, _ frames) bool { return op == 4 } // it answers no ping
 	dead.link(target.host)

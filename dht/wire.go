@@ -13,6 +13,9 @@ import (
 // SyncProtocol carries everything but Kademlia's own messages. docs/protocol.md specifies it.
 const SyncProtocol protocol.ID = "/skillnode/sync/1.0.0"
 
+// lightProtocol carries nothing. A light node lists it in identify, to say what it is.
+const lightProtocol protocol.ID = "/skillnode/light/1.0.0"
+
 const (
 	// maxMessageSize bounds every frame but a blob. A head or a page just fits.
 	maxMessageSize = 64 << 10

@@ -52,7 +52,9 @@ type Config struct {
 	// Host is the caller's own libp2p host, which the node never closes. It takes
 	// the place of IdentityFile, Listen, Announce and NetworkKey.
 	Host host.Host
-	// Client makes a short-lived node that syncs nothing and serves nobody. It knows only what Lookup brings.
+	// Light makes a node that publishes as any other, but holds no copy of the network and needs no open port.
+	Light bool
+	// Client makes a light node for a short life: it publishes and stores nothing, and is ready at once.
 	Client bool
 
 	// Name is the provider name. Empty takes the one that most public skills name, else the end of the peer id.

@@ -58,11 +58,10 @@ func (n *Node) Complete() bool { return len(n.incomplete("")) == 0 }
 
 // incomplete returns those reasons, for one type or, given "", for all.
 func (n *Node) incomplete(only skill.Type) []Problem {
-	reasons := append(n.network.Incomplete(), n.replica.Incomplete()...)
-	if n.cfg.Client {
-		reasons = append(reasons, n.lookups.incomplete(only, n.replica.LastExpiry())...)
+	if n.cfg.Client { // what it has looked up stands without its peers
+		return append(n.replica.Incomplete(), n.lookups.incomplete(only, n.replica.LastExpiry())...)
 	}
-	return reasons
+	return append(n.network.Incomplete(), n.replica.Incomplete()...)
 }
 
 // Revision returns a number that moves whenever an answer could differ, Complete aside. Private

@@ -93,6 +93,9 @@ func (n *Node) HasNetworkKey() bool { return n.cfg.networkKey != nil }
 // ChoosesPublishers reports whether the node lists only publishers that its operator chose, by a network key or by AllowPublishers.
 func (n *Node) ChoosesPublishers() bool { return n.HasNetworkKey() || len(n.cfg.allow) > 0 }
 
+// Light reports whether the node is a light one, by Config.Light or Config.Client.
+func (n *Node) Light() bool { return n.cfg.light() }
+
 // Ready reports whether the first sync is done, or there was nobody to join.
 // Unlike Complete, it never turns false again.
 func (n *Node) Ready() bool {
@@ -100,13 +103,16 @@ func (n *Node) Ready() bool {
 	case <-n.network.Joined():
 		return true
 	default:
-		return false
+		return n.cfg.Client
 	}
 }
 
 // WaitReady returns once the node has first synced with the network, or found that it has nobody to join.
-// A Config.Client does not sync, and is ready at once.
+// A light node need only reach a full one, and a Config.Client is ready at once.
 func (n *Node) WaitReady(ctx context.Context) error {
+	if n.cfg.Client {
+		return nil
+	}
 	select {
 	case <-n.network.Joined():
 		return nil

@@ -24,7 +24,7 @@ const (
 var (
 	publicKinds = []problem.Kind{
 		problem.Refused, problem.TimedOut, problem.WrongPeerID, problem.WrongNetworkKey, problem.Unreachable,
-		problem.NotJoined, problem.ClockSkew, problem.CacheFull, problem.MissingPages, problem.BadPublisher, problem.BadPeer,
+		problem.NotJoined, problem.NoFullNode, problem.ClockSkew, problem.CacheFull, problem.MissingPages, problem.BadPublisher, problem.BadPeer,
 		problem.Mirror, problem.Storage, problem.DuplicateIdentity,
 	}
 	// A private skill can cause these.

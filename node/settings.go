@@ -75,6 +75,9 @@ func (c Config) settings() (*settings, error) {
 	return s, first
 }
 
+// light reports whether the node asks full nodes, and does not sync.
+func (s *settings) light() bool { return s.Light || s.Client }
+
 func isNotLoopback(addr ma.Multiaddr) bool { return !manet.IsIPLoopback(addr) }
 
 func (s *settings) applyDefaults() {

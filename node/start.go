@@ -102,7 +102,7 @@ func (n *Node) assemble() (err error) {
 		return &ConfigError{"Host", errors.New("its peerstore does not hold its private key")}
 	}
 	n.replica = replica.New(replica.Config{
-		Self: n.id, Allow: cfg.allow, Block: cfg.block, Now: cfg.Now, Selective: cfg.Client,
+		Self: n.id, Allow: cfg.allow, Block: cfg.block, Now: cfg.Now, Selective: cfg.light(),
 		Budget:   replica.Budget{Publishers: cfg.Cache.Publishers, Skills: cfg.Cache.Skills, EntryBytes: cfg.Cache.EntryBytes},
 		OnChange: w.treeChanged, OnOwnHead: func(head *tree.Head) { n.own.SawNewerHead(head, n.Ready()) },
 	})
@@ -141,13 +141,9 @@ func (n *Node) assembleNetwork() error {
 	if err != nil {
 		return &ConfigError{"DataDir", err}
 	}
-	mode := dht.Full
-	if n.cfg.Client {
-		mode = dht.Client
-	}
 	contactsChanged := loop.NewSignal()
 	n.network, err = dht.New(dht.Config{
-		Host: n.host, Mode: mode, Replica: n.replica, Blobs: publicBlobs{n}, Shares: n.inbox,
+		Host: n.host, Light: n.cfg.light(), Replica: n.replica, Blobs: publicBlobs{n}, Shares: n.inbox,
 		Seeds: n.cfg.seeds, Remembered: remembered, OnContacts: contactsChanged.Raise, OnPresence: n.presenceChanged,
 		Now: n.cfg.Now, Logger: n.cfg.Logger,
 	})
@@ -205,6 +201,9 @@ func (n *Node) run() error {
 	n.own.Begin(n.loadCache())
 	n.writer.queue.Wait()
 	n.network.Start()
+	if !n.cfg.Client {
+		n.network.Join()
+	}
 	if n.cfg.MDNS {
 		if err := n.network.StartMDNS(); err != nil {
 			return &ConfigError{"MDNS", err}
@@ -214,7 +213,7 @@ func (n *Node) run() error {
 	for _, outbox := range n.writer.outboxes {
 		n.sources.Go(outbox.Run)
 	}
-	if !n.cfg.Client {
+	if !n.cfg.light() {
 		n.sources.Go(n.writer.prefetch.run)
 	}
 	n.background.Go(n.cache.Run)

@@ -11,6 +11,7 @@ import (
 type Status struct {
 	PeerID   string      `json:"peer_id"`
 	Name     string      `json:"name"`
+	Light    bool        `json:"light,omitzero"`
 	Addrs    []string    `json:"addrs"`
 	Peers    int         `json:"peers"` // connected
 	Skills   SkillCounts `json:"skills"`
@@ -31,7 +32,7 @@ func (n *Node) Status(private bool) Status {
 	own, _ := n.read().Find(Query{Publisher: n.idText, Private: private, Limit: 1}) // a valid query
 	all, _ := n.read().Find(Query{Private: private, Limit: 1})
 	return Status{
-		PeerID: n.idText, Name: n.Name(), Addrs: n.Addrs(), Peers: len(n.network.Peers()),
+		PeerID: n.idText, Name: n.Name(), Light: n.Light(), Addrs: n.Addrs(), Peers: len(n.network.Peers()),
 		Complete: len(reasons) == 0, Incomplete: reasons,
 		Skills: SkillCounts{Own: own.Total, Network: all.Total},
 	}
@@ -40,7 +41,7 @@ func (n *Node) Status(private bool) Status {
 // Sources says how each source of the node's own skills is doing. Like Problems, it is for the owner alone.
 func (n *Node) Sources() []source.Status { return n.own.Sources() }
 
-// Peers returns the ids of the connected nodes.
+// Peers returns the ids of the connected full nodes.
 func (n *Node) Peers() []string {
 	var ids []string
 	for _, id := range n.network.Peers() {

@@ -12,6 +12,8 @@ import (
 	manet "github.com/multiformats/go-multiaddr/net"
 )
 
+const lightRole = "light: it asks full nodes, and cannot be joined"
+
 // banner is what serve prints once it is up.
 type banner struct {
 	Bridge    string   `json:"bridge"`
@@ -20,6 +22,7 @@ type banner struct {
 	PublicURL string   `json:"public_url,omitempty"`
 
 	skills              int
+	light               bool
 	dataDir, networkKey string
 }
 
@@ -29,6 +32,9 @@ func (b banner) lines() []string {
 		lines = append(lines, "Public:   "+b.PublicURL)
 	}
 	lines = append(lines, "Peer id:  "+b.PeerID, fmt.Sprintf("Skills:   %d of its own", b.skills))
+	if b.light {
+		return append(lines, "Role:     "+lightRole)
+	}
 	addrs := b.Addrs
 	if len(addrs) == 0 {
 		return append(lines, "", "It has no address that others can join; see --listen.")

@@ -109,7 +109,7 @@ func (o *serveOptions) nodeConfig(in *invocation) (cfg node.Config, err error) {
 	}
 	if in.given("listen") && len(cfg.Listen) == 0 {
 		return cfg, in.refuse("listen", "the address is empty; use one such as /ip4/127.0.0.1/tcp/0")
-	} else if len(cfg.Listen) == 0 {
+	} else if len(cfg.Listen) == 0 && !cfg.Light {
 		cfg.Listen = defaultListen(cfg.NetworkKey != nil, hasIPv6())
 	}
 	if in.given("verify-origins") {
@@ -140,7 +140,7 @@ func (o *serveOptions) printBanner(out console, n *node.Node, bridge, dataDir st
 	if out.json {
 		return out.encode(b, false)
 	}
-	b.skills, b.dataDir = n.Status(true).Skills.Own, absolute(dataDir)
+	b.skills, b.light, b.dataDir = n.Status(true).Skills.Own, n.Light(), absolute(dataDir)
 	if o.networkKey != "" {
 		b.networkKey = absolute(o.networkKey)
 	}

@@ -53,6 +53,7 @@ func (o *serveOptions) define(cmd *cobra.Command) string {
 	f.StringSliceVar(&cfg.ShareWith, "share-with", nil, "let this `PEER` see the private skills (repeatable)")
 	help.group("This node and its skills")
 
+	f.BoolVar(&cfg.Light, "light", false, "hold no copy of the network, but ask full nodes; listen for peers only with --listen")
 	f.StringSliceVar(&cfg.Listen, "listen", nil, "listen for peers on this `MULTIADDR` (repeatable; default TCP and QUIC on port 7471 of all interfaces)")
 	f.StringSliceVar(&cfg.Announce, "announce", nil, "tell peers this `MULTIADDR`, as behind a NAT (repeatable)")
 	f.StringVar(&o.networkKey, "network-key", "", "join a closed network with the key in this `FILE`")

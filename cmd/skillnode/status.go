@@ -56,7 +56,12 @@ func statusLines(bridge string, s view.Status) (lines []string) {
 	field("Bridge:", bridge)
 	field("Addresses:", byReach(s.Addrs)...)
 	field("Peers:", fmt.Sprintf("%d connected", s.Peers))
-	field("Skills:", fmt.Sprintf("%d of its own, %d in the network", s.Skills.Own, s.Skills.Network))
+	if s.Light {
+		field("Role:", lightRole)
+		field("Skills:", fmt.Sprintf("%d of its own", s.Skills.Own))
+	} else {
+		field("Skills:", fmt.Sprintf("%d of its own, %d in the network", s.Skills.Own, s.Skills.Network))
+	}
 	if s.Complete {
 		field("Complete:", "yes")
 	} else {

@@ -19,7 +19,7 @@ const Loopback = "/ip4/127.0.0.1/tcp/0"
 // It verifies no origin unless cfg asks, so that no test looks up a real name.
 func Start(t testing.TB, cfg node.Config, join ...*node.Node) *node.Node {
 	t.Helper()
-	if cfg.Listen == nil && cfg.Host == nil && !cfg.Client {
+	if cfg.Listen == nil && cfg.Host == nil && !cfg.Client && !cfg.Light {
 		cfg.Listen = []string{Loopback}
 	}
 	if cfg.VerifyOrigins == nil {
