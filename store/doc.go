@@ -6,7 +6,7 @@
 // # The folder
 //
 //	node.db           the user's data: published skills, tokens, remembered peers
-//	cache.db          what peers published; safe to delete
+//	cache.db          what peers published, and vectors; safe to delete
 //	cache.db.damaged  the last cache that was set aside; safe to delete
 //	identity.key      the node's Ed25519 key in PKCS#8 PEM, then a line "Peer id: …"
 //	token             the owner token, on one line
@@ -55,6 +55,11 @@
 //	descriptors  P H  the descriptor
 //	sizes        P H  sealed: the descriptor's length (4 bytes), so that
 //	                  loading the cache reads no descriptor
+//
+// It may also have this bucket, where T is the first 16 bytes of the SHA-256 of an
+// embedding model's name, a zero byte, and a text that is not of a private skill:
+//
+//	vectors      T    sealed: the text's vector, a signed byte for each dimension
 //
 // Its "meta" may also have the key "network", a hash of the network key that it
 // was filled under.

@@ -5,9 +5,12 @@ import (
 	"unicode"
 )
 
-// maxText is about 250 tokens of English, which is what small models were trained on. Where it is
-// more tokens than an API takes, half of it is tried: no token is shorter than a byte, and 512 is the usual least.
-const maxText = 1000
+const (
+	// maxText is about 250 tokens of English, the most that small models were trained on.
+	maxText = 1000
+	// shortText is tried if the API refuses a text. A token is at least a byte, and nearly every model takes 512.
+	shortText = 500
+)
 
 // Text returns what is sent for a skill: its name as words, and its description.
 func Text(name, description string) string {

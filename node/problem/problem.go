@@ -36,6 +36,7 @@ const (
 	Source            Kind = "source"             // a followed source is failing, or a file that names some cannot be used
 	Share             Kind = "share"              // private skills are not reaching a peer
 	Storage           Kind = "storage"            // the cache cannot be saved, or was set aside
+	Embeddings        Kind = "embeddings"         // the embeddings API is slow, down or wrong, or refuses some texts
 	DuplicateIdentity Kind = "duplicate_identity" // two hosts share one key
 )
 

@@ -3,16 +3,21 @@ package fetch
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
 	"net/http"
+	"strconv"
 	"time"
 
 	"github.com/dustin/go-humanize"
 )
 
 const maxRedirects = 5
+
+// MaxRetryAfter keeps one mistaken header from ending the use of a server.
+const MaxRetryAfter = time.Hour
 
 // StatusError is an answer whose status is not 200.
 type StatusError int
@@ -71,4 +76,20 @@ func Get(ctx context.Context, client *http.Client, url string, header http.Heade
 		return nil, resp.Header, fmt.Errorf("the answer is past the limit of %s", humanize.IBytes(uint64(limit)))
 	}
 	return body, resp.Header, err
+}
+
+// RetryAfter reads Retry-After, as seconds or as a date on the server's own clock.
+func RetryAfter(h http.Header, now time.Time) time.Duration {
+	value := h.Get("Retry-After")
+	if seconds, err := strconv.ParseUint(value, 10, 32); err == nil || errors.Is(err, strconv.ErrRange) {
+		return min(time.Duration(seconds)*time.Second, MaxRetryAfter)
+	}
+	until, err := http.ParseTime(value)
+	if err != nil {
+		return 0
+	}
+	if date, err := http.ParseTime(h.Get("Date")); err == nil {
+		now = date
+	}
+	return min(max(until.Sub(now), 0), MaxRetryAfter)
 }

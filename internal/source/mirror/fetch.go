@@ -65,7 +65,7 @@ func (f *fetcher) fetch(ctx context.Context) (*skill.Index, time.Duration, error
 		f.unchanged++
 		return f.index, 0, nil
 	case status != 0 || header == nil: // a refusal, or no answer
-		return nil, retryAfter(header, f.now()), cause(err)
+		return nil, fetch.RetryAfter(header, f.now()), cause(err)
 	case err == nil:
 		err = f.update(body)
 	}

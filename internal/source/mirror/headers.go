@@ -1,18 +1,12 @@
 package mirror
 
 import (
-	"errors"
 	"net/http"
-	"strconv"
 	"time"
 )
 
-const (
-	// longestRetryAfter keeps one mistaken header from ending a mirror.
-	longestRetryAfter = time.Hour
-	// settleTime is safely more than the one second to which servers round a file's time.
-	settleTime = 2 * time.Second
-)
+// settleTime is safely more than the one second to which servers round a file's time.
+const settleTime = 2 * time.Second
 
 // validators identify the copy in hand to a conditional request.
 //
@@ -46,20 +40,4 @@ func (v *validators) condition() http.Header {
 		return http.Header{"If-Modified-Since": {v.lastModified}}
 	}
 	return nil
-}
-
-// retryAfter reads Retry-After, as seconds or as a date on the provider's own clock.
-func retryAfter(h http.Header, now time.Time) time.Duration {
-	value := h.Get("Retry-After")
-	if seconds, err := strconv.ParseUint(value, 10, 32); err == nil || errors.Is(err, strconv.ErrRange) {
-		return min(time.Duration(seconds)*time.Second, longestRetryAfter)
-	}
-	until, err := http.ParseTime(value)
-	if err != nil {
-		return 0
-	}
-	if date, err := http.ParseTime(h.Get("Date")); err == nil {
-		now = date
-	}
-	return min(max(until.Sub(now), 0), longestRetryAfter)
 }

@@ -14,6 +14,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/skillnode/skillnode/internal/base/fetch"
 	"github.com/skillnode/skillnode/internal/test/testkit"
 	"github.com/skillnode/skillnode/node/source"
 	"github.com/skillnode/skillnode/skill"
@@ -200,7 +201,7 @@ func TestHonoursRetryAfter(t *testing.T) {
 	for value, pause := range map[string]time.Duration{
 		"600":                           10 * time.Minute,
 		"Mon, 01 Jan 1990 00:10:00 GMT": 10 * time.Minute,
-		"99999999999999999999":          longestRetryAfter,
+		"99999999999999999999":          fetch.MaxRetryAfter,
 	} {
 		withCopy(t, func(t *testing.T, f *follower, p *provider) {
 			p.set(reply(http.StatusTooManyRequests, "", "Retry-After", value, "Date", date))
@@ -245,7 +246,7 @@ func FuzzAnswer(f *testing.F) {
 	f.Add([]byte(index("a", "secret")), "120")
 	f.Add([]byte("<html>"), "Mon, 01 Jan 2090 00:00:00 GMT")
 	f.Fuzz(func(t *testing.T, body []byte, header string) {
-		if pause := retryAfter(http.Header{"Retry-After": {header}}, time.Now()); pause < 0 || pause > longestRetryAfter {
+		if pause := fetch.RetryAfter(http.Header{"Retry-After": {header}}, time.Now()); pause < 0 || pause > fetch.MaxRetryAfter {
 			t.Errorf("Retry-After %q gives %v", header, pause)
 		}
 		if parsed, err := parse(body); err == nil {

@@ -8,7 +8,6 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -19,7 +18,6 @@ import (
 const (
 	dialTimeout    = 5 * time.Second
 	goodbyeTimeout = time.Second // for ending a session
-	maxRetryAfter  = time.Hour
 	// bufferSize is small since a node may hold two idle connections to each of hundreds of servers.
 	bufferSize = 1 << 10
 )
@@ -140,7 +138,7 @@ func (c *client) RoundTrip(req *http.Request) (*http.Response, error) {
 		return nil, unreachable(err)
 	case resp.StatusCode >= http.StatusBadRequest:
 		resp.Body.Close()
-		return nil, statusError{resp.StatusCode, retryAfter(resp.Header), foreign}
+		return nil, statusError{resp.StatusCode, fetch.RetryAfter(resp.Header, time.Now()), foreign}
 	case req.Method != http.MethodGet && (resp.StatusCode == http.StatusMovedPermanently || resp.StatusCode == http.StatusFound):
 		resp.StatusCode = http.StatusPermanentRedirect // or the request would be repeated as a GET
 		if to, err := resp.Location(); err == nil && originOf(to) == c.origin {
@@ -155,15 +153,4 @@ func (c *client) RoundTrip(req *http.Request) (*http.Response, error) {
 
 func isEventStream(resp *http.Response) bool {
 	return strings.HasPrefix(resp.Header.Get("Content-Type"), "text/event-stream")
-}
-
-// retryAfter reads the header's two forms, seconds and a date.
-func retryAfter(header http.Header) time.Duration {
-	text := header.Get("Retry-After")
-	seconds, _ := strconv.ParseInt(text, 10, 32) // 0 if it is no number
-	wait := time.Duration(seconds) * time.Second
-	if date, err := http.ParseTime(text); err == nil {
-		wait = time.Until(date)
-	}
-	return min(max(wait, 0), maxRetryAfter)
 }
