@@ -41,8 +41,10 @@ func (n *Network) Sightings() map[peer.ID]Sighting {
 			found[s.ID] = s
 		}
 	}
-	for _, id := range n.Peers() {
-		found[id] = n.presence.sight(id)
+	for _, id := range n.transport.host.Network().Peers() {
+		if n.transport.speaks(id, SyncProtocol) { // light nodes too
+			found[id] = n.presence.sight(id)
+		}
 	}
 	return found
 }

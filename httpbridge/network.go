@@ -44,7 +44,7 @@ func (m monitor) survey(r *view.NodeReader, allNodes bool) view.Network {
 			body.Types[capability] += count
 		}
 		if !r.IsOwner() {
-			nodes[i].Addrs = nil
+			nodes[i].Addrs, nodes[i].Blocked = nil, false
 		}
 	}
 	order := nearestAndLargest(nodes, m.node.PeerID(), peers)

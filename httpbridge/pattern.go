@@ -26,7 +26,9 @@ func segmentsOf(escaped string) []string {
 // match returns the values of the variables, none of which is empty.
 func (p pattern) match(segments []string) (vars map[string]string, ok bool) {
 	spare := len(segments) - len(p)
-	if spare < 0 || spare > 0 && !slices.ContainsFunc(p, takesSeveral) {
+	// Where no id could end in it, a final slash means nothing.
+	finalSlash := spare == 1 && segments[len(p)] == "" && segments[0] != ""
+	if spare < 0 || spare > 0 && !finalSlash && !slices.ContainsFunc(p, takesSeveral) {
 		return nil, false
 	}
 	for _, part := range p {

@@ -151,7 +151,7 @@ func TestBadQueriesSayWhy(t *testing.T) {
 
 func TestUnknownRoutesAndMethods(t *testing.T) {
 	s := newSite(t, node.Config{}, Options{})
-	for _, path := range []string{"/nothing", "//skills", "/skills/", "/skills/a", "/peers/x", "/peers/x/skills/a/descriptor.json", "/ui/none.js", "/.well-known/fayid"} {
+	for _, path := range []string{"/nothing", "//skills", "/skills//", "/skills/a", "/peers/x", "/peers/x/skills/a/descriptor.json", "/ui/none.js", "/.well-known/fayid"} {
 		s.get(path).want(t, 404)
 	}
 	for path, allow := range map[string]string{"/skills": "GET, HEAD", "/skills/a": "GET, HEAD, PUT, DELETE", "/mcp": "POST", "/": "GET, HEAD"} {
@@ -220,4 +220,16 @@ func TestNotReadyUntilJoined(t *testing.T) {
 func TestBackupNeedsADataFolder(t *testing.T) {
 	s := newSite(t, node.Config{}, Options{})
 	s.get("/backup", s.asOwner()).want(t, 404, "no data folder")
+}
+
+func TestAFinalSlashChangesNothing(t *testing.T) {
+	s := newSite(t, node.Config{}, Options{})
+	s.publish(t, public("a"), public("a/"))
+	for _, path := range []string{"/skills", "/mcp", "/v0.1/servers"} {
+		equal(t, path+"/", s.get(path+"/").String(), s.get(path).String())
+	}
+	const ping = `{"jsonrpc":"2.0","id":1,"method":"ping"}`
+	s.do(http.MethodPost, "/mcp/", ping, "Content-Type: application/json", "Accept: application/json, text/event-stream").want(t, 200, `"result"`)
+	s.do(http.MethodDelete, "/skills/a/", "", s.asOwner()).want(t, 204)
+	s.get("/skills/a/descriptor.json").want(t, 200)
 }

@@ -57,7 +57,8 @@ type Config struct {
 	// Client makes a light node for a short life: it publishes and stores nothing, and is ready at once.
 	Client bool
 
-	// Name is the provider name. Empty takes the one that most public skills name, else the end of the peer id.
+	// Name is the provider name. Empty takes the one that all public skills name, else the end of the peer id.
+	// Every peer is told it, even if the node has nothing public.
 	Name string
 	// PublicURL is where the world reaches the node's bridge.
 	PublicURL string

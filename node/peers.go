@@ -17,10 +17,10 @@ func (n *Node) Nodes(private bool) []Summary {
 	known := map[string]Summary{n.idText: {PeerID: n.idText, Name: n.Name(), Presence: Connected, Skills: map[skill.Type]int{}, Addrs: n.Addrs()}}
 	for id, seen := range n.network.Sightings() {
 		s := Summary{PeerID: id.String(), Name: seen.Name, Presence: seen.Presence, Skills: map[skill.Type]int{}, LastHeard: seen.LeftAt.UTC()}
-		if s.Name == "" || !n.replica.Accepts(id) {
+		s.Addrs, s.Blocked = dialable(seen.AddrInfo), !n.replica.Accepts(id)
+		if s.Name == "" || s.Blocked { // no text of a blocked peer is passed on
 			s.Name = publisher.DefaultName(id)
 		}
-		s.Addrs = dialable(seen.AddrInfo)
 		known[s.PeerID] = s
 	}
 	for _, p := range n.Publishers(private) {

@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/libp2p/go-libp2p/core/peer"
+
 	"github.com/skillnode/skillnode/internal/base/loop"
 	"github.com/skillnode/skillnode/node/problem"
 )
@@ -38,6 +40,12 @@ func (n *Node) Problems() []Problem {
 		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Subject, b.Subject), cmp.Compare(a.Message, b.Message))
 	})
 
+	names := map[string]string{}
+	if len(found) > 0 {
+		for _, s := range n.Nodes(true) {
+			names[s.PeerID] = s.Name
+		}
+	}
 	problems, count := []Problem{}, map[problem.Kind]int{}
 	for i, p := range found {
 		count[p.Kind]++
@@ -47,7 +55,7 @@ func (n *Node) Problems() []Problem {
 			}
 			p = problem.New(p.Kind, "", "and %d more of this kind", count[p.Kind]-maxProblemsOfKind)
 		}
-		problems = append(problems, p)
+		problems = append(problems, p.Named(cmp.Or(p.Name, names[p.Subject])))
 	}
 	return problems
 }
@@ -77,7 +85,23 @@ func (n *Node) ProblemCounts(private bool) map[problem.Kind]int {
 
 // networkProblems depend on no private skill.
 func (n *Node) networkProblems() []Problem {
-	return slices.Concat(n.network.Problems(), n.replica.Problems(), n.cache.Problems())
+	return slices.Concat(n.network.Problems(), n.replica.Problems(), n.cache.Problems(), n.cloneProblems())
+}
+
+// cloneProblems reports a lone node that has only its own identity to join, at an address that is not
+// its own. A seed may be among its own peers, so those are never called, and no call could fail.
+func (n *Node) cloneProblems() []Problem {
+	seeds := n.cfg.seeds
+	if len(seeds) == 0 || slices.ContainsFunc(seeds, func(seed peer.AddrInfo) bool { return seed.ID != n.id }) || len(n.network.Peers()) > 0 {
+		return nil
+	}
+	listening, _ := n.host.Network().InterfaceListenAddresses() // without them, the announced ones must do
+	own := slices.Concat(listening, n.host.Addrs())
+	if slices.ContainsFunc(seeds, func(seed peer.AddrInfo) bool { return slices.ContainsFunc(own, seed.Addrs[0].Equal) }) {
+		return nil
+	}
+	return []Problem{problem.New(problem.DuplicateIdentity, n.idText, "its only peer, at %s, has this node's own identity, so it joins nobody; "+
+		"if that is another node and this one a copy of it, give this one an identity.key of its own", seeds[0].Addrs[0])}
 }
 
 func (n *Node) publishingProblems() []Problem {

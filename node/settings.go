@@ -153,15 +153,13 @@ func (s *settings) parseAnnounced(text string) (ma.Multiaddr, error) {
 }
 
 func (s *settings) parseSeed(text string) (peer.AddrInfo, error) {
-	addr, err := s.parseAddr(text)
-	if err != nil {
-		return peer.AddrInfo{}, err
+	info, err := peer.AddrInfoFromString(text)
+	if err != nil || len(info.Addrs) == 0 {
+		return peer.AddrInfo{}, errors.New("a peer's address is a multiaddr that ends in /p2p/ and its peer id, such as " +
+			"/ip4/192.0.2.1/tcp/7471/p2p/12D3KooW...; copy the whole address that its `serve` or `status` prints")
 	}
-	transport, id := peer.SplitAddr(addr)
-	if id == "" || len(transport) == 0 {
-		return peer.AddrInfo{}, errors.New("a peer's address ends in /p2p/ and its peer id; copy the whole address that its `serve` or `status` prints")
-	}
-	return peer.AddrInfo{ID: id, Addrs: []ma.Multiaddr{transport}}, nil
+	_, err = s.parseAddr(text)
+	return *info, err
 }
 
 func (s *settings) parseMirrors() error {

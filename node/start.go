@@ -204,6 +204,9 @@ func (n *Node) run() error {
 	if !n.cfg.Client {
 		n.network.Join()
 	}
+	for _, p := range n.cloneProblems() {
+		n.cfg.Logger.Warn("cannot join a peer", "cause", p.Message)
+	}
 	if n.cfg.MDNS {
 		if err := n.network.StartMDNS(); err != nil {
 			return &ConfigError{"MDNS", err}

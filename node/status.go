@@ -3,6 +3,8 @@ package node
 import (
 	"time"
 
+	"github.com/libp2p/go-libp2p/core/peer"
+
 	"github.com/skillnode/skillnode/node/source"
 	"github.com/skillnode/skillnode/skill"
 )
@@ -41,13 +43,19 @@ func (n *Node) Status(private bool) Status {
 // Sources says how each source of the node's own skills is doing. Like Problems, it is for the owner alone.
 func (n *Node) Sources() []source.Status { return n.own.Sources() }
 
+// PublisherLists returns the peer ids in Config.AllowPublishers and Config.BlockPublishers.
+func (n *Node) PublisherLists() (allowed, blocked []string) {
+	return idTexts(n.cfg.allow), idTexts(n.cfg.block)
+}
+
 // Peers returns the ids of the connected full nodes.
-func (n *Node) Peers() []string {
-	var ids []string
-	for _, id := range n.network.Peers() {
-		ids = append(ids, id.String())
+func (n *Node) Peers() []string { return idTexts(n.network.Peers()) }
+
+func idTexts(ids []peer.ID) (texts []string) {
+	for _, id := range ids {
+		texts = append(texts, id.String())
 	}
-	return ids
+	return texts
 }
 
 // Publishers returns those that list a skill, by peer id.

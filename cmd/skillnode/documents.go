@@ -1,6 +1,8 @@
 package main
 
 import (
+	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -9,6 +11,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/skillnode/skillnode/internal/convert"
+	"github.com/skillnode/skillnode/internal/source/folder"
 	"github.com/skillnode/skillnode/skill"
 )
 
@@ -33,7 +37,38 @@ func readDocument(stdin io.Reader, path string) (skill.Document, error) {
 	if err != nil {
 		return nil, err
 	}
-	return skill.Parse(data)
+	doc, err := skill.Parse(data)
+	if err != nil {
+		return nil, cmp.Or(needsImport(path, data), err)
+	}
+	return doc, nil
+}
+
+// needsImport returns an error for what import reads, since a list of the members that it lacks would not help.
+func needsImport(path string, data []byte) error {
+	text, _ := skill.Text(data) // if this fails, so does Parse
+	doc, err := convert.Parse(data)
+	if unknown := err != nil; unknown || bytes.Contains(text, []byte(`"capability_type"`)) { // a broken descriptor can pass for a tool
+		return nil
+	}
+	what, flags := "a list of tools", " --endpoint URL"
+	switch {
+	case doc.IsCard():
+		what, flags = "an A2A agent card", ""
+	case doc.IsRegistry():
+		what, flags = "from an MCP registry", ""
+	}
+	return fmt.Errorf("it is %s, not a descriptor; make descriptors of it with `skillnode import %s%s --out DIR`", what, shellWord(path), flags)
+}
+
+// folderFaults is faultsOf for a problem in a skills folder.
+func folderFaults(dir string, problem folder.Problem) []fault {
+	path := filepath.Join(dir, filepath.FromSlash(problem.Path))
+	if _, invalid := errors.AsType[*skill.ValidationError](problem.Err); !invalid || isNativeFile(path) {
+		return faultsOf(path, problem.Err)
+	}
+	data, _ := skill.ReadFile(path) // if it is gone, the problem still stands
+	return faultsOf(path, cmp.Or(needsImport(path, data), problem.Err))
 }
 
 // readNative returns the native description that is beside a descriptor's file, or nil.

@@ -3,13 +3,11 @@ package main
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/libp2p/go-libp2p/core/peer"
 	"github.com/spf13/cobra"
 
 	"github.com/skillnode/skillnode/internal/cli/client"
@@ -43,21 +41,13 @@ the node running on --data, or with --peer the network itself.`,
 	typeFlag(cmd, &o.query.Type, "only this `TYPE`")
 	f.StringVar(&o.query.Tag, "tag", "", "only skills with this `TAG`")
 	f.StringVar(&o.query.ID, "id", "", "only skills with exactly this `ID`")
-	parsedFlag(cmd, &o.query.Publisher, parsePeerID, "publisher", "", "only skills from this `PEER`")
+	parsedFlag(cmd, &o.query.Publisher, parsePublisher, "publisher", "", "only skills from this `PEER`, by name or peer id")
 	f.BoolVar(&o.query.Verified, "verified", false, "only publishers whose origin is verified")
 	parsedFlag(cmd, &o.query.Limit, parseCount, "limit", "", "at most `N` skills (default all)")
 	f.BoolVar(&o.watch, "watch", false, "keep running, and print skills as they appear, change and leave")
 	jsonFlag(cmd)
 	o.lookup.define(cmd)
 	return cmd
-}
-
-func parsePeerID(text string) (string, error) {
-	id, err := peer.Decode(text)
-	if err != nil {
-		return "", errors.New("use a whole peer id, which starts with 12D3KooW; `skillnode find --json` shows them")
-	}
-	return id.String(), nil
 }
 
 func (o *findOptions) run(ctx context.Context, in *invocation) error {
@@ -72,7 +62,10 @@ func (o *findOptions) run(ctx context.Context, in *invocation) error {
 	case o.watch || o.query.Verified:
 		o.lookup.peers = nil // SKILLNODE_PEER cannot stand in for a node
 	}
-	return o.lookup.ask(ctx, in, o.query.Type, func(r finder) error {
+	return o.lookup.ask(ctx, in, o.query.Type, func(r finder) (err error) {
+		if o.query.Publisher, err = findPublisher(ctx, in.console, r, o.query.Publisher); err != nil {
+			return err
+		}
 		c, running := r.(*client.Client)
 		switch {
 		case o.watch && running:

@@ -13,6 +13,7 @@ import (
 	"github.com/skillnode/skillnode/internal/choice"
 	"github.com/skillnode/skillnode/internal/cli/terminal"
 	"github.com/skillnode/skillnode/node"
+	"github.com/skillnode/skillnode/node/problem"
 )
 
 type getOptions struct {
@@ -39,7 +40,7 @@ takes the one whose verified domain owns the id, or else lists them and fails.`,
 		}),
 	}
 	cmd.Flags().SortFlags = false
-	parsedFlag(cmd, &o.publisher, parsePeerID, "publisher", "", "take it from this `PEER`")
+	parsedFlag(cmd, &o.publisher, parsePublisher, "publisher", "", "take it from this `PEER`, by name or peer id")
 	cmd.Flags().BoolVar(&o.anyone, "any", false, "among several publishers, take one that is running, at random")
 	cmd.Flags().BoolVar(&o.native, "native", false, "print its native description: the MCP tool and server, the A2A card, or an Agent Skill's list of files")
 	jsonFlag(cmd)
@@ -70,7 +71,7 @@ func (o *getOptions) print(ctx context.Context, out console, r finder, id string
 		return err
 	}
 	if taken.Publisher.OutOfReach {
-		out.warn("%q is host-only: it can be called only on the host of its publisher, %s", id, taken.Publisher.PeerID)
+		out.warn("%q is host-only: it can be called only on the host of its publisher, %s", id, problem.Who(taken.Publisher.PeerID, taken.Publisher.Name))
 	}
 	return out.encode(document, !out.json)
 }
@@ -78,6 +79,12 @@ func (o *getOptions) print(ctx context.Context, out console, r finder, id string
 // candidatesOf returns the listings that may be taken for q's id, or an error if there is none.
 // moreAdvice ends the message that asks for a publisher.
 func candidatesOf(ctx context.Context, out console, r finder, q node.Query, anyone bool, moreAdvice string) ([]node.Skill, error) {
+	given := q.Publisher
+	publisher, err := findPublisher(ctx, out, r, given)
+	if err != nil {
+		return nil, err
+	}
+	q.Publisher = publisher
 	found, err := r.Find(ctx, q)
 	if err != nil {
 		return nil, err
@@ -92,7 +99,7 @@ func candidatesOf(ctx context.Context, out console, r finder, q node.Query, anyo
 		err = fmt.Errorf("%d publishers have the id %q; name one with --publisher PEER%s", len(listings), q.ID, moreAdvice)
 		return nil, errors.Join(err, printTable(out.log, publishersTable(choice.Order(listings))))
 	case q.Publisher != "":
-		return nil, fmt.Errorf("%s has no skill with the id %q; `skillnode find --publisher` lists what it has", q.Publisher, q.ID)
+		return nil, fmt.Errorf("%s has no skill with the id %q; `skillnode find --publisher` lists what it has", problem.Who(publisher, given), q.ID)
 	}
 	return nil, fmt.Errorf("no skill has the id %q; `skillnode find` lists them", q.ID)
 }

@@ -42,7 +42,7 @@ domain owns the id, or else lists them and fails.`,
 		}),
 	}
 	cmd.Flags().SortFlags = false
-	parsedFlag(cmd, &o.publisher, parsePeerID, "publisher", "", "take it from this `PEER`")
+	parsedFlag(cmd, &o.publisher, parsePublisher, "publisher", "", "take it from this `PEER`, by name or peer id")
 	folderFlag(cmd, &o.to, "to", "write its folder in this `DIR` (default .agents/skills)")
 	cmd.Flags().BoolVar(&o.force, "force", false, "replace the folder even if you edited it, or it holds something else")
 	jsonFlag(cmd)

@@ -45,6 +45,9 @@ func localAddr(bound netip.AddrPort) netip.AddrPort {
 // checkHosts refuses what could never equal a request's host.
 func checkHosts(s settings, hosts []string) error {
 	for _, host := range hosts {
+		if strings.Contains(host, "*") || strings.HasPrefix(host, ".") {
+			return s.refuse("allow-host", "%q is a pattern; give each host name in full, such as skills.example.com", host)
+		}
 		if host == "" || strings.ContainsAny(host, "/ @") {
 			return s.refuse("allow-host", "%q is not a host name, such as skills.example.com", host)
 		}

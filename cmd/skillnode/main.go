@@ -68,6 +68,11 @@ func action(do func(context.Context, *invocation) error) func(*cobra.Command, []
 		if err != nil {
 			return err
 		}
+		if pathPlaceholder.MatchString(cmd.Use) {
+			if err := expandEach(args); err != nil {
+				return err
+			}
+		}
 		asJSON, _ := cmd.Flags().GetBool("json") // false where there is no such flag
 		console := console{in: cmd.InOrStdin(), out: cmd.OutOrStdout(), log: cmd.ErrOrStderr(), json: asJSON}
 		if err := do(cmd.Context(), &invocation{console, settings, args}); err != nil {

@@ -6,7 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
+	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -14,6 +17,7 @@ import (
 
 	"github.com/skillnode/skillnode/internal/cli/client"
 	"github.com/skillnode/skillnode/internal/cli/terminal"
+	"github.com/skillnode/skillnode/internal/source/folder"
 	"github.com/skillnode/skillnode/internal/view"
 	"github.com/skillnode/skillnode/skill"
 )
@@ -21,15 +25,15 @@ import (
 func newPublish() *cobra.Command {
 	var lease time.Duration
 	cmd := &cobra.Command{
-		Use:   "publish FILE...",
+		Use:   "publish PATH...",
 		Short: "Publish descriptors and indexes on the running node",
 		Long: `Publish each descriptor, and each entry of an index as a link. If any file has a
 fault, nothing is published. The node stores a copy, so later edits to a file do
 not follow; for that, use serve --skills. NAME.native is published with NAME.json.
-A FILE of - is standard input.`,
+A folder is read as serve --skills reads it. A PATH of - is standard input.`,
 		Example: `  skillnode publish translate.json
   skillnode publish worker.json --lease 1m    # repeat within a minute to stay listed`,
-		Args: atLeastOne("a file"),
+		Args: atLeastOne("a file or a folder"),
 		RunE: action(func(ctx context.Context, in *invocation) error { return runPublish(ctx, in, lease) }),
 	}
 	parsedFlag(cmd, &lease, parseDuration, "lease", "", "withdraw them unless published again within this `DURATION`")
@@ -75,7 +79,7 @@ type upload struct {
 
 func (b *batch) addFile(stdin io.Reader, path string) {
 	if isFolder(path) {
-		b.fail(path, errors.New("it is a folder; name its files, or follow it with `skillnode serve --skills`"))
+		b.addFolder(path)
 		return
 	}
 	if isNativeFile(path) {
@@ -95,6 +99,29 @@ func (b *batch) addFile(stdin io.Reader, path string) {
 		}
 	default:
 		b.fail(path, err)
+	}
+}
+
+func (b *batch) addFolder(dir string) {
+	contents, err := folder.Read(dir)
+	if err == nil && len(contents.Skills)+len(contents.Problems) == 0 {
+		err = errors.New("it holds no descriptor or index named *.json; to publish Agent Skills, give their folder to `skillnode serve --follow`")
+	}
+	if err != nil {
+		b.fail(dir, err)
+	}
+	for _, problem := range contents.Problems {
+		b.faults = append(b.faults, folderFaults(dir, problem)...)
+	}
+	if len(contents.Problems) > 0 {
+		return // or a fault in a native file would be reported twice
+	}
+	files := map[string]bool{}
+	for _, s := range contents.Skills {
+		files[filepath.Join(dir, filepath.FromSlash(s.Path))] = true
+	}
+	for _, file := range slices.Sorted(maps.Keys(files)) {
+		b.addFile(nil, file)
 	}
 }
 

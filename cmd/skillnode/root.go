@@ -36,7 +36,7 @@ Every flag is also an environment variable: --public-url is SKILLNODE_PUBLIC_URL
 	}
 	group("Find skills:", newFind(), newGet(), newInstall(), newMCP(), newVerify())
 	group("Offer skills:", newInit(), newImport(), newValidate(), newPublish(), newWithdraw())
-	group("Run a node:", newServe(), newStatus(), newToken(), newID(), newKeygen(), newBackup(), newRestore())
+	group("Run a node:", newServe(), newStatus(), newPeers(), newToken(), newID(), newKeygen(), newBackup(), newRestore())
 	root.AddCommand(newVersion())
 	root.InitDefaultCompletionCmd()
 	root.InitDefaultHelpCmd()
@@ -47,7 +47,20 @@ Every flag is also an environment variable: --public-url is SKILLNODE_PUBLIC_URL
 			cmd.Args = knownCommand
 		}
 	}
+	guardFlags(root)
+	commandComesFirst(root)
 	return root
+}
+
+// commandComesFirst has a mistyped command reported as that, and not by the first of its flags.
+func commandComesFirst(parent *cobra.Command) {
+	parent.Flags().SetInterspersed(false)
+	parent.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		if cmd.HasSubCommands() {
+			return fmt.Errorf("%s needs one of its commands first, and that command's flags after it (%w)", cmd.Name(), err)
+		}
+		return err
+	})
 }
 
 // knownCommand refuses arguments that do not start with the name of a command.
@@ -64,6 +77,7 @@ func knownCommand(cmd *cobra.Command, args []string) error {
 
 // requireSubcommand makes a missing or mistyped subcommand wrong usage. Cobra would print help and succeed.
 func requireSubcommand(parent *cobra.Command) {
+	commandComesFirst(parent)
 	parent.Args = cobra.ArbitraryArgs
 	parent.RunE = func(cmd *cobra.Command, args []string) error {
 		var names []string

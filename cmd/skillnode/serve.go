@@ -127,6 +127,9 @@ func (o *serveOptions) followed(s settings) ([]source.Source, error) {
 	if len(o.follow.From) == 0 {
 		return nil, nil
 	}
+	if err := expandEach(o.follow.From); err != nil {
+		return nil, s.blame("follow", err)
+	}
 	o.follow.LookupEnv = os.LookupEnv
 	followed, err := follow.New(o.follow)
 	if err != nil {

@@ -62,6 +62,11 @@ func statusLines(bridge string, s view.Status) (lines []string) {
 	} else {
 		field("Skills:", fmt.Sprintf("%d of its own, %d in the network", s.Skills.Own, s.Skills.Network))
 	}
+	field("Blocked:", s.Blocked...)
+	if len(s.Allowed) > 0 {
+		field("Blocked:", "every publisher but these")
+		field("", s.Allowed...)
+	}
 	if s.Complete {
 		field("Complete:", "yes")
 	} else {
@@ -82,7 +87,7 @@ func statusLines(bridge string, s view.Status) (lines []string) {
 		if p.Subject == "" {
 			lines = append(lines, "  "+p.Message)
 		} else {
-			lines = append(lines, "  "+p.Subject+": "+p.Message)
+			lines = append(lines, "  "+problem.Who(p.Subject, p.Name)+": "+p.Message)
 		}
 	}
 	return lines

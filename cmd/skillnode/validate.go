@@ -100,7 +100,7 @@ func (v *validation) checkFolder(out console, dir string) {
 		case hasAgentSkills && len(contents.Skills) == 0: // such as a repository's package.json
 			out.warn("%s is no valid descriptor; if it is meant as one, validate it by its name", path)
 		default:
-			v.Faults = append(v.Faults, faultsOf(path, problem.Err)...)
+			v.Faults = append(v.Faults, folderFaults(dir, problem)...)
 		}
 	}
 	v.Skills += len(contents.Skills)

@@ -35,7 +35,7 @@ const maxSleep = 2 * time.Second
 type Config struct {
 	ID        peer.ID
 	Key       crypto.PrivKey
-	Name      string // empty takes the provider named in the skills
+	Name      string // empty takes the provider that all public skills name
 	PublicURL string // without a trailing slash; may be empty
 	TTL       time.Duration
 	Edition   skill.Edition
@@ -235,7 +235,7 @@ func recordsOf(skills []*Skill) []*tree.Record {
 }
 
 func (p *Publisher) chooseName() string {
-	return cmp.Or(p.cfg.Name, p.roster.commonestProvider(), DefaultName(p.cfg.ID))
+	return cmp.Or(p.cfg.Name, p.roster.soleProvider(), DefaultName(p.cfg.ID))
 }
 
 // DefaultName is the name of a node that has no other: the end of its peer id, since ids all start alike.

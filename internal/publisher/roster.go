@@ -47,7 +47,7 @@ func newQuota() quota {
 type roster struct {
 	listed    map[slot]*Skill
 	paths     map[string]string // of descriptor files, to their ids
-	providers map[string]int    // how many public skills name each
+	providers map[string]int    // how many public skills name each; "" counts those that lend the node no name
 	pages     tree.Builder
 	// Private skills have a quota of their own, or they could be noticed by the public ones that they crowd out.
 	public, private quota
@@ -133,9 +133,12 @@ func (r *roster) vacate(at slot, removed []*Skill) []*Skill {
 }
 
 func (r *roster) countProvider(s *Skill, delta int) {
-	name := s.source.Provider.Name
-	if s.private() || s.Record.Mirrored || name == "" {
+	if s.private() {
 		return
+	}
+	name := s.source.Provider.Name
+	if s.Record.Mirrored {
+		name = ""
 	}
 	r.providers[name] += delta
 	if r.providers[name] == 0 {
@@ -155,13 +158,13 @@ func (r *roster) checkRoom(skills []*Skill) error {
 	return errors.Join(used[&r.public].Check(), used[&r.private].Check())
 }
 
-// commonestProvider returns the provider that most public skills name, or "".
-func (r *roster) commonestProvider() (name string) {
-	most := 0
-	for provider, count := range r.providers {
-		if count > most || (count == most && provider < name) {
-			name, most = provider, count
-		}
+// soleProvider returns the provider that every public skill names, or "". Any other would get credit for what is not theirs.
+func (r *roster) soleProvider() (name string) {
+	if len(r.providers) != 1 {
+		return ""
+	}
+	for provider := range r.providers {
+		name = provider
 	}
 	return strings.ToValidUTF8(name[:min(len(name), tree.MaxNameSize)], "")
 }

@@ -26,6 +26,7 @@ func (u usage) minus(o usage) usage { return usage{u.skills - o.skills, u.bytes 
 // replay, and to know when it is worth fetching again.
 type dropped struct {
 	version   tree.Version
+	name      string
 	content   tree.Hash
 	usage     usage
 	goneAt    time.Time
@@ -110,7 +111,7 @@ func (r *Replica) admit(next *held, now time.Time) {
 func (r *Replica) drop(head *tree.Head, u usage) {
 	r.replace(head.Version.Publisher, nil)
 	r.dropped[head.Version.Publisher] = dropped{
-		version: head.Version, content: contentOf(head), usage: u,
+		version: head.Version, name: head.Name, content: contentOf(head), usage: u,
 		goneAt: head.GoneAt(), expiresAt: head.ExpiresAt, forgetAt: head.ForgetAt(),
 	}
 	r.dueBy(head.ForgetAt())

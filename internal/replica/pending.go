@@ -21,6 +21,7 @@ const (
 // over from head to head, so a busy publisher cannot starve the fetch.
 type pending struct {
 	version tree.Version
+	name    string
 	since   time.Time
 	until   time.Time
 	pages   map[tree.Hash]*tree.Page
@@ -38,7 +39,7 @@ func (r *Replica) await(head *tree.Head, now time.Time) {
 		r.pending[publisher] = p
 	}
 	if !p.version.After(head.Version) {
-		p.version, p.until = head.Version, now.Add(min(stagedLife, head.ExpiresAt.Sub(now)))
+		p.version, p.name, p.until = head.Version, head.Name, now.Add(min(stagedLife, head.ExpiresAt.Sub(now)))
 		r.dueBy(p.until)
 	}
 }

@@ -94,13 +94,13 @@ func (r *Replica) Problems() (problems []problem.Problem) {
 	now := r.cfg.Now()
 	for publisher, p := range r.pending {
 		if now.Sub(p.since) >= stallTime && now.Before(p.until) {
-			problems = append(problems, problem.New(problem.MissingPages, publisher.String(), "no peer has supplied the pages of this publisher's latest list"))
+			problems = append(problems, problem.New(problem.MissingPages, publisher.String(), "no peer has supplied the pages of this publisher's latest list").Named(p.name))
 		}
 	}
 	for publisher, d := range r.dropped {
 		if d.leftOut(now) {
 			problems = append(problems, problem.New(problem.CacheFull, publisher.String(),
-				"the cache is full, so this publisher, the largest, is left out; raise the cache limits or block it"))
+				"the cache is full, so this publisher, the largest, is left out; raise the cache limits or block it").Named(d.name))
 		}
 	}
 	for _, refused := range r.troubles.recent {

@@ -15,6 +15,8 @@ type Status struct {
 	Problems []node.Problem  `json:"problems,omitzero"` // only for the owner
 	Notes    []node.Problem  `json:"notes,omitempty"`   // the same
 	Sources  []source.Status `json:"sources,omitempty"` // the same
+	Blocked  []string        `json:"blocked,omitempty"` // the same
+	Allowed  []string        `json:"allowed,omitempty"` // the same; if there are any, all others are blocked
 }
 
 // Network is the body of GET /network.

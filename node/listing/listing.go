@@ -98,7 +98,8 @@ type Summary struct {
 	Skills   map[skill.Type]int `json:"skills"`
 	// LastHeard is the later of its last renewal and the end of its last connection. It is zero while it is Connected.
 	LastHeard time.Time `json:"last_heard,omitzero"`
-	Addrs     []string  `json:"addrs,omitempty"` // for the owner alone
+	Addrs     []string  `json:"addrs,omitempty"`  // for the owner alone
+	Blocked   bool      `json:"blocked,omitzero"` // the same: the owner's lists keep its skills out
 }
 
 // Total returns how many skills the node lists.

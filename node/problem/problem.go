@@ -1,7 +1,10 @@
 // Package problem describes what an operator should know is wrong with a node.
 package problem
 
-import "fmt"
+import (
+	"fmt"
+	"strings"
+)
 
 // Kind is a stable name for a class of problems, for programs to branch on.
 type Kind = string
@@ -52,9 +55,24 @@ type Problem struct {
 	Kind    Kind   `json:"kind"`
 	Subject string `json:"subject,omitempty"` // a file, skill id, peer id or URL
 	Message string `json:"message"`
+	Name    string `json:"name,omitempty"` // what the peer in Subject calls itself, if that is known
 }
 
 // New formats a problem.
 func New(kind Kind, subject, format string, args ...any) Problem {
-	return Problem{kind, subject, fmt.Sprintf(format, args...)}
+	return Problem{Kind: kind, Subject: subject, Message: fmt.Sprintf(format, args...)}
+}
+
+// Named returns p with the name of the peer that it is about.
+func (p Problem) Named(name string) Problem {
+	p.Name = name
+	return p
+}
+
+// Who puts a node's name beside its peer id: last and in quotes, since it may call itself anything.
+func Who(id, name string) string {
+	if strings.HasSuffix(id, name) { // as the default name is
+		return id
+	}
+	return fmt.Sprintf("%s (%q)", id, name)
 }

@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"errors"
 	"io"
 	"net/http"
 	"net/url"
@@ -22,6 +23,16 @@ func (c *Client) Status(ctx context.Context) (view.Status, error) {
 // StatusJSON copies the body of GET /status to w.
 func (c *Client) StatusJSON(ctx context.Context, w io.Writer) error {
 	return c.download(ctx, "/status", nil, w)
+}
+
+// Network returns the summary of the network, with every node in it.
+func (c *Client) Network(ctx context.Context) (view.Network, error) {
+	var network view.Network
+	err := c.call(ctx, http.MethodGet, "/network", url.Values{"nodes": {"all"}}, nil, &network)
+	if err == nil && len(network.Nodes) == 0 { // it would list itself
+		err = errors.New("the node runs a release that does not list its peers; upgrade it")
+	}
+	return network, err
 }
 
 // Tokens lists the issued tokens by name.

@@ -3,7 +3,6 @@ package mirror
 
 import (
 	"context"
-	"fmt"
 	"net/http"
 	"time"
 
@@ -46,7 +45,7 @@ type Mirror struct {
 func New(cfg Config) (*Mirror, error) {
 	url, err := indexURL(cfg.URL)
 	if err != nil {
-		return nil, fmt.Errorf("mirror: %w", err)
+		return nil, err
 	}
 	return &Mirror{cfg: cfg, fetcher: newFetcher(url, cfg), copy: savedCopy{dir: cfg.Dir, url: url}}, nil
 }

@@ -1,6 +1,7 @@
 package mirror
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -12,6 +13,9 @@ import (
 
 // indexURL returns the URL of the index that an origin, a base path or a full URL stands for.
 func indexURL(raw string) (string, error) {
+	if !strings.Contains(raw, "://") { // not repeated, since it may hold credentials
+		return "", errors.New("a provider is named by its URL; put https:// before its host, or http:// if it has no TLS")
+	}
 	origin, err := proof.Origin(raw)
 	if err != nil {
 		return "", err

@@ -123,10 +123,18 @@ func (l *Lister[T]) Disputes(ctx context.Context, r *view.NodeReader) (notes []p
 	if err != nil {
 		return nil
 	}
+	names := map[string]string{}
+	for _, s := range skills {
+		names[s.Publisher.PeerID] = s.Publisher.Name
+	}
 	for _, d := range list.Disputes[:min(len(list.Disputes), maxDisputes)] {
+		var publishers []string
+		for _, id := range d.Publishers {
+			publishers = append(publishers, problem.Who(id, names[id]))
+		}
 		notes = append(notes, problem.New(problem.DisputedName, d.Name,
 			"/fleet leaves out the %s %s, since it differs between the publishers %s; make them the same, rename one, or use /peers/PEER",
-			l.format.What, d.Name, strings.Join(d.Publishers, ", ")))
+			l.format.What, d.Name, strings.Join(publishers, ", ")))
 	}
 	return notes
 }

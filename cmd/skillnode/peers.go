@@ -1,0 +1,107 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"github.com/libp2p/go-libp2p/core/peer"
+	"github.com/spf13/cobra"
+
+	"github.com/skillnode/skillnode/internal/cli/client"
+	"github.com/skillnode/skillnode/internal/cli/terminal"
+	"github.com/skillnode/skillnode/node"
+)
+
+func newPeers() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "peers",
+		Short: "List the nodes that the running node knows",
+		Long: `List by name the nodes that the running node knows: those that list a skill, and
+those that it is or lately was connected to. Only its owner sees addresses.`,
+		Example:    "  skillnode peers\n  skillnode peers --json | jq -r '.nodes[] | select(.presence == \"unreachable\") | .name'",
+		Args:       noArguments,
+		SuggestFor: []string{"nodes", "publishers"},
+		RunE:       clientAction(runPeers),
+	}
+	jsonFlag(cmd)
+	nodeFlags(cmd)
+	return cmd
+}
+
+func runPeers(ctx context.Context, in *invocation, c *client.Client) error {
+	network, err := c.Network(ctx)
+	if err != nil {
+		return err
+	}
+	slices.SortFunc(network.Nodes, func(a, b node.Summary) int {
+		return cmp.Or(strings.Compare(strings.ToLower(a.Name), strings.ToLower(b.Name)), strings.Compare(a.PeerID, b.PeerID))
+	})
+	defer warnIfIncomplete(in.console, network.Status.Complete)
+	if in.json {
+		return in.printJSON(map[string]any{"self": network.Status.PeerID, "nodes": network.Nodes})
+	}
+	return printTable(in.out, nodesTable(network.Nodes, network.Status.PeerID))
+}
+
+func nodesTable(nodes []node.Summary, self string) *terminal.Table {
+	table := terminal.NewTable(
+		terminal.Column{Title: "NAME", Min: 16}, terminal.Column{Title: "PRESENCE"}, terminal.Column{Title: "SKILLS"},
+		terminal.Column{Title: "LAST HEARD"}, terminal.Column{Title: "PEER"}, terminal.Column{Title: "ADDRESSES", Min: 24},
+	)
+	for _, s := range nodes {
+		presence, skills, heard := string(s.Presence), strconv.Itoa(s.Total()), "now"
+		if s.PeerID == self {
+			presence = "this node"
+		}
+		if s.Blocked {
+			skills = "blocked"
+		}
+		if !s.LastHeard.IsZero() {
+			heard = humanize.Time(s.LastHeard)
+		}
+		table.Add(s.Name, presence, skills, heard, s.PeerID, strings.ReplaceAll(strings.Join(byReach(s.Addrs), " "), "/p2p/"+s.PeerID, ""))
+	}
+	return table
+}
+
+// parsePublisher leaves a name for findPublisher, which needs a node.
+func parsePublisher(text string) (string, error) {
+	id, err := peer.Decode(text)
+	switch {
+	case err == nil:
+		return id.String(), nil
+	case text == "" || strings.HasPrefix(text, "12D3"):
+		return "", errors.New("use a node's name or its whole peer id; `skillnode peers` shows them")
+	}
+	return text, nil
+}
+
+// findPublisher returns the peer id that --publisher means. Anyone can take any name, so it never picks among several.
+func findPublisher(ctx context.Context, out console, r finder, given string) (string, error) {
+	if _, err := peer.Decode(given); err == nil || given == "" {
+		return given, nil
+	}
+	c, running := r.(*client.Client)
+	if !running {
+		return "", usagef("--publisher: only a running node knows every name, so with --peer give a peer id")
+	}
+	network, err := c.Network(ctx)
+	if err != nil {
+		return "", fmt.Errorf("--publisher: cannot look up the name %q, so give a peer id: %w", given, err)
+	}
+	named := slices.DeleteFunc(network.Nodes, func(s node.Summary) bool { return s.Total() == 0 || !strings.EqualFold(s.Name, given) })
+	switch len(named) {
+	case 0:
+		return "", fmt.Errorf("--publisher: no node named %q lists a skill; `skillnode peers` shows the names", given)
+	case 1:
+		return named[0].PeerID, nil
+	}
+	err = fmt.Errorf("--publisher: %d publishers are named %q; give the peer id of one", len(named), given)
+	return "", errors.Join(err, printTable(out.log, nodesTable(named, network.Status.PeerID)))
+}
