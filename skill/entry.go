@@ -2,6 +2,7 @@ package skill
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"unicode/utf8"
 
@@ -74,3 +75,8 @@ func entrySize(e Entry, tags []string) int {
 func entryTooLarge(path string, size int) *ValidationError {
 	return tooLarge(path, "entry (name, description, tags and the like)", int64(size), MaxEntrySize)
 }
+
+var majorVersion = regexp.MustCompile(`-v\d+$`)
+
+// Lineage returns what the ids of a skill's major versions share: the id without an ending such as -v2.
+func Lineage(id string) string { return majorVersion.ReplaceAllString(id, "") }

@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
-	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -18,8 +17,6 @@ import (
 
 // maxNamed is how many edited files a refusal names.
 const maxNamed = 5
-
-var majorVersion = regexp.MustCompile(`-v\d+$`)
 
 // examine returns what installing would do to the folder, or why it may not.
 func (t target) examine() (Outcome, error) {
@@ -56,7 +53,7 @@ func (t target) obstacle(info fs.FileInfo, current bool) string {
 		return "was not installed by skillnode"
 	case was.Publisher != t.next.Publisher:
 		return fmt.Sprintf("is from another publisher, %s", was.Publisher)
-	case majorVersion.ReplaceAllString(was.ID, "") != majorVersion.ReplaceAllString(t.next.ID, ""):
+	case skill.Lineage(was.ID) != skill.Lineage(t.next.ID):
 		return fmt.Sprintf("holds another skill, %q", was.ID)
 	case current:
 		return ""

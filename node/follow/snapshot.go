@@ -3,7 +3,6 @@ package follow
 import (
 	"bytes"
 	"fmt"
-	"regexp"
 	"slices"
 
 	"github.com/skillnode/skillnode/internal/convert"
@@ -15,8 +14,6 @@ import (
 
 // maxRemarks keeps what a registry skips from filling the status and the log.
 const maxRemarks = 5
-
-var majorVersion = regexp.MustCompile(`-v\d+$`)
 
 // A claim is one follower's skill.
 type claim struct {
@@ -86,7 +83,7 @@ func settle(followers []*follower, offers map[*follower][]*source.Skill) map[str
 
 // review returns what to publish for a claim, which may be nil, and what its owner should know.
 func (s *Source) review(c, winner claim) (published *source.Skill, trouble string) {
-	lineage := c.follower.name + "\x00" + majorVersion.ReplaceAllString(c.ID, "") // a new major version has a new id
+	lineage := c.follower.name + "\x00" + skill.Lineage(c.ID)
 	before := upstream.Narrowest(s.narrowest[c.ID], s.narrowest[lineage])
 	switch {
 	case c != winner && bytes.Equal(c.Descriptor, winner.Descriptor) && bytes.Equal(c.Native, winner.Native):
