@@ -9,22 +9,23 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/skillnode/skillnode/internal/test/testkit"
 	"github.com/skillnode/skillnode/internal/upstream"
 	"github.com/skillnode/skillnode/skill"
 )
 
 func TestLatestServerAndBestRemote(t *testing.T) {
 	sse := `{"type":"sse","url":"https://maps.example.com/sse"}`
-	d := convertOne(t, `{"servers":[`+registryEntry("9.0.0", false, sse)+`,`+registryEntry("v2.1", true, sse+","+plainRemote)+`]}`)
-	wantEqual(t, "id and version", []string{d.ID, d.Version}, []string{"com.example.maps-v2", "2.1.0"})
-	wantEqual(t, "endpoint", d.Endpoint.URL, "https://maps.example.com/mcp")
+	d := convertOne(t, `{"servers":[`+testkit.RegistryEntry("9.0.0", false, sse)+`,`+testkit.RegistryEntry("v2.1", true, sse+","+testkit.PlainRemote)+`]}`)
+	testkit.WantEqual(t, "id and version", []string{d.ID, d.Version}, []string{"com.example.maps-v2", "2.1.0"})
+	testkit.WantEqual(t, "endpoint", d.Endpoint.URL, "https://maps.example.com/mcp")
 
-	d = convertOne(t, `[`+registryEntry("1.10.0", false, sse)+`,`+registryEntry("1.9.0", false, plainRemote)+`]`)
-	wantEqual(t, "version and method", []string{d.Version, d.Endpoint.Method}, []string{"1.10.0", "GET"})
-	wantEqual(t, "tags", d.Tags, []string{"mcp", "com.example/maps", "transport:sse"})
+	d = convertOne(t, `[`+testkit.RegistryEntry("1.10.0", false, sse)+`,`+testkit.RegistryEntry("1.9.0", false, testkit.PlainRemote)+`]`)
+	testkit.WantEqual(t, "version and method", []string{d.Version, d.Endpoint.Method}, []string{"1.10.0", "GET"})
+	testkit.WantEqual(t, "tags", d.Tags, []string{"mcp", "com.example/maps", "transport:sse"})
 
-	d = convertOne(t, `{"name":"com.example/maps","version":"1.0.0","remotes":[`+plainRemote+`]}`)
-	wantEqual(t, "id of a bare server.json", d.ID, "com.example.maps-v1")
+	d = convertOne(t, `{"name":"com.example/maps","version":"1.0.0","remotes":[`+testkit.PlainRemote+`]}`)
+	testkit.WantEqual(t, "id of a bare server.json", d.ID, "com.example.maps-v1")
 }
 
 func TestSemVer(t *testing.T) {
@@ -32,14 +33,14 @@ func TestSemVer(t *testing.T) {
 		"": "1.0.0", "1.2.3-rc.1+b7": "1.2.3-rc.1+b7", "v7.5": "7.5.0", "2025.01.09": "2025.1.9", "3.3.0.1": "3.3.0+1", "0": "0.0.0",
 		"0.5.2rc4": "0.5.2-rc4", "0.7.10.dev1": "0.7.10-dev1", "auto": "0.0.0+auto", "{{VERSION}}": "0.0.0+version", "1.0.1º": "1.0.1+x",
 	} {
-		wantEqual(t, given, semVer(given), want)
+		testkit.WantEqual(t, given, semVer(given), want)
 	}
 }
 
 func TestAuthentication(t *testing.T) {
-	agent := func(members string) string { return card("https://a.example.com", ","+members) }
+	agent := func(members string) string { return testkit.Card("https://a.example.com", ","+members) }
 	server := func(headers string) string {
-		return registryEntry("1.0.0", true, `{"url":"https://a.example.com","headers":[`+headers+`]}`)
+		return testkit.RegistryEntry("1.0.0", true, `{"url":"https://a.example.com","headers":[`+headers+`]}`)
 	}
 	const urls = `"authorizationUrl":"https://id.example.com/a","tokenUrl":"https://id.example.com/t","scopes":{"read":"Read."}`
 	for _, c := range []struct{ document, kind, mention string }{
@@ -71,28 +72,28 @@ func TestAuthentication(t *testing.T) {
 		{server(`{"name":"X-Api-Version","value":"2025-01-01","isRequired":true}`), "none", "X-Api-Version: 2025-01-01"},
 		{server(`{"name":"X-Auth-Mode","value":"shared-tenant","isSecret":false}`), "none", "shared-tenant"},
 		{server(`{"name":"X-Who","value":"App {pin}","variables":{"pin":{"isSecret":true}}}`), "api_key", "App {pin}"},
-		{registryEntry("1", true, `{"url":"https://a.example.com/{space}","variables":{"space":{"isSecret":true}}}`), "custom", "{space}"},
+		{testkit.RegistryEntry("1", true, `{"url":"https://a.example.com/{space}","variables":{"space":{"isSecret":true}}}`), "custom", "{space}"},
 		{`{"name":"a/b","packages":[{"registryType":"npm","identifier":"b","environmentVariables":[{"name":"PIN","isRequired":true,"isSecret":true}]}]}`, "custom", "PIN"},
-		{`{"name":"a/b","remotes":[` + plainRemote + `],"_meta":{"com.example/auth":{"type":"bearer"}}}`, "api_key", "Bearer"},
+		{`{"name":"a/b","remotes":[` + testkit.PlainRemote + `],"_meta":{"com.example/auth":{"type":"bearer"}}}`, "api_key", "Bearer"},
 		{`[{"name":"a","inputSchema":{},"securitySchemes":[{"type":"oauth2","scopes":["mail"]}]}]`, "custom", "scopes mail"},
 		{`[{"name":"a","inputSchema":{},"securitySchemes":[{"type":"noauth"},{"type":"oauth2"}]}]`, "none", ""},
 		{`{"auth":"oauth","tools":` + oneTool + `}`, "custom", "OAuth"},
 	} {
 		d := convertOne(t, c.document)
-		wantEqual(t, c.document, d.Auth.Type, c.kind)
-		wantEqual(t, "restricted", d.Access == skill.Restricted, c.kind != "none")
-		wantMention(t, string(value(d.JSON()).object()["auth"]), c.mention)
+		testkit.WantEqual(t, c.document, d.Auth.Type, c.kind)
+		testkit.WantEqual(t, "restricted", d.Access == skill.Restricted, c.kind != "none")
+		testkit.WantMention(t, string(value(d.JSON()).object()["auth"]), c.mention)
 	}
 }
 
 func TestToolListForms(t *testing.T) {
 	want := convertOne(t, oneTool)
-	wantEqual(t, "id", want.ID, "com.example.mcp.get-time-v1") // ids are for ever
-	wantEqual(t, "tags", want.Tags, []string{"mcp", "get_time"})
-	wantEqual(t, "endpoint", want.Endpoint.URL, testEndpoint)
+	testkit.WantEqual(t, "id", want.ID, "com.example.mcp.get-time-v1") // ids are for ever
+	testkit.WantEqual(t, "tags", want.Tags, []string{"mcp", "get_time"})
+	testkit.WantEqual(t, "endpoint", want.Endpoint.URL, testEndpoint)
 
 	wide, err := unicode.UTF16(unicode.BigEndian, unicode.UseBOM).NewEncoder().String(oneTool)
-	must(t, err)
+	testkit.Must(t, err)
 	for name, document := range map[string]string{
 		"result":       `{"tools":` + oneTool + `}`,
 		"envelope":     `{"jsonrpc":"2.0","id":1,"result":{"tools":` + oneTool + `}}`,
@@ -105,7 +106,7 @@ func TestToolListForms(t *testing.T) {
 		"UTF-16":       wide,
 	} {
 		got := convertOne(t, document)
-		wantEqual(t, name, string(got.JSON())+got.native, string(want.JSON())+want.native)
+		testkit.WantEqual(t, name, string(got.JSON())+got.native, string(want.JSON())+want.native)
 	}
 }
 
@@ -114,11 +115,11 @@ func TestOrdinaryFiles(t *testing.T) {
 		"one-tool.json": "com.example.mcp.tide-v1", "openai.json": "com.example.mcp.tide-v1", "saved-answer.txt": "com.example.mcp.tide-v1",
 		"saved-2026.json": "com.example.mcp.a-v3",
 	} {
-		wantEqual(t, name, convertOne(t, saved(t, name)).ID, want)
+		testkit.WantEqual(t, name, convertOne(t, saved(t, name)).ID, want)
 	}
-	s := convertOne(t, `{"name":"com.example/maps","version":"2.0.0","remotes":[`+plainRemote+`],"tools":`+oneTool+`}`)
-	wantEqual(t, "a server's tool", []string{s.ID, s.Endpoint.URL}, []string{"com.example.maps.get-time-v2", "https://maps.example.com/mcp"})
-	wantMention(t, s.native, `"name":"com.example/maps"`, `"tool":{"name":"get_time"`)
+	s := convertOne(t, `{"name":"com.example/maps","version":"2.0.0","remotes":[`+testkit.PlainRemote+`],"tools":`+oneTool+`}`)
+	testkit.WantEqual(t, "a server's tool", []string{s.ID, s.Endpoint.URL}, []string{"com.example.maps.get-time-v2", "https://maps.example.com/mcp"})
+	testkit.WantMention(t, s.native, `"name":"com.example/maps"`, `"tool":{"name":"get_time"`)
 }
 
 func TestWhatACallerMustSendIsKept(t *testing.T) {
@@ -131,51 +132,51 @@ func TestWhatACallerMustSendIsKept(t *testing.T) {
 			`{"name":"port","type":"string","description":"","required":true,"schema":{"type":"string"}}`, `"INTEGER"`},
 	} {
 		s := convertOne(t, saved(t, name))
-		wantMention(t, string(s.JSON()), want[0])
-		wantMention(t, s.native, want[1])
+		testkit.WantMention(t, string(s.JSON()), want[0])
+		testkit.WantMention(t, s.native, want[1])
 	}
 }
 
 func TestNativeToolIsAsListed(t *testing.T) {
 	tool := `{"name":"Get-Sum","annotations":{"destructiveHint":false},"inputSchema":{"type":"object","properties":{"a":{"maximum":9007199254740993,"default":1.10}}},"x":[]}`
-	wantMention(t, convertOne(t, "["+tool+"]").native, `"protocol":"mcp"`, `"tool":`+tool, `"remotes":[{"type":"streamable-http","url":"`+testEndpoint+`"}]`)
+	testkit.WantMention(t, convertOne(t, "["+tool+"]").native, `"protocol":"mcp"`, `"tool":`+tool, `"remotes":[{"type":"streamable-http","url":"`+testEndpoint+`"}]`)
 }
 
 func TestNativeCardListsOneSkill(t *testing.T) {
 	const signed = `{"url":"https://a.example.com","signatures":[{"protected":"e30","signature":"c2ln"}],"skills":[{"id":"open"}%s]}`
-	wantMention(t, convertOne(t, fmt.Sprintf(signed, "")).native, "signatures", `"skill":"open"`)
+	testkit.WantMention(t, convertOne(t, fmt.Sprintf(signed, "")).native, "signatures", `"skill":"open"`)
 	skills, _ := convertAll(t, upstream.Target{DisabledTools: []string{"payroll"}}, parse(t, fmt.Sprintf(signed, `,{"id":"payroll"}`)))
-	wantEqual(t, "skills", len(skills), 1)
-	wantEqual(t, "native", skills[0].native, `{"protocol":"a2a","card":{"url":"https://a.example.com","skills":[{"id":"open"}]},"skill":"open"}`)
+	testkit.WantEqual(t, "skills", len(skills), 1)
+	testkit.WantEqual(t, "native", skills[0].native, `{"protocol":"a2a","card":{"url":"https://a.example.com","skills":[{"id":"open"}]},"skill":"open"}`)
 }
 
 func TestWhatIsNotKnownIsNoted(t *testing.T) {
 	skills, result := convertAll(t, at(testEndpoint), parse(t, saved(t, "card-auth.json")))
-	wantMention(t, result.Notes, "no input schema", "authentication was not understood")
-	wantMention(t, skills[0].Output.Description, "does not say what arguments")
+	testkit.WantMention(t, result.Notes, "no input schema", "authentication was not understood")
+	testkit.WantMention(t, skills[0].Output.Description, "does not say what arguments")
 }
 
 // Whatever is read is either refused or makes valid descriptors with safe and distinct ids.
 func FuzzRead(f *testing.F) {
 	f.Add([]byte(oneTool))
 	f.Add([]byte(`{"url":"https://a%80","skills":[{"name":"a host that is not UTF-8"}]}`))
-	f.Add([]byte(card("https://u:p@a.example.com/?key=1", `,"securitySchemes":{"k":{"type":"apiKey"}},"security":[{"k":[]}]`)))
-	f.Add([]byte(`{"servers":[` + registryEntry("0.5.2rc4", true, plainRemote) + `]}`))
+	f.Add([]byte(testkit.Card("https://u:p@a.example.com/?key=1", `,"securitySchemes":{"k":{"type":"apiKey"}},"security":[{"k":[]}]`)))
+	f.Add([]byte(`{"servers":[` + testkit.RegistryEntry("0.5.2rc4", true, testkit.PlainRemote) + `]}`))
 	f.Add([]byte(`{"result":{"tools":[{"name":"a","input_schema":"{\"b\":\"string?\"}"},{"name":"c","arguments":[{"name":"d"}]}]}}`))
 	for _, c := range schemaCases() {
-		f.Add([]byte(toolWith(c.schema)))
+		f.Add([]byte(testkit.ToolWith(c.schema)))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		doc, err := Parse(data)
 		if err != nil {
-			wantEqual(t, "the error names the formats", errors.Is(err, ErrUnknownFormat), true)
+			testkit.WantEqual(t, "the error names the formats", errors.Is(err, ErrUnknownFormat), true)
 			return
 		}
 		result, err := Convert(upstream.Target{Options: upstream.Options{Endpoint: testEndpoint}}, doc)
 		if errors.Is(err, errTooLarge) {
 			return
 		}
-		must(t, err)
+		testkit.Must(t, err)
 		taken := map[string]bool{}
 		for _, s := range result.Skills {
 			if taken[s.ID] || len(s.ID) > 245 || !CouldBeID(s.ID) {

@@ -4,64 +4,31 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"reflect"
 	"strings"
 	"testing"
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/skillnode/skillnode/internal/test/testkit"
 	"github.com/skillnode/skillnode/internal/upstream"
 	"github.com/skillnode/skillnode/skill"
 )
 
 const testEndpoint = "https://mcp.example.com/mcp"
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func wantEqual[T any](t testing.TB, what string, got, want T) {
-	t.Helper()
-	if !reflect.DeepEqual(got, want) {
-		t.Fatalf("%s:\n got %.1500s\nwant %.1500s", what, fmt.Sprintf("%+v", got), fmt.Sprintf("%+v", want))
-	}
-}
-
-func wantMention(t testing.TB, got any, words ...string) {
-	t.Helper()
-	for _, word := range words {
-		if text := fmt.Sprint(got); !strings.Contains(text, word) {
-			t.Fatalf("%.1500q does not mention %q", text, word)
-		}
-	}
-}
-
-func card(url, more string) string {
-	return fmt.Sprintf(`{"name":"Agent","url":%q,"version":"1.0.0","skills":[{"id":"plan","name":"Plan"}]%s}`, url, more)
-}
-
-func registryEntry(version string, latest bool, remotes string) string {
-	return fmt.Sprintf(`{"server":{"name":"com.example/maps","version":%q,"remotes":[%s]},"_meta":{%q:{"isLatest":%t}}}`, version, remotes, registryMeta, latest)
-}
-
-const plainRemote = `{"type":"streamable-http","url":"https://maps.example.com/mcp"}`
-
 const oneTool = `[{"name":"get_time","description":"Tells the time.","inputSchema":{"type":"object","properties":{"zone":{"type":"string","default":"UTC"}}}}]`
 
 func saved(t testing.TB, name string) string {
 	t.Helper()
 	content, err := os.ReadFile(filepath.Join("testdata", name))
-	must(t, err)
+	testkit.Must(t, err)
 	return string(content)
 }
 
 func parse(t testing.TB, text string) Document {
 	t.Helper()
 	doc, err := Parse([]byte(text))
-	must(t, err)
+	testkit.Must(t, err)
 	return doc
 }
 
@@ -73,7 +40,7 @@ func live(t testing.TB, target upstream.Target, name string, tools ...string) Do
 		listing.Tools = append(listing.Tools, jsontext.Value(tool))
 	}
 	doc, err := listing.Document()
-	must(t, err)
+	testkit.Must(t, err)
 	return doc
 }
 
@@ -89,11 +56,11 @@ type converted struct {
 func convertAll(t testing.TB, target upstream.Target, doc Document) ([]converted, Result) {
 	t.Helper()
 	result, err := Convert(target, doc)
-	must(t, err)
+	testkit.Must(t, err)
 	var all []converted
 	for _, s := range result.Skills {
 		d, err := skill.ParseDescriptor(s.Descriptor)
-		must(t, err)
+		testkit.Must(t, err)
 		all = append(all, converted{d, string(s.Native)})
 	}
 	return all, result

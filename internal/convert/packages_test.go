@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/skillnode/skillnode/internal/test/testkit"
 	"github.com/skillnode/skillnode/internal/upstream"
 	"github.com/skillnode/skillnode/skill"
 )
@@ -33,8 +34,8 @@ func TestCommandsNameTheirPackage(t *testing.T) {
 		words := strings.Fields(line)
 		target := upstream.Target{Name: "My Tides", Command: &upstream.Command{Program: words[0], Args: words[1:]}}
 		s := only(t, target, live(t, target, "tides", search))
-		wantEqual(t, line, []any{s.ID, s.Endpoint.URL, s.Access}, []any{"tides.search-v1", want, skill.Public})
-		wantEqual(t, line+" has a package", strings.Contains(s.native, `"packages"`), strings.HasPrefix(want, "pkg:"))
+		testkit.WantEqual(t, line, []any{s.ID, s.Endpoint.URL, s.Access}, []any{"tides.search-v1", want, skill.Public})
+		testkit.WantEqual(t, line+" has a package", strings.Contains(s.native, `"packages"`), strings.HasPrefix(want, "pkg:"))
 	}
 }
 
@@ -47,15 +48,15 @@ func TestPackagesNameOnlyTheirVariables(t *testing.T) {
 	listed := `{"name":"a/b","packages":[{"registryType":"oci","identifier":"mcp/tides:2","version":"2","runtimeHint":"docker",
 		"environmentVariables":[{"name":"PORT","isRequired":true,"default":"1"},{"name":"TIDES_KEY","isRequired":true,"value":"k"}]}]}`
 	for _, s := range []converted{only(t, target, live(t, target, "tides", search)), convertOne(t, listed)} {
-		wantMention(t, s.native, want)
-		wantMention(t, string(s.JSON()), `"url":"pkg:docker/mcp/tides@2"`, `"access":"restricted"`, "TIDES_KEY")
+		testkit.WantMention(t, s.native, want)
+		testkit.WantMention(t, string(s.JSON()), `"url":"pkg:docker/mcp/tides@2"`, `"access":"restricted"`, "TIDES_KEY")
 	}
-	wantMention(t, string(only(t, target, live(t, target, "tides", search)).JSON()), "takes arguments")
+	testkit.WantMention(t, string(only(t, target, live(t, target, "tides", search)).JSON()), "takes arguments")
 }
 
 func TestARegistrysArgumentsLoseOnlyTheirValues(t *testing.T) {
 	s := convertOne(t, `{"name":"a/b","packages":[{"registryType":"npm","identifier":"b",
 		"packageArguments":[{"type":"positional","value":"serve"},{"type":"named","name":"--dir","default":"/srv"}]}]}`)
-	wantMention(t, s.native, `"packageArguments":[{"type":"positional","valueHint":"argument","isRequired":true},{"type":"named","name":"--dir"}]`)
-	wantMention(t, string(s.JSON()), "takes arguments")
+	testkit.WantMention(t, s.native, `"packageArguments":[{"type":"positional","valueHint":"argument","isRequired":true},{"type":"named","name":"--dir"}]`)
+	testkit.WantMention(t, string(s.JSON()), "takes arguments")
 }

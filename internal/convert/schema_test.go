@@ -8,24 +8,23 @@ import (
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
+	"github.com/skillnode/skillnode/internal/test/testkit"
 	"github.com/skillnode/skillnode/skill"
 )
-
-func toolWith(schema string) string { return `[{"name":"tool","inputSchema":` + schema + `}]` }
 
 func decode(t *testing.T, text string) any {
 	t.Helper()
 	v, err := jsonschema.UnmarshalJSON(strings.NewReader(text))
-	must(t, err)
+	testkit.Must(t, err)
 	return v
 }
 
 func compile(t *testing.T, schema string) *jsonschema.Schema {
 	t.Helper()
 	c := jsonschema.NewCompiler()
-	must(t, c.AddResource("urn:test", decode(t, schema)))
+	testkit.Must(t, c.AddResource("urn:test", decode(t, schema)))
 	compiled, err := c.Compile("urn:test")
-	must(t, err)
+	testkit.Must(t, err)
 	return compiled
 }
 
@@ -57,13 +56,13 @@ func schemaCases() map[string]schemaCase {
 func TestInputSchemasKeepTheirMeaning(t *testing.T) {
 	for name, c := range schemaCases() {
 		t.Run(name, func(t *testing.T) {
-			inputs := convertOne(t, toolWith(c.schema)).Inputs
+			inputs := convertOne(t, testkit.ToolWith(c.schema)).Inputs
 			p := inputs[slices.IndexFunc(inputs, func(p skill.Parameter) bool { return p.Name == "p" })]
-			wantEqual(t, "type", p.Type, c.kind)
+			testkit.WantEqual(t, "type", p.Type, c.kind)
 			before, after := compile(t, c.schema), compile(t, string(p.Schema))
 			for argument, valid := range map[string]bool{c.good: true, c.bad: false} {
-				wantEqual(t, "the source accepts "+argument, before.Validate(decode(t, `{"p":`+argument+`}`)) == nil, valid)
-				wantEqual(t, "the parameter accepts "+argument, after.Validate(decode(t, argument)) == nil, valid)
+				testkit.WantEqual(t, "the source accepts "+argument, before.Validate(decode(t, `{"p":`+argument+`}`)) == nil, valid)
+				testkit.WantEqual(t, "the parameter accepts "+argument, after.Validate(decode(t, argument)) == nil, valid)
 			}
 		})
 	}
@@ -81,17 +80,17 @@ func TestParameters(t *testing.T) {
 		`{"oneOf":[{"properties":{"a":{}},"required":["a"]},{"properties":{"b":{"const":1}}}]}`: "a string? b number?",
 	} {
 		var got []string
-		for _, p := range convertOne(t, toolWith(schema)).Inputs {
+		for _, p := range convertOne(t, testkit.ToolWith(schema)).Inputs {
 			got = append(got, p.Name+" "+p.Type+map[bool]string{false: "?"}[p.Required])
 		}
-		wantEqual(t, schema, strings.Join(got, " "), want)
+		testkit.WantEqual(t, schema, strings.Join(got, " "), want)
 	}
 }
 
 func TestWhatParametersCannotSayIsKept(t *testing.T) {
 	schema := `{"properties":{"a":{},"b":{}},"oneOf":[{"required":["a"]},{"required":["b"]}]}`
-	wantMention(t, string(convertOne(t, toolWith(schema)).JSON()), "native description")
-	wantMention(t, convertOne(t, toolWith(`"{level: 0..255}"`)).Description, "{level: 0..255}")
+	testkit.WantMention(t, string(convertOne(t, testkit.ToolWith(schema)).JSON()), "native description")
+	testkit.WantMention(t, convertOne(t, testkit.ToolWith(`"{level: 0..255}"`)).Description, "{level: 0..255}")
 }
 
 func TestExplosiveSchemasAreRefused(t *testing.T) {
@@ -109,7 +108,7 @@ func TestExplosiveSchemasAreRefused(t *testing.T) {
 		`{"properties":{"` + long + `":{"properties":` + properties(`{}`) + `}}}`,
 		strings.Repeat(`{"not":`, 100) + `{}` + strings.Repeat(`}`, 100),
 	} {
-		_, report := convertAll(t, at(testEndpoint), parse(t, toolWith(schema)))
-		wantMention(t, report.Skipped, "over the limit")
+		_, report := convertAll(t, at(testEndpoint), parse(t, testkit.ToolWith(schema)))
+		testkit.WantMention(t, report.Skipped, "over the limit")
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/skillnode/skillnode/internal/test/testkit"
 	"github.com/skillnode/skillnode/internal/upstream"
 	"github.com/skillnode/skillnode/skill"
 )
@@ -28,17 +29,17 @@ func TestConfiguredURLsAreMasked(t *testing.T) {
 	} {
 		target := upstream.Target{URL: given, Secrets: []string{"acme", "/home/me/mcp"}}
 		s := only(t, target, live(t, target, "tides", search))
-		wantEqual(t, "endpoint", s.Endpoint.URL, want)
-		wantEqual(t, want+" is restricted", s.Access == skill.Restricted, strings.Contains(want, "{"))
-		wantMention(t, s.native, `"url":"`+want+`"`)
+		testkit.WantEqual(t, "endpoint", s.Endpoint.URL, want)
+		testkit.WantEqual(t, want+" is restricted", s.Access == skill.Restricted, strings.Contains(want, "{"))
+		testkit.WantMention(t, s.native, `"url":"`+want+`"`)
 	}
 
 	named := "https://a.example.com/" + uuid + "?region=eu&space=" + uuid
 	target := upstream.Target{URL: named, Options: upstream.Options{Endpoint: named}}
-	wantEqual(t, "named endpoint", only(t, target, live(t, target, "tides", search)).Endpoint.URL, named)
+	testkit.WantEqual(t, "named endpoint", only(t, target, live(t, target, "tides", search)).Endpoint.URL, named)
 
 	target = upstream.Target{URL: testEndpoint, Secrets: []string{testEndpoint}}
-	wantEqual(t, "endpoint from a variable", only(t, target, live(t, target, "tides", search)).Endpoint.URL, testEndpoint)
+	testkit.WantEqual(t, "endpoint from a variable", only(t, target, live(t, target, "tides", search)).Endpoint.URL, testEndpoint)
 }
 
 func TestEchoedSecretsAreHidden(t *testing.T) {
@@ -61,7 +62,7 @@ func TestEchoedSecretsAreHidden(t *testing.T) {
 			parse(t, echo(`{"name":"SECRET","version":"SECRET","url":"http://10.0.0.1/SECRET","skills":[{"id":"SECRET"},{"id":"a","tags":["SECRET"]}]}`)),
 		} {
 			skills, result := convertAll(t, target, doc)
-			wantEqual(t, place+": skills and skips", []int{len(skills), len(result.Skipped)}, []int{1, 1})
+			testkit.WantEqual(t, place+": skills and skips", []int{len(skills), len(result.Skipped)}, []int{1, 1})
 			src := NewSource(target)
 			all := fmt.Sprint(string(skills[0].JSON()), skills[0].native, result.Notes, result.Skipped, src.Shown, src.Location, src.Clean(echo("no SECRET")))
 			if strings.Contains(all, secret) {
@@ -73,34 +74,34 @@ func TestEchoedSecretsAreHidden(t *testing.T) {
 
 func TestSettingThatNamesAToolHidesNothing(t *testing.T) {
 	target := upstream.Target{Command: &upstream.Command{Program: "tides", Env: map[string]string{"TOOLS": "predict_tides"}}}
-	wantEqual(t, "tags", only(t, target, live(t, target, "tides", `{"name":"predict_tides"}`)).Tags[1], "predict_tides")
+	testkit.WantEqual(t, "tags", only(t, target, live(t, target, "tides", `{"name":"predict_tides"}`)).Tags[1], "predict_tides")
 }
 
 func TestWhatWasReadWithAHeaderNeedsIt(t *testing.T) {
 	target := upstream.Target{URL: testEndpoint, Header: http.Header{"Authorization": {"Bearer " + secret}, "Accept": {"application/json"}}}
 	for native, doc := range map[string]Document{
 		`"headers":[{"name":"Authorization","isRequired":true,"isSecret":true,"value":"Bearer {token}"`: live(t, target, "tides", search),
-		`{"Authorization":{"type":"http","scheme":"bearer"}},"security":[{"Authorization":[]}]`:         parse(t, card("https://a.example.com", "")),
+		`{"Authorization":{"type":"http","scheme":"bearer"}},"security":[{"Authorization":[]}]`:         parse(t, testkit.Card("https://a.example.com", "")),
 		`"securityRequirements":[{"schemes":{"Authorization":{}}}]`:                                     parse(t, saved(t, "card-tenant.json")),
 	} {
 		s := only(t, target, doc)
-		wantEqual(t, "needs", []any{s.Access, s.Auth.Header}, []any{skill.Restricted, "Authorization"})
-		wantMention(t, s.native, native)
+		testkit.WantEqual(t, "needs", []any{s.Access, s.Auth.Header}, []any{skill.Restricted, "Authorization"})
+		testkit.WantMention(t, s.native, native)
 	}
-	wantEqual(t, "a registry's server", only(t, target, parse(t, registryEntry("1", true, plainRemote))).Access, skill.Public)
+	testkit.WantEqual(t, "a registry's server", only(t, target, parse(t, testkit.RegistryEntry("1", true, testkit.PlainRemote))).Access, skill.Public)
 }
 
 func TestCardIsCalledWhereItWasAsked(t *testing.T) {
 	for _, c := range []struct{ asked, card, want string }{
 		{"https://tides.example.com/?x=1", saved(t, "wildcard.json"), "https://tides.example.com/"},
 		{"", saved(t, "wildcard.json"), "http://localhost:8000/"},
-		{"http://[fd00::1]:81", card("[::]:50051", `,"preferredTransport":"GRPC"`), "grpc://[fd00::1]:50051"},
-		{"http://10.0.0.5:81", card("http://localhost:81/a2a", ""), "http://10.0.0.5:81/a2a"},
-		{"http://10.0.0.5:82", card("http://localhost:81/a2a", ""), "http://localhost:81/a2a"},
+		{"http://[fd00::1]:81", testkit.Card("[::]:50051", `,"preferredTransport":"GRPC"`), "grpc://[fd00::1]:50051"},
+		{"http://10.0.0.5:81", testkit.Card("http://localhost:81/a2a", ""), "http://10.0.0.5:81/a2a"},
+		{"http://10.0.0.5:82", testkit.Card("http://localhost:81/a2a", ""), "http://localhost:81/a2a"},
 	} {
 		s := only(t, upstream.Target{URL: c.asked}, parse(t, c.card))
-		wantEqual(t, "endpoint", s.Endpoint.URL, c.want)
-		wantMention(t, s.native, `"url":"`+strings.TrimPrefix(c.want, "grpc://")+`"`)
+		testkit.WantEqual(t, "endpoint", s.Endpoint.URL, c.want)
+		testkit.WantMention(t, s.native, `"url":"`+strings.TrimPrefix(c.want, "grpc://")+`"`)
 	}
 }
 
@@ -113,15 +114,15 @@ func TestEndpointOverridesEveryKind(t *testing.T) {
 	}{
 		{url, live(t, url, "tides", search)},
 		{command, live(t, command, "tides", search)},
-		{url, parse(t, card(inner, `,"additionalInterfaces":[{"url":"`+inner+`/rest","transport":"HTTP+JSON"}]`))},
-		{url, parse(t, registryEntry("1", true, `{"type":"sse","url":"`+inner+`"}`))},
+		{url, parse(t, testkit.Card(inner, `,"additionalInterfaces":[{"url":"`+inner+`/rest","transport":"HTTP+JSON"}]`))},
+		{url, parse(t, testkit.RegistryEntry("1", true, `{"type":"sse","url":"`+inner+`"}`))},
 		{url, parse(t, `{"name":"a/b","packages":[{"registryType":"npm","identifier":"inner"}]}`)},
 	} {
 		c.target.Endpoint = testEndpoint
 		s := only(t, c.target, c.doc)
-		wantEqual(t, "endpoint", s.Endpoint.URL, testEndpoint)
-		wantMention(t, s.native, `"url":"`+testEndpoint+`"`)
-		wantEqual(t, s.native+" has another address", strings.Contains(s.native, "inner"), false)
+		testkit.WantEqual(t, "endpoint", s.Endpoint.URL, testEndpoint)
+		testkit.WantMention(t, s.native, `"url":"`+testEndpoint+`"`)
+		testkit.WantEqual(t, s.native+" has another address", strings.Contains(s.native, "inner"), false)
 	}
 }
 
@@ -138,16 +139,16 @@ func TestIDsOfLocalServers(t *testing.T) {
 		"http://localhost:1": "acme.tide-tables", "http://10.0.0.5": "acme.tide-tables", "http://tides:80": "acme.tide-tables",
 		"http://a.cluster.local": "acme.tide-tables", testEndpoint: "com.example.mcp",
 	} {
-		wantEqual(t, url, ids(url, "acme/Tide Tables", search), []string{want + ".search-v1 search"})
+		testkit.WantEqual(t, url, ids(url, "acme/Tide Tables", search), []string{want + ".search-v1 search"})
 	}
-	wantEqual(t, "replicas", ids("http://10.0.0.5", "tides", `{"name":"a_b"}`, `{"name":"a-b"}`), ids("http://[::1]:2", "tides", `{"name":"a-b"}`, `{"name":"a_b"}`))
-	wantEqual(t, "a tool in another script, beside a sibling", slices.Contains(ids("http://[::1]", "s", `{"name":"天气"}`, `{"name":"时间"}`), ids("http://[::1]", "s", `{"name":"时间"}`)[0]), true)
-	wantEqual(t, "names in another script agree", ids("http://[::1]", "時間", search)[0] == ids("http://[::1]", "天気", search)[0], false)
+	testkit.WantEqual(t, "replicas", ids("http://10.0.0.5", "tides", `{"name":"a_b"}`, `{"name":"a-b"}`), ids("http://[::1]:2", "tides", `{"name":"a-b"}`, `{"name":"a_b"}`))
+	testkit.WantEqual(t, "a tool in another script, beside a sibling", slices.Contains(ids("http://[::1]", "s", `{"name":"天气"}`, `{"name":"时间"}`), ids("http://[::1]", "s", `{"name":"时间"}`)[0]), true)
+	testkit.WantEqual(t, "names in another script agree", ids("http://[::1]", "時間", search)[0] == ids("http://[::1]", "天気", search)[0], false)
 }
 
 func TestOnlyEnabledToolsAreConverted(t *testing.T) {
 	target := upstream.Target{URL: testEndpoint, EnabledTools: []string{"a", "b"}, DisabledTools: []string{"b"}}
-	wantEqual(t, "name", only(t, target, live(t, target, "tides", `{"name":"a"}`, `{"name":"b"}`, `{"name":"c"}`)).Name, "a")
+	testkit.WantEqual(t, "name", only(t, target, live(t, target, "tides", `{"name":"a"}`, `{"name":"b"}`, `{"name":"c"}`)).Name, "a")
 }
 
 func TestABridgeInAClientConfigurationIsPassedOver(t *testing.T) {

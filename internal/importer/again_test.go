@@ -12,6 +12,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/skillnode/skillnode/internal/convert"
+	"github.com/skillnode/skillnode/internal/test/testkit"
 	"github.com/skillnode/skillnode/skill"
 )
 
@@ -24,19 +25,19 @@ func changing(t *testing.T, first string) (string, *atomic.Value) {
 
 func TestOtherOptionsReplaceTheOldFiles(t *testing.T) {
 	const list = `{"url":"https://mcp.example.com","tools":` + oneTool + `}`
-	for _, document := range []string{list, card("https://a.example.com", ""), registryEntry("1.0.0", true, plainRemote)} {
+	for _, document := range []string{list, testkit.Card("https://a.example.com", ""), testkit.RegistryEntry("1.0.0", true, testkit.PlainRemote)} {
 		url, _ := changing(t, document)
 		for _, source := range []string{url, save(t, t.TempDir(), "source.json", document)} {
 			opts := Options{Out: t.TempDir()}
 			mustRun(t, opts, source)
 			opts.Prefix, opts.Access = "org.example", skill.Private
-			wantEqual(t, "counts with a prefix", mustRun(t, opts, source).Counts, Counts{Written: 1, Replaced: 1})
+			testkit.WantEqual(t, "counts with a prefix", mustRun(t, opts, source).Counts, Counts{Written: 1, Replaced: 1})
 			opts.Access = ""
 			for _, opts.Endpoint = range []string{"https://typo.example.com", "https://right.example.com"} {
-				wantEqual(t, "counts with an endpoint", mustRun(t, opts, source).Counts, Counts{Written: 1})
+				testkit.WantEqual(t, "counts with an endpoint", mustRun(t, opts, source).Counts, Counts{Written: 1})
 			}
 			d := published(t, opts.Out)[0]
-			wantEqual(t, "what is left", []any{len(files(t, opts.Out)), d.Access, d.Endpoint.URL}, []any{3, skill.Private, opts.Endpoint})
+			testkit.WantEqual(t, "what is left", []any{len(files(t, opts.Out)), d.Access, d.Endpoint.URL}, []any{3, skill.Private, opts.Endpoint})
 		}
 	}
 }
@@ -45,25 +46,25 @@ func TestOneFileForTwoDeployments(t *testing.T) {
 	source, opts := save(t, t.TempDir(), "tools.json", oneTool), Options{Out: t.TempDir()}
 	for _, name := range []string{"staging", "live"} {
 		opts.Prefix, opts.Endpoint = name, "https://"+name+".example.com"
-		wantEqual(t, "counts", mustRun(t, opts, source).Counts, Counts{Written: 1})
+		testkit.WantEqual(t, "counts", mustRun(t, opts, source).Counts, Counts{Written: 1})
 	}
 }
 
 func TestOnlyTheUserWidensAccess(t *testing.T) {
-	url, document := changing(t, card("https://a.example.com", `,"authentication":{"schemes":["bearer"]}`))
+	url, document := changing(t, testkit.Card("https://a.example.com", `,"authentication":{"schemes":["bearer"]}`))
 	opts := Options{Out: t.TempDir()}
 	mustRun(t, opts, url)
-	document.Store(card("https://a.example.com", ""))
+	document.Store(testkit.Card("https://a.example.com", ""))
 	mustRun(t, opts, url)
-	wantEqual(t, "access", published(t, opts.Out)[0].Access, skill.Restricted)
+	testkit.WantEqual(t, "access", published(t, opts.Out)[0].Access, skill.Restricted)
 	opts.Access = skill.Public
 	mustRun(t, opts, url)
-	wantEqual(t, "access", published(t, opts.Out)[0].Access, skill.Public)
+	testkit.WantEqual(t, "access", published(t, opts.Out)[0].Access, skill.Public)
 }
 
 func TestServersThatARegistryDeletedAreStale(t *testing.T) {
 	entry := func(name, status string) string {
-		return fmt.Sprintf(`{"name":"com.example/%s","status":%q,"remotes":[%s]}`, name, status, plainRemote)
+		return fmt.Sprintf(`{"name":"com.example/%s","status":%q,"remotes":[%s]}`, name, status, testkit.PlainRemote)
 	}
 	page := func(more string, entries ...string) string {
 		return `{"servers":[` + strings.Join(entries, ",") + `]` + more + `}`
@@ -74,13 +75,13 @@ func TestServersThatARegistryDeletedAreStale(t *testing.T) {
 	save(t, opts.Out, names[0], files(t, opts.Out)[names[0]]+" ")
 
 	document.Store(page(`,"metadata":{"nextCursor":"same"}`, entry("stays", "")))
-	wantEqual(t, "stale after a part", mustRun(t, opts, url).Stale, nil)
+	testkit.WantEqual(t, "stale after a part", mustRun(t, opts, url).Stale, nil)
 	document.Store(page("", entry("marked", "deleted"), entry("stays", "")))
-	wantEqual(t, "stale", mustRun(t, opts, url).Stale, names[:3])
+	testkit.WantEqual(t, "stale", mustRun(t, opts, url).Stale, names[:3])
 	opts.Prune = true
 	report := mustRun(t, opts, url)
-	wantEqual(t, "stale and pruned", [][]string{report.Stale, report.Pruned}, [][]string{names[:1], names[1:3]})
-	wantEqual(t, "files, with the record", len(files(t, opts.Out)), 5)
+	testkit.WantEqual(t, "stale and pruned", [][]string{report.Stale, report.Pruned}, [][]string{names[:1], names[1:3]})
+	testkit.WantEqual(t, "files, with the record", len(files(t, opts.Out)), 5)
 }
 
 func TestEditedNativeDescriptionIsKept(t *testing.T) {
@@ -88,13 +89,13 @@ func TestEditedNativeDescriptionIsKept(t *testing.T) {
 	mustRun(t, opts, save(t, dir, "tools.json", twoTools))
 	native := skill.NativePath(timeFile)
 	mine := strings.Replace(files(t, opts.Out)[native], "Old.", "Mine.", 1)
-	wantMention(t, mine, "Mine.", `"name": "get_time"`)
+	testkit.WantMention(t, mine, "Mine.", `"name": "get_time"`)
 	save(t, opts.Out, native, mine)
-	must(t, os.Remove(filepath.Join(opts.Out, skill.NativePath(alarmFile))))
+	testkit.Must(t, os.Remove(filepath.Join(opts.Out, skill.NativePath(alarmFile))))
 
 	report := mustRun(t, opts, save(t, dir, "tools.json", strings.Replace(twoTools, "Old.", "New.", 1)))
-	wantEqual(t, "kept and written", [][]string{report.Kept, report.Written}, [][]string{{native}, {alarmFile}})
-	wantEqual(t, "the edit", files(t, opts.Out)[native], mine)
+	testkit.WantEqual(t, "kept and written", [][]string{report.Kept, report.Written}, [][]string{{native}, {alarmFile}})
+	testkit.WantEqual(t, "the edit", files(t, opts.Out)[native], mine)
 }
 
 func TestClientConfiguration(t *testing.T) {
@@ -112,19 +113,19 @@ func TestClientConfiguration(t *testing.T) {
 
 	opts.Header = http.Header{"X-Pin": {secret}}
 	report := mustRun(t, opts, path)
-	wantEqual(t, "counts", report.Counts, Counts{Written: 5, Skipped: 1})
-	wantMention(t, report.Skipped, "local", "--run")
+	testkit.WantEqual(t, "counts", report.Counts, Counts{Written: 5, Skipped: 1})
+	testkit.WantMention(t, report.Skipped, "local", "--run")
 	wantNoLeak(t, opts.Out, report, nil)
-	wantMention(t, string(published(t, opts.Out)[0].JSON()), `"id":"clock.tool-0-v2"`, "X-Pin")
+	testkit.WantMention(t, string(published(t, opts.Out)[0].JSON()), `"id":"clock.tool-0-v2"`, "X-Pin")
 
 	opts.Header, opts.Run = nil, true
 	report, err := Run(t.Context(), []string{path}, opts)
-	wantEqual(t, "counts when nothing can be read", report.Counts, Counts{Failed: 2})
+	testkit.WantEqual(t, "counts when nothing can be read", report.Counts, Counts{Failed: 2})
 	wantNoLeak(t, opts.Out, report, err)
 
 	opts.Run = false
 	report = mustRun(t, opts, save(t, dir, "mcp.json", `{"mcpServers":{`+command+`}}`))
-	wantEqual(t, "counts without the server", report.Counts, Counts{Pruned: 5, Skipped: 1})
+	testkit.WantEqual(t, "counts without the server", report.Counts, Counts{Pruned: 5, Skipped: 1})
 }
 
 func TestSummaryGroupsRepeatedReasons(t *testing.T) {
@@ -133,5 +134,5 @@ func TestSummaryGroupsRepeatedReasons(t *testing.T) {
 		remarks = append(remarks, convert.Remark{Source: "s", Item: item, Reason: "why"})
 	}
 	remarks[1].Reason = "other"
-	wantEqual(t, "lines", Summary(remarks), []string{"s: a, c, d and 1 more: why", "s: b: other"})
+	testkit.WantEqual(t, "lines", Summary(remarks), []string{"s: a, c, d and 1 more: why", "s: b: other"})
 }

@@ -20,7 +20,7 @@ import (
 func realFiles(t *testing.T, folder string) []string {
 	t.Helper()
 	paths, err := filepath.Glob(filepath.Join(testkit.Shared(t, folder), "*.json"))
-	must(t, err)
+	testkit.Must(t, err)
 	return paths
 }
 
@@ -42,56 +42,56 @@ func TestRealFiles(t *testing.T) {
 				opts.Endpoint = ""
 			}
 			report := mustRun(t, opts, sources...)
-			wantEqual(t, "counts", report.Counts, Counts{Written: c.skills, Skipped: c.skipped})
+			testkit.WantEqual(t, "counts", report.Counts, Counts{Written: c.skills, Skipped: c.skipped})
 			for _, skipped := range report.Skipped {
-				wantMention(t, skipped.Reason, "neither a remote")
+				testkit.WantMention(t, skipped.Reason, "neither a remote")
 			}
 
 			var text strings.Builder
 			for _, source := range sources {
 				content, err := os.ReadFile(source)
-				must(t, err)
+				testkit.Must(t, err)
 				text.Write(content)
 			}
 			all, lowered := published(t, opts.Out), strings.ToLower(text.String()+testEndpoint+`"`)
-			wantEqual(t, "published", len(all), c.skills)
+			testkit.WantEqual(t, "published", len(all), c.skills)
 			for _, d := range all {
-				wantEqual(t, "type", d.CapabilityType, c.kind)
-				wantEqual(t, d.ID+" is restricted", d.Access == skill.Restricted, d.Auth.Type != "none")
-				wantEqual(t, d.ID+" is a reverse domain", reverseDomainID.MatchString(d.ID), true)
-				wantEqual(t, d.Endpoint.URL+" is in the source", strings.Contains(lowered, strings.ToLower(d.Endpoint.URL)+`"`), !strings.HasPrefix(d.Endpoint.URL, "pkg:"))
+				testkit.WantEqual(t, "type", d.CapabilityType, c.kind)
+				testkit.WantEqual(t, d.ID+" is restricted", d.Access == skill.Restricted, d.Auth.Type != "none")
+				testkit.WantEqual(t, d.ID+" is a reverse domain", reverseDomainID.MatchString(d.ID), true)
+				testkit.WantEqual(t, d.Endpoint.URL+" is in the source", strings.Contains(lowered, strings.ToLower(d.Endpoint.URL)+`"`), !strings.HasPrefix(d.Endpoint.URL, "pkg:"))
 				_, err := d.InSignedEdition()
-				must(t, err)
+				testkit.Must(t, err)
 				for _, input := range d.Inputs {
 					if strings.Contains(string(input.Schema), `"$ref"`) {
 						schema, err := jsonschema.UnmarshalJSON(bytes.NewReader(input.Schema))
-						must(t, err)
+						testkit.Must(t, err)
 						compiler := jsonschema.NewCompiler()
-						must(t, compiler.AddResource("urn:test", schema))
+						testkit.Must(t, compiler.AddResource("urn:test", schema))
 						_, err = compiler.Compile("urn:test")
-						must(t, err)
+						testkit.Must(t, err)
 					}
 				}
 			}
 
 			contents, err := folder.Read(opts.Out)
-			must(t, err)
+			testkit.Must(t, err)
 			for _, s := range contents.Skills {
-				wantEqual(t, s.ID+" has a native description", s.Native != nil, true)
+				testkit.WantEqual(t, s.ID+" has a native description", s.Native != nil, true)
 			}
 
 			before := files(t, opts.Out)
-			wantEqual(t, "counts again", mustRun(t, opts, sources...).Counts, Counts{Unchanged: c.skills, Skipped: c.skipped})
-			wantEqual(t, "files again", files(t, opts.Out), before)
+			testkit.WantEqual(t, "counts again", mustRun(t, opts, sources...).Counts, Counts{Unchanged: c.skills, Skipped: c.skipped})
+			testkit.WantEqual(t, "files again", files(t, opts.Out), before)
 
 			opts.Out = t.TempDir()
 			for _, source := range slices.Backward(sources) {
 				mustRun(t, opts, source)
 			}
-			wantEqual(t, "published from separate runs", len(published(t, opts.Out)), c.skills)
+			testkit.WantEqual(t, "published from separate runs", len(published(t, opts.Out)), c.skills)
 			before = files(t, opts.Out)
-			wantEqual(t, "counts after separate runs", mustRun(t, opts, sources...).Counts, Counts{Unchanged: c.skills, Skipped: c.skipped})
-			wantEqual(t, "files after separate runs", files(t, opts.Out), before)
+			testkit.WantEqual(t, "counts after separate runs", mustRun(t, opts, sources...).Counts, Counts{Unchanged: c.skills, Skipped: c.skipped})
+			testkit.WantEqual(t, "files after separate runs", files(t, opts.Out), before)
 		})
 	}
 }
@@ -102,8 +102,8 @@ func TestRealFilesUnderOnePrefix(t *testing.T) {
 		mustRun(t, opts, realFiles(t, folder)...)
 	}
 	all := published(t, opts.Out)
-	wantEqual(t, "published", len(all), 373+71+964)
+	testkit.WantEqual(t, "published", len(all), 373+71+964)
 	for _, d := range all {
-		wantEqual(t, d.ID+" has the prefix", strings.HasPrefix(d.ID, "com.example."), true)
+		testkit.WantEqual(t, d.ID+" has the prefix", strings.HasPrefix(d.ID, "com.example."), true)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/skillnode/skillnode/internal/test/testkit"
 	"github.com/skillnode/skillnode/internal/upstream"
 )
 
@@ -29,11 +30,11 @@ func TestUnknownFormatsNameTheKnownOnes(t *testing.T) {
 	} {
 		out := filepath.Join(t.TempDir(), "out")
 		report, err := Run(t.Context(), []string{save(t, t.TempDir(), "odd.json", document)}, Options{Out: out})
-		wantMention(t, err, "odd.json", cause)
+		testkit.WantMention(t, err, "odd.json", cause)
 		if cause == "unknown" {
-			wantMention(t, err, "MCP tool list", "server.json", "A2A agent card")
+			testkit.WantMention(t, err, "MCP tool list", "server.json", "A2A agent card")
 		}
-		wantEqual(t, "counts", report.Counts, Counts{Failed: 1})
+		testkit.WantEqual(t, "counts", report.Counts, Counts{Failed: 1})
 		if _, err := os.Stat(out); err == nil {
 			t.Error("the folder was made for nothing")
 		}
@@ -49,11 +50,11 @@ func TestOneBadThingStopsNothingElse(t *testing.T) {
 		save(t, dir, "card.json", `{"url":"https://a.example.com","skills":[null,{"id":"ok","description":"`+strings.Repeat("é", 40_000)+`"},
 			{"id":"huge\u001b[2J","parameters":{"properties":{"a":{"description":"`+strings.Repeat("x", 2<<20)+`"}}}}]}`),
 	}, Options{Out: t.TempDir(), Progress: func(done, total int) { steps = append(steps, [2]int{done, total}) }})
-	wantMention(t, err, "absent.json", "add --endpoint")
-	wantEqual(t, "counts", report.Counts, Counts{Written: 1, Skipped: 2, Failed: 2})
-	wantMention(t, report.Skipped, "neither id nor name", `huge\x1b[2J`, "1 MiB")
-	wantMention(t, report.Notes, "cut to 24 KiB")
-	wantEqual(t, "progress", steps, [][2]int{{1, 3}, {2, 3}, {3, 3}, {4, 4}})
+	testkit.WantMention(t, err, "absent.json", "add --endpoint")
+	testkit.WantEqual(t, "counts", report.Counts, Counts{Written: 1, Skipped: 2, Failed: 2})
+	testkit.WantMention(t, report.Skipped, "neither id nor name", `huge\x1b[2J`, "1 MiB")
+	testkit.WantMention(t, report.Notes, "cut to 24 KiB")
+	testkit.WantEqual(t, "progress", steps, [][2]int{{1, 3}, {2, 3}, {3, 3}, {4, 4}})
 }
 
 func TestBadOptions(t *testing.T) {
@@ -66,7 +67,7 @@ func TestBadOptions(t *testing.T) {
 		"--type":     {Out: out, Loader: with(upstream.Options{Type: "tool"})},
 	} {
 		_, err := Run(t.Context(), nil, opts)
-		wantEqual(t, flag+" is wrong usage", errors.Is(err, ErrUsage), true)
-		wantMention(t, err, flag)
+		testkit.WantEqual(t, flag+" is wrong usage", errors.Is(err, ErrUsage), true)
+		testkit.WantMention(t, err, flag)
 	}
 }

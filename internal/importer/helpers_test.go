@@ -5,7 +5,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -13,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/skillnode/skillnode/internal/source/folder"
+	"github.com/skillnode/skillnode/internal/test/testkit"
 	"github.com/skillnode/skillnode/internal/upstream"
 	"github.com/skillnode/skillnode/internal/upstream/config"
 	"github.com/skillnode/skillnode/skill"
@@ -20,42 +20,19 @@ import (
 
 const testEndpoint = "https://mcp.example.com/mcp"
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func wantEqual[T any](t testing.TB, what string, got, want T) {
-	t.Helper()
-	if !reflect.DeepEqual(got, want) {
-		t.Fatalf("%s:\n got %.1500s\nwant %.1500s", what, fmt.Sprintf("%+v", got), fmt.Sprintf("%+v", want))
-	}
-}
-
-func wantMention(t testing.TB, got any, words ...string) {
-	t.Helper()
-	for _, word := range words {
-		if text := fmt.Sprint(got); !strings.Contains(text, word) {
-			t.Fatalf("%.1500q does not mention %q", text, word)
-		}
-	}
-}
-
 // save writes a file, making its folder, and returns its path.
 func save(t testing.TB, dir, name, content string) string {
 	t.Helper()
 	path := filepath.Join(dir, name)
-	must(t, os.MkdirAll(filepath.Dir(path), 0o755))
-	must(t, os.WriteFile(path, []byte(content), 0o644))
+	testkit.Must(t, os.MkdirAll(filepath.Dir(path), 0o755))
+	testkit.Must(t, os.WriteFile(path, []byte(content), 0o644))
 	return path
 }
 
 func mustRun(t testing.TB, opts Options, sources ...string) Report {
 	t.Helper()
 	report, err := Run(t.Context(), sources, opts)
-	must(t, err)
+	testkit.Must(t, err)
 	return report
 }
 
@@ -63,7 +40,7 @@ func mustRun(t testing.TB, opts Options, sources ...string) Report {
 func files(t testing.TB, dir string) map[string]string {
 	t.Helper()
 	all := map[string]string{}
-	must(t, fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
+	testkit.Must(t, fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || !entry.Type().IsRegular() {
 			return err
 		}
@@ -78,14 +55,14 @@ func files(t testing.TB, dir string) map[string]string {
 func published(t testing.TB, dir string) []*skill.Descriptor {
 	t.Helper()
 	contents, err := folder.Read(dir)
-	must(t, err)
+	testkit.Must(t, err)
 	if len(contents.Problems) > 0 {
 		t.Fatalf("the folder has problems: %v", contents.Problems)
 	}
 	var all []*skill.Descriptor
 	for _, s := range contents.Skills {
 		d, err := skill.ParseDescriptor(s.Descriptor)
-		must(t, err)
+		testkit.Must(t, err)
 		all = append(all, d)
 	}
 	slices.SortFunc(all, func(a, b *skill.Descriptor) int { return strings.Compare(a.ID, b.ID) })
@@ -96,21 +73,11 @@ func published(t testing.TB, dir string) []*skill.Descriptor {
 func wantNoLeak(t testing.TB, out string, report Report, runErr error) {
 	t.Helper()
 	said, err := json.Marshal(report)
-	must(t, err)
+	testkit.Must(t, err)
 	if all := fmt.Sprint(files(t, out), string(said), runErr); strings.Contains(strings.ToLower(all), strings.ToLower(secret)) {
 		t.Fatalf("%q leaked:\n%s", secret, all)
 	}
 }
-
-func card(url, more string) string {
-	return fmt.Sprintf(`{"name":"Agent","url":%q,"version":"1.0.0","skills":[{"id":"plan","name":"Plan"}]%s}`, url, more)
-}
-
-func registryEntry(version string, latest bool, remotes string) string {
-	return fmt.Sprintf(`{"server":{"name":"com.example/maps","version":%q,"remotes":[%s]},"_meta":{%q:{"isLatest":%t}}}`, version, remotes, "io.modelcontextprotocol.registry/official", latest)
-}
-
-const plainRemote = `{"type":"streamable-http","url":"https://maps.example.com/mcp"}`
 
 func quote(text string) string {
 	quoted, _ := json.Marshal(text)
@@ -118,5 +85,3 @@ func quote(text string) string {
 }
 
 func with(options upstream.Options) config.Loader { return config.Loader{Options: options} }
-
-func toolWith(schema string) string { return `[{"name":"tool","inputSchema":` + schema + `}]` }

@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/skillnode/skillnode/internal/test/testkit"
 	"github.com/skillnode/skillnode/skill"
 )
 
@@ -67,15 +68,15 @@ func TestLiveServer(t *testing.T) {
 
 			opts := Options{Out: t.TempDir()}
 			report := mustRun(t, opts, as(secret))
-			wantEqual(t, "counts", report.Counts, Counts{Written: 5})
+			testkit.WantEqual(t, "counts", report.Counts, Counts{Written: 5})
 			wantNoLeak(t, opts.Out, report, nil)
 			d := published(t, opts.Out)[4]
-			wantEqual(t, "descriptor", []any{d.Endpoint.URL, d.Version, d.Provider.Name, d.Access, d.Tags, len(d.Inputs)},
+			testkit.WantEqual(t, "descriptor", []any{d.Endpoint.URL, d.Version, d.Provider.Name, d.Access, d.Tags, len(d.Inputs)},
 				[]any{url, "2.1.0", "clock", skill.Restricted, []string{"mcp", "tool_4", "transport:" + transport}, 2})
-			wantEqual(t, "counts again", mustRun(t, opts, as(secret)).Counts, Counts{Unchanged: 5})
+			testkit.WantEqual(t, "counts again", mustRun(t, opts, as(secret)).Counts, Counts{Unchanged: 5})
 
 			report, err := Run(t.Context(), []string{as("not-"+secret) + "?pin=" + secret + secret}, opts)
-			wantMention(t, err, url, "401", "credentials")
+			testkit.WantMention(t, err, url, "401", "credentials")
 			wantNoLeak(t, opts.Out, report, err)
 		})
 	}
@@ -83,42 +84,42 @@ func TestLiveServer(t *testing.T) {
 
 func TestLiveServerThatMisbehaves(t *testing.T) {
 	url := serve(t, mcp.NewStreamableHTTPHandler(pagedServer(func(page *mcp.ListToolsResult) { page.Tools = append(page.Tools, nil) }), nil))
-	wantEqual(t, "counts", mustRun(t, Options{Out: t.TempDir()}, url).Counts, Counts{Written: 5, Skipped: 3})
+	testkit.WantEqual(t, "counts", mustRun(t, Options{Out: t.TempDir()}, url).Counts, Counts{Written: 5, Skipped: 3})
 
 	badHeader := &mcp.Tool{Name: "bad_header", InputSchema: jsontext.Value(`{"type":"object","x-mcp-header":"Root"}`)}
 	url = serve(t, mcp.NewStreamableHTTPHandler(pagedServer(func(page *mcp.ListToolsResult) {
 		page.Tools, page.NextCursor = append(page.Tools, badHeader), ""
 	}), nil))
 	report := mustRun(t, Options{Out: t.TempDir()}, url)
-	wantEqual(t, "counts", report.Counts, Counts{Written: 2, Skipped: 1})
-	wantMention(t, report.Skipped, "bad_header", "x-mcp-header")
+	testkit.WantEqual(t, "counts", report.Counts, Counts{Written: 2, Skipped: 1})
+	testkit.WantMention(t, report.Skipped, "bad_header", "x-mcp-header")
 
 	var first atomic.Value
 	url = serve(t, mcp.NewStreamableHTTPHandler(pagedServer(func(page *mcp.ListToolsResult) {
 		first.CompareAndSwap(nil, page.NextCursor)
 		page.NextCursor = first.Load().(string)
 	}), nil))
-	wantMention(t, mustRun(t, Options{Out: t.TempDir()}, url).Notes, "pages repeat")
+	testkit.WantMention(t, mustRun(t, Options{Out: t.TempDir()}, url).Notes, "pages repeat")
 }
 
 func TestDocumentsAtURLs(t *testing.T) {
 	url := serveDocuments(t, map[string]string{
 		"/":                               "<html>",
-		"/.well-known/agent-card.json":    card("https://a.example.com/a2a", ""),
-		"/old/.well-known/agent.json":     card("https://old.example.com", ""),
-		"/servers?limit=1&version=latest": `{"servers":[` + registryEntry("1.0.0", false, plainRemote) + `],"metadata":{"nextCursor":"a/b"}}`,
-		"/servers?cursor=a%2Fb&limit=1&version=latest": `{"servers":[` + registryEntry("2.0.0", true, plainRemote) + `],"metadata":{}}`,
+		"/.well-known/agent-card.json":    testkit.Card("https://a.example.com/a2a", ""),
+		"/old/.well-known/agent.json":     testkit.Card("https://old.example.com", ""),
+		"/servers?limit=1&version=latest": `{"servers":[` + testkit.RegistryEntry("1.0.0", false, testkit.PlainRemote) + `],"metadata":{"nextCursor":"a/b"}}`,
+		"/servers?cursor=a%2Fb&limit=1&version=latest": `{"servers":[` + testkit.RegistryEntry("2.0.0", true, testkit.PlainRemote) + `],"metadata":{}}`,
 	})
 	for path, id := range map[string]string{
 		"": "com.example.a.plan", "/a2a": "com.example.a.plan", "/.well-known/agent-card.json": "com.example.a.plan",
 		"/old/": "com.example.old.plan", "/servers?limit=1": "com.example.maps-v2",
 	} {
 		report := mustRun(t, Options{Out: t.TempDir()}, url+path)
-		wantEqual(t, path, report.Counts, Counts{Written: 1})
-		wantMention(t, report.Written, id)
+		testkit.WantEqual(t, path, report.Counts, Counts{Written: 1})
+		testkit.WantMention(t, report.Written, id)
 	}
 	_, err := Run(t.Context(), []string{url + "/typo.json"}, Options{Out: t.TempDir()})
-	wantMention(t, err, "404", "A2A agent card")
+	testkit.WantMention(t, err, "404", "A2A agent card")
 }
 
 func TestCredentialsStayOutOfRedirectsAndFailures(t *testing.T) {
@@ -126,14 +127,14 @@ func TestCredentialsStayOutOfRedirectsAndFailures(t *testing.T) {
 		if strings.Contains(fmt.Sprint(r.Header, r.URL), secret) {
 			t.Errorf("the secret was passed on: %v", r.Header)
 		}
-		fmt.Fprint(w, card("https://a.example.com", ""))
+		fmt.Fprint(w, testkit.Card("https://a.example.com", ""))
 	}))
 	out := t.TempDir()
 	wantNoLeak(t, out, mustRun(t, Options{Out: out}, serve(t, http.RedirectHandler(elsewhere, http.StatusFound))+"/?key="+secret), nil)
 
 	hangsUp := serve(t, http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
 	report, err := Run(t.Context(), []string{hangsUp + "/?unguessable=" + secret}, Options{Out: out})
-	wantMention(t, err, hangsUp)
+	testkit.WantMention(t, err, hangsUp)
 	wantNoLeak(t, out, report, err)
 }
 
@@ -144,5 +145,5 @@ func TestOversizedAnswerIsRefused(t *testing.T) {
 		}
 	}))
 	_, err := Run(t.Context(), []string{url}, Options{Out: t.TempDir()})
-	wantMention(t, err, "64 MiB")
+	testkit.WantMention(t, err, "64 MiB")
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/skillnode/skillnode/internal/test/testkit"
 	"github.com/skillnode/skillnode/internal/upstream"
 	"github.com/skillnode/skillnode/skill"
 )
@@ -25,26 +26,26 @@ func TestSourceUnderAnotherNameKeepsItsIDs(t *testing.T) {
 	for _, removeOld := range []bool{true, false} {
 		dir, opts := t.TempDir(), underPrefix(t)
 		old := save(t, dir, "tools.json", twoTools)
-		wantEqual(t, "written", mustRun(t, opts, old).Written, []string{timeFile, alarmFile})
+		testkit.WantEqual(t, "written", mustRun(t, opts, old).Written, []string{timeFile, alarmFile})
 		if removeOld {
-			must(t, os.Remove(old))
+			testkit.Must(t, os.Remove(old))
 		}
-		wantEqual(t, "counts of a copy", mustRun(t, opts, save(t, dir, "copy.json", twoTools)).Counts, Counts{Unchanged: 2})
+		testkit.WantEqual(t, "counts of a copy", mustRun(t, opts, save(t, dir, "copy.json", twoTools)).Counts, Counts{Unchanged: 2})
 		report := mustRun(t, opts, save(t, dir, "tools (1).json", strings.Replace(twoTools, "Old", "New", 1)))
-		wantEqual(t, "written", report.Written, []string{timeFile})
-		wantEqual(t, "published", len(published(t, opts.Out)), 2)
+		testkit.WantEqual(t, "written", report.Written, []string{timeFile})
+		testkit.WantEqual(t, "published", len(published(t, opts.Out)), 2)
 	}
 }
 
 func TestCardUnderAnotherNameKeepsItsIDs(t *testing.T) {
 	dir, opts := t.TempDir(), Options{Out: t.TempDir()}
-	text := card("https://a.example.com", "")
+	text := testkit.Card("https://a.example.com", "")
 	mustRun(t, opts, save(t, dir, "card.json", text))
 	copied := save(t, dir, "copy.json", text)
-	wantEqual(t, "counts", mustRun(t, opts, copied).Counts, Counts{Unchanged: 1})
-	must(t, os.Remove(copied))
+	testkit.WantEqual(t, "counts", mustRun(t, opts, copied).Counts, Counts{Unchanged: 1})
+	testkit.Must(t, os.Remove(copied))
 	report := mustRun(t, opts, save(t, dir, "next.json", strings.Replace(text, "1.0.0", "2.0.0", 1)))
-	wantEqual(t, "files", [][]string{report.Written, report.Replaced}, [][]string{{"com.example.a.plan-v2.json"}, {"com.example.a.plan-v1.json"}})
+	testkit.WantEqual(t, "files", [][]string{report.Written, report.Replaced}, [][]string{{"com.example.a.plan-v2.json"}, {"com.example.a.plan-v1.json"}})
 }
 
 func TestOnlyACollisionAddsAMark(t *testing.T) {
@@ -54,18 +55,18 @@ func TestOnlyACollisionAddsAMark(t *testing.T) {
 		first := save(t, dir, "tools.json", twoTools)
 		mustRun(t, opts, first)
 		before := files(t, opts.Out)[timeFile]
-		must(t, os.Remove(first))
+		testkit.Must(t, os.Remove(first))
 
 		opts.Endpoint = "https://other.example.com/mcp"
 		second := save(t, dir, name, `[{"name":"get_time"}]`)
 		marked = append(marked, mustRun(t, opts, second).Written...)
-		wantEqual(t, "the first server's tool", files(t, opts.Out)[timeFile], before)
+		testkit.WantEqual(t, "the first server's tool", files(t, opts.Out)[timeFile], before)
 
-		must(t, os.Remove(filepath.Join(opts.Out, timeFile)))
-		wantEqual(t, "counts with the plain id unused", mustRun(t, opts, second).Counts, Counts{Unchanged: 1})
+		testkit.Must(t, os.Remove(filepath.Join(opts.Out, timeFile)))
+		testkit.WantEqual(t, "counts with the plain id unused", mustRun(t, opts, second).Counts, Counts{Unchanged: 1})
 	}
-	wantEqual(t, "marked", marked, []string{marked[0], marked[0]})
-	wantEqual(t, "without its mark", regexp.MustCompile(`-[0-9a-f]{6}(-v1)$`).ReplaceAllString(strings.TrimSuffix(marked[0], ".json"), "$1")+".json", timeFile)
+	testkit.WantEqual(t, "marked", marked, []string{marked[0], marked[0]})
+	testkit.WantEqual(t, "without its mark", regexp.MustCompile(`-[0-9a-f]{6}(-v1)$`).ReplaceAllString(strings.TrimSuffix(marked[0], ".json"), "$1")+".json", timeFile)
 }
 
 func TestPrivateSourceUnderAnotherNameStaysPrivate(t *testing.T) {
@@ -75,7 +76,7 @@ func TestPrivateSourceUnderAnotherNameStaysPrivate(t *testing.T) {
 	opts.Access = ""
 	mustRun(t, opts, save(t, dir, "new.json", `[{"name":"get_time","description":"New."},{"name":"added"}]`))
 	for _, d := range published(t, opts.Out) {
-		wantEqual(t, d.ID, d.Access, skill.Private)
+		testkit.WantEqual(t, d.ID, d.Access, skill.Private)
 	}
 }
 
@@ -86,6 +87,6 @@ func TestNoCopyUndoesTheUsersFile(t *testing.T) {
 	save(t, opts.Out, timeFile, mine)
 	save(t, opts.Out, "by-hand.json", strings.Replace(mine, "get-time", "added", 1))
 	report := mustRun(t, opts, save(t, dir, "new.json", `[{"name":"get_time","description":"New."},{"name":"added"}]`))
-	wantEqual(t, "kept", report.Kept, []string{"by-hand.json", timeFile})
-	wantEqual(t, "published", len(published(t, opts.Out)), 3)
+	testkit.WantEqual(t, "kept", report.Kept, []string{"by-hand.json", timeFile})
+	testkit.WantEqual(t, "published", len(published(t, opts.Out)), 3)
 }

@@ -23,15 +23,15 @@ func TestAwkwardNamesGetSafeDistinctFiles(t *testing.T) {
 	parent, dir := t.TempDir(), t.TempDir()
 	opts := Options{Out: filepath.Join(parent, "out"), Loader: with(upstream.Options{Endpoint: testEndpoint, Prefix: "CON.example."})}
 	report := mustRun(t, opts, save(t, dir, "tools.json", "["+strings.Join(tools, ",")+"]"))
-	wantEqual(t, "published", len(published(t, opts.Out)), len(tools))
-	wantEqual(t, "files, with the record", len(files(t, parent)), 2*len(tools)+1)
+	testkit.WantEqual(t, "published", len(published(t, opts.Out)), len(tools))
+	testkit.WantEqual(t, "files, with the record", len(files(t, parent)), 2*len(tools)+1)
 	portable := regexp.MustCompile(`^_con\.[a-z0-9.-]{1,240}\.json$`)
 	for _, name := range report.Written {
-		wantEqual(t, name+" is portable", portable.MatchString(name), true)
+		testkit.WantEqual(t, name+" is portable", portable.MatchString(name), true)
 	}
 
 	slices.Reverse(tools)
-	wantEqual(t, "counts in reverse", mustRun(t, opts, save(t, dir, "tools.json", "["+strings.Join(tools, ",")+"]")).Counts, Counts{Unchanged: len(tools)})
+	testkit.WantEqual(t, "counts in reverse", mustRun(t, opts, save(t, dir, "tools.json", "["+strings.Join(tools, ",")+"]")).Counts, Counts{Unchanged: len(tools)})
 }
 
 func TestChangedSourceUpdatesOnlyUneditedFiles(t *testing.T) {
@@ -50,55 +50,55 @@ func TestChangedSourceUpdatesOnlyUneditedFiles(t *testing.T) {
 	save(t, opts.Out, edited, mine)
 	save(t, opts.Out, "sub/mine.json", old[renamed])
 	save(t, opts.Out, checkedOut, strings.ReplaceAll(old[checkedOut], "\n", "\r\n"))
-	must(t, errors.Join(os.Remove(filepath.Join(opts.Out, renamed)), os.Remove(filepath.Join(opts.Out, deleted))))
+	testkit.Must(t, errors.Join(os.Remove(filepath.Join(opts.Out, renamed)), os.Remove(filepath.Join(opts.Out, deleted))))
 
 	report := mustRun(t, opts, list("New.", "a", "b", "c", "d", "e"))
-	wantEqual(t, "written", report.Written, []string{plain, deleted, checkedOut})
-	wantEqual(t, "kept", report.Kept, []string{edited, "sub/mine.json"})
-	wantEqual(t, "stale", report.Stale, []string{dropped})
+	testkit.WantEqual(t, "written", report.Written, []string{plain, deleted, checkedOut})
+	testkit.WantEqual(t, "kept", report.Kept, []string{edited, "sub/mine.json"})
+	testkit.WantEqual(t, "stale", report.Stale, []string{dropped})
 	var descriptions []string
 	for _, d := range published(t, opts.Out) {
 		descriptions = append(descriptions, d.Description)
 	}
-	wantEqual(t, "descriptions", descriptions, []string{"New.", "Mine.", "Old.", "New.", "New.", "Old."})
+	testkit.WantEqual(t, "descriptions", descriptions, []string{"New.", "Mine.", "Old.", "New.", "New.", "Old."})
 
 	// Without the record nothing is known to be ours.
 	save(t, opts.Out, recordFile, "{")
 	_, err := Run(t.Context(), []string{list("Newer.", "a", "b")}, opts)
-	wantMention(t, err, recordFile, "safe to delete")
-	must(t, os.Remove(filepath.Join(opts.Out, recordFile)))
-	wantEqual(t, "counts", mustRun(t, opts, list("Newer.", "a", "b")).Counts, Counts{Kept: 2})
+	testkit.WantMention(t, err, recordFile, "safe to delete")
+	testkit.Must(t, os.Remove(filepath.Join(opts.Out, recordFile)))
+	testkit.WantEqual(t, "counts", mustRun(t, opts, list("Newer.", "a", "b")).Counts, Counts{Kept: 2})
 }
 
 func TestNewIDReplacesTheOldFile(t *testing.T) {
 	dir, opts := t.TempDir(), Options{Out: t.TempDir()}
 	release := func(version string) string {
-		return save(t, dir, version+".json", registryEntry(version, true, plainRemote))
+		return save(t, dir, version+".json", testkit.RegistryEntry(version, true, testkit.PlainRemote))
 	}
 	mustRun(t, opts, release("1.0.0"))
-	wantEqual(t, "replaced", mustRun(t, opts, release("2.0.0")).Replaced, []string{"com.example.maps-v1.json"})
-	wantMention(t, mustRun(t, opts, release("1.0.0")).Skipped, "a later version")
+	testkit.WantEqual(t, "replaced", mustRun(t, opts, release("2.0.0")).Replaced, []string{"com.example.maps-v1.json"})
+	testkit.WantMention(t, mustRun(t, opts, release("1.0.0")).Skipped, "a later version")
 
 	name := "com.example.maps-v2.json"
 	save(t, opts.Out, name, strings.Replace(files(t, opts.Out)[name], `"public"`, `"private"`, 1))
-	wantEqual(t, "kept", mustRun(t, opts, release("3.0.0")).Kept, []string{name})
-	wantEqual(t, "published", len(published(t, opts.Out)), 1)
+	testkit.WantEqual(t, "kept", mustRun(t, opts, release("3.0.0")).Kept, []string{name})
+	testkit.WantEqual(t, "published", len(published(t, opts.Out)), 1)
 }
 
 func TestPrivateStaysPrivateUntilAsked(t *testing.T) {
 	dir, out := t.TempDir(), t.TempDir()
-	source := save(t, dir, "card.json", card("https://a.example.com", ""))
+	source := save(t, dir, "card.json", testkit.Card("https://a.example.com", ""))
 	mustRun(t, Options{Out: out, Loader: with(upstream.Options{Access: skill.Private, Type: skill.Knowledge})}, source)
-	wantEqual(t, "type", published(t, out)[0].CapabilityType, skill.Knowledge)
+	testkit.WantEqual(t, "type", published(t, out)[0].CapabilityType, skill.Knowledge)
 
-	save(t, dir, "card.json", card("https://moved.example.com", ""))
-	wantEqual(t, "counts", mustRun(t, Options{Out: out}, source).Counts, Counts{Written: 1, Replaced: 1})
+	save(t, dir, "card.json", testkit.Card("https://moved.example.com", ""))
+	testkit.WantEqual(t, "counts", mustRun(t, Options{Out: out}, source).Counts, Counts{Written: 1, Replaced: 1})
 	mustRun(t, Options{Out: out, Loader: with(upstream.Options{Prefix: "org.example"})}, source)
 	for _, d := range published(t, out) {
-		wantEqual(t, "access", d.Access, skill.Private)
+		testkit.WantEqual(t, "access", d.Access, skill.Private)
 	}
 	mustRun(t, Options{Out: out, Loader: with(upstream.Options{Access: skill.Public})}, source)
-	wantEqual(t, "access", published(t, out)[0].Access, skill.Public)
+	testkit.WantEqual(t, "access", published(t, out)[0].Access, skill.Public)
 }
 
 func TestFilesOfOneNameInDifferentFolders(t *testing.T) {
@@ -111,8 +111,8 @@ func TestFilesOfOneNameInDifferentFolders(t *testing.T) {
 		for _, sources := range runs {
 			mustRun(t, opts, sources...)
 		}
-		wantEqual(t, "published", len(published(t, opts.Out)), 2)
-		wantEqual(t, "counts again", mustRun(t, opts, b, a).Counts, Counts{Unchanged: 2})
+		testkit.WantEqual(t, "published", len(published(t, opts.Out)), 2)
+		testkit.WantEqual(t, "counts again", mustRun(t, opts, b, a).Counts, Counts{Unchanged: 2})
 	}
 }
 
@@ -120,9 +120,9 @@ func TestMovedSourceStillUpdates(t *testing.T) {
 	opts := Options{Out: t.TempDir(), Loader: with(upstream.Options{Endpoint: testEndpoint})}
 	source := save(t, t.TempDir(), "tools.json", oneTool)
 	first := mustRun(t, opts, source)
-	must(t, os.Remove(source))
+	testkit.Must(t, os.Remove(source))
 	second := mustRun(t, opts, save(t, t.TempDir(), "tools.json", strings.Replace(oneTool, "Tells", "Says", 1)))
-	wantEqual(t, "written", second.Written, first.Written)
+	testkit.WantEqual(t, "written", second.Written, first.Written)
 }
 
 func TestLinksAreNotWrittenThrough(t *testing.T) {
@@ -130,9 +130,9 @@ func TestLinksAreNotWrittenThrough(t *testing.T) {
 	if err := os.Symlink(filepath.Join(elsewhere, "target"), filepath.Join(opts.Out, "com.example.maps-v1.json")); err != nil {
 		testkit.Missing(t, "needs symbolic links: %v", err)
 	}
-	report := mustRun(t, opts, save(t, t.TempDir(), "server.json", registryEntry("1.0.0", true, plainRemote)))
-	wantEqual(t, "counts", report.Counts, Counts{Kept: 1})
-	wantEqual(t, "files elsewhere", len(files(t, elsewhere)), 0)
+	report := mustRun(t, opts, save(t, t.TempDir(), "server.json", testkit.RegistryEntry("1.0.0", true, testkit.PlainRemote)))
+	testkit.WantEqual(t, "counts", report.Counts, Counts{Kept: 1})
+	testkit.WantEqual(t, "files elsewhere", len(files(t, elsewhere)), 0)
 }
 
 func TestInterruptedRunRemembersWhatItWrote(t *testing.T) {
@@ -145,10 +145,10 @@ func TestInterruptedRunRemembersWhatItWrote(t *testing.T) {
 		}
 	}}
 	report, err := Run(ctx, []string{save(t, dir, "tools.json", `[{"name":"a"},{"name":"b"}]`)}, opts)
-	wantEqual(t, "interrupted", errors.Is(err, context.Canceled), true)
-	wantEqual(t, "counts", report.Counts, Counts{Written: 1})
+	testkit.WantEqual(t, "interrupted", errors.Is(err, context.Canceled), true)
+	testkit.WantEqual(t, "counts", report.Counts, Counts{Written: 1})
 	report = mustRun(t, opts, save(t, dir, "tools.json", `[{"name":"a","description":"New."},{"name":"b"}]`))
-	wantEqual(t, "counts", report.Counts, Counts{Written: 2})
+	testkit.WantEqual(t, "counts", report.Counts, Counts{Written: 2})
 }
 
 func FuzzRecord(f *testing.F) {

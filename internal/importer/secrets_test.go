@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/skillnode/skillnode/internal/test/testkit"
 	"github.com/skillnode/skillnode/internal/upstream"
 	"github.com/skillnode/skillnode/skill"
 )
@@ -31,32 +32,32 @@ func TestEndpointsLoseOnlyCredentials(t *testing.T) {
 		report := mustRun(t, Options{Out: out, Loader: with(upstream.Options{Endpoint: given})}, save(t, t.TempDir(), "tools.json", oneTool))
 		wantNoLeak(t, out, report, nil)
 		d := published(t, out)[0]
-		wantEqual(t, "endpoint", d.Endpoint.URL, cmp.Or(want, given))
-		wantEqual(t, given+" is restricted", d.Access == skill.Restricted, want != "")
+		testkit.WantEqual(t, "endpoint", d.Endpoint.URL, cmp.Or(want, given))
+		testkit.WantEqual(t, given+" is restricted", d.Access == skill.Restricted, want != "")
 	}
 }
 
 func TestNoSecretIsCopied(t *testing.T) {
 	for _, document := range []string{
-		registryEntry("1", true, `{"url":"https://a.example.com","headers":[{"name":"Authorization","value":"Bearer SECRET","description":"Such as SECRET."}]}`),
-		registryEntry("1", true, `{"url":"https://a.example.com","headers":[{"name":"X-Org","default":"SECRET","isRequired":true}]}`),
-		card("https://a.example.com", `,"authentication":{"schemes":["Bearer SECRET"],"credentials":"SECRET"}`),
-		card("https://a.example.com", `,"authentication":{"schemes":["OAuth2"],"credentials":{"client_secret":"SECRET","tokenUrl":"https://id.example.com/?client_secret=SECRET"}}`),
-		card("https://u:SECRET@a.example.com", `,"provider":{"url":"https://SECRET@example.com"},"documentationUrl":"https://example.com/?token=SECRET"`),
-		card("https://a.example.com", `,"description":"See https://example.com/docs?key=SECRET."`),
+		testkit.RegistryEntry("1", true, `{"url":"https://a.example.com","headers":[{"name":"Authorization","value":"Bearer SECRET","description":"Such as SECRET."}]}`),
+		testkit.RegistryEntry("1", true, `{"url":"https://a.example.com","headers":[{"name":"X-Org","default":"SECRET","isRequired":true}]}`),
+		testkit.Card("https://a.example.com", `,"authentication":{"schemes":["Bearer SECRET"],"credentials":"SECRET"}`),
+		testkit.Card("https://a.example.com", `,"authentication":{"schemes":["OAuth2"],"credentials":{"client_secret":"SECRET","tokenUrl":"https://id.example.com/?client_secret=SECRET"}}`),
+		testkit.Card("https://u:SECRET@a.example.com", `,"provider":{"url":"https://SECRET@example.com"},"documentationUrl":"https://example.com/?token=SECRET"`),
+		testkit.Card("https://a.example.com", `,"description":"See https://example.com/docs?key=SECRET."`),
 		`{"headers":{"X-Api-Key":"SECRET"},"tools":` + oneTool + `}`,
-		toolWith(`{"properties":{"db":{"default":"postgres://app:SECRET@db/main"}},"minProperties":1}`),
-		registryEntry("1", true, `{"url":"https://a.example.com/{k}","variables":{"k":{"isSecret":true,"default":"SECRET"}},"headers":[{"name":"X-A","value":"SECRET"}]}`),
+		testkit.ToolWith(`{"properties":{"db":{"default":"postgres://app:SECRET@db/main"}},"minProperties":1}`),
+		testkit.RegistryEntry("1", true, `{"url":"https://a.example.com/{k}","variables":{"k":{"isSecret":true,"default":"SECRET"}},"headers":[{"name":"X-A","value":"SECRET"}]}`),
 		`{"name":"a/b","packages":[{"registryType":"npm","identifier":"b","packageArguments":[{"value":"SECRET"}],"environmentVariables":[{"name":"A","default":"SECRET"}]}]}`,
-		card("https://a.example.com", `,"x-deploy":"SECRET","securitySchemes":{"k":{"type":"apiKey","in":"header","name":"K","value":"SECRET"}}`),
-		toolWith(`{"properties":{"api_key":{"type":"string","default":"SECRET"}}}`),
+		testkit.Card("https://a.example.com", `,"x-deploy":"SECRET","securitySchemes":{"k":{"type":"apiKey","in":"header","name":"K","value":"SECRET"}}`),
+		testkit.ToolWith(`{"properties":{"api_key":{"type":"string","default":"SECRET"}}}`),
 	} {
 		out, endpoint := t.TempDir(), testEndpoint
 		if strings.Contains(document, `"url"`) || strings.Contains(document, `"packages"`) {
 			endpoint = ""
 		}
 		report := mustRun(t, Options{Out: out, Loader: with(upstream.Options{Endpoint: endpoint})}, save(t, t.TempDir(), "source.json", strings.ReplaceAll(document, "SECRET", secret)))
-		wantEqual(t, document, report.Counts, Counts{Written: 1})
+		testkit.WantEqual(t, document, report.Counts, Counts{Written: 1})
 		wantNoLeak(t, out, report, nil)
 	}
 }
@@ -67,7 +68,7 @@ func TestNoSecretIsInAnError(t *testing.T) {
 		bad, out := strings.ReplaceAll(bad, "SECRET", secret), t.TempDir()
 		for _, endpoint := range []string{"", bad} {
 			report, err := Run(t.Context(), []string{bad}, Options{Out: out, Loader: with(upstream.Options{Endpoint: endpoint})})
-			wantMention(t, err, "URL")
+			testkit.WantMention(t, err, "URL")
 			wantNoLeak(t, out, report, err)
 		}
 	}
