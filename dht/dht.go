@@ -24,6 +24,7 @@ import (
 
 	"github.com/libp2p/go-libp2p/core/host"
 	"github.com/libp2p/go-libp2p/core/peer"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/skillnode/skillnode/internal/base/loop"
 	"github.com/skillnode/skillnode/internal/replica"
@@ -40,6 +41,8 @@ type Config struct {
 	Replica *replica.Replica
 	Blobs   BlobStore
 	Shares  ShareReceiver // nil refuses what peers share
+	// Search answers a light node from the public skills. A light node needs none.
+	Search func(Query) (listing.Result, error)
 
 	Seeds      []peer.AddrInfo
 	Remembered []Contact
@@ -81,6 +84,8 @@ type Network struct {
 	membership *membership
 	tether     *tether // stands in for most of membership on a light node
 	finder     *finder
+	asker      *asker
+	answerer   *answerer
 	shares     *shares
 }
 
@@ -119,6 +124,8 @@ func New(cfg Config) (*Network, error) {
 		env: e, transport: transport, router: router, neighbours: n.neighbours, contacts: n.contacts, readiness: n.readiness, syncer: n.syncer,
 	}
 	n.finder = &finder{env: e, replica: cfg.Replica, router: router, contacts: n.contacts, syncer: n.syncer}
+	n.asker = &asker{env: e, replica: cfg.Replica, transport: transport, router: router, contacts: n.contacts, neighbours: n.neighbours}
+	n.answerer = &answerer{replica: cfg.Replica, search: cfg.Search, searches: semaphore.NewWeighted(maxSearches)}
 	n.shares = &shares{replica: cfg.Replica, receiver: cfg.Shares, transport: transport, router: router, contacts: n.contacts}
 	return n, nil
 }
@@ -168,6 +175,8 @@ func (n *Network) answer(s *stream, req *request) error {
 		return n.shares.serve(s)
 	case opWitness:
 		return n.checker.serveWitness(s, peer.ID(req.Publisher), req.Hops)
+	case opQuery:
+		return n.answerer.serve(s, req.Query, n.transport.remote(s.peer).querying)
 	default: // perhaps from a later release, so no offence
 		return fmt.Errorf("unknown operation %d", req.Op)
 	}
@@ -221,6 +230,10 @@ func (n *Network) Close() error {
 func (n *Network) Lookup(ctx context.Context, types []skill.Type) error {
 	return n.finder.lookUp(ctx, types)
 }
+
+// Ask puts a question to the full nodes nearest a key, checks their hits, and keeps the heads and pages
+// that prove them. At least one answer is sound, or it fails with ErrNoQueries or ErrUnreachable.
+func (n *Network) Ask(ctx context.Context, q Question) ([]Answer, error) { return n.asker.ask(ctx, q) }
 
 // FetchBlob gets a blob from whoever has it: the publisher, its
 // keepers, or failing those the peers that its head came through.

@@ -346,28 +346,35 @@ func (sy *syncer) fetchPages(s *stream, heads []*tree.Head) error {
 		}
 		for _, ref := range batch {
 			asked[ref] = true
-			if err := sy.readPage(s, heads[ref.Head], ref.Hash); err != nil {
+			if err := sy.stagePage(s, heads[ref.Head], ref.Hash); err != nil {
 				return err
 			}
 		}
 	}
 }
 
-func (sy *syncer) readPage(s *stream, head *tree.Head, hash tree.Hash) error {
-	frame, err := s.readFrame(tree.MaxPageSize)
-	if err != nil || len(frame) == 0 { // the head may have expired there
-		return err
-	}
-	if tree.Sum(frame) != hash {
-		return fmt.Errorf("%w: sent a page with the wrong hash", errMisbehaved)
-	}
-	page, err := tree.DecodePage(frame)
-	if err != nil {
+func (sy *syncer) stagePage(s *stream, head *tree.Head, hash tree.Hash) error {
+	page, err := readPage(s, hash)
+	switch {
+	case errors.Is(err, tree.ErrInvalid):
 		sy.replica.Reject(head.Version, err) // the publisher signed this, so the relay is not to blame
-	} else {
+		return nil
+	case page != nil:
 		sy.replica.Stage(head.Version.Publisher, page)
 	}
-	return nil
+	return err
+}
+
+// readPage returns nil if the peer does not hold the page, as when its head has expired there.
+func readPage(s *stream, hash tree.Hash) (*tree.Page, error) {
+	frame, err := s.readFrame(tree.MaxPageSize)
+	if err != nil || len(frame) == 0 {
+		return nil, err
+	}
+	if tree.Sum(frame) != hash {
+		return nil, fmt.Errorf("%w: sent a page with the wrong hash", errMisbehaved)
+	}
+	return tree.DecodePage(frame)
 }
 
 // serveFetch answers from the trees held when it began, however they change meanwhile.

@@ -70,6 +70,8 @@ type remote struct {
 	syncing atomic.Bool
 	// keeping and handingOn make offers of descriptors take turns: its own, and ours to it.
 	keeping, handingOn *semaphore.Weighted
+	// querying makes its queries take turns, so that one with many waits behind its own.
+	querying *semaphore.Weighted
 	// keptHere is set once it has chosen this node as a keeper, and so means to stay connected.
 	keptHere atomic.Bool
 	// inReach is set once a dial has reached it.
@@ -320,6 +322,7 @@ func (t *transport) remote(id peer.ID) *remote {
 		budget:    rate.NewLimiter(peerBytesPerSecond, peerBurstBytes),
 		provides:  rate.NewLimiter(rate.Every(time.Minute), peerProvideBurst),
 		keeping:   semaphore.NewWeighted(maxKeeping),
+		querying:  semaphore.NewWeighted(1),
 		handingOn: semaphore.NewWeighted(maxKeeping),
 	}
 	earlier, _, _ := t.remotes.PeekOrAdd(id, r)

@@ -27,6 +27,7 @@ type walk struct {
 	router *router
 	caller *caller
 	key    string
+	width  int // how many of the nearest are wanted
 
 	queries map[peer.ID]*query // every peer heard of
 	asked   int
@@ -50,8 +51,13 @@ type walkReply struct {
 // walk yields the peers nearest to key that have answered, nearest first: once only late ones are
 // outstanding, and again if any of those answer. It starts from the routing table and from others.
 func (r *router) walk(ctx context.Context, c *caller, key string, others ...peer.ID) iter.Seq[[]peer.ID] {
+	return r.walkTo(ctx, c, key, bucketSize, others)
+}
+
+// walkTo is walk for only so many of the nearest.
+func (r *router) walkTo(ctx context.Context, c *caller, key string, width int, others []peer.ID) iter.Seq[[]peer.ID] {
 	return func(yield func([]peer.ID) bool) {
-		w := &walk{router: r, caller: c, key: key, queries: map[peer.ID]*query{}, replies: make(chan walkReply, maxWalkQueries)}
+		w := &walk{router: r, caller: c, key: key, width: width, queries: map[peer.ID]*query{}, replies: make(chan walkReply, maxWalkQueries)}
 		defer w.running.Wait()
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
@@ -95,7 +101,7 @@ func (w *walk) advance(ctx context.Context) (answered []peer.ID, untilLate time.
 	untilLate = noTimeout
 	onTime := 0
 	for _, id := range kbucket.SortClosestPeers(slices.Collect(maps.Keys(w.queries)), kbucket.ConvertKey(w.key)) {
-		if len(answered)+onTime == bucketSize {
+		if len(answered)+onTime == w.width {
 			break
 		}
 		q := w.queries[id]

@@ -45,6 +45,7 @@ const (
 	opBlobs
 	opShare
 	opWitness
+	opQuery
 )
 
 // evidence is what a witness says of a publisher.
@@ -58,15 +59,16 @@ const (
 
 // request opens every stream. Each operation uses the members that its handler names.
 type request struct {
-	Op         operation `cbor:"1,keyasint"`
-	Root       []byte    `cbor:"2,keyasint,omitempty"`
-	Mutual     bool      `cbor:"3,keyasint,omitempty"`
-	Publishers []wireID  `cbor:"4,keyasint,omitempty"`
-	Version    *version  `cbor:"5,keyasint,omitempty"`
-	Keep       bool      `cbor:"6,keyasint,omitempty"`
-	Publisher  wireID    `cbor:"7,keyasint,omitzero"`
-	Hops       int       `cbor:"8,keyasint,omitempty"`
-	Clock      int64     `cbor:"9,keyasint,omitempty"`
+	Op         operation  `cbor:"1,keyasint"`
+	Root       []byte     `cbor:"2,keyasint,omitempty"`
+	Mutual     bool       `cbor:"3,keyasint,omitempty"`
+	Publishers []wireID   `cbor:"4,keyasint,omitempty"`
+	Version    *version   `cbor:"5,keyasint,omitempty"`
+	Keep       bool       `cbor:"6,keyasint,omitempty"`
+	Publisher  wireID     `cbor:"7,keyasint,omitzero"`
+	Hops       int        `cbor:"8,keyasint,omitempty"`
+	Clock      int64      `cbor:"9,keyasint,omitempty"`
+	Query      *wireQuery `cbor:"10,keyasint,omitempty"`
 }
 
 // compareReply answers a comparison.

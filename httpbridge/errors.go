@@ -42,6 +42,8 @@ func statusOf(err error) int {
 		return http.StatusBadRequest
 	case is(node.ErrNotFound), is(node.ErrLink), is(node.ErrNoNative), is(node.ErrNoFile):
 		return http.StatusNotFound
+	case is(node.ErrLight):
+		return http.StatusNotImplemented
 	case is(node.ErrWithheld):
 		return http.StatusForbidden
 	case is(node.ErrConflict), is(node.ErrTokenExists):

@@ -29,7 +29,7 @@ func serveMCP(version string, stopping *shutdowns) handler {
 			defer release()
 			ctx, stop := stopping.watch(c)
 			defer stop()
-			ctx = context.WithValue(ctx, readerKey{}, limitedReader{c.reader(), c.limits.queries})
+			ctx = context.WithValue(ctx, readerKey{}, limitedReader{c.reader(), c.limits.forQuery(c.node.Light())})
 			return delegate(ctx, c, server, body, noStore)
 		})
 	}

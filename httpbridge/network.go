@@ -3,6 +3,7 @@ package httpbridge
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"io"
 	"net/url"
 	"slices"
@@ -23,6 +24,9 @@ const (
 
 // network is never reused, since peers come and go with no change of revision.
 func (m monitor) network(_ context.Context, r *view.NodeReader, req view.Request) (view.Document, error) {
+	if m.node.Light() {
+		return view.Document{}, fmt.Errorf("%w, so it cannot count its nodes, skills or tags; ask a full node for that", node.ErrLight)
+	}
 	query, _ := url.ParseQuery(req.Query) // the route passes over what it does not know
 	write := func(_ context.Context, w io.Writer) (bool, error) {
 		return false, json.MarshalWrite(w, m.survey(r, query.Get("nodes") == "all"), json.Deterministic(true))

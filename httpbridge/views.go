@@ -97,7 +97,7 @@ func (v *views) prepareList(c *call, key answerKey, now version, doc view.Docume
 			return a, nil
 		}
 		ctx := context.WithoutCancel(c.r.Context()) // others may be waiting for this too
-		release, err := c.limits.queries.Take(ctx, 1)
+		release, err := c.limits.forQuery(doc.Asks).Take(ctx, 1)
 		if err != nil {
 			return nil, err
 		}

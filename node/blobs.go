@@ -2,6 +2,7 @@ package node
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -69,9 +70,18 @@ func (n *Node) blob(ctx context.Context, s Skill, kind tree.Kind) ([]byte, error
 	defer cancel()
 	var failed tree.Hash
 	var failure error
+	// A light node's cache may have dropped the skill, or have it as it was.
+	q := Query{ID: s.ID, Publisher: s.Publisher.PeerID}
+	mayAsk := n.Asks(q) && s.Access != skill.Private && s.ID != ""
 	for {
 		publisher, b, data := n.held(s, kind)
 		switch r := b.Record; {
+		case mayAsk && (r == nil || failure != nil):
+			mayAsk = false
+			if _, err := n.findListed(ctx, q); err != nil {
+				return nil, cmp.Or(failure, err)
+			}
+			continue
 		case r == nil:
 			return nil, fmt.Errorf("%w: no skill has the id %q", ErrNotFound, s.ID)
 		case data != nil:

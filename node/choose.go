@@ -36,9 +36,13 @@ func Choose(id string, publishers []Publisher, anyone bool) (Publisher, error) {
 	return candidates[0].Publisher, nil
 }
 
-// Get returns one skill's entry, or ErrNotFound or an *AmbiguousError. It answers from memory, and chooses as Choose does.
-func (n *Node) Get(ref Ref) (Skill, error) {
-	candidates, err := n.candidates(ref)
+// Get returns one skill's entry, or ErrNotFound or an *AmbiguousError. It chooses as Choose does.
+// A full node answers from memory, and a light one asks as FindContext does.
+func (n *Node) Get(ref Ref) (Skill, error) { return n.GetContext(context.Background(), ref) }
+
+// GetContext is Get that waits no longer than ctx lasts.
+func (n *Node) GetContext(ctx context.Context, ref Ref) (Skill, error) {
+	candidates, err := n.candidates(ctx, ref)
 	if err != nil {
 		return Skill{}, err
 	}
@@ -59,7 +63,14 @@ func (n *Node) Pick(ctx context.Context, ref Ref) (picked Skill, err error) {
 // for one that lists no skill, or unless private is set, none that is not private.
 func (n *Node) Check(ctx context.Context, publisher string, private bool) (Presence, error) {
 	id, err := peer.Decode(publisher)
-	found, _ := n.read().Find(Query{Publisher: id.String(), Private: private, Limit: 1}) // a valid query
+	q := Query{Publisher: id.String(), Private: private, Limit: 1}
+	found, _ := n.read().Find(q) // a valid query
+	// A light node's cache may lack the publisher, or its return.
+	if err == nil && n.Asks(q) && (found.Len() == 0 || found.At(0).Publisher.Presence == Stopped) {
+		if found, err = n.findListed(ctx, q); err != nil {
+			return "", err
+		}
+	}
 	if err != nil || found.Len() == 0 {
 		return "", fmt.Errorf("%w: %.80q is not a listed publisher", ErrNotFound, publisher)
 	}
@@ -75,7 +86,7 @@ func (n *Node) Check(ctx context.Context, publisher string, private bool) (Prese
 
 // try calls use with the skill that ref names, and with other replicas while it fails.
 func (n *Node) try(ctx context.Context, ref Ref, use func(Skill) error) error {
-	candidates, err := n.candidates(ref)
+	candidates, err := n.candidates(ctx, ref)
 	if err != nil {
 		return err
 	}
@@ -86,15 +97,27 @@ func (n *Node) try(ctx context.Context, ref Ref, use func(Skill) error) error {
 }
 
 // candidates returns the skills that ref may mean, best first, or an error if there is none.
-func (n *Node) candidates(ref Ref) ([]Skill, error) {
+func (n *Node) candidates(ctx context.Context, ref Ref) ([]Skill, error) {
 	if ref.ID == "" {
 		return nil, fmt.Errorf("%w: no skill has an empty id", ErrNotFound)
 	}
-	found, err := n.Find(Query{ID: ref.ID, Publisher: ref.Publisher, Private: ref.Private})
-	if err != nil {
+	q := Query{ID: ref.ID, Publisher: ref.Publisher, Private: ref.Private}
+	found, err := n.findListed(ctx, q)
+	switch {
+	case err != nil:
 		return nil, err
+	case found.Len() == 0 && found.Fleeting && !found.Complete:
+		return nil, fmt.Errorf("%w that holds the whole network, and the id %q is not in the cache", ErrUnreachable, ref.ID)
 	}
 	return candidatesAmong(slices.Collect(found.All()), ref)
+}
+
+// findListed is FindContext, but a Config.Client that has made a Lookup goes by that.
+func (n *Node) findListed(ctx context.Context, q Query) (Result, error) {
+	if !n.Asks(q) || n.cfg.Client && n.lookups.made() {
+		return n.Find(q)
+	}
+	return n.ask(ctx, q)
 }
 
 func candidatesAmong(listings []Skill, ref Ref) ([]Skill, error) {

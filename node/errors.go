@@ -23,6 +23,8 @@ var (
 	ErrBadQuery = catalog.ErrBadQuery
 	// ErrNotFound means that there is no such skill or token, or none that the caller may see.
 	ErrNotFound = publisher.ErrNotFound
+	// ErrLight is wrapped in a message that says what only a full node can do.
+	ErrLight = errors.New("a light node does not hold the network")
 	// ErrLink means that the network does not carry a skill's descriptor; it is at its DescriptorURL.
 	ErrLink = errors.New("the network does not carry the descriptor")
 	// ErrNoNative means that a skill has no native description.

@@ -3,33 +3,53 @@ package node
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/libp2p/go-libp2p/core/peer"
 
 	"github.com/skillnode/skillnode/internal/base/loop"
+	"github.com/skillnode/skillnode/internal/catalog"
 	"github.com/skillnode/skillnode/node/listing"
 	"github.com/skillnode/skillnode/skill"
 )
 
-// Find answers from memory, and never waits on the network.
-func (n *Node) Find(q Query) (Result, error) {
+// Find answers from memory, and never waits on the network. A light node has only what it has asked for; see FindContext.
+func (n *Node) Find(q Query) (Result, error) { return n.findWhere(q, nil) }
+
+func (n *Node) findWhere(q Query, test catalog.Test) (Result, error) {
 	q, err := checkQuery(q)
 	if err != nil {
 		return Result{}, err
 	}
 	complete := len(n.incomplete(q.Type)) == 0 // first, so that it vouches for no more than is then found
-	found, err := n.read().Find(q)
+	found, err := n.read().FindWhere(q, test)
 	found.Complete = complete && len(n.incomplete(q.Type)) == 0 // the process may have been paused in between
+	if !n.cfg.Client && n.Asks(q) {
+		found.Complete = false
+	}
 	return found, err
 }
 
 // FindContext is Find that may wait, until ctx ends, for what the node must ask of others.
-func (n *Node) FindContext(_ context.Context, q Query) (Result, error) { return n.Find(q) }
+//
+// A light node asks full ones, and answers with at most MaxLightPage skills. If it reaches
+// none it answers from its cache, and is not Complete. A Config.Client has no such bound,
+// and no cache to fall back on, so it fails with ErrUnreachable. Verified is ErrLight on both.
+func (n *Node) FindContext(ctx context.Context, q Query) (Result, error) {
+	if n.Asks(q) {
+		return n.ask(ctx, q)
+	}
+	return n.Find(q)
+}
 
 // Watch reports changes from now on to the skills that q selects, ignoring its
 // Text, Limit and Cursor. To follow a list, call Watch and then Find. A slow reader
 // never holds the node up; it gets a Missed event. The channel closes with ctx or the node.
+// A light node hears only of its own skills, and for others it is ErrLight.
 func (n *Node) Watch(ctx context.Context, q Query) (<-chan Event, error) {
+	if !n.cfg.Client && n.Asks(q) {
+		return nil, fmt.Errorf("%w, so it does not hear of other publishers' changes; watch a full node, or ask again", ErrLight)
+	}
 	q, err := checkQuery(q)
 	if err != nil {
 		return nil, err
@@ -74,8 +94,13 @@ func (n *Node) Revision(private, renewals bool) uint64 {
 }
 
 // RevisionOf is Revision for an answer that depends on no more than one aspect.
+// A light node is not told of changes, so its revisions also move every second.
 func (n *Node) RevisionOf(aspect listing.Aspect, private bool) uint64 {
-	return n.read().Revision(aspect, private) + n.own.Revision()
+	revision := n.read().Revision(aspect, private) + n.own.Revision()
+	if n.Light() {
+		revision += uint64(time.Since(n.startedAt) / time.Second)
+	}
+	return revision
 }
 
 // WarmSearch builds the text index in the background. Otherwise the first search builds it.

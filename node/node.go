@@ -45,9 +45,10 @@ const (
 
 // Node is a running skillnode. Its methods are safe for concurrent use.
 type Node struct {
-	cfg    *settings
-	id     peer.ID
-	idText string
+	cfg       *settings
+	id        peer.ID
+	idText    string
+	startedAt time.Time
 
 	disk        *store.Store // nil without a data folder
 	stored      *stored.Source

@@ -34,7 +34,7 @@ func Start(cfg Config) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	n := &Node{cfg: settings, sources: loop.NewGroup(), background: loop.NewGroup(), lookups: lookups{began: map[skill.Type]time.Time{}}}
+	n := &Node{cfg: settings, startedAt: time.Now(), sources: loop.NewGroup(), background: loop.NewGroup(), lookups: lookups{began: map[skill.Type]time.Time{}}}
 	n.manifests, _ = lru.New[tree.Hash, *skill.Native](maxManifests) // fails only for a size below 1
 	n.writer = &writer{queue: loop.NewQueue(n.background), catalog: catalog.New(), now: settings.Now, stopped: map[string]bool{}}
 	for _, step := range []func() error{n.openStore, n.openHost, n.assemble, n.addSources, n.run} {
@@ -101,8 +101,12 @@ func (n *Node) assemble() (err error) {
 	if key == nil {
 		return &ConfigError{"Host", errors.New("its peerstore does not hold its private key")}
 	}
+	keep := 0
+	if cfg.Light && !cfg.Client {
+		keep = min(lightCacheBytes, cfg.Cache.EntryBytes)
+	}
 	n.replica = replica.New(replica.Config{
-		Self: n.id, Allow: cfg.allow, Block: cfg.block, Now: cfg.Now, Selective: cfg.light(),
+		Self: n.id, Allow: cfg.allow, Block: cfg.block, Now: cfg.Now, Selective: cfg.light(), Keep: keep,
 		Budget:   replica.Budget{Publishers: cfg.Cache.Publishers, Skills: cfg.Cache.Skills, EntryBytes: cfg.Cache.EntryBytes},
 		OnChange: w.treeChanged, OnOwnHead: func(head *tree.Head) { n.own.SawNewerHead(head, n.Ready()) },
 	})
@@ -143,7 +147,7 @@ func (n *Node) assembleNetwork() error {
 	}
 	contactsChanged := loop.NewSignal()
 	n.network, err = dht.New(dht.Config{
-		Host: n.host, Light: n.cfg.light(), Replica: n.replica, Blobs: publicBlobs{n}, Shares: n.inbox,
+		Host: n.host, Light: n.cfg.light(), Replica: n.replica, Blobs: publicBlobs{n}, Shares: n.inbox, Search: n.answer,
 		Seeds: n.cfg.seeds, Remembered: remembered, OnContacts: contactsChanged.Raise, OnPresence: n.presenceChanged,
 		Now: n.cfg.Now, Logger: n.cfg.Logger,
 	})

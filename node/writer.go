@@ -82,11 +82,19 @@ func (w *writer) refresh(publisher string) {
 
 // apply asks for the origin and presence each time, since the catalog forgets a publisher that has no skills for a moment.
 func (w *writer) apply(c catalog.Change) {
-	if w.origins != nil {
-		c.Publisher.VerifiedOrigin = w.origins.Verified(c.Publisher.PeerID, c.Publisher.ClaimedURL)
-	}
-	c.Publisher.Presence = w.presence(c.Publisher.PeerID)
+	c.Publisher.VerifiedOrigin, c.Publisher.Presence = w.verifiedOrigin(c.Publisher), w.presence(c.Publisher.PeerID)
 	w.catalog.Apply(c)
+}
+
+func (w *writer) verifiedOrigin(p Publisher) string {
+	if w.origins == nil {
+		return ""
+	}
+	return w.origins.Verified(p.PeerID, p.ClaimedURL)
+}
+
+func publisherOf(head *tree.Head) Publisher {
+	return Publisher{PeerID: head.Version.Publisher.String(), Name: head.Name, ClaimedURL: head.URL, RenewedAt: head.IssuedAt, ExpiresAt: head.ExpiresAt}
 }
 
 func (w *writer) presence(publisher string) Presence {
@@ -112,16 +120,11 @@ func (w *writer) listTree(c replica.Change) {
 	if listed && head.Stopped {
 		w.stopped[c.Publisher.String()] = true
 	}
-	w.apply(catalog.Change{
-		Publisher: Publisher{
-			PeerID: c.Publisher.String(), Name: head.Name, ClaimedURL: head.URL, RenewedAt: head.IssuedAt, ExpiresAt: head.ExpiresAt,
-		},
-		Removed: removed, Added: added,
-	})
+	w.apply(catalog.Change{Publisher: publisherOf(head), Removed: removed, Added: added})
 	if slices.ContainsFunc(added, worthPrefetching) {
 		w.prefetch.add(c.Publisher)
 	}
-	if c.Before != nil && len(added) > 0 {
+	if c.Before != nil && c.Before.Head != head && len(added) > 0 {
 		w.syncLag.Store(int64(max(0, w.now().Sub(head.IssuedAt))))
 	}
 }

@@ -62,7 +62,7 @@ func (o *findOptions) run(ctx context.Context, in *invocation) error {
 	case o.watch || o.query.Verified:
 		o.lookup.peers = nil // SKILLNODE_PEER cannot stand in for a node
 	}
-	return o.lookup.ask(ctx, in, o.query.Type, func(r finder) (err error) {
+	return o.lookup.ask(ctx, in, func(r finder) (err error) {
 		if o.query.Publisher, err = findPublisher(ctx, in.console, r, o.query.Publisher); err != nil {
 			return err
 		}

@@ -36,7 +36,7 @@ takes the one whose verified domain owns the id, or else lists them and fails.`,
 		Args:              exactlyOne("a skill's id"),
 		ValidArgsFunction: completeIDs(false),
 		RunE: action(func(ctx context.Context, in *invocation) error {
-			return o.lookup.ask(ctx, in, "", func(r finder) error { return o.print(ctx, in.console, r, in.args[0]) })
+			return o.lookup.ask(ctx, in, func(r finder) error { return o.print(ctx, in.console, r, in.args[0]) })
 		}),
 	}
 	cmd.Flags().SortFlags = false

@@ -38,7 +38,7 @@ domain owns the id, or else lists them and fails.`,
 		RunE: action(func(ctx context.Context, in *invocation) error {
 			ctx, stop := untilSignal(ctx) // so that no signal comes between two renames
 			defer stop()
-			return o.lookup.ask(ctx, in, "", func(r finder) error { return o.run(ctx, in.console, r, in.args[0]) })
+			return o.lookup.ask(ctx, in, func(r finder) error { return o.run(ctx, in.console, r, in.args[0]) })
 		}),
 	}
 	cmd.Flags().SortFlags = false

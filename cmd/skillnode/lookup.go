@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -13,10 +12,7 @@ import (
 	"github.com/skillnode/skillnode/internal/view"
 	"github.com/skillnode/skillnode/internal/view/ssp"
 	"github.com/skillnode/skillnode/node"
-	"github.com/skillnode/skillnode/skill"
 )
-
-const lookupTimeout = time.Minute
 
 // finder is the client of a running node, or a peerFinder.
 type finder interface {
@@ -29,10 +25,23 @@ type finder interface {
 type peerFinder struct {
 	*view.NodeReader
 	provider *ssp.Provider
+	settings settings
+}
+
+func (f peerFinder) Find(ctx context.Context, q node.Query) (node.Result, error) {
+	found, err := f.NodeReader.Find(ctx, q)
+	return found, f.advise(err)
 }
 
 func (f peerFinder) FindJSON(ctx context.Context, q node.Query, w io.Writer) error {
 	_, err := f.provider.WriteRegistry(ctx, w, f.NodeReader, q, ssp.Expansion{Publisher: true}, false)
+	return f.advise(err)
+}
+
+func (f peerFinder) advise(err error) error {
+	if errors.Is(err, node.ErrUnreachable) {
+		return f.settings.blame("peer", fmt.Errorf("%w\ncheck the address, that its node is running, and --network-key", err))
+	}
 	return err
 }
 
@@ -48,11 +57,11 @@ func (o *lookupOptions) define(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&o.networkKey, "network-key", "", "with --peer, the `FILE` that holds a closed network's key")
 }
 
-// ask calls do with a finder that can answer for one type, or for all if it is empty.
+// ask calls do with a finder.
 //
 // SKILLNODE_PEER is most often set for serve, so unlike --peer it counts only
 // when there is no node to ask.
-func (o lookupOptions) ask(ctx context.Context, in *invocation, only skill.Type, do func(finder) error) error {
+func (o lookupOptions) ask(ctx context.Context, in *invocation, do func(finder) error) error {
 	switch {
 	case in.typed("peer") && in.typed("bridge"):
 		return in.refuse("peer", "it asks the network directly, so leave out either it or --bridge")
@@ -61,19 +70,19 @@ func (o lookupOptions) ask(ctx context.Context, in *invocation, only skill.Type,
 	case in.typed("network-key") && len(o.peers) == 0:
 		return in.refuse("network-key", "it goes with --peer; a running node has its own key")
 	case in.typed("peer"):
-		return o.askPeers(ctx, in, only, do)
+		return o.askPeers(ctx, in, do)
 	}
 	c, err := in.connect(ctx)
 	if errors.Is(err, localnode.ErrNotRunning) && len(o.peers) > 0 {
 		in.note("no node is running; asking the peers in %s", variableName("peer"))
-		return o.askPeers(ctx, in, only, do)
+		return o.askPeers(ctx, in, do)
 	} else if err != nil {
 		return err
 	}
 	return in.advise(do(c))
 }
 
-func (o lookupOptions) askPeers(ctx context.Context, in *invocation, only skill.Type, do func(finder) error) error {
+func (o lookupOptions) askPeers(ctx context.Context, in *invocation, do func(finder) error) error {
 	key, err := readNetworkKey(in.settings, o.networkKey)
 	if err != nil {
 		return err
@@ -83,15 +92,6 @@ func (o lookupOptions) askPeers(ctx context.Context, in *invocation, only skill.
 		return explainStart(in.settings, err)
 	}
 	defer n.Close()
-	types := skill.Types()
-	if only != "" {
-		types = []skill.Type{only}
-	}
-	lookupCtx, cancel := context.WithTimeout(ctx, lookupTimeout)
-	defer cancel()
-	if err := n.Lookup(lookupCtx, types...); err != nil {
-		return in.blame("peer", fmt.Errorf("%w\ncheck the address, that its node is running, and --network-key", err))
-	}
 	// Descriptor URLs name the default bridge, where they work once a node runs on this host.
-	return do(peerFinder{view.NewNodeReader(n, node.Grant{}, "http://"+defaultHTTP, nil), &ssp.Provider{Node: n}})
+	return do(peerFinder{view.NewNodeReader(n, node.Grant{}, "http://"+defaultHTTP, nil), &ssp.Provider{Node: n}, in.settings})
 }

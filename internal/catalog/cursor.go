@@ -1,19 +1,23 @@
 package catalog
 
 import (
+	"cmp"
 	"encoding/base64"
 	"encoding/binary"
 	"fmt"
 	"hash/crc32"
 	"strconv"
 	"strings"
+
+	"github.com/skillnode/skillnode/node/listing"
 )
 
 // A cursor is a checksum, one of these kinds, and a body, in URL-safe base64. It holds nothing
 // but what its page showed. The checksum catches one that was cut short or mistyped.
 const (
 	listKind = "L" // the body is the id and publisher of the last skill shown
-	rankKind = "R" // the body is a checksum of the search text and the number of skills shown
+	rankKind = "R" // the body is a checksum of the search text and the number of skills shown,
+	// then on a light node a space and how many of those were its own
 )
 
 var (
@@ -24,48 +28,69 @@ var (
 // maxRank is past the end of any ranking, and twice as much still fits in 32 bits.
 const maxRank = 1 << 29
 
-func listCursor(last item) string {
-	return sealCursor(listKind, last.ID+"\x00"+last.Publisher.PeerID)
+// Position is what a cursor says of the pages before.
+type Position struct {
+	// ID and Publisher are those of the last skill, in a list without text.
+	ID, Publisher string
+	// Shown counts the matches of a search. Own counts those of them that a light node had from no holder.
+	Shown, Own int
 }
 
-// parseListCursor returns the position at which the next page starts.
-func parseListCursor(cursor string) (*slot, error) {
-	if cursor == "" {
-		return position("", ""), nil
+// Cursor returns the cursor of the page of q that starts here.
+func (p Position) Cursor(q listing.Query) string {
+	switch {
+	case q.Searches() && p.Own > 0:
+		return sealCursor(rankKind, checksum(q.Text)+fmt.Sprint(p.Shown, p.Own))
+	case q.Searches():
+		return rankCursor(q.Text, p.Shown)
 	}
-	body, err := openCursor(listKind, cursor)
+	return sealCursor(listKind, p.ID+"\x00"+p.Publisher)
+}
+
+// OwnCursor is Cursor for the skills that Own counts.
+func (p Position) OwnCursor(q listing.Query) string {
+	return Position{ID: p.ID, Publisher: p.Publisher, Shown: p.Own}.Cursor(q)
+}
+
+// PositionOf reads a query's cursor.
+func PositionOf(q listing.Query) (Position, error) {
+	switch {
+	case q.Cursor == "":
+		return Position{}, nil
+	case q.Searches():
+		return parseRank(q.Cursor, q.Text)
+	}
+	body, err := openCursor(listKind, q.Cursor)
 	if err != nil {
-		return nil, err
+		return Position{}, err
 	}
 	id, publisher, ok := strings.Cut(body, "\x00") // ids have no control characters
 	if !ok {
-		return nil, errBadCursor
+		return Position{}, errBadCursor
 	}
-	return position(id, publisher+"\x00"), nil // the least string that is greater
+	return Position{ID: id, Publisher: publisher}, nil
 }
 
 func rankCursor(text string, shown int) string {
 	return sealCursor(rankKind, checksum(text)+strconv.Itoa(shown))
 }
 
-// parseRankCursor returns how many matches the pages before have shown.
-func parseRankCursor(cursor, text string) (int, error) {
-	if cursor == "" {
-		return 0, nil
-	}
+func parseRank(cursor, text string) (Position, error) {
 	body, err := openCursor(rankKind, cursor)
 	if err != nil {
-		return 0, err
+		return Position{}, err
 	}
-	digits, ok := strings.CutPrefix(body, checksum(text))
+	counts, ok := strings.CutPrefix(body, checksum(text))
 	if !ok {
-		return 0, errOtherQuery
+		return Position{}, errOtherQuery
 	}
-	shown, err := strconv.Atoi(digits)
-	if err != nil || shown < 0 || shown > maxRank {
-		return 0, errBadCursor
+	first, second, _ := strings.Cut(counts, " ")
+	shown, shownErr := strconv.Atoi(first)
+	own, ownErr := strconv.Atoi(cmp.Or(second, "0"))
+	if shownErr != nil || ownErr != nil || own < 0 || shown < own || shown > maxRank {
+		return Position{}, errBadCursor
 	}
-	return shown, nil
+	return Position{Shown: shown, Own: own}, nil
 }
 
 func sealCursor(kind, body string) string {

@@ -2,7 +2,6 @@ package catalog
 
 import (
 	"iter"
-	"strings"
 
 	"github.com/skillnode/skillnode/internal/tree"
 	"github.com/skillnode/skillnode/node/listing"
@@ -10,22 +9,33 @@ import (
 
 // Find answers a query. Without text the order is by id and then publisher, and paging neither
 // repeats nor skips a skill that stays listed meanwhile. With text the order is by rank.
-func (c *Catalog) Find(q listing.Query) (listing.Result, error) {
+func (c *Catalog) Find(q listing.Query) (listing.Result, error) { return c.FindWhere(q, nil) }
+
+// A Test is a further filter, on a record and its publisher's peer id.
+type Test func(publisher string, r *tree.Record) bool
+
+// FindWhere is Find among the skills that pass a test, unless that is nil.
+func (c *Catalog) FindWhere(q listing.Query, test Test) (listing.Result, error) {
 	if err := check(q); err != nil {
 		return listing.Result{}, err
 	}
-	if strings.TrimSpace(q.Text) != "" {
-		return c.search(q)
-	}
-	from, err := parseListCursor(q.Cursor)
+	last, err := PositionOf(q)
 	if err != nil {
 		return listing.Result{}, err
 	}
+	f := filterOf(q)
+	if test != nil {
+		f.test = &test
+	}
+	if q.Searches() {
+		return c.search(q, f, last.Shown)
+	}
+	from := position(last.ID, last.Publisher+"\x00") // the least string that is greater
 
 	c.mu.RLock()
 	defer c.mu.RUnlock()
 
-	sel := c.selection(viewOf(q.Private), filterOf(q))
+	sel := c.selection(viewOf(q.Private), f)
 	total := sel.total()
 	size := total
 	if q.Limit > 0 {
@@ -34,7 +44,7 @@ func (c *Catalog) Find(q listing.Query) (listing.Result, error) {
 	page := make([]item, 0, size)
 	for s := range sel.from(from) {
 		if len(page) == size {
-			return c.resultOf(page, total, listCursor(page[size-1])), nil
+			return c.resultOf(page, total, Position{ID: page[size-1].ID, Publisher: page[size-1].Publisher.PeerID}.Cursor(q)), nil
 		}
 		page = append(page, s)
 	}
@@ -93,6 +103,7 @@ func (sel *selection) narrow(f *facet) {
 // total counts the matches, by walking them only where no facet has counted them already.
 func (sel *selection) total() int {
 	switch {
+	case sel.filter.test != nil:
 	case sel.filter.id == "" && len(sel.named) == 0:
 		return sel.catalog.all.count(sel.view, sel.filter.kind)
 	case sel.filter.id == "" && len(sel.named) == 1:

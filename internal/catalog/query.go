@@ -37,6 +37,7 @@ type filter struct {
 	kind               skill.Type
 	id, tag, publisher string
 	verified           bool
+	test               *Test // a pointer, so that filters compare
 }
 
 func filterOf(q listing.Query) filter {
@@ -47,6 +48,7 @@ func (f *filter) accepts(s item) bool {
 	return s.Record != nil &&
 		(f.publisher == "" || s.Publisher.PeerID == f.publisher) &&
 		(!f.verified || s.Publisher.VerifiedOrigin != "") &&
+		(f.test == nil || (*f.test)(s.Publisher.PeerID, s.Record)) &&
 		(f.kind == "" || s.CapabilityType == f.kind) &&
 		(f.id == "" || s.ID == f.id) &&
 		(f.tag == "" || slices.ContainsFunc(s.Tags, func(tag string) bool { return tagKey(tag) == f.tag }))

@@ -138,9 +138,8 @@ func typeLabel(t skill.Type) string { return "Type " + string(t) }
 
 // request has the index apply what filters it can, since reading the record of every match
 // would take longer than the search.
-func request(q listing.Query) search.Request[indexed] {
+func request(q listing.Query, rest filter) search.Request[indexed] {
 	req := search.Request[indexed]{Text: q.Text, View: search.View(viewOf(q.Private)), Gone: indexed.gone, Tier: indexed.tier, Last: outOfReachLabel}
-	rest := filterOf(q)
 	if rest.kind != "" {
 		req.Labels = append(req.Labels, typeLabel(rest.kind))
 	}
@@ -176,12 +175,8 @@ func (c *Catalog) takeBacklog() []edit {
 }
 
 // search answers a query that has text. Its pages are cut by position in the ranking.
-func (c *Catalog) search(q listing.Query) (listing.Result, error) {
-	skip, err := parseRankCursor(q.Cursor, q.Text)
-	if err != nil {
-		return listing.Result{}, err
-	}
-	req := request(q)
+func (c *Catalog) search(q listing.Query, f filter, skip int) (listing.Result, error) {
+	req := request(q, f)
 	if q.Limit > 0 {
 		req.Limit = skip + min(q.Limit, maxRank)
 	}

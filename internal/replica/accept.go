@@ -31,14 +31,14 @@ func (r *Replica) wants(v tree.Version) bool {
 	if !r.Accepts(v.Publisher) || r.rejected.Contains(v) {
 		return false
 	}
-	if last, ok := r.givenUp.Peek(v.Publisher); ok && !v.After(last) {
+	if last, ok := r.givenUp.Peek(v.Publisher); ok && (last.After(v) || v == last && !r.cfg.Selective) {
 		return false
 	}
 	if d, ok := r.dropped[v.Publisher]; ok {
 		return v.After(d.version) || (v == d.version && r.fitsAmongLiving(d.usage))
 	}
 	h := r.held[v.Publisher]
-	return h == nil || v.After(h.Head.Version)
+	return h == nil || v.After(h.Head.Version) || v == h.Head.Version && r.lacksSelected(h)
 }
 
 // Offer installs head if it is wanted and all its pages are at hand. Otherwise
@@ -79,10 +79,10 @@ func (r *Replica) offer(head *tree.Head, via peer.ID) ([]tree.Hash, error) {
 	}
 
 	next := &tree.Tree{Head: head}
-	if before := r.tree(publisher); before != nil && before.Pages != nil && head.Live(now) && head.SameContent(&before.Head.Claims) {
+	if before := r.tree(publisher); before != nil && before.Pages != nil && !r.cfg.Selective && head.Live(now) && head.SameContent(&before.Head.Claims) {
 		next.Pages, next.Size = before.Pages, before.Size
 	} else if head.Live(now) {
-		pages, missing := r.gather(head)
+		pages, missing := r.gather(head, nil)
 		if len(missing) > 0 {
 			r.await(head, now)
 			return missing, nil
@@ -98,19 +98,20 @@ func (r *Replica) offer(head *tree.Head, via peer.ID) ([]tree.Hash, error) {
 	return nil, nil
 }
 
-// gather finds head's pages in the tree that it replaces and among those staged.
-func (r *Replica) gather(head *tree.Head) (pages map[tree.Hash]*tree.Page, missing []tree.Hash) {
+// gather finds head's pages in the tree that it replaces, among those staged and among those given.
+func (r *Replica) gather(head *tree.Head, given map[tree.Hash]*tree.Page) (pages map[tree.Hash]*tree.Page, missing []tree.Hash) {
 	publisher := head.Version.Publisher
 	before, staged := r.tree(publisher), r.pending[publisher]
 	pages = map[tree.Hash]*tree.Page{}
 	for capability, hash := range head.PageHashes() {
 		switch {
-		case r.cfg.Selective && !slices.Contains(r.selected, capability):
 		case before.Page(hash) != nil:
 			pages[hash] = before.Page(hash)
 		case staged != nil && staged.pages[hash] != nil:
 			pages[hash] = staged.pages[hash]
-		default:
+		case given[hash] != nil:
+			pages[hash] = given[hash]
+		case !r.cfg.Selective || slices.Contains(r.selected, capability):
 			missing = append(missing, hash)
 		}
 	}
@@ -142,6 +143,7 @@ func (r *Replica) Restore(head *tree.Head, pages map[tree.Hash]*tree.Page) *tree
 	r.pending[publisher] = &pending{pages: pages}
 	_, _ = r.offer(head, "") // sync will bring it up again, with the reason
 	r.unstage(publisher)
+	r.trim()
 	return r.tree(publisher)
 }
 

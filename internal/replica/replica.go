@@ -4,6 +4,7 @@
 package replica
 
 import (
+	"math"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -24,7 +25,9 @@ type Config struct {
 	Allow, Block []peer.ID
 	// Selective makes a head whole with only the pages of the types given to Select.
 	Selective bool
-	Now       func() time.Time
+	// Keep, unless zero, bounds the bytes of heads and pages in a selective replica while no type is selected.
+	Keep int
+	Now  func() time.Time
 
 	// These run under the replica's lock, which keeps them in order, so they only queue the news.
 	// OnChange reports each replacement of a tree, and OnOwnHead a head of our own that is newer than the one we hold.
@@ -57,6 +60,8 @@ type Replica struct {
 	rejected   *lru.LRU[tree.Version, struct{}]
 	troubles   troubles
 	selected   []skill.Type
+	recent     *lru.LRU[part, struct{}] // what Config.Keep bounds
+	kept       int                      // its bytes
 }
 
 type held struct {
@@ -73,7 +78,9 @@ func New(cfg Config) *Replica {
 	const rejectedVersions = 4096 // forgetting one only costs fetching it again
 	rejected, _ := lru.NewLRU[tree.Version, struct{}](rejectedVersions, nil)
 	givenUp, _ := lru.NewLRU[peer.ID, tree.Version](givenUpVersions, nil)
+	recent, _ := lru.NewLRU[part, struct{}](math.MaxInt, nil)
 	return &Replica{
+		recent:   recent,
 		givenUp:  givenUp,
 		cfg:      cfg,
 		held:     map[peer.ID]*held{},
@@ -115,24 +122,6 @@ func (r *Replica) Via(publisher peer.ID) peer.ID {
 	return ""
 }
 
-// Select makes a selective replica want these types too. It forgets the trees
-// that lack pages of them, so that they are fetched again.
-func (r *Replica) Select(types ...skill.Type) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for _, capability := range types {
-		if !r.cfg.Selective || slices.Contains(r.selected, capability) {
-			continue
-		}
-		r.selected = append(r.selected, capability)
-		for publisher, h := range r.held {
-			if len(h.Head.Pages[capability]) > 0 {
-				r.replace(publisher, nil)
-			}
-		}
-	}
-}
-
 // SetOwn installs the node's own tree.
 func (r *Replica) SetOwn(t *tree.Tree) {
 	r.mu.Lock()
@@ -161,6 +150,7 @@ func (r *Replica) replace(publisher peer.ID, next *held) {
 		}
 	}
 	if before != nil || next != nil {
+		r.track(publisher, before, r.tree(publisher))
 		r.cfg.OnChange(Change{publisher, before, r.tree(publisher)})
 	}
 }

@@ -46,7 +46,7 @@ type Hash = [sha256.Size]byte
 func Sum(data []byte) Hash { return sha256.Sum256(data) }
 
 // Tree is a head with its pages: all of them, or none once it has expired,
-// or those of one type in a node that only looks that type up.
+// or in a light node those that it has fetched.
 type Tree struct {
 	Head  *Head
 	Pages map[Hash]*Page

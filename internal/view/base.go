@@ -2,6 +2,7 @@ package view
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/skillnode/skillnode/node"
 	"github.com/skillnode/skillnode/node/listing"
@@ -17,9 +18,9 @@ type Base struct {
 
 // Under returns the skills of a protocol that are under a base, by rank if there is text to search for. It leaves
 // out those that the caller could not use: it may not read them, or they run only on another host.
-func (r *NodeReader) Under(base Base, protocol skill.NativeProtocol, text string) ([]listing.Skill, error) {
+func (r *NodeReader) Under(ctx context.Context, base Base, protocol skill.NativeProtocol, text string) ([]listing.Skill, error) {
 	if base.ID != "" {
-		if _, err := r.Get(base.Publisher, base.ID); err != nil {
+		if _, err := r.Get(ctx, base.Publisher, base.ID); err != nil {
 			return nil, err
 		}
 	}
@@ -31,7 +32,20 @@ func (r *NodeReader) Under(base Base, protocol skill.NativeProtocol, text string
 	if protocol == skill.AgentSkills {
 		mayRead = r.MayReadFiles
 	}
-	found, err := r.node.Find(listing.Query{Publisher: base.Publisher, ID: base.ID, Text: text, Private: r.grant.Private})
+	q := listing.Query{Publisher: base.Publisher, ID: base.ID, Text: text, Private: r.grant.Private}
+	find := r.node.Find // by words alone
+	if r.Asks(q) {
+		release, err := r.startFetch(ctx)
+		if err != nil {
+			return nil, err
+		}
+		defer release()
+		find = func(q listing.Query) (listing.Result, error) { return r.node.FindContext(ctx, q) }
+	}
+	found, err := find(q)
+	if found.NextCursor != "" {
+		return nil, fmt.Errorf("%w, and lists at most %d skills under one URL; use that of one publisher or one skill, or a full node", node.ErrLight, node.MaxLightPage)
+	}
 	var usable []listing.Skill
 	for s := range found.All() {
 		if s.Native == protocol && !s.Publisher.OutOfReach && mayRead(s) == nil {
@@ -39,6 +53,15 @@ func (r *NodeReader) Under(base Base, protocol skill.NativeProtocol, text string
 		}
 	}
 	return usable, err
+}
+
+// Renewed returns a skill that Under gave with its publisher's present times, or false if it has gone.
+func (r *NodeReader) Renewed(ctx context.Context, s listing.Skill) (listing.Skill, bool) {
+	if r.Asks(listing.Query{Publisher: s.Publisher.PeerID}) { // a light node keeps no list for long
+		return s, true
+	}
+	s, err := r.Get(ctx, s.Publisher.PeerID, s.ID)
+	return s, err == nil
 }
 
 // Self returns the node's peer id.

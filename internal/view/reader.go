@@ -47,6 +47,9 @@ func (r *NodeReader) Find(ctx context.Context, q listing.Query) (listing.Result,
 	return found.WithSkills(found.Len(), func(i int) listing.Skill { return r.WithURL(found.At(i)) }), err
 }
 
+// Asks reports whether Find waits on other nodes for that query.
+func (r *NodeReader) Asks(q listing.Query) bool { return r.node.Asks(q) }
+
 // Watch is node.Watch. The skills in its events have yet to pass through WithURL.
 func (r *NodeReader) Watch(ctx context.Context, q listing.Query) (<-chan listing.Event, error) {
 	q.Private = r.grant.Private
@@ -69,8 +72,15 @@ func (r *NodeReader) descriptorURL(s listing.Skill) string {
 }
 
 // Get returns one publisher's skill.
-func (r *NodeReader) Get(publisher, id string) (listing.Skill, error) {
-	s, err := r.node.Get(listing.Ref{ID: id, Publisher: publisher, Private: r.grant.Private})
+func (r *NodeReader) Get(ctx context.Context, publisher, id string) (listing.Skill, error) {
+	if r.Asks(listing.Query{Publisher: publisher}) {
+		release, err := r.startFetch(ctx)
+		if err != nil {
+			return listing.Skill{}, err
+		}
+		defer release()
+	}
+	s, err := r.node.GetContext(ctx, listing.Ref{ID: id, Publisher: publisher, Private: r.grant.Private})
 	return r.WithURL(s), r.conceal(err)
 }
 

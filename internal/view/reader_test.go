@@ -31,7 +31,7 @@ func TestOnlyTheGrantOpensAPrivateSkill(t *testing.T) {
 		if found, err := r.Find(t.Context(), node.Query{Private: true}); err != nil || found.Total != 0 {
 			t.Errorf("%+v found %d skills, error %v", grant, found.Total, err)
 		}
-		_, never := r.Get(n.PeerID(), "never")
+		_, never := r.Get(t.Context(), n.PeerID(), "never")
 		for _, s := range []node.Skill{secret, relabelled} {
 			_, err := r.Descriptor(t.Context(), s)
 			if refusal, ok := errors.AsType[*view.Error](err); !ok || refusal.Status != http.StatusNotFound || refusal.Message != never.Error() {

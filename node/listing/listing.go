@@ -4,6 +4,7 @@ package listing
 
 import (
 	"iter"
+	"strings"
 	"time"
 
 	"github.com/skillnode/skillnode/skill"
@@ -21,6 +22,9 @@ type Query struct {
 	Limit     int    // 0 is no limit
 	Cursor    string // the NextCursor of the page before
 }
+
+// Searches reports whether the query has text, and so is answered by rank.
+func (q Query) Searches() bool { return strings.TrimSpace(q.Text) != "" }
 
 // Skill is an index entry and where it comes from. Its text is its publisher's, and is not safe to print raw.
 type Skill struct {

@@ -11,7 +11,7 @@ import (
 
 // Card is the view.Func of the card, under the base of one skill.
 func Card(ctx context.Context, r *view.NodeReader, request view.Request) (view.Document, error) {
-	s, err := r.Get(request.Base.Publisher, request.Base.ID)
+	s, err := r.Get(ctx, request.Base.Publisher, request.Base.ID)
 	switch {
 	case err != nil:
 		return view.Document{}, err

@@ -86,7 +86,7 @@ func (l *Lister[T]) Named(ctx context.Context, r *view.NodeReader, base view.Bas
 }
 
 func (l *Lister[T]) read(ctx context.Context, r *view.NodeReader, base view.Base) (*List[T], error) {
-	skills, err := r.Under(base, l.format.Protocol, "")
+	skills, err := r.Under(ctx, base, l.format.Protocol, "")
 	if err != nil {
 		return nil, err
 	}
@@ -115,7 +115,7 @@ func (l *Lister[T]) read(ctx context.Context, r *view.NodeReader, base view.Base
 
 // Disputes has a note on each name that the fleet's list leaves out. It has none if that list is not ready when ctx ends.
 func (l *Lister[T]) Disputes(ctx context.Context, r *view.NodeReader) (notes []problem.Problem) {
-	skills, _ := r.Under(view.Base{}, l.format.Protocol, "")
+	skills, _ := r.Under(ctx, view.Base{}, l.format.Protocol, "")
 	if !slices.ContainsFunc(skills, func(s listing.Skill) bool { return s.Publisher.PeerID != skills[0].Publisher.PeerID }) {
 		return nil // without fetching anything
 	}

@@ -67,16 +67,16 @@ func (g Registry) Servers(ctx context.Context, r *view.NodeReader, request view.
 	if err != nil {
 		return view.Document{}, err
 	}
-	write := func(_ context.Context, w io.Writer) (reusable bool, err error) {
+	write := func(ctx context.Context, w io.Writer) (reusable bool, err error) {
 		offers := list.Offers
 		if q.Search != "" {
-			ranked, err := r.Under(request.Base, skill.MCP, q.Search)
+			ranked, err := r.Under(ctx, request.Base, skill.MCP, q.Search)
 			if err != nil {
 				return false, err
 			}
 			offers = search(offers, q.Search, ranked)
 		}
-		matches := slices.DeleteFunc(itemsOf(r, offers), func(it item) bool {
+		matches := slices.DeleteFunc(itemsOf(ctx, r, offers), func(it item) bool {
 			return !it.hasVersion(cmp.Or(q.Version, it.Server.Version)) || it.Meta.Official.UpdatedAt.Before(q.Since)
 		})
 		var body page
@@ -84,7 +84,7 @@ func (g Registry) Servers(ctx context.Context, r *view.NodeReader, request view.
 		body.Metadata.Count, body.Metadata.Incomplete = len(body.Servers), !list.Whole
 		return list.Whole, json.MarshalWrite(w, body, json.Deterministic(true))
 	}
-	return view.Document{Write: write, DependsOn: listing.Publishers}, nil
+	return view.Document{Write: write, DependsOn: listing.Publishers, Asks: r.Asks(listing.Query{Publisher: request.Base.Publisher})}, nil
 }
 
 // Versions lists the versions of one server.
@@ -93,7 +93,7 @@ func (g Registry) Versions(ctx context.Context, r *view.NodeReader, request view
 	if err != nil {
 		return view.Document{}, err
 	}
-	body := page{Servers: itemsOf(r, offers)}
+	body := page{Servers: itemsOf(ctx, r, offers)}
 	body.Metadata.Count = len(body.Servers)
 	return document(body)
 }
@@ -104,7 +104,7 @@ func (g Registry) Version(ctx context.Context, r *view.NodeReader, request view.
 	if err != nil {
 		return view.Document{}, err
 	}
-	for _, it := range itemsOf(r, offers) {
+	for _, it := range itemsOf(ctx, r, offers) {
 		if it.hasVersion(request.Vars["version"]) {
 			return document(it)
 		}
@@ -119,10 +119,10 @@ func document(body any) (view.Document, error) {
 
 // itemsOf takes offers in which the versions of a server are together, newest first.
 // The network dates only a publisher's whole list, so an item has the time at which that was last signed.
-func itemsOf(r *view.NodeReader, offers []offer.Offer[*server]) (items []item) {
+func itemsOf(ctx context.Context, r *view.NodeReader, offers []offer.Offer[*server]) (items []item) {
 	for i, o := range offers {
-		s, err := r.Get(o.Skills[0].Publisher.PeerID, o.Skills[0].ID) // as the offer may be older than a renewal
-		if err != nil {
+		s, listed := r.Renewed(ctx, o.Skills[0]) // as the offer may be older than a renewal
+		if !listed {
 			continue
 		}
 		it := item{Server: *o.Item}

@@ -80,7 +80,7 @@ func (p *Provider) Registry(_ context.Context, r *view.NodeReader, request view.
 	write := func(ctx context.Context, w io.Writer) (bool, error) {
 		return p.WriteRegistry(ctx, w, r, q, expand, request.OffersSigned)
 	}
-	doc := view.Document{Write: write, Unrepeatable: request.OffersSigned}
+	doc := view.Document{Write: write, Unrepeatable: request.OffersSigned, Asks: r.Asks(q)}
 	switch {
 	case expand.Publisher:
 		doc.DependsOn = listing.Publishers
@@ -159,7 +159,7 @@ func (p *Provider) PeerFile(ctx context.Context, r *view.NodeReader, request vie
 }
 
 func file(ctx context.Context, r *view.NodeReader, publisher string, request view.Request) (view.Document, error) {
-	s, err := r.Get(publisher, request.Vars["id"])
+	s, err := r.Get(ctx, publisher, request.Vars["id"])
 	if err != nil {
 		return view.Document{}, err
 	}
@@ -169,7 +169,7 @@ func file(ctx context.Context, r *view.NodeReader, publisher string, request vie
 func document(
 	ctx context.Context, r *view.NodeReader, publisher, id string, read func(context.Context, listing.Skill) ([]byte, error),
 ) (view.Document, error) {
-	s, err := r.Get(publisher, id)
+	s, err := r.Get(ctx, publisher, id)
 	if err != nil {
 		return view.Document{}, err
 	}

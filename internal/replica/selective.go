@@ -1,0 +1,155 @@
+package replica
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/libp2p/go-libp2p/core/peer"
+
+	"github.com/skillnode/skillnode/internal/tree"
+	"github.com/skillnode/skillnode/skill"
+)
+
+// A selective replica is a light node's. Its trees have every page of the
+// selected types, and of the other types only the pages that queries brought.
+
+// part is a page, or with the zero hash a head.
+type part struct {
+	publisher peer.ID
+	page      tree.Hash
+}
+
+// Select makes a selective replica want every page of these types too.
+func (r *Replica) Select(types ...skill.Type) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, capability := range types {
+		if r.cfg.Selective && !slices.Contains(r.selected, capability) {
+			r.selected = append(r.selected, capability)
+		}
+	}
+}
+
+// Deselect undoes every Select.
+func (r *Replica) Deselect() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.selected = nil
+	r.trim()
+}
+
+// lacksSelected reports whether a live tree is without a page of a selected type.
+func (r *Replica) lacksSelected(h *held) bool {
+	return h.Pages != nil && slices.ContainsFunc(r.selected, func(capability skill.Type) bool {
+		return slices.ContainsFunc(h.Head.Pages[capability], func(hash tree.Hash) bool { return h.Pages[hash] == nil })
+	})
+}
+
+// Superseded reports whether the replica has seen a newer head of that publisher.
+func (r *Replica) Superseded(v tree.Version) bool {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	last, _ := r.givenUp.Peek(v.Publisher)
+	h := r.held[v.Publisher]
+	return last.After(v) || r.dropped[v.Publisher].version.After(v) || h != nil && h.Head.Version.After(v)
+}
+
+// Learn gives a selective replica another publisher's head with some of its pages, and counts them as just used.
+func (r *Replica) Learn(head *tree.Head, pages map[tree.Hash]*tree.Page, via peer.ID) {
+	r.Expire()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	publisher, now := head.Version.Publisher, r.cfg.Now()
+	h := r.held[publisher]
+	same := h != nil && h.Head.Version == head.Version
+	if same {
+		head = h.Head
+	} else if !r.wants(head.Version) || !r.makeSlot(head, now) {
+		return
+	}
+	next := &tree.Tree{Head: head}
+	if head.Live(now) {
+		atHand, _ := r.gather(head, pages)
+		if !same || len(atHand) > len(h.Pages) {
+			var err error
+			if next, err = tree.Assemble(head, atHand); err != nil {
+				r.refuse(head.Version, err)
+				return
+			}
+		}
+	}
+	if !same || next.Pages != nil {
+		r.settle(head.Version)
+		r.admit(&held{Tree: next, goneAt: head.GoneAt(), gone: !now.Before(head.GoneAt())}, now)
+	}
+	if h := r.held[publisher]; h != nil {
+		h.via = via
+	}
+	for hash := range pages {
+		r.recent.Get(part{publisher, hash})
+	}
+	r.recent.Get(part{publisher: publisher})
+	r.trim()
+}
+
+// track keeps recent in step with the trees. A head is always newer there than its pages.
+func (r *Replica) track(publisher peer.ID, before, after *tree.Tree) {
+	if r.cfg.Keep == 0 || publisher == r.cfg.Self {
+		return
+	}
+	if before != nil {
+		r.kept -= before.Size.EntryBytes + headBytes(before.Head)
+		for hash := range before.Pages {
+			if after.Page(hash) == nil {
+				r.recent.Remove(part{publisher, hash})
+			}
+		}
+	}
+	if after == nil {
+		r.recent.Remove(part{publisher: publisher})
+		return
+	}
+	r.kept += after.Size.EntryBytes + headBytes(after.Head)
+	grown := before == nil
+	for hash := range after.Pages {
+		if before.Page(hash) == nil {
+			r.recent.Add(part{publisher, hash}, struct{}{})
+			grown = true
+		}
+	}
+	if grown {
+		r.recent.Add(part{publisher: publisher}, struct{}{})
+	}
+}
+
+// headBytes adds what a publisher costs in every part of a node, however small its head.
+func headBytes(head *tree.Head) int { return len(head.Bytes) + 512 }
+
+// trim drops the parts that were used longest ago, until the rest fit in Config.Keep.
+func (r *Replica) trim() {
+	if len(r.selected) > 0 {
+		return
+	}
+	trimmed := map[peer.ID]*tree.Tree{}
+	for over := r.kept - r.cfg.Keep; over > 0; {
+		oldest, _, _ := r.recent.RemoveOldest()
+		t := trimmed[oldest.publisher]
+		if t == nil {
+			t = new(*r.tree(oldest.publisher))
+			t.Pages, trimmed[oldest.publisher] = maps.Clone(t.Pages), t
+		}
+		if page := t.Pages[oldest.page]; page != nil {
+			delete(t.Pages, page.Hash)
+			t.Size, over = t.Size.Minus(page.Size), over-page.Size.EntryBytes
+			continue
+		}
+		over -= t.Size.EntryBytes + headBytes(t.Head)
+		delete(trimmed, oldest.publisher)
+		r.giveUp(t.Head.Version)
+	}
+	for publisher, t := range trimmed {
+		next := *r.held[publisher]
+		next.Tree = t
+		r.replace(publisher, &next)
+	}
+}
