@@ -139,7 +139,7 @@ func TestBadQueriesSayWhy(t *testing.T) {
 		"/skills?expand=all":                     "publisher",
 		"/skills?publisher=me":                   "peer id",
 		"/skills?q=50%":                          "percent-encode",
-		"/skills?q=" + strings.Repeat("+", 1025): "1 KiB",
+		"/skills?q=" + strings.Repeat("+", 8193): "8 KiB",
 		wellKnown + "?type=api&type=api":         "given once",
 		"/events?q=text":                         "unknown parameter",
 		wellKnown + "?type=tool":                 "plugin",

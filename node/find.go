@@ -13,7 +13,11 @@ import (
 	"github.com/skillnode/skillnode/skill"
 )
 
+// searchPatience is how long a search waits for a text index that is being built.
+const searchPatience = 500 * time.Millisecond
+
 // Find answers from memory, and never waits on the network. A light node has only what it has asked for; see FindContext.
+// Just after a large network was loaded, a search may cover only a part of it, and is then not Complete.
 func (n *Node) Find(q Query) (Result, error) { return n.findWhere(q, nil) }
 
 func (n *Node) findWhere(q Query, test catalog.Test) (Result, error) {
@@ -23,7 +27,7 @@ func (n *Node) findWhere(q Query, test catalog.Test) (Result, error) {
 	}
 	complete := len(n.incomplete(q.Type)) == 0 // first, so that it vouches for no more than is then found
 	found, err := n.read().FindWhere(q, test)
-	found.Complete = complete && len(n.incomplete(q.Type)) == 0 // the process may have been paused in between
+	found.Complete = found.Complete && complete && len(n.incomplete(q.Type)) == 0 // the process may have been paused in between
 	if !n.cfg.Client && n.Asks(q) {
 		found.Complete = false
 	}

@@ -124,6 +124,9 @@ func (n *Node) assemble() (err error) {
 	}
 
 	w.self, w.network, w.cache, w.catalog.Self = n.id, n.network, n.cache, n.idText
+	if !n.cfg.Client { // a client was told to look up what it searches, and has nobody else waiting
+		w.catalog.Patience = searchPatience
+	}
 	w.prefetch = &prefetcher{replica: n.replica, network: n.network, cache: n.cache, wake: loop.NewSignal(), jobs: map[peer.ID]*prefetchJob{}}
 	if cfg.verifyOrigins {
 		w.origins = origin.New(origin.Config{AllowPrivate: cfg.AllowPrivateOrigins, Now: cfg.Now, Logger: cfg.Logger, OnChange: w.originChanged})

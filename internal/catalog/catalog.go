@@ -11,10 +11,12 @@ package catalog
 import (
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/tidwall/btree"
 
 	"github.com/skillnode/skillnode/internal/base/loop"
+	"github.com/skillnode/skillnode/internal/catalog/search"
 	"github.com/skillnode/skillnode/internal/tree"
 	"github.com/skillnode/skillnode/node/listing"
 )
@@ -35,7 +37,7 @@ func (c *Catalog) skillOf(i item) listing.Skill {
 }
 
 func (c *Catalog) resultOf(page []item, total int, nextCursor string) listing.Result {
-	return listing.Result{Total: total, NextCursor: nextCursor}.WithSkills(len(page), func(i int) listing.Skill { return c.skillOf(page[i]) })
+	return listing.Result{Total: total, NextCursor: nextCursor, Complete: true}.WithSkills(len(page), func(i int) listing.Skill { return c.skillOf(page[i]) })
 }
 
 // Catalog lists the skills of many publishers. It is safe for concurrent use.
@@ -43,6 +45,9 @@ type Catalog struct {
 	// Self is the node's peer id, and is set before the first change. It also seeds the order
 	// of replicas that rank the same, so that the nodes' searches do not all lead to one.
 	Self string
+	// Patience is how long a search works on the text index before it answers from a part of it.
+	// Zero is as long as it takes. It too is set before the first change.
+	Patience time.Duration
 
 	revisions [scopes][listing.Publishers + 1]atomic.Uint64
 	text      textIndex
@@ -64,6 +69,7 @@ type Catalog struct {
 func New() *Catalog {
 	c := &Catalog{
 		tasks:      loop.NewGroup(),
+		text:       textIndex{index: search.New[textKey](indexed.compare)},
 		members:    btree.NewBTreeGOptions(member.less, btree.Options{NoLocks: true}),
 		tags:       map[string]*facet{},
 		publishers: map[string]*publisher{},

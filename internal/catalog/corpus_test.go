@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"unicode"
@@ -73,6 +74,26 @@ func nameAsWords(_ *rand.Rand, s sample) string {
 		previous = r
 	}
 	return strings.ToLower(strings.Join(plainWords(spaced.String()), " "))
+}
+
+// mistypedName drops a letter anywhere in a name of two words, or swaps two.
+func mistypedName(rng *rand.Rand, s sample) string {
+	words := strings.Fields(nameAsWords(rng, s))
+	if len(words) != 2 {
+		return ""
+	}
+	i := rng.IntN(2)
+	letters := []rune(words[i])
+	if len(letters) < 2 || slices.ContainsFunc(letters, isCJK) {
+		return ""
+	}
+	if at := rng.IntN(len(letters)); at > 0 && rng.IntN(2) == 0 {
+		letters[at-1], letters[at] = letters[at], letters[at-1]
+	} else {
+		letters = slices.Delete(letters, at, at+1)
+	}
+	words[i] = string(letters)
+	return strings.Join(words, " ")
 }
 
 // threeWords takes any three different words of the description, however common, out of order.

@@ -1,6 +1,11 @@
 package catalog
 
-import "github.com/skillnode/skillnode/node/listing"
+import (
+	"testing"
+	"time"
+
+	"github.com/skillnode/skillnode/node/listing"
+)
 
 // WatchQueue is Watch without its goroutine. Each call of the result takes the events that wait, at most limit.
 func (c *Catalog) WatchQueue(q listing.Query) func(limit int) []listing.Event {
@@ -11,4 +16,13 @@ func (c *Catalog) WatchQueue(q listing.Query) func(limit int) []listing.Event {
 		}
 		return events
 	}
+}
+
+// NewWithoutIndexer returns a catalog whose text index only searches work on.
+func NewWithoutIndexer(t *testing.T, patience time.Duration) *Catalog {
+	c := New()
+	t.Cleanup(c.Close)
+	c.Patience, c.backlog.wanted = patience, true
+	insert(&c.backlog.slots[privateScope], position("", "")) // an indexer starts only if the backlog was empty
+	return c
 }

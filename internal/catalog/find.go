@@ -8,7 +8,8 @@ import (
 )
 
 // Find answers a query. Without text the order is by id and then publisher, and paging neither
-// repeats nor skips a skill that stays listed meanwhile. With text the order is by rank.
+// repeats nor skips a skill that stays listed meanwhile. With text the order is by rank,
+// and the result is not Complete if the text index is too far behind.
 func (c *Catalog) Find(q listing.Query) (listing.Result, error) { return c.FindWhere(q, nil) }
 
 // A Test is a further filter, on a record and its publisher's peer id.

@@ -20,17 +20,21 @@ func TestKnownItemsAreInTheTopTen(t *testing.T) {
 	}
 	c := filled(t, records)
 
-	for name, recall := range map[string]recollection{
-		"name as words":       nameAsWords,
-		"any three words":     threeWords,
-		"three telling words": threeTellingWords,
-		"CJK characters":      fewCJK,
+	for name, tc := range map[string]struct {
+		recall recollection
+		least  float64
+	}{
+		"name as words":       {nameAsWords, 95},
+		"any three words":     {threeWords, 95},
+		"three telling words": {threeTellingWords, 95},
+		"CJK characters":      {fewCJK, 95},
+		"mistyped name":       {mistypedName, 90},
 	} {
 		t.Run(name, func(t *testing.T) {
-			const draws, least = 2000, 95
+			const draws = 2000
 			rng, found := rand.New(rand.NewPCG(3, 3)), 0
 			for range draws {
-				i, text := recall.draw(rng, samples)
+				i, text := tc.recall.draw(rng, samples)
 				result := find(t, c, listing.Query{Text: text, Limit: 10})
 				if slices.ContainsFunc(skillsOf(result), func(s listing.Skill) bool { return s.ID == records[i].ID }) {
 					found++
@@ -38,8 +42,8 @@ func TestKnownItemsAreInTheTopTen(t *testing.T) {
 			}
 			rate := 100 * float64(found) / draws
 			t.Logf("found %.1f%% of %d", rate, draws)
-			if rate < least {
-				t.Errorf("want at least %v%%", least)
+			if rate < tc.least {
+				t.Errorf("want at least %v%%", tc.least)
 			}
 		})
 	}

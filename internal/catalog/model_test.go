@@ -159,7 +159,12 @@ func TestFindAgreesWithTheModel(t *testing.T) {
 			if q.Text == "" {
 				same(t, "list", skillsOf(whole), want)
 			} else {
-				same(t, "matches", append([]listing.Skill{}, slices.SortedFunc(slices.Values(skillsOf(whole)), byPlace)...), want)
+				matches := append([]listing.Skill{}, slices.SortedFunc(slices.Values(skillsOf(whole)), byPlace)...)
+				for i, s := range matches {
+					same(t, "a score from 0 to 1", s.Score > 0 && s.Score <= 1, true)
+					matches[i].Score = 0
+				}
+				same(t, "matches", matches, want)
 			}
 
 			q.Limit = rapid.IntRange(1, 4).Draw(t, "limit")

@@ -154,7 +154,7 @@ func TestOtherNodesHostOnlySkillsRankLast(t *testing.T) {
 		r.HostOnly = true
 		return r
 	}
-	listAs(c, "exact", listing.Connected, hostOnly(record("tides", "Tides", "Tide tables.")))
+	listAs(c, "exact", listing.Connected, hostOnly(record("tables", "Tides", "Tide tables.")))
 	listAs(c, "weak", listing.Connected, record("moon", "Moon", "Phases, risings, settings and tides."))
 	listAs(c, "twin", listing.Connected, hostOnly(record("sea", "Sea", "Waves, currents, winds, fog, ice, salt and tides.")))
 	listAs(c, "self", listing.Connected, hostOnly(record(tides, "Tides here", "Our own tides.")))

@@ -10,7 +10,7 @@ import (
 )
 
 // MaxText is the length in bytes of the longest search text.
-const MaxText = 1 << 10
+const MaxText = 8 << 10
 
 // The errors of Find.
 var (
@@ -27,7 +27,7 @@ func check(q listing.Query) error {
 	case q.Limit < 0:
 		return fmt.Errorf("%w: limit %d is negative; leave it out to list everything", ErrBadQuery, q.Limit)
 	case len(q.Text) > MaxText:
-		return fmt.Errorf("%w: search text of %d bytes is over the limit of 1 KiB", ErrBadQuery, len(q.Text))
+		return fmt.Errorf("%w: search text of %d bytes is over the limit of 8 KiB", ErrBadQuery, len(q.Text))
 	}
 	return nil
 }

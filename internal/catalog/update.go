@@ -85,6 +85,8 @@ func (b *batch) commit(info *listing.Publisher) {
 		}
 	}
 
+	c.noteForIndex(owner, b.edits)
+
 	var moved []*slot
 	var changed [scopes]bool
 	for _, e := range b.edits {
@@ -107,7 +109,6 @@ func (b *batch) commit(info *listing.Publisher) {
 	if owner.empty() {
 		delete(c.publishers, info.PeerID)
 	}
-	c.noteForIndex(owner, b.edits)
 
 	renewed := !old.RenewedAt.Equal(info.RenewedAt) || !old.ExpiresAt.Equal(info.ExpiresAt)
 	for view := range scopes {

@@ -44,10 +44,11 @@ func skillPath(id string) string { return "/skills/" + url.PathEscape(id) }
 type Skill struct {
 	tree.Skill // its blobs are held even where the record does not name them
 
-	source   *source.Skill
-	size     tree.Size
-	unsigned error // why edition 1.0 left it without a proof
-	ourProof bool
+	source       *source.Skill
+	size         tree.Size // without keywords, which give way to entries
+	keywordBytes int
+	unsigned     error // why edition 1.0 left it without a proof
+	ourProof     bool
 }
 
 func (s *Skill) private() bool { return s.Record.Access == skill.Private }
@@ -123,6 +124,13 @@ func (p *preparer) prepare(src *source.Skill, today time.Time) (*Skill, error) {
 	s.size.BlobBytes = len(s.Descriptor) + len(s.Native)
 	if r.Native != nil {
 		s.size.FileBytes = r.Native.FileBytes
+	}
+	if r.HasDescriptor() { // or the descriptor may not travel, and nor may its words
+		r.Keywords = keywordsOf(s)
+		s.keywordBytes = len(r.Encode()) - len(encoded)
+	}
+	if len(encoded)+s.keywordBytes > tree.MaxRecordSize {
+		return s.withoutKeywords(), nil
 	}
 	return s, nil
 }

@@ -272,7 +272,7 @@ func (p *Publisher) Finish(withdraw bool) {
 	if withdraw {
 		p.issue(&tree.Builder{}, tree.Size{})
 	} else {
-		p.issue(&p.roster.pages, p.roster.public.used)
+		p.issue(&p.roster.pages, p.roster.public.size())
 	}
 }
 
@@ -294,7 +294,7 @@ func (p *Publisher) noteRival() {
 func (p *Publisher) issueIfDue() {
 	p.noteRival()
 	if p.running && p.issuer.due(p.cfg.Now()) {
-		p.issue(&p.roster.pages, p.roster.public.used)
+		p.issue(&p.roster.pages, p.roster.public.size())
 	}
 }
 

@@ -379,3 +379,27 @@ func TestSkillsOverTheLimitWaitForRoom(t *testing.T) {
 		f.wantProblem("")
 	})
 }
+
+func TestKeywordsGiveWayToEntries(t *testing.T) {
+	withPublisher(t, func(f *fixture) {
+		large := make([]*source.Skill, 1110) // they fit, but not with their keywords
+		for i := range large {
+			large[i] = f.named(fmt.Sprintf("%04d", i), strings.Repeat("n", 30_000), skill.Public)
+			large[i].Provider.Name = strings.Repeat("k", 250)
+		}
+		f.above.has(large[:1000]...)
+		if f.Get("0000").Record.Keywords == "" {
+			t.Error("there is room for keywords, but a skill has none")
+		}
+		f.above.has(large...)
+		f.wantProblem("")
+		f.Finish(false)
+		var size tree.Size
+		for _, page := range f.trees[len(f.trees)-1].Pages {
+			size = size.Plus(page.Size)
+		}
+		if size.Skills != len(large) || size.Check() != nil || f.Get("1109").Record.Keywords != "" {
+			t.Errorf("the tree has %+v", size)
+		}
+	})
+}

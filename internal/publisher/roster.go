@@ -3,6 +3,7 @@ package publisher
 import (
 	"cmp"
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 
@@ -35,9 +36,13 @@ func compareSkills(a, b *Skill) int {
 
 // A quota holds skills to the limits on one publisher.
 type quota struct {
-	used    tree.Size
-	waiting *btree.BTreeG[*Skill] // those that found no room
+	used         tree.Size
+	keywordBytes int                   // beside used
+	waiting      *btree.BTreeG[*Skill] // those that found no room
 }
+
+// size is what peers count.
+func (q *quota) size() tree.Size { return q.used.Plus(tree.Size{EntryBytes: q.keywordBytes}) }
 
 func newQuota() quota {
 	return quota{waiting: btree.NewBTreeG(func(a, b *Skill) bool { return compareSkills(a, b) < 0 })}
@@ -95,8 +100,29 @@ func (r *roster) replace(ids []string, skills []*Skill) (removed, added []*Skill
 			q.waiting.Delete(s)
 			added = append(added, s)
 		}
+		for _, s := range r.crowdedOut(q) {
+			plain := s.withoutKeywords()
+			removed, added = r.vacate(s.slot(), removed), append(added, plain)
+			r.add(plain)
+		}
 	}
 	return removed, added
+}
+
+// crowdedOut returns the skills whose keywords must go, since peers count those as entries.
+// It frees some room beyond what is needed, so that the next change need not sort again.
+func (r *roster) crowdedOut(q *quota) (skills []*Skill) {
+	const spare = 1 << 20
+	excess := q.size().EntryBytes - tree.MaxEntryBytes
+	if excess <= 0 {
+		return nil
+	}
+	for _, s := range slices.Backward(slices.SortedFunc(maps.Values(r.listed), compareSkills)) {
+		if r.quotaOf(s) == q && s.keywordBytes > 0 && excess > -spare {
+			skills, excess = append(skills, s), excess-s.keywordBytes
+		}
+	}
+	return skills
 }
 
 // add lists a skill in its empty slot, and reports whether there was room.
@@ -106,6 +132,7 @@ func (r *roster) add(s *Skill) bool {
 		return false
 	}
 	q.used, r.listed[s.slot()] = q.used.Plus(s.size), s
+	q.keywordBytes += s.keywordBytes
 	r.pages.Add(s.Record)
 	r.countProvider(s, +1)
 	if s.Descriptor != nil && s.source.Path != "" {
@@ -124,7 +151,7 @@ func (r *roster) vacate(at slot, removed []*Skill) []*Skill {
 		return removed
 	}
 	q := r.quotaOf(s)
-	q.used = q.used.Minus(s.size)
+	q.used, q.keywordBytes = q.used.Minus(s.size), q.keywordBytes-s.keywordBytes
 	delete(r.listed, at)
 	r.pages.Remove(s.Record)
 	r.countProvider(s, -1)

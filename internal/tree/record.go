@@ -14,6 +14,7 @@ import (
 type Record struct {
 	skill.Entry
 	Tags           []string
+	Keywords       string // further words to find it by, from its descriptor and native description
 	Edition        skill.Edition
 	Descriptor     Hash // zero for a link
 	DescriptorSize int
@@ -55,7 +56,7 @@ func (r *Record) IsLink() bool { return !r.HasDescriptor() && r.Withheld == [5]b
 
 // Equal reports whether two records say the same.
 func (r *Record) Equal(o *Record) bool {
-	return r.Entry == o.Entry && slices.Equal(r.Tags, o.Tags) && r.Edition == o.Edition &&
+	return r.Entry == o.Entry && slices.Equal(r.Tags, o.Tags) && r.Keywords == o.Keywords && r.Edition == o.Edition &&
 		r.Descriptor == o.Descriptor && r.DescriptorSize == o.DescriptorSize &&
 		(r.Native == o.Native || r.Native != nil && o.Native != nil && *r.Native == *o.Native) &&
 		r.HostOnly == o.HostOnly && r.Signed == o.Signed && r.Mirrored == o.Mirrored && r.Withheld == o.Withheld
@@ -91,6 +92,7 @@ type wireRecord struct {
 	NativeSize     int      `cbor:"16,keyasint,omitempty"`
 	HostOnly       bool     `cbor:"17,keyasint,omitempty"`
 	FileBytes      int      `cbor:"18,keyasint,omitempty"`
+	Keywords       string   `cbor:"19,keyasint,omitempty"`
 }
 
 // Encode returns the record's wire form.
@@ -99,7 +101,7 @@ func (r *Record) Encode() []byte {
 		ID: r.ID, Name: r.Name, Type: string(r.CapabilityType), Description: r.Description,
 		Access: string(r.Access), Version: r.Version, Edition: string(r.Edition), Tags: r.Tags,
 		URL: r.DescriptorURL, DescriptorSize: r.DescriptorSize, Signed: r.Signed, Mirrored: r.Mirrored,
-		NativeProtocol: string(r.NativeProtocol()), HostOnly: r.HostOnly,
+		NativeProtocol: string(r.NativeProtocol()), HostOnly: r.HostOnly, Keywords: r.Keywords,
 	}
 	if r.HasDescriptor() {
 		w.Descriptor = r.Descriptor[:]
@@ -156,13 +158,15 @@ func (w *wireRecord) record() (*Record, error) {
 			DescriptorURL: w.URL, Access: access, Version: w.Version,
 		},
 		Tags: w.Tags, Edition: edition, DescriptorSize: w.DescriptorSize, Signed: w.Signed, Mirrored: w.Mirrored,
-		Native: native, HostOnly: w.HostOnly,
+		Native: native, HostOnly: w.HostOnly, Keywords: w.Keywords,
 	}
 	switch {
 	case w.DescriptorSize < 0 || w.DescriptorSize > skill.MaxDescriptorSize:
 		return nil, fmt.Errorf("a descriptor of %d bytes is past the limit", w.DescriptorSize)
 	case r.HasDescriptor() && len(w.Descriptor) != len(r.Descriptor), !r.HasDescriptor() && len(w.Descriptor) > 0:
 		return nil, errors.New("a descriptor needs both a hash and a size")
+	case len(w.Keywords) > MaxKeywordsSize:
+		return nil, fmt.Errorf("%d bytes of keywords are past the limit", len(w.Keywords))
 	case w.URL == "" && access != skill.Private && (w.Signed || !r.HasDescriptor()):
 		return nil, errors.New("a link or a signed descriptor needs a URL")
 	case access == skill.Restricted && edition == skill.SignedEdition && r.HasDescriptor():

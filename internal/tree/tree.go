@@ -19,6 +19,8 @@ const (
 	MaxPageSize = 64 << 10
 	// MaxRecordSize is the most that fits on a page.
 	MaxRecordSize = MaxPageSize - 1
+	// MaxKeywordsSize is small because every full node holds every record in memory.
+	MaxKeywordsSize = 512
 
 	MaxSkills     = 50_000
 	MaxEntryBytes = 32 << 20

@@ -37,7 +37,7 @@ func inflectedWord(note string) string {
 // scores are added up decides how the sum is rounded.
 func (d *dictionary) forms(root string) iter.Seq2[string, postings] {
 	return func(yield func(string, postings) bool) {
-		if stem(root) == root && !yield(root, d.spellings.get(root)) {
+		if listed := d.spellings.get(root); len(listed) > 0 && stem(root) == root && !yield(root, listed) {
 			return
 		}
 		for note := range d.spellings.notes(root + " ") {

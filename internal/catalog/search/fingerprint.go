@@ -39,8 +39,8 @@ const (
 	notNamed exactness = iota
 	sameStems
 	sameSpelling
-	sameID
 	sameName
+	sameID
 )
 
 // fingerprint is all that ranking needs of a document's text, beside its words.
@@ -60,10 +60,10 @@ func fingerprintOf(seed maphash.Seed, d Document) fingerprint {
 
 func (f *fingerprint) namedBy(query *title) exactness {
 	switch {
-	case query.literal == f.name.literal:
-		return sameName
 	case query.literal == f.id:
 		return sameID
+	case query.literal == f.name.literal:
+		return sameName
 	case query.spelt == f.name.spelt:
 		return sameSpelling
 	case query.stems == f.name.stems:

@@ -1,4 +1,4 @@
-// Package search ranks skills against a few words, by BM25F over name, id, tags and description.
+// Package search ranks skills against a request, by BM25F over name, id, tags, description and keywords.
 //
 // Every document is visible in some views, and a search sees one view. Its statistics are counted
 // over the documents of that view alone, so neither hidden nor deleted ones affect the order.
@@ -15,6 +15,7 @@ import (
 // Document is the text of a skill. The index keeps none of its strings.
 type Document struct {
 	ID, Name, Description string
+	Keywords              string // see Keywords
 	Tags                  []string
 	Labels                []string // not searched, but a Request can demand them
 }
@@ -110,7 +111,7 @@ func (ix *Index[K, V]) Delete(key K) {
 }
 
 func (ix *Index[K, V]) contentHash(d Document) uint64 {
-	sum := maphash.Comparable(ix.seed, [...]string{d.ID, d.Name, d.Description})
+	sum := maphash.Comparable(ix.seed, [...]string{d.ID, d.Name, d.Description, d.Keywords})
 	for _, tag := range d.Tags {
 		sum += maphash.String(ix.seed, tag)
 	}
@@ -137,6 +138,7 @@ func (ix *Index[K, V]) add(d Document, content uint64) docNumber {
 	read(nameField, d.Name)
 	read(idField, d.ID)
 	read(descriptionField, d.Description)
+	read(keywordsField, d.Keywords)
 	for _, tag := range d.Tags {
 		read(tagsField, tag)
 	}

@@ -66,14 +66,14 @@ func (l *lexicon) get(key string) postings {
 	return l.keys.get(key)
 }
 
-// withPrefix yields the postings of the keys that start with prefix, in the order of the keys.
-func (l *lexicon) withPrefix(prefix string) iter.Seq[postings] {
-	return func(yield func(postings) bool) {
+// withPrefix yields in order the keys that start with prefix, and their postings. A key is good until the next.
+func (l *lexicon) withPrefix(prefix string) iter.Seq2[[]byte, postings] {
+	return func(yield func([]byte, postings) bool) {
 		for key, listed := range l.keys.withPrefix(prefix) {
 			if len(listed) == 0 {
 				listed = l.common[string(key)].postings
 			}
-			if !isNote(listed) && !yield(listed) {
+			if !isNote(listed) && !yield(key, listed) {
 				return
 			}
 		}

@@ -13,15 +13,16 @@ const (
 	idField
 	tagsField
 	descriptionField
+	keywordsField
 	fields
 )
 
 // frequency packs into a byte how often a word occurs in each field of one document. The counts
-// stop at 3, 1, 1 and 15; BM25 makes little of more.
+// stop at 3, 1, 1, 7 and 1; BM25 makes little of more.
 type frequency uint8
 
 func (f field) bits() (shift, most frequency) {
-	return [fields]frequency{0, 2, 3, 4}[f], [fields]frequency{3, 1, 1, 15}[f]
+	return [fields]frequency{0, 2, 3, 4, 7}[f], [fields]frequency{3, 1, 1, 7, 1}[f]
 }
 
 func (n frequency) in(f field) frequency {

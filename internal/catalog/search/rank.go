@@ -40,12 +40,18 @@ type hit struct {
 	tier      uint8 // set only where it is needed
 }
 
+// Match is a value that a search found.
+type Match[V any] struct {
+	Value V
+	Score float32 // above 0, and 1 only if the text is the document's name or id
+}
+
 // Search returns the best matches in order, and how many there are in all.
 //
-// A document matches if it has any word of the text, words such as "the" aside. Those that the
-// text names come first, then the rest by score. One that shares its id, or its name and
-// description, with a better match is a copy, and copies follow all the other matches.
-func (ix *Index[K, V]) Search(req Request[V]) (best []V, total int) {
+// All that have the text as their id come first, then those that it names, then the rest by score.
+// One that shares its id, or its name and description, with a better match is a copy, and copies
+// follow all the other matches.
+func (ix *Index[K, V]) Search(req Request[V]) (best []Match[V], total int) {
 	board, _ := ix.scratch.Get().(*scoreboard)
 	if board == nil {
 		board = new(scoreboard)
@@ -53,64 +59,79 @@ func (ix *Index[K, V]) Search(req Request[V]) (best []V, total int) {
 	defer ix.scratch.Put(board)
 	board.reset(&ix.words, ix.shapes, req.View, ix.totals[req.View])
 	q := parseQuery(req.Text)
-	board.score(q)
+	for _, t := range q.terms {
+		board.scoreTerm(t, q)
+	}
+	scale := scaleOf(q, board.squares, req.Similarity != nil)
+	hits, byID := ix.gather(board, req, q.onlyFiller(), scale.meaning)
 	for _, label := range req.Labels {
-		board.keepOnly(ix.labels.get(label))
+		_, hits = split(hits, ix.labels.get(label))
+		_, byID = split(byID, ix.labels.get(label))
 	}
 
-	hits := ix.gather(board, req, len(q.needed)+len(q.others))
-
-	limit := len(hits)
+	total = len(hits) + len(byID)
+	limit := total
 	if req.Limit > 0 {
 		limit = min(limit, req.Limit)
 	}
-	best = make([]V, 0, limit)
-	for _, part := range split(hits, ix.labels.get(req.Last)) {
-		for _, h := range ix.rank(part, min(len(part), limit-len(best)), req) {
-			best = append(best, ix.docs[h.doc].value)
+	best = make([]Match[V], 0, limit)
+	for _, hits := range [...][]hit{byID, hits} {
+		first, last := split(hits, ix.labels.get(req.Last))
+		for _, part := range [...][]hit{first, last} {
+			for _, h := range ix.rank(part, min(len(part), limit-len(best)), req) {
+				best = append(best, Match[V]{ix.docs[h.doc].value, scale.shown(h)})
+			}
 		}
 	}
-	return best, len(hits)
+	return best, total
 }
 
-// split returns the hits that are not listed, in place of hits, and those that are. Both lists are in order of document.
-func split(hits []hit, listed postings) [2][]hit {
-	var last []hit
-	first, rest := hits[:0], hits
+// split returns the hits that are not listed, in place of hits, and those that are. All are in order of document.
+func split(hits []hit, listed postings) (out, in []hit) {
+	out, rest := hits[:0], hits
 	for n := range listed.all() {
 		for len(rest) > 0 && rest[0].doc < n {
-			first, rest = append(first, rest[0]), rest[1:]
+			out, rest = append(out, rest[0]), rest[1:]
 		}
 		if len(rest) > 0 && rest[0].doc == n {
-			last, rest = append(last, rest[0]), rest[1:]
+			in, rest = append(in, rest[0]), rest[1:]
 		}
 	}
-	if last == nil {
-		return [2][]hit{hits}
+	if in == nil {
+		return hits, nil
 	}
-	return [2][]hit{append(first, rest...), last}
+	return append(out, rest...), in
 }
 
-// gather lists the accepted matches of a query of so many words.
-func (ix *Index[K, V]) gather(board *scoreboard, req Request[V], words int) []hit {
+// gather lists the accepted matches. Those that have the text as their id come apart.
+func (ix *Index[K, V]) gather(board *scoreboard, req Request[V], onlyFiller bool, meaningWorth float32) (hits, byID []hit) {
 	asked := titleOf(ix.seed, req.Text)
-	hits := board.hits[:0]
+	hits = board.hits[:0]
 	for n := range board.tallies {
-		t := &board.tallies[n]
-		if t.score == 0 || req.Accept != nil && !req.Accept(ix.docs[n].value) {
+		h, matches := hit{doc: docNumber(n)}, board.matches(n, onlyFiller)
+		if matches {
+			h.score = board.score(n)
+		}
+		if req.Similarity != nil && ix.shapes[n].views[req.View] {
+			if similarity, known := req.Similarity(ix.docs[n].value); known {
+				h.score += meaningWorth * similarity
+				matches = matches || similarity >= leastSimilarity
+			}
+		}
+		if !matches || req.Accept != nil && !req.Accept(ix.docs[n].value) {
 			continue
 		}
-		h := hit{doc: docNumber(n), score: t.score}
-		if int(t.whole) == words {
-			h.score *= t.bonus(&ix.shapes[n])
-		}
-		if t.mayBeNamed() {
+		if board.tallies[n].mayBeNamed {
 			h.exactness = ix.docs[n].namedBy(&asked)
 		}
-		hits = append(hits, h)
+		if h.exactness == sameID {
+			byID = append(byID, h)
+		} else {
+			hits = append(hits, h)
+		}
 	}
 	board.hits = hits
-	return hits
+	return hits, byID
 }
 
 // rank returns the first limit hits of the final order. It sorts only as many as it must read

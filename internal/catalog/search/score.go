@@ -3,6 +3,7 @@ package search
 import (
 	"math"
 	"slices"
+	"unicode/utf8"
 )
 
 // The usual constants of BM25.
@@ -11,8 +12,20 @@ const (
 	lengthEffect = 0.75 // b: how much a long field dilutes its words
 )
 
-// prefixWorth is what a word that only starts with the query's last word counts for.
-const prefixWorth = 0.6
+// unseenDocs are counted as if they had none of the words. Among a handful of skills every word would seem common.
+const unseenDocs = 32
+
+// What a word counts for, beside one of the query's own.
+const (
+	guessWorth  = 0.6 // it only starts with the query's last word, or is one typing mistake away
+	fillerWorth = 0.1 // enough to tell turn_on from turn_over
+)
+
+// maxTypos bounds the words of one query that are corrected, since each takes hundreds of lookups.
+const maxTypos = 4
+
+// minPhrase is how many words of filler it takes to recall a description. Fewer are in nearly all.
+const minPhrase = 3
 
 // everyWordBonus multiplies the score of a document that has the whole query. BM25 alone
 // prefers one word in a short name to all of them in a long description.
@@ -22,9 +35,9 @@ const everyWordBonus = 4
 // query. BM25 hardly tells "Get the details of a task" from a page of text that has those words too.
 const closenessBonus = 16
 
-// weight is what a word in a field is worth beside one in the description. The id counts for
-// little because it tends to repeat the name.
-func (f field) weight() float32 { return [fields]float32{2, 0.5, 1.5, 1}[f] }
+// weights are what a word in a field is worth beside one in the description. The id counts for
+// little because it tends to repeat the name, and keywords because they are not what a skill does.
+var weights = [fields]float32{nameField: 2, idField: 0.5, tagsField: 1.5, descriptionField: 1, keywordsField: 0.5}
 
 // scoreboard adds up one search's scores, a word at a time.
 type scoreboard struct {
@@ -34,6 +47,10 @@ type scoreboard struct {
 	docs   int             // in the view
 	slope  [fields]float32 // dilution for each word of a field's length
 
+	terms   int     // of the query, so far
+	typos   int     // those that were taken for mistakes
+	squares float64 // the sum of the squares of what the telling ones are worth
+
 	tallies []tally     // by docNumber
 	holders []docNumber // those that have the current word
 	hits    []hit       // room for ranking, kept with the rest between searches
@@ -41,31 +58,19 @@ type scoreboard struct {
 
 // tally is what a search has learnt of one document.
 type tally struct {
-	score  float32   // above zero for a match
-	amount float32   // of the current word
-	whole  uint16    // how many of the query's words it has in full
-	where  frequency // above zero in the fields that have any of them
-	asked  frequency // above zero in the fields that have the current word in the query's form
-	lacks  fieldSet  // those that miss that form of one of its whole words
-}
-
-// mayBeNamed spares most matches the look at their fingerprint.
-func (t *tally) mayBeNamed() bool { return t.where.in(nameField)|t.where.in(idField) != 0 }
-
-// bonus is the factor for a document that has all of a query's words. It grows with how much of
-// one field they make up.
-func (t *tally) bonus(s *shape) float32 {
-	closeness := float32(0)
-	for f := range fields {
-		if !t.lacks.has(f) {
-			closeness = max(closeness, min(1, f.weight()*float32(t.whole)/float32(s.lengths[f])))
-		}
-	}
-	return everyWordBonus * (1 + closenessBonus*closeness)
+	sum        float32   // of BM25
+	amount     float32   // of the current word
+	whole      uint16    // how many of the query's terms it has in full
+	inName     uint16    // how many words of its name are filler of the query
+	here       frequency // above zero in the fields that have the current word
+	asked      frequency // likewise, for the word in the query's form
+	lacks      fieldSet  // those that miss that form of one of its whole words
+	matched    bool      // it has a telling word
+	mayBeNamed bool      // its name or id has a word; this spares most matches the look at their fingerprint
 }
 
 func (b *scoreboard) reset(words *dictionary, shapes []shape, view View, sums totals) {
-	b.words, b.shapes, b.view, b.docs = words, shapes, view, sums.docs
+	*b = scoreboard{words: words, shapes: shapes, view: view, docs: sums.docs, tallies: b.tallies, holders: b.holders, hits: b.hits}
 	for f, length := range sums.lengths {
 		b.slope[f] = lengthEffect * float32(sums.docs) / float32(max(length, 1))
 	}
@@ -73,47 +78,62 @@ func (b *scoreboard) reset(words *dictionary, shapes []shape, view View, sums to
 	clear(b.tallies)
 }
 
-func (b *scoreboard) score(q query) {
-	for _, root := range q.needed {
-		b.scoreWord(root, q, true)
-	}
-	for _, root := range q.others {
-		b.scoreWord(root, q, false)
-	}
-}
-
-// keepOnly takes the score from every document that is not listed.
-func (b *scoreboard) keepOnly(listed postings) {
-	next := docNumber(0)
-	for n := range listed.all() {
-		clear(b.tallies[next:n])
-		next = n + 1
-	}
-	clear(b.tallies[next:])
-}
-
-// scoreWord credits the documents that have a stem: all of them if it is needed, else only those
-// that match already.
-func (b *scoreboard) scoreWord(root string, q query, needed bool) {
-	for text, listed := range b.words.forms(root) {
+// scoreTerm credits the documents that have a term, or start a word with it, or else have what it may be a mistake for.
+func (b *scoreboard) scoreTerm(t term, q query) {
+	for text, listed := range b.words.forms(t.root) {
 		b.collect(listed, q.forms[formOf(text)])
 	}
 	whole := len(b.holders)
-	for _, n := range b.holders {
-		doc := &b.tallies[n]
-		doc.whole++
-		doc.lacks |= doc.asked.missing()
+	worth := b.rarity(whole)
+	if t.kind == telling || q.onlyFiller() {
+		b.squares += float64(worth * worth)
 	}
-	lowest := b.credit(b.holders, b.rarity(whole), needed)
+	if t.kind == filler {
+		worth *= fillerWorth
+	}
+	b.countWhole(t.kind)
+	lowest := b.credit(b.holders, worth, t.kind)
 
-	if root == q.prefixStem {
-		// All completions count as one word, which is never worth as much as the word itself.
-		for listed := range b.words.spellings.withPrefix(q.prefix) {
-			b.collect(listed, false)
+	if t.root == q.prefixStem && (t.kind == telling || len(q.terms) == 1) {
+		if t.kind == filler { // having it makes no match, so its holders need their completions too
+			b.nextWord()
+			whole = 0
 		}
-		b.credit(b.holders[whole:], min(prefixWorth*b.rarity(len(b.holders)), lowest), needed)
+		// All completions count as one word, which is never worth as much as the word itself.
+		for text, listed := range b.words.spellings.withPrefix(q.prefix) {
+			if !isFiller(string(text)) {
+				b.collect(listed, false)
+			}
+		}
+		b.credit(b.holders[whole:], min(guessWorth*b.rarity(len(b.holders)), lowest), telling)
 	}
+	if len(b.holders) == 0 && t.kind == telling && b.typos < maxTypos {
+		b.scoreCorrections(t.text)
+	}
+	b.terms++
 	b.nextWord()
+}
+
+// scoreCorrections counts all that a word may be a mistake for as one word.
+func (b *scoreboard) scoreCorrections(text string) {
+	tried := map[string]bool{}
+	for meant := range corrections(text) {
+		if root := stem(meant); !tried[root] && !isFiller(meant) {
+			tried[root] = true
+			for _, listed := range b.words.forms(root) {
+				b.collect(listed, true)
+			}
+		}
+	}
+	if len(tried) > 0 {
+		b.typos++
+	}
+	kind := telling
+	if utf8.RuneCountInString(text) < minToMatch {
+		kind = weak
+	}
+	b.countWhole(kind)
+	b.credit(b.holders, guessWorth*b.rarity(len(b.holders)), kind)
 }
 
 // collect adds a word's occurrences to the amounts, weighted by field and diluted by length.
@@ -124,29 +144,40 @@ func (b *scoreboard) collect(listed postings, asked bool) {
 			continue
 		}
 		doc := &b.tallies[n]
-		if doc.amount == 0 {
+		if doc.here == 0 {
 			b.holders = append(b.holders, n)
 		}
-		doc.where |= count
+		doc.here |= count
 		if asked {
 			doc.asked |= count
 		}
-		doc.amount += b.amount(s, count, nameField) + b.amount(s, count, idField) +
-			b.amount(s, count, tagsField) + b.amount(s, count, descriptionField)
+		for f := range fields {
+			if times := count.in(f); times > 0 {
+				doc.amount += weights[f] * float32(times) / (1 - lengthEffect + b.slope[f]*float32(s.lengths[f]))
+			}
+		}
 	}
 }
 
-func (b *scoreboard) amount(s *shape, count frequency, f field) float32 {
-	return f.weight() * float32(count.in(f)) / (1 - lengthEffect + b.slope[f]*float32(s.lengths[f]))
+// countWhole notes that the holders have the current term in full.
+func (b *scoreboard) countWhole(kind termKind) {
+	for _, n := range b.holders {
+		doc := &b.tallies[n]
+		doc.whole++
+		if kind == filler {
+			doc.inName += uint16(doc.here.in(nameField))
+		}
+		doc.lacks |= doc.asked.missing()
+	}
 }
 
 // rarity is the inverse document frequency of a word that so many documents have.
 func (b *scoreboard) rarity(holders int) float32 {
-	return float32(math.Log1p((float64(b.docs-holders) + 0.5) / (float64(holders) + 0.5)))
+	return float32(math.Log1p((float64(b.docs+unseenDocs-holders) + 0.5) / (float64(holders) + 0.5)))
 }
 
 // credit gives each holder a share of worth, always less than all, and returns the lowest share.
-func (b *scoreboard) credit(holders []docNumber, worth float32, needed bool) float32 {
+func (b *scoreboard) credit(holders []docNumber, worth float32, kind termKind) float32 {
 	lowest := float32(math.MaxFloat32)
 	for _, n := range holders {
 		doc := &b.tallies[n]
@@ -154,16 +185,46 @@ func (b *scoreboard) credit(holders []docNumber, worth float32, needed bool) flo
 		if share < lowest {
 			lowest = share
 		}
-		if needed || doc.score > 0 {
-			doc.score += share
-		}
+		doc.sum += share
+		doc.matched = doc.matched || kind == telling
 	}
 	return lowest
 }
 
 func (b *scoreboard) nextWord() {
 	for _, n := range b.holders {
-		b.tallies[n].amount, b.tallies[n].asked = 0, 0
+		doc := &b.tallies[n]
+		doc.mayBeNamed = doc.mayBeNamed || doc.here.in(nameField)|doc.here.in(idField) != 0
+		doc.amount, doc.here, doc.asked = 0, 0, 0
 	}
 	b.holders = b.holders[:0]
+}
+
+// matches reports whether a document's words make it a match. Filler does so only for one
+// whose whole name the query has, or that has the whole query in one field.
+func (b *scoreboard) matches(n int, onlyFiller bool) bool {
+	t := &b.tallies[n]
+	if t.matched || t.whole == 0 {
+		return t.matched
+	}
+	complete := ^t.lacks & (1<<nameField | 1<<idField | 1<<tagsField)
+	if b.terms >= minPhrase {
+		complete |= ^t.lacks & (1 << descriptionField)
+	}
+	return t.inName > 0 && t.inName >= b.shapes[n].lengths[nameField] || onlyFiller && int(t.whole) == b.terms && complete != 0
+}
+
+// score is a document's sum, with its bonuses.
+func (b *scoreboard) score(n int) float32 {
+	t, s := &b.tallies[n], &b.shapes[n]
+	if int(t.whole) != b.terms {
+		return t.sum
+	}
+	closeness := float32(0) // how much of one field the query makes up
+	for f := range fields {
+		if !t.lacks.has(f) {
+			closeness = max(closeness, min(1, weights[f]*float32(t.whole)/float32(s.lengths[f])))
+		}
+	}
+	return t.sum * everyWordBonus * (1 + closenessBonus*closeness)
 }

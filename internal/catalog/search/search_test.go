@@ -31,7 +31,14 @@ func indexOf(docs ...search.Document) *index {
 
 func top(ix *index, text string, limit int) []string {
 	best, _ := ix.Search(search.Request[string]{Text: text, Limit: limit})
-	return best
+	return keysOf(best)
+}
+
+func keysOf(matches []search.Match[string]) (keys []string) {
+	for _, m := range matches {
+		keys = append(keys, m.Value)
+	}
+	return keys
 }
 
 func TestWhatMatches(t *testing.T) {
@@ -39,7 +46,7 @@ func TestWhatMatches(t *testing.T) {
 		text      string
 		hit, miss []string
 	}{
-		{"get_weather", []string{"weather", "getWeather", "GET-WEATHER", "weather get", "wea"}, []string{"eather", "wea "}},
+		{"get_weather", []string{"weather", "getWeather", "GET-WEATHER", "weather get", "wea"}, []string{"ather", "wea "}},
 		{"getWeather", []string{"weather", "get_weather", "getweather", "GETWEATHER"}, nil},
 		{"HTTPServer for GitHub", []string{"http ", "server", "github", "GITHUB"}, nil},
 		{"listAPIs", []string{"api ", "APIs"}, []string{"is "}},
@@ -56,11 +63,15 @@ func TestWhatMatches(t *testing.T) {
 		{"ﬁnd ㍿ ½ ทำน้ำดำ", []string{"find ", "会社", "2", "ดำ"}, nil},
 		{"rain ☔", []string{"☔", "☔\ufe0f"}, []string{"☀"}},
 		{"+", []string{"+"}, []string{"-"}},
-		{"the list of things", []string{"the", "the things"}, []string{"the weather", "of mice"}},
+		{"the list of things", []string{"the things"}, []string{"the weather", "of mice", "I need to know which of them can fly"}},
+		{"taxes in the US", []string{"US", "postage in the US"}, []string{"tell us", "TELL US"}},
+		{"generate a histogram", []string{"genrate", "histgram", "hsitogram", "istogram", "histograam", "hisrogram", "genrating"}, []string{"hstgram"}},
+		{"mail Погода", []string{"mial", "погда"}, []string{"mall", "mil "}},
 		{"weather", []string{"-weather", "NOT weather", `name:"weather`, "(weather^2"}, []string{"*", "w*r", "/.*/", "\xff", ""}},
 	} {
 		for field, d := range map[string]search.Document{
 			"id": {ID: tc.text}, "name": {Name: tc.text}, "tags": {Tags: []string{"x", tc.text}}, "description": {Description: tc.text},
+			"keywords": {Keywords: tc.text},
 		} {
 			ix := indexOf(d)
 			for _, text := range slices.Concat(tc.hit, tc.miss) {
@@ -80,19 +91,24 @@ func TestWhatRanksFirst(t *testing.T) {
 		text string
 		docs docs
 	}{
-		"the exact name":        {"Weather", docs{{Name: "weather weather", Description: "weather", Tags: []string{"weather"}}, {Name: "weather", Description: long}}},
-		"the name as written":   {"get_user", docs{{Name: "getUser", Description: "get user"}, {Name: "get_user"}}},
-		"its very punctuation":  {"C#", docs{{Name: "C++", Description: "c"}, {Name: "C#"}}},
-		"the exact id":          {"acme/mail", docs{{Name: "acme mail"}, {ID: "acme/mail"}}},
-		"the name in its order": {"word to pdf", docs{{Name: "pdf_to_word", Description: "word pdf"}, {Name: "word_to_pdf"}}},
-		"the name in any order": {"table list", docs{{Name: "list table rows", Description: "table list"}, {Name: "list_tables"}}},
-		"a word in the name":    {"mail", docs{{Name: "send it", Description: "by mail"}, {Name: "send mail", Description: "by post"}}},
-		"the rarer word":        {"get tides", docs{{Description: "get a"}, {Description: "get b"}, {Description: "tides c"}}},
-		"the shorter text":      {"tides", docs{{Description: "tides " + long}, {Description: "tides now"}}},
-		"all the words":         {"red fox", docs{{Name: "fox"}, {Name: "red"}, {Description: "the red and quick fox"}}},
-		"the words together":    {"red fox", docs{{Name: "fox hunt", Description: "red", Tags: []string{"fox"}}, {Description: "a fox that is red"}}},
-		"the form asked for":    {"deleted files", docs{{Description: "delete files"}, {Description: "list a deleted file"}}},
-		"the whole word":        {"car", docs{{Name: "cargo", Description: "cart card"}, {Description: "car " + long}}},
+		"the exact name":                {"Weather", docs{{Name: "weather weather", Description: "weather", Tags: []string{"weather"}}, {Name: "weather", Description: long}}},
+		"the name as written":           {"get_user", docs{{Name: "getUser", Description: "get user"}, {Name: "get_user"}}},
+		"its very punctuation":          {"C#", docs{{Name: "C++", Description: "c"}, {Name: "C#"}}},
+		"the exact id":                  {"acme/mail", docs{{Name: "acme mail"}, {ID: "acme/mail"}}},
+		"the name in its order":         {"word to pdf", docs{{Name: "pdf_to_word", Description: "word pdf"}, {Name: "word_to_pdf"}}},
+		"the name in any order":         {"table list", docs{{Name: "list table rows", Description: "table list"}, {Name: "list_tables"}}},
+		"a word in the name":            {"mail", docs{{Name: "send it", Description: "by mail"}, {Name: "send mail", Description: "by post"}}},
+		"the rarer word":                {"get tides", docs{{Description: "get a"}, {Description: "get b"}, {Description: "tides c"}}},
+		"the shorter text":              {"tides", docs{{Description: "tides " + long}, {Description: "tides now"}}},
+		"all the words":                 {"red fox", docs{{Name: "fox"}, {Name: "red"}, {Description: "the red and quick fox"}}},
+		"the words together":            {"red fox", docs{{Name: "fox hunt", Description: "red", Tags: []string{"fox"}}, {Description: "a fox that is red"}}},
+		"the form asked for":            {"deleted files", docs{{Description: "delete files"}, {Description: "list a deleted file"}}},
+		"a mistyped name":               {"sned mail", docs{{Name: "read mail"}, {Name: "send mail"}}},
+		"a short mistyped word":         {"gte mail", docs{{Name: "read mail"}, {Name: "get mail"}}},
+		"the id before the name":        {"mail", docs{{Name: "mail"}, {ID: "mail"}}},
+		"a description before keywords": {"tides", docs{{Description: "sea", Keywords: "tides"}, {Description: "tides", Keywords: "sea"}}},
+		"filler that tells two apart":   {"please turn on my lamp", docs{{Name: "turn_over"}, {Name: "turn_on"}}},
+		"the whole word":                {"car", docs{{Name: "cargo", Description: "cart card"}, {Description: "car " + long}}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			got := top(indexOf(tc.docs...), tc.text, 0)
@@ -100,6 +116,84 @@ func TestWhatRanksFirst(t *testing.T) {
 				t.Errorf("got %v, want all, with the last first", got)
 			}
 		})
+	}
+}
+
+func TestFillerFindsOnlyWhatItNames(t *testing.T) {
+	ix := indexOf(
+		search.Document{Name: "who", Description: "Lists users"},
+		search.Document{Name: "To Do", Description: "Keeps tasks"},
+		search.Document{Name: "Geocode an address", Description: "Turns this address into the place where it is, for those who need to go there"},
+		search.Document{Name: "canvas", Description: "What you can draw on"},
+	)
+	for text, want := range map[string][]string{
+		"who": {"0"}, "run who for me": {"0"}, "to do": {"1"}, "add milk to my to-do": {"1"}, "an ": {"2"}, "can": {"3"},
+		"the": nil, "into the": nil, "I need to convert this paragraph into French": nil, "where it is": {"2"},
+	} {
+		if got := top(ix, text, 0); !slices.Equal(got, want) {
+			t.Errorf("%q: got %v, want %v", text, got, want)
+		}
+	}
+}
+
+func TestAWordThatExistsIsNotCorrected(t *testing.T) {
+	ix := indexOf(search.Document{Name: "chart"}, search.Document{Description: "a shopping cart"})
+	if got := top(ix, "cart", 0); !slices.Equal(got, []string{"1"}) {
+		t.Errorf("got %v", got)
+	}
+}
+
+func TestAnIDGivesItsCopiesFirst(t *testing.T) {
+	ix := indexOf(
+		search.Document{Name: "tides v1", Description: "com example"},
+		search.Document{ID: "com.example.tides-v1", Name: "Tides", Labels: []string{"far"}},
+		search.Document{Name: "com.example.tides-v1"},
+		search.Document{ID: "com.example.tides-v1", Name: "Tides"},
+		search.Document{ID: "com.example.tides-v1", Name: "Tides"},
+	)
+	best, total := ix.Search(search.Request[string]{Text: "com.example.tides-v1", Last: "far", Limit: 4})
+	if want := []string{"3", "4", "1", "2"}; !slices.Equal(keysOf(best), want) || total != 5 {
+		t.Errorf("got %v of %d, want %v of 5", best, total, want)
+	}
+}
+
+func TestScoresTellAMatchFromNoise(t *testing.T) {
+	ix := indexOf(
+		search.Document{Name: "Translate text", Description: "Translates a paragraph into French or German"},
+		search.Document{Name: "Geocode", Description: "Looks up the place of an address, given as a line of text"},
+	)
+	for text, want := range map[string][][2]float32{
+		"translate text": {{1, 1}, {0.01, 0.5}},
+		"Please translate this short text of my contract into French": {{0.3, 0.9}, {0.01, 0.2}},
+	} {
+		best, _ := ix.Search(search.Request[string]{Text: text})
+		if !slices.EqualFunc(best, want, func(m search.Match[string], within [2]float32) bool {
+			return within[0] <= m.Score && m.Score <= within[1]
+		}) {
+			t.Errorf("%q: got %v, want scores within %v", text, best, want)
+		}
+	}
+}
+
+func TestMeaningAddsMatchesAndOrdersThem(t *testing.T) {
+	ix := indexOf(search.Document{Name: "rain gauge"}, search.Document{Name: "rain forecast"}, search.Document{Name: "weather"}, search.Document{Name: "mail"})
+	ix.Put("hidden", search.Document{Name: "umbrellas"}, search.Views{false, true}, "hidden")
+	similarity := map[string]float32{"1": 0.7, "2": 0.6, "3": 0.05, "hidden": 1}
+	best, _ := ix.Search(search.Request[string]{Text: "will it rain tomorrow", Similarity: func(key string) (float32, bool) {
+		s, known := similarity[key]
+		return s, known
+	}})
+	if want := []string{"1", "2", "0"}; !slices.Equal(keysOf(best), want) {
+		t.Errorf("got %v, want %v", best, want)
+	}
+}
+
+func TestKeywordsAreTheNewWordsThatFit(t *testing.T) {
+	k := search.NewKeywords("Get the weather")
+	k.Add("The weather in a city, or cityCode; CITY. Averyveryverylongwordthatdoesnotfit 天气预报城市名称", 30)
+	k.Add("units", 30)
+	if got, want := k.String(), "city cityCode 天气预报城"; got != want {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }
 
@@ -151,7 +245,7 @@ func TestCopiesFollowTheOtherMatches(t *testing.T) {
 				docs = append(docs, replica(i))
 			}
 			best, total := indexOf(docs...).Search(search.Request[string]{Text: "weather", Limit: 4})
-			if want := []string{"10", "0", "1", "100"}; !slices.Equal(best, want) || total != len(docs) {
+			if want := []string{"10", "0", "1", "100"}; !slices.Equal(keysOf(best), want) || total != len(docs) {
 				t.Errorf("got %v of %d, want %v of %d", best, total, want, len(docs))
 			}
 		})
@@ -159,7 +253,7 @@ func TestCopiesFollowTheOtherMatches(t *testing.T) {
 }
 
 func phrases() *rapid.Generator[string] {
-	word := rapid.SampledFrom([]string{"car", "cars", "cargo", "generate", "generation", "generati", "getMap", "map", "the", "天气", "天"})
+	word := rapid.SampledFrom([]string{"car", "cars", "cargo", "generate", "generation", "generati", "genrate", "who", "getMap", "map", "the", "天气", "天"})
 	return rapid.Map(rapid.SliceOfN(word, 0, 4), func(words []string) string { return strings.Join(words, " ") })
 }
 

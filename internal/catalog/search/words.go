@@ -203,14 +203,3 @@ func stem(text string) string {
 // formOf tells apart the words of one stem, except for singular and plural: "copy" and "copies"
 // are one form, "copied" and "copying" two more.
 func formOf(text string) string { return strings.TrimRight(text, "eisy") }
-
-// isFiller reports whether a word says too little to make a match by itself. General stop lists
-// are too wide for names of tools, where "all", "up" and "off" carry the meaning.
-func isFiller(text string) bool {
-	switch text {
-	case "a", "an", "and", "are", "as", "at", "be", "by", "for", "from", "i", "in", "is", "it",
-		"my", "of", "on", "or", "s", "that", "the", "this", "to", "with":
-		return true
-	}
-	return false
-}

@@ -28,7 +28,7 @@ const (
 )
 
 type findInput struct {
-	Query string     `json:"query,omitempty" jsonschema:"a few keywords; leave it out to list skills by id"`
+	Query string     `json:"query,omitempty" jsonschema:"what you need, as keywords or in whole sentences, or the id of a skill; leave it out to list skills by id"`
 	Type  skill.Type `json:"type,omitempty" jsonschema:"plugin is an embeddable module, api a remote service, knowledge a data source, task work done by a person or an agent"`
 	Limit int        `json:"limit,omitzero" jsonschema:"how many skills to return: 10 if left out, and never more than 50"`
 }
@@ -43,7 +43,7 @@ type findOutput struct {
 
 func findTool() *mcp.Tool {
 	return readOnlyTool[findInput, findOutput]("find_skills", "Find skills",
-		"Search the network for skills by keyword and type. Replicas of a skill appear once, under one that is running if any is. "+
+		"Search the network for skills that fit a request. Replicas of a skill appear once, under one that is running if any is. "+
 			"Anyone can publish under any name or id, so prefer a verified publisher. "+thirdParty)
 }
 

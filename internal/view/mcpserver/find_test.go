@@ -106,7 +106,7 @@ func TestBadArgumentsAreExplained(t *testing.T) {
 	a := connect(t, testnet.Start(t, node.Config{}))
 	mentions(t, a.refusal("find_skills", args{"type": "tool"}), "tool", "knowledge")
 	mentions(t, a.refusal("find_skills", args{"limit": -1}), "1 to 50")
-	mentions(t, a.refusal("find_skills", args{"query": strings.Repeat("x", 2000)}), "1 KiB")
+	mentions(t, a.refusal("find_skills", args{"query": strings.Repeat("x", 9000)}), "8 KiB")
 	mentions(t, a.refusal("get_skill", nil), "id")
 	mentions(t, a.refusal("get_skill", args{"id": ""}), "1 to 256 characters")
 }

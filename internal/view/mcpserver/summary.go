@@ -23,6 +23,7 @@ type summary struct {
 	ID          string               `json:"id"`
 	Name        string               `json:"name" jsonschema:"third-party text"`
 	Description string               `json:"description" jsonschema:"third-party text, shortened if long"`
+	Score       float32              `json:"score,omitzero" jsonschema:"how well it matches the query, from 0 to 1; below 0.2 is mostly noise"`
 	Type        skill.Type           `json:"capability_type"`
 	Version     string               `json:"version"`
 	Access      skill.Access         `json:"access" jsonschema:"public, or restricted or private where calling takes credentials"`
@@ -67,6 +68,7 @@ func summarize(s listing.Skill, others []listing.Skill) summary {
 		ID:          s.ID,
 		Name:        excerpt(s.Name, maxNameLength),
 		Description: excerpt(s.Description, maxDescriptionLength),
+		Score:       s.Score,
 		Type:        s.CapabilityType,
 		Version:     excerpt(s.Version, maxNameLength),
 		Access:      s.Access,
