@@ -71,3 +71,14 @@ func (f *fingerprint) namedBy(query *title) exactness {
 	}
 	return notNamed
 }
+
+// nameHint is a byte of each hash that a query could equal. It spares most matches the look at their fingerprint.
+type nameHint struct{ literal, spelt, stems, id uint8 }
+
+func (f *fingerprint) hint() nameHint {
+	return nameHint{uint8(f.name.literal), uint8(f.name.spelt), uint8(f.name.stems), uint8(f.id)}
+}
+
+func (h nameHint) mayBeNamedBy(query *title) bool {
+	return h.literal == uint8(query.literal) || h.id == uint8(query.literal) || h.spelt == uint8(query.spelt) || h.stems == uint8(query.stems)
+}

@@ -54,6 +54,7 @@ const hole docNumber = math.MaxUint32
 type shape struct {
 	lengths [fields]uint16 // in words
 	views   Views          // none, in a hole
+	hint    nameHint
 }
 
 type doc[V any] struct {
@@ -124,7 +125,8 @@ func (ix *Index[K, V]) contentHash(d Document) uint64 {
 // add indexes a document that no view shows yet.
 func (ix *Index[K, V]) add(d Document, content uint64) docNumber {
 	n := docNumber(len(ix.docs))
-	var s shape
+	marks := fingerprintOf(ix.seed, d)
+	s := shape{hint: marks.hint()}
 	counts, size := make(map[string]frequency, 32), emptySize
 	read := func(f field, text string) {
 		size += len(text)
@@ -151,7 +153,7 @@ func (ix *Index[K, V]) add(d Document, content uint64) docNumber {
 	}
 	ix.size.live += size
 	ix.shapes = append(ix.shapes, s)
-	ix.docs = append(ix.docs, doc[V]{fingerprint: fingerprintOf(ix.seed, d), content: content, size: size})
+	ix.docs = append(ix.docs, doc[V]{fingerprint: marks, content: content, size: size})
 	return n
 }
 

@@ -36,14 +36,19 @@ type fieldSet uint8
 func (s fieldSet) has(f field) bool { return s>>f&1 != 0 }
 
 // missing returns the fields that do not have the word.
-func (n frequency) missing() (s fieldSet) {
-	for f := range fields {
-		if n.in(f) == 0 {
-			s |= 1 << f
+func (n frequency) missing() fieldSet { return missingFields[n] }
+
+// missingFields is a table because a search asks it of every match.
+var missingFields = func() (table [256]fieldSet) {
+	for n := range table {
+		for f := range fields {
+			if frequency(n).in(f) == 0 {
+				table[n] |= 1 << f
+			}
 		}
 	}
-	return s
-}
+	return table
+}()
 
 // plusOne returns the frequency with one more occurrence in a field.
 func (n frequency) plusOne(f field) frequency {

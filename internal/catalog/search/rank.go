@@ -121,7 +121,7 @@ func (ix *Index[K, V]) gather(board *scoreboard, req Request[V], onlyFiller bool
 		if !matches || req.Accept != nil && !req.Accept(ix.docs[n].value) {
 			continue
 		}
-		if board.tallies[n].mayBeNamed {
+		if ix.shapes[n].hint.mayBeNamedBy(&asked) {
 			h.exactness = ix.docs[n].namedBy(&asked)
 		}
 		if h.exactness == sameID {

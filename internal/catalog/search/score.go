@@ -58,15 +58,14 @@ type scoreboard struct {
 
 // tally is what a search has learnt of one document.
 type tally struct {
-	sum        float32   // of BM25
-	amount     float32   // of the current word
-	whole      uint16    // how many of the query's terms it has in full
-	inName     uint16    // how many words of its name are filler of the query
-	here       frequency // above zero in the fields that have the current word
-	asked      frequency // likewise, for the word in the query's form
-	lacks      fieldSet  // those that miss that form of one of its whole words
-	matched    bool      // it has a telling word
-	mayBeNamed bool      // its name or id has a word; this spares most matches the look at their fingerprint
+	sum     float32   // of BM25
+	amount  float32   // of the current word
+	whole   uint16    // how many of the query's terms it has in full
+	inName  uint16    // how many words of its name are filler of the query
+	here    frequency // above zero in the fields that have the current word
+	asked   frequency // likewise, for the word in the query's form
+	lacks   fieldSet  // those that miss that form of one of its whole words
+	matched bool      // it has a telling word
 }
 
 func (b *scoreboard) reset(words *dictionary, shapes []shape, view View, sums totals) {
@@ -151,12 +150,13 @@ func (b *scoreboard) collect(listed postings, asked bool) {
 		if asked {
 			doc.asked |= count
 		}
-		for f := range fields {
-			if times := count.in(f); times > 0 {
-				doc.amount += weights[f] * float32(times) / (1 - lengthEffect + b.slope[f]*float32(s.lengths[f]))
-			}
-		}
+		doc.amount += b.amount(s, count, nameField) + b.amount(s, count, idField) + b.amount(s, count, tagsField) +
+			b.amount(s, count, descriptionField) + b.amount(s, count, keywordsField)
 	}
+}
+
+func (b *scoreboard) amount(s *shape, count frequency, f field) float32 {
+	return weights[f] * float32(count.in(f)) / (1 - lengthEffect + b.slope[f]*float32(s.lengths[f]))
 }
 
 // countWhole notes that the holders have the current term in full.
@@ -194,7 +194,6 @@ func (b *scoreboard) credit(holders []docNumber, worth float32, kind termKind) f
 func (b *scoreboard) nextWord() {
 	for _, n := range b.holders {
 		doc := &b.tallies[n]
-		doc.mayBeNamed = doc.mayBeNamed || doc.here.in(nameField)|doc.here.in(idField) != 0
 		doc.amount, doc.here, doc.asked = 0, 0, 0
 	}
 	b.holders = b.holders[:0]
