@@ -45,8 +45,8 @@ func (n *Node) ask(ctx context.Context, q Query) (Result, error) {
 		return cached, err
 	}
 	cached.Complete, cached.Fleeting = false, true
-	if q.ID != "" && q.Private && slices.ContainsFunc(slices.Collect(cached.All()), isPrivate) { // asking would give the id away
-		cached.Complete = q.Publisher != ""
+	if q.Private && n.isPrivateID(q.ID) { // asking would give it away
+		cached.Complete = q.Publisher != "" && cached.Len() == 1 && isPrivate(cached.At(0))
 		return cached, nil
 	}
 	ctx, cancel := n.whileOpen(ctx)
@@ -71,6 +71,14 @@ func (n *Node) ask(ctx context.Context, q Query) (Result, error) {
 }
 
 func isPrivate(s Skill) bool { return s.Access == skill.Private }
+
+func (n *Node) isPrivateID(id string) bool {
+	if id == "" {
+		return false
+	}
+	found, _ := n.read().Find(Query{ID: id, Private: true}) // a valid query
+	return slices.ContainsFunc(slices.Collect(found.All()), isPrivate)
+}
 
 // errTooMany means that a Config.Client needs more skills than a query brings.
 var errTooMany = errors.New("too many skills for one query")
@@ -98,7 +106,7 @@ func (n *Node) askHolders(ctx context.Context, q Query, cached Result) (Result, 
 	for _, a := range answers {
 		hits = append(hits, a.Hits...)
 	}
-	theirs := combine(q, from, answers, n.matching(q, hits))
+	theirs := combine(q, from, answers, n.matching(q, from, hits))
 
 	// No holder has the node's private skills, or need have its latest. Those of its peers' that they hide go.
 	known := n.read()
@@ -115,7 +123,7 @@ func (n *Node) askHolders(ctx context.Context, q Query, cached Result) (Result, 
 }
 
 func (n *Node) question(q Query, from catalog.Position, cached Result) (dht.Question, error) {
-	for _, text := range []string{q.ID, q.Tag, from.ID} {
+	for _, text := range []string{q.ID, q.Tag, from.Public.ID} {
 		if len(text) > maxFilterBytes || !utf8.ValidString(text) {
 			return dht.Question{}, fmt.Errorf("%w: an id or a tag is UTF-8 text of at most %d KiB", ErrBadQuery, maxFilterBytes>>10)
 		}
@@ -123,10 +131,10 @@ func (n *Node) question(q Query, from catalog.Position, cached Result) (dht.Ques
 	question := dht.Question{
 		Query: dht.Query{
 			Type: q.Type, ID: q.ID, Text: strings.ToValidUTF8(q.Text, " "), Tag: q.Tag, Publisher: idOf(q.Publisher),
-			Limit: min(cmp.Or(q.Limit, MaxLightPage), MaxLightPage), Skip: from.Shown - from.Own, AfterID: from.ID, AfterPublisher: idOf(from.Publisher),
+			Limit: min(cmp.Or(q.Limit, MaxLightPage), MaxLightPage), Skip: from.Shown - from.Own, AfterID: from.Public.ID, AfterPublisher: idOf(from.Public.Publisher),
 			Except: append([]peer.ID{n.id}, n.cfg.block[:min(len(n.cfg.block), dht.MaxListed-1)]...),
 		},
-		Matches:      func(hits []dht.Hit) bool { return len(n.matching(q, hits)) == len(hits) },
+		Matches:      func(hits []dht.Hit) bool { return len(n.matching(q, from, hits)) == len(hits) },
 		AlsoContacts: n.cfg.Client,
 	}
 	if len(n.cfg.allow) <= dht.MaxListed {
@@ -147,7 +155,7 @@ func idOf(publisher string) peer.ID {
 }
 
 // matching returns those of some hits that a query selects, by the same code as on a full node. Their scores compare only among themselves.
-func (n *Node) matching(q Query, hits []dht.Hit) map[skillKey]Skill {
+func (n *Node) matching(q Query, from catalog.Position, hits []dht.Hit) map[catalog.Key]Skill {
 	byHead := map[*tree.Head][]*tree.Record{}
 	for _, hit := range hits {
 		byHead[hit.Head] = append(byHead[hit.Head], hit.Record)
@@ -163,14 +171,11 @@ func (n *Node) matching(q Query, hits []dht.Hit) map[skillKey]Skill {
 		}
 		scratch.Apply(catalog.Change{Publisher: p, Added: records})
 	}
-	q.Limit = 0
-	if q.Searches() {
-		q.Cursor = ""
-	}
+	q.Limit, q.Cursor = 0, catalog.Position{Last: from.Public}.Cursor(q)
 	found, _ := scratch.Find(q) // a valid query
-	matches := make(map[skillKey]Skill, found.Len())
+	matches := make(map[catalog.Key]Skill, found.Len())
 	for s := range found.All() {
-		matches[keyOf(s)] = s
+		matches[catalog.KeyOf(s)] = s
 	}
 	return matches
 }
@@ -178,7 +183,7 @@ func (n *Node) matching(q Query, hits []dht.Hit) map[skillKey]Skill {
 // answer is a full node's reply to a light one: from the public view, and by words alone.
 func (n *Node) answer(asked dht.Query) (Result, error) {
 	q := Query{Type: asked.Type, ID: asked.ID, Text: asked.Text, Tag: asked.Tag, Publisher: asked.Publisher.String(), Limit: asked.Limit}
-	q.Cursor = catalog.Position{Shown: asked.Skip, ID: asked.AfterID, Publisher: asked.AfterPublisher.String()}.Cursor(q)
+	q.Cursor = catalog.Position{Shown: asked.Skip, Last: catalog.Key{ID: asked.AfterID, Publisher: asked.AfterPublisher.String()}}.Cursor(q)
 	listed := map[string]bool{}
 	for _, id := range asked.Only {
 		listed[id.String()] = true

@@ -1,12 +1,19 @@
 package node_test
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
+	"github.com/libp2p/go-libp2p/core/host"
+	"github.com/libp2p/go-libp2p/core/network"
+
+	"github.com/skillnode/skillnode/internal/test/testkit"
 	"github.com/skillnode/skillnode/internal/test/testnet"
 	"github.com/skillnode/skillnode/node"
 	"github.com/skillnode/skillnode/skill"
@@ -96,5 +103,230 @@ func TestALightNodeHasTheHitsOfAFullOne(t *testing.T) {
 			_, err := light.FindContext(t.Context(), node.Query{Verified: true})
 			wantError(t, err, node.ErrLight)
 		}
+	})
+}
+
+func TestALightNodeReadsByIDWithNoSearch(t *testing.T) {
+	inVirtualTime(t, func(t *testing.T, mock *testnet.Mock) {
+		full := fullNodes(t, mock, 3, 1)
+		d := testnet.Descriptor("tool", skill.API, skill.Public)
+		testnet.PublishNative(t, full[1].Node, d, testnet.Native("sum"))
+		time.Sleep(time.Second)
+		for _, cfg := range []node.Config{{Light: true}, {Client: true}} {
+			must(t, hasDescriptor(t, mock.Add(cfg, full[0]).Node, d))
+			if native, err := mock.Add(cfg, full[0]).Native(t.Context(), node.Ref{ID: d.ID}); err != nil || native.Protocol != skill.MCP {
+				t.Errorf("the native description is %v, %v", native, err)
+			}
+			if presence, err := mock.Add(cfg, full[0]).Check(t.Context(), full[1].ID(), false); err != nil || presence != node.Connected {
+				t.Errorf("the publisher is %q, %v", presence, err)
+			}
+			_, err := mock.Add(cfg, full[0]).Get(node.Ref{ID: "none"})
+			wantError(t, err, node.ErrNotFound)
+		}
+		light := mock.Add(node.Config{Light: true}, full[0])
+		_, err := light.Get(node.Ref{ID: d.ID})
+		must(t, err)
+		testnet.Publish(t, full[2].Node, d)
+		time.Sleep(time.Second)
+		if _, err := light.Get(node.Ref{ID: d.ID}); !errors.As(err, new(*node.AmbiguousError)) {
+			t.Errorf("with two publishers the error is %v", err)
+		}
+	})
+}
+
+func TestALightNodeAppliesItsLists(t *testing.T) {
+	inVirtualTime(t, func(t *testing.T, mock *testnet.Mock) {
+		full := fullNodes(t, mock, 4, 30)
+		for _, cfg := range []node.Config{{BlockPublishers: []string{full[0].ID()}}, {AllowPublishers: []string{full[2].ID(), full[3].ID()}}} {
+			same := mock.Add(cfg, full[0])
+			cfg.Light = true
+			light := mock.Add(cfg, full[0])
+			time.Sleep(5 * time.Second)
+			for _, q := range []node.Query{{Limit: 7}, {Type: skill.API}, {Publisher: full[0].ID()}, {ID: "skill-0"}} {
+				wantSamePages(t, light.Node, same.Node, q)
+			}
+			// Words are weighed over all that the holders have, so only the order may differ.
+			got, want := find(t, light.Node, node.Query{Text: "weather", Limit: 5}), find(t, same.Node, node.Query{Text: "weather"})
+			if got.Len() != 5 || got.Total != want.Total || slices.ContainsFunc(idsOf(got), func(id string) bool { return !slices.Contains(idsOf(want), id) }) {
+				t.Errorf("found %q of %d, want 5 of %q", idsOf(got), got.Total, idsOf(want))
+			}
+		}
+	})
+}
+
+func TestALightNodeListsItsOwnAndSharedSkillsOnce(t *testing.T) {
+	inVirtualTime(t, func(t *testing.T, mock *testnet.Mock) {
+		full := fullNodes(t, mock, 3, 10)
+		var sent bytes.Buffer
+		var mu sync.Mutex
+		mock.WrapHost = func(h host.Host) host.Host {
+			return testnet.Tap(h, func(network.Stream) testnet.StreamTap {
+				return testnet.StreamTap{Read: func([]byte) {}, Wrote: func(data []byte) {
+					mu.Lock()
+					defer mu.Unlock()
+					sent.Write(data)
+				}}
+			})
+		}
+		light := mock.Add(node.Config{Light: true}, full[0])
+		mock.WrapHost = nil
+		sharer := mock.Add(node.Config{ShareWith: []string{light.ID()}, Peers: []string{light.Addr()}}, full[0])
+		about := func(id string, access skill.Access) *skill.Descriptor {
+			d := testnet.Descriptor(id, skill.API, access)
+			d.Description = "weather"
+			return d
+		}
+		testnet.Publish(t, sharer.Node, about("skill-1-secret-shared", skill.Private))
+		testnet.Publish(t, light.Node, about("skill-2-early", skill.Public))
+		time.Sleep(time.Minute)
+		testnet.Publish(t, light.Node, about("skill-3-late", skill.Public), about("skill-4-secret", skill.Private), about("zzz-secret", skill.Private))
+
+		for _, q := range []node.Query{{Limit: 1}, {Limit: 4}, {}, {Text: "weather", Limit: 1}, {Text: "weather", Limit: 3}} {
+			want := idsOf(find(t, full[0].Node, node.Query{Text: q.Text}))
+			want = append(want, "skill-3-late")
+			for _, q.Private = range []bool{false, true} {
+				if q.Private {
+					want = append(want, "skill-1-secret-shared", "skill-4-secret", "zzz-secret")
+				}
+				want = slices.Compact(slices.Sorted(slices.Values(want)))
+				var got []string
+				for page := q; ; {
+					found := find(t, light.Node, page)
+					if got = append(got, idsOf(found)...); found.Total != len(want) || !found.Complete {
+						t.Errorf("%+v has a total of %d, complete %v; want %d", q, found.Total, found.Complete, len(want))
+					}
+					if page.Cursor = found.NextCursor; page.Cursor == "" {
+						break
+					}
+				}
+				if q.Searches() {
+					slices.Sort(got)
+				}
+				if !slices.Equal(got, want) {
+					t.Errorf("%+v finds %q, want %q", q, got, want)
+				}
+			}
+		}
+		must(t, hasDescriptor(t, light.Node, about("skill-4-secret", skill.Private)))
+		must(t, hasDescriptor(t, light.Node, about("skill-1-secret-shared", skill.Private)))
+		wantIDs(t, find(t, light.Node, node.Query{ID: "zzz-secret", Type: skill.Task, Private: true}), false)
+		mu.Lock()
+		defer mu.Unlock()
+		if !bytes.Contains(sent.Bytes(), []byte("weather")) || bytes.Contains(sent.Bytes(), []byte("secret")) {
+			t.Error("the queries were not seen, or one named a private skill")
+		}
+	})
+}
+
+func TestPrivateSkillsChangeNothingInARemoteAnswer(t *testing.T) {
+	inVirtualTime(t, func(t *testing.T, mock *testnet.Mock) {
+		holder := fullNodes(t, mock, 1, 20)[0]
+		sharer := mock.Add(node.Config{Light: true, ShareWith: []string{holder.ID()}}, holder)
+		light := mock.Add(node.Config{Light: true}, holder)
+		answers := func() (all []string) {
+			for _, q := range []node.Query{{Limit: 3}, {Text: "weather", Limit: 3}, {ID: "weather-1"}, {Publisher: sharer.ID()}, {Tag: "hidden"}} {
+				q.Private = true
+				all = append(all, pages(t, light.Node, q)...)
+			}
+			return all
+		}
+		before := answers()
+		for i, publisher := range []*testnet.Machine{holder, sharer} {
+			d := testnet.Descriptor(fmt.Sprint("weather-", i), skill.API, skill.Private)
+			d.Tags = []string{"hidden"}
+			testnet.Publish(t, publisher.Node, d)
+		}
+		testkit.Eventually(t, func() error {
+			return testnet.Lists(holder.Node, node.Query{Tag: "hidden", Private: true}, "weather-0", "weather-1")
+		})
+		if after := answers(); !slices.Equal(before, after) {
+			t.Errorf("the answers went from\n%q to\n%q", before, after)
+		}
+	})
+}
+
+func TestALightNodeThatIsCutOffAnswersFromItsCache(t *testing.T) {
+	inVirtualTime(t, func(t *testing.T, mock *testnet.Mock) {
+		full := fullNodes(t, mock, 3, 2)
+		light := mock.Add(node.Config{Light: true, DataDir: t.TempDir()}, full[0])
+		api := node.Query{Type: skill.API}
+		wantIDs(t, find(t, light.Node, api), true, "skill-0", "skill-2", "skill-4")
+		d, err := light.Descriptor(t.Context(), node.Ref{ID: "skill-2"})
+		must(t, err)
+		must(t, full[2].Withdraw("skill-4"))
+		time.Sleep(time.Second)
+		wantIDs(t, find(t, light.Node, api), true, "skill-0", "skill-2")
+
+		mock.Partition(light)
+		for range 2 {
+			wantIDs(t, find(t, light.Node, api), false, "skill-0", "skill-2")
+			must(t, hasDescriptor(t, light.Node, d))
+			_, err = light.Get(node.Ref{ID: "skill-1"})
+			wantError(t, err, node.ErrUnreachable)
+			light.Stop()
+			light.Start()
+		}
+		mock.Partition()
+		wantIDs(t, find(t, light.Node, node.Query{Type: skill.Task}), true, "skill-1", "skill-3", "skill-5")
+
+		mock.Partition(light)
+		time.Sleep(node.DefaultTTL)
+		wantIDs(t, find(t, light.Node, api), false)
+	})
+}
+
+func TestALightNodeKeepsItsCacheSmall(t *testing.T) {
+	inVirtualTime(t, func(t *testing.T, mock *testnet.Mock) {
+		full := fullNodes(t, mock, 2, 1500)
+		cfg := node.Config{Light: true, DataDir: t.TempDir(), Cache: node.CacheLimits{EntryBytes: 100 << 10}}
+		light := mock.Add(cfg, full[0])
+		first := find(t, light.Node, node.Query{ID: "skill-0"}).At(0)
+		for _, q := range []node.Query{{Limit: 900}, {Text: "weather", Limit: 300}, {Publisher: full[1].ID(), Limit: 1000}} {
+			wantSamePages(t, light.Node, full[0].Node, q)
+		}
+		if held := light.Status(false).Skills.Network; held == 0 || held > 1000 {
+			t.Errorf("it holds %d skills", held)
+		}
+		must(t, testnet.Lists(light.Node, node.Query{ID: first.ID}))
+		_, err := light.DescriptorJSON(t.Context(), first)
+		must(t, err)
+
+		if found := find(t, light.Node, node.Query{}); found.Len() != node.MaxLightPage || found.Total != 3000 || found.Complete || found.NextCursor == "" {
+			t.Errorf("with no limit it finds %d of %d, complete %v", found.Len(), found.Total, found.Complete)
+		}
+		wantSamePages(t, mock.Add(node.Config{Client: true}, full[0]).Node, full[0].Node, node.Query{})
+	})
+}
+
+func TestADataFolderMayChangeBetweenFullAndLight(t *testing.T) {
+	inVirtualTime(t, func(t *testing.T, mock *testnet.Mock) {
+		full := fullNodes(t, mock, 2, 600)
+		m := mock.Add(node.Config{Light: true, DataDir: t.TempDir()}, full[0])
+		find(t, m.Node, node.Query{ID: "skill-1"})
+		for i, light := range []bool{false, true, false} {
+			m.Stop()
+			must(t, full[0].Withdraw(fmt.Sprint("skill-", 10+i)))
+			m.Config.Light = light
+			m.Start()
+			must(t, m.WaitReady(t.Context()))
+			time.Sleep(time.Second)
+			wantSamePages(t, m.Node, full[0].Node, node.Query{Limit: 500})
+		}
+	})
+}
+
+func TestAClientThatAsksAfterALookupIsCompleteOnlyIfItLacksNothing(t *testing.T) {
+	inVirtualTime(t, func(t *testing.T, mock *testnet.Mock) {
+		full := fullNodes(t, mock, 1, 2)[0]
+		client := mock.Add(node.Config{Client: true}, full)
+		must(t, client.Lookup(t.Context()))
+		must(t, full.Withdraw("skill-1"))
+		testnet.Publish(t, full.Node, testnet.Descriptor("new", skill.Task, skill.Public), testnet.Descriptor("other", skill.Plugin, skill.Public))
+		wantIDs(t, find(t, client.Node, node.Query{Type: skill.Task}), true, "new")
+		if client.Complete() {
+			t.Error("it is complete without the other new page")
+		}
+		must(t, client.Lookup(t.Context()))
+		must(t, testnet.AllList([]*node.Node{client.Node}, "skill-0", "new", "other"))
 	})
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/skillnode/skillnode/dht"
 	"github.com/skillnode/skillnode/internal/catalog"
@@ -13,16 +12,11 @@ import (
 // A light node can check that a hit is real and matches, but not its rank, nor that no other
 // was left out. This file makes one page of several holders' answers, so that one liar is outvoted.
 
-type skillKey struct{ publisher, id string }
-
-func keyOf(s Skill) skillKey { return skillKey{s.Publisher.PeerID, s.ID} }
-
-func keyOfHit(h dht.Hit) skillKey { return skillKey{h.Head.Version.Publisher.String(), h.Record.ID} }
-
-// byID is the order of a list without text.
-func byID(a, b Skill) int {
-	return cmp.Or(strings.Compare(a.ID, b.ID), strings.Compare(a.Publisher.PeerID, b.Publisher.PeerID))
+func keyOfHit(h dht.Hit) catalog.Key {
+	return catalog.Key{ID: h.Record.ID, Publisher: h.Head.Version.Publisher.String()}
 }
+
+func byID(a, b Skill) int { return catalog.KeyOf(a).Compare(catalog.KeyOf(b)) }
 
 // heard is what the holders say together.
 type heard struct {
@@ -32,7 +26,7 @@ type heard struct {
 }
 
 // combine takes the matches among the hits of some answers, of which at least one is sound.
-func combine(q Query, from catalog.Position, answers []dht.Answer, matches map[skillKey]Skill) heard {
+func combine(q Query, from catalog.Position, answers []dht.Answer, matches map[catalog.Key]Skill) heard {
 	voting := voters(answers)
 	h := heard{total: totalOf(voting)}
 	for _, a := range answers {
@@ -44,23 +38,18 @@ func combine(q Query, from catalog.Position, answers []dht.Answer, matches map[s
 	}
 
 	lead := mostAgreed(voting, matches)
-	taken := map[skillKey]bool{}
+	taken := map[catalog.Key]bool{}
 	for i, hit := range lead.Hits {
 		s := matches[keyOfHit(hit)]
-		s.Score = median(voting, func(a dht.Answer) (float32, bool) {
-			if i < len(a.Hits) && alike(a.Hits[i], hit) {
-				return a.Hits[i].Score, true
-			}
-			return 0, false
-		})
-		h.skills, taken[keyOf(s)], taken[skillKey{id: s.ID}] = append(h.skills, s), true, from.Shown > 0
+		s.Score = scoreAt(i, hit, voting)
+		h.skills, taken[catalog.KeyOf(s)], taken[catalog.Key{ID: s.ID}] = append(h.skills, s), true, from.Shown > 0
 	}
 	// What only the others have comes after. Each orders replicas its own way, so past the first page one of those may have been shown.
 	for _, a := range answers {
 		for _, hit := range a.Hits {
-			if s, ok := matches[keyOfHit(hit)]; ok && !lead.More && !taken[keyOf(s)] && !taken[skillKey{id: s.ID}] {
+			if s, ok := matches[keyOfHit(hit)]; ok && !lead.More && !taken[catalog.KeyOf(s)] && !taken[catalog.Key{ID: s.ID}] {
 				s.Score = hit.Score
-				h.skills, taken[keyOf(s)] = append(h.skills, s), true
+				h.skills, taken[catalog.KeyOf(s)] = append(h.skills, s), true
 			}
 		}
 	}
@@ -85,18 +74,30 @@ func voters(answers []dht.Answer) []dht.Answer {
 	return sound
 }
 
+// totalOf takes the higher of two, since to withhold lowers a total.
 func totalOf(voting []dht.Answer) int {
-	return median(voting, func(a dht.Answer) (int, bool) { return a.Total, true })
+	var totals []int
+	for _, a := range voting {
+		totals = append(totals, a.Total)
+	}
+	return median(totals)
 }
 
-// median takes the higher of two middle values, since to withhold lowers a figure. Some answer must give one.
-func median[T cmp.Ordered](answers []dht.Answer, figure func(dht.Answer) (T, bool)) T {
-	var values []T
-	for _, a := range answers {
-		if value, ok := figure(a); ok {
-			values = append(values, value)
+// scoreAt is the hit's own score, unless enough holders have it in that place to outvote one.
+func scoreAt(place int, hit dht.Hit, voting []dht.Answer) float32 {
+	var scores []float32
+	for _, a := range voting {
+		if place < len(a.Hits) && alike(a.Hits[place], hit) {
+			scores = append(scores, a.Hits[place].Score)
 		}
 	}
+	if len(scores) < 3 {
+		return hit.Score
+	}
+	return median(scores)
+}
+
+func median[T cmp.Ordered](values []T) T {
 	slices.Sort(values)
 	return values[len(values)/2]
 }
@@ -108,7 +109,7 @@ func alike(a, b dht.Hit) bool {
 
 // mostAgreed returns the ranking that shares the most places with the others. Of equals it takes the one whose hits
 // match best by the node's own scores, and then the first, so that one holder's order lasts from page to page.
-func mostAgreed(voting []dht.Answer, matches map[skillKey]Skill) dht.Answer {
+func mostAgreed(voting []dht.Answer, matches map[catalog.Key]Skill) dht.Answer {
 	standing := func(a dht.Answer) (shared int, worth float64) {
 		for i, hit := range a.Hits {
 			worth += float64(matches[keyOfHit(hit)].Score)
@@ -147,7 +148,7 @@ func merge(q Query, at catalog.Position, theirs heard, own Result, hidden func(S
 		} else if s, rest = rest[0], rest[1:]; !hidden(s) {
 			page = append(page, s)
 		}
-		at.Shown, at.ID, at.Publisher = at.Shown+1, s.ID, s.Publisher.PeerID
+		at.Pass(catalog.KeyOf(s), s.Access)
 	}
 
 	result := Result{Total: max(theirs.total, len(theirs.skills)) + own.Total, Complete: theirs.complete}

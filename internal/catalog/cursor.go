@@ -10,12 +10,13 @@ import (
 	"strings"
 
 	"github.com/skillnode/skillnode/node/listing"
+	"github.com/skillnode/skillnode/skill"
 )
 
 // A cursor is a checksum, one of these kinds, and a body, in URL-safe base64. It holds nothing
 // but what its page showed. The checksum catches one that was cut short or mistyped.
 const (
-	listKind = "L" // the body is the id and publisher of the last skill shown
+	listKind = "L" // the body is the id and publisher of the last skill shown, and if that is private, of the last that is not
 	rankKind = "R" // the body is a checksum of the search text and the number of skills shown,
 	// then on a light node a space and how many of those were its own
 )
@@ -28,12 +29,34 @@ var (
 // maxRank is past the end of any ranking, and twice as much still fits in 32 bits.
 const maxRank = 1 << 29
 
+// Key names one publisher's skill.
+type Key struct{ ID, Publisher string }
+
+// KeyOf returns a skill's key.
+func KeyOf(s listing.Skill) Key { return Key{s.ID, s.Publisher.PeerID} }
+
+// Compare is the order of a list without text.
+func (k Key) Compare(other Key) int {
+	return cmp.Or(strings.Compare(k.ID, other.ID), strings.Compare(k.Publisher, other.Publisher))
+}
+
 // Position is what a cursor says of the pages before.
 type Position struct {
-	// ID and Publisher are those of the last skill, in a list without text.
-	ID, Publisher string
+	// In a list without text, Last is the last skill. Public is the last that is not private, and so may be named to peers.
+	Last, Public Key
 	// Shown counts the matches of a search. Own counts those of them that a light node had from no holder.
 	Shown, Own int
+}
+
+// Pass moves the position on by one skill.
+func (p *Position) Pass(k Key, access skill.Access) {
+	p.Shown++
+	if k.Compare(p.Last) > 0 {
+		p.Last = k
+	}
+	if access != skill.Private {
+		p.Public = k
+	}
 }
 
 // Cursor returns the cursor of the page of q that starts here.
@@ -44,12 +67,16 @@ func (p Position) Cursor(q listing.Query) string {
 	case q.Searches():
 		return rankCursor(q.Text, p.Shown)
 	}
-	return sealCursor(listKind, p.ID+"\x00"+p.Publisher)
+	body := []string{p.Last.ID, p.Last.Publisher}
+	if p.Public != p.Last {
+		body = append(body, p.Public.ID, p.Public.Publisher)
+	}
+	return sealCursor(listKind, strings.Join(body, "\x00")) // ids have no control characters
 }
 
 // OwnCursor is Cursor for the skills that Own counts.
 func (p Position) OwnCursor(q listing.Query) string {
-	return Position{ID: p.ID, Publisher: p.Publisher, Shown: p.Own}.Cursor(q)
+	return Position{Last: p.Last, Shown: p.Own}.Cursor(q)
 }
 
 // PositionOf reads a query's cursor.
@@ -64,11 +91,11 @@ func PositionOf(q listing.Query) (Position, error) {
 	if err != nil {
 		return Position{}, err
 	}
-	id, publisher, ok := strings.Cut(body, "\x00") // ids have no control characters
-	if !ok {
+	parts := strings.Split(body, "\x00")
+	if len(parts) != 2 && len(parts) != 4 {
 		return Position{}, errBadCursor
 	}
-	return Position{ID: id, Publisher: publisher}, nil
+	return Position{Last: Key{parts[0], parts[1]}, Public: Key{parts[len(parts)-2], parts[len(parts)-1]}}, nil
 }
 
 func rankCursor(text string, shown int) string {

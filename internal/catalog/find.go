@@ -20,7 +20,7 @@ func (c *Catalog) FindWhere(q listing.Query, test Test) (listing.Result, error) 
 	if err := check(q); err != nil {
 		return listing.Result{}, err
 	}
-	last, err := PositionOf(q)
+	at, err := PositionOf(q)
 	if err != nil {
 		return listing.Result{}, err
 	}
@@ -29,9 +29,9 @@ func (c *Catalog) FindWhere(q listing.Query, test Test) (listing.Result, error) 
 		f.test = &test
 	}
 	if q.Searches() {
-		return c.search(q, f, last.Shown)
+		return c.search(q, f, at.Shown)
 	}
-	from := position(last.ID, last.Publisher+"\x00") // the least string that is greater
+	from := position(at.Last.ID, at.Last.Publisher+"\x00") // the least string that is greater
 
 	c.mu.RLock()
 	defer c.mu.RUnlock()
@@ -45,7 +45,10 @@ func (c *Catalog) FindWhere(q listing.Query, test Test) (listing.Result, error) 
 	page := make([]item, 0, size)
 	for s := range sel.from(from) {
 		if len(page) == size {
-			return c.resultOf(page, total, Position{ID: page[size-1].ID, Publisher: page[size-1].Publisher.PeerID}.Cursor(q)), nil
+			for _, shown := range page {
+				at.Pass(Key{shown.ID, shown.Publisher.PeerID}, shown.Access)
+			}
+			return c.resultOf(page, total, at.Cursor(q)), nil
 		}
 		page = append(page, s)
 	}

@@ -3,6 +3,7 @@ package replica
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/libp2p/go-libp2p/core/peer"
 
@@ -49,40 +50,34 @@ func (r *Replica) lacksSelected(h *held) bool {
 func (r *Replica) Superseded(v tree.Version) bool {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
+	return r.superseded(v)
+}
+
+func (r *Replica) superseded(v tree.Version) bool {
 	last, _ := r.givenUp.Peek(v.Publisher)
 	h := r.held[v.Publisher]
 	return last.After(v) || r.dropped[v.Publisher].version.After(v) || h != nil && h.Head.Version.After(v)
 }
 
-// Learn gives a selective replica another publisher's head with some of its pages, and counts them as just used.
+// Learn gives a selective replica an accepted publisher's head with some of its pages, and counts them as just used.
 func (r *Replica) Learn(head *tree.Head, pages map[tree.Hash]*tree.Page, via peer.ID) {
 	r.Expire()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	publisher, now := head.Version.Publisher, r.cfg.Now()
-	h := r.held[publisher]
-	same := h != nil && h.Head.Version == head.Version
-	if same {
-		head = h.Head
-	} else if !r.wants(head.Version) || !r.makeSlot(head, now) {
+	if r.superseded(head.Version) || !r.makeSlot(head, now) {
 		return
 	}
-	next := &tree.Tree{Head: head}
+	var atHand map[tree.Hash]*tree.Page
 	if head.Live(now) {
-		atHand, _ := r.gather(head, pages)
-		if !same || len(atHand) > len(h.Pages) {
-			var err error
-			if next, err = tree.Assemble(head, atHand); err != nil {
-				r.refuse(head.Version, err)
-				return
-			}
-		}
+		atHand, _ = r.gather(head, pages)
 	}
-	if !same || next.Pages != nil {
-		r.settle(head.Version)
-		r.admit(&held{Tree: next, goneAt: head.GoneAt(), gone: !now.Before(head.GoneAt())}, now)
-	}
-	if h := r.held[publisher]; h != nil {
+	switch h := r.held[publisher]; {
+	case h == nil || h.Head.Version != head.Version:
+		r.install(head, atHand, via, now)
+	case len(atHand) > len(h.Pages):
+		r.install(h.Head, atHand, via, now)
+	case via != "":
 		h.via = via
 	}
 	for hash := range pages {
@@ -90,6 +85,22 @@ func (r *Replica) Learn(head *tree.Head, pages map[tree.Hash]*tree.Page, via pee
 	}
 	r.recent.Get(part{publisher: publisher})
 	r.trim()
+}
+
+func (r *Replica) install(head *tree.Head, pages map[tree.Hash]*tree.Page, via peer.ID, now time.Time) {
+	t, err := tree.Assemble(head, pages)
+	if err != nil {
+		r.refuse(head.Version, err)
+		return
+	}
+	r.settle(head.Version)
+	next := &held{Tree: t, via: via, goneAt: head.GoneAt(), gone: !now.Before(head.GoneAt())}
+	if r.cfg.Keep == 0 || len(r.selected) > 0 {
+		r.admit(next, now)
+		return
+	}
+	delete(r.dropped, head.Version.Publisher) // trim makes the room
+	r.replace(head.Version.Publisher, next)
 }
 
 // track keeps recent in step with the trees. A head is always newer there than its pages.

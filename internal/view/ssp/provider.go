@@ -5,9 +5,11 @@ import (
 	"context"
 	"io"
 	"sync"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/skillnode/skillnode/internal/view"
 	"github.com/skillnode/skillnode/node/listing"
@@ -99,6 +101,9 @@ func (p *Provider) WriteRegistry(ctx context.Context, w io.Writer, r *view.NodeR
 	}
 	body := &registry[array]{Protocol: p.protocol(), Skills: entries(found, expand), Total: found.Total, Complete: found.Complete, NextCursor: found.NextCursor}
 	reusable = !found.Fleeting
+	if descriptors && r.Asks(q) {
+		fetchSigned(ctx, r, found)
+	}
 	if descriptors {
 		body.Descriptors = func(yield func(any) bool) {
 			for s := range found.All() {
@@ -120,6 +125,24 @@ func (p *Provider) WriteRegistry(ctx context.Context, w io.Writer, r *view.NodeR
 	}
 	err = json.MarshalWrite(w, body)
 	return reusable, err
+}
+
+// fetchSigned briefly fetches the descriptors in edition 1.0 that a full node would have fetched ahead.
+func fetchSigned(ctx context.Context, r *view.NodeReader, found listing.Result) {
+	const wait, atOnce = 5 * time.Second, 8
+	ctx, cancel := context.WithTimeout(ctx, wait)
+	defer cancel()
+	var fetches errgroup.Group
+	fetches.SetLimit(atOnce)
+	for s := range found.All() {
+		if s.Edition == skill.SignedEdition && ctx.Err() == nil {
+			fetches.Go(func() error {
+				_, err := r.Descriptor(ctx, s)
+				return err
+			})
+		}
+	}
+	_ = fetches.Wait() // one that is missing makes the answer incomplete
 }
 
 // OwnDescriptor is the descriptor of one of the node's own skills.
