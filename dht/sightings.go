@@ -71,9 +71,10 @@ func (p *presence) sight(id peer.ID) Sighting {
 
 // noteDeparture takes the end of a connection. What the peer said of itself is copied, because libp2p soon forgets it.
 func (p *presence) noteDeparture(id peer.ID) {
-	isNode := p.transport.speaks(id, SyncProtocol) || p.transport.saidGoodbye(id) // one that stops takes the protocol back
+	s := p.sight(id)
+	// A node that stops takes the protocol back first. A command that only asks has neither it nor a name.
+	isNode := p.transport.speaks(id, SyncProtocol) || p.transport.saidGoodbye(id) || s.Name != ""
 	if isNode && p.transport.away(id) {
-		s := p.sight(id)
 		s.Presence, s.LeftAt = listing.Unknown, p.now()
 		p.departed.Add(id, s)
 	}

@@ -52,7 +52,8 @@ func runPeers(ctx context.Context, in *invocation, c *client.Client) error {
 func nodesTable(nodes []node.Summary, self string) *terminal.Table {
 	table := terminal.NewTable(
 		terminal.Column{Title: "NAME", Min: 16}, terminal.Column{Title: "PRESENCE"}, terminal.Column{Title: "SKILLS"},
-		terminal.Column{Title: "LAST HEARD"}, terminal.Column{Title: "PEER"}, terminal.Column{Title: "ADDRESSES", Min: 24},
+		terminal.Column{Title: "LAST HEARD"}, terminal.Column{Title: "ADDRESSES", Min: 24},
+		terminal.Column{Title: "PEER", Min: len(self)}, // dropped where it does not fit, and never cut
 	)
 	for _, s := range nodes {
 		presence, skills, heard := string(s.Presence), strconv.Itoa(s.Total()), "now"
@@ -65,7 +66,7 @@ func nodesTable(nodes []node.Summary, self string) *terminal.Table {
 		if !s.LastHeard.IsZero() {
 			heard = humanize.Time(s.LastHeard)
 		}
-		table.Add(s.Name, presence, skills, heard, s.PeerID, strings.ReplaceAll(strings.Join(byReach(s.Addrs), " "), "/p2p/"+s.PeerID, ""))
+		table.Add(s.Name, presence, skills, heard, strings.ReplaceAll(strings.Join(byReach(s.Addrs), " "), "/p2p/"+s.PeerID, ""), s.PeerID)
 	}
 	return table
 }
@@ -102,6 +103,8 @@ func findPublisher(ctx context.Context, out console, r finder, given string) (st
 	case 1:
 		return named[0].PeerID, nil
 	}
-	err = fmt.Errorf("--publisher: %d publishers are named %q; give the peer id of one", len(named), given)
-	return "", errors.Join(err, printTable(out.log, nodesTable(named, network.Status.PeerID)))
+	for _, s := range named {
+		out.note("%s  %s, %s", s.PeerID, s.Presence, count(s.Total(), "skill"))
+	}
+	return "", fmt.Errorf("--publisher: %d publishers are named %q; give the peer id of one", len(named), given)
 }

@@ -57,7 +57,7 @@ func commandComesFirst(parent *cobra.Command) {
 	parent.Flags().SetInterspersed(false)
 	parent.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		if cmd.HasSubCommands() {
-			return fmt.Errorf("%s needs one of its commands first, and that command's flags after it (%w)", cmd.Name(), err)
+			return fmt.Errorf("a command comes first, and its flags after it (%w)", err)
 		}
 		return err
 	})

@@ -194,6 +194,9 @@ func TestTheLargestPublisherPaysForAFullCache(t *testing.T) {
 			if pages := f.mustGive(renewal); pages > 0 || !f.onlyProblemIs(problem.CacheFull) {
 				t.Errorf("a renewal of what does not fit cost %d pages; report is %+v", pages, f.Problems())
 			}
+			if got := f.Problems()[0].Name; got == "" || got != renewal.Head.Name {
+				t.Errorf("the problem names %q, not the publisher %q", got, renewal.Head.Name)
+			}
 			f.wantListed(false, few...)
 
 			f.mustGive(small.Tree())
