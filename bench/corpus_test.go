@@ -4,10 +4,12 @@ package bench
 
 import (
 	"bytes"
+	"flag"
 	"fmt"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -16,6 +18,7 @@ import (
 
 	"github.com/skillnode/skillnode/internal/test/testkit"
 	"github.com/skillnode/skillnode/internal/test/testnet"
+	"github.com/skillnode/skillnode/internal/test/testsets"
 	"github.com/skillnode/skillnode/skill"
 )
 
@@ -76,10 +79,25 @@ func descriptors(first, count int) []skill.Document {
 	return docs
 }
 
-func skillsFolder(t *testing.T, first, count int) string {
+var networkSize = flag.Int("skills", 100_000, "how many skills the large network has")
+
+// withParameters is descriptors, each with the parameters of a real tool and a description that no other has.
+func withParameters(t *testing.T, first, count int) []skill.Document {
+	tools := slices.Concat(testsets.Load(t, "seal-tools").Tools, testsets.Load(t, "livemcpbench").Tools)
+	docs := make([]skill.Document, count)
+	for i := range docs {
+		number := first + i
+		d := descriptor(number)
+		d.Description, d.Inputs = fmt.Sprint(number, " ", firstBytes(d.Description, 4000)), tools[number%len(tools)].Inputs()
+		docs[i] = d
+	}
+	return docs
+}
+
+func skillsFolder(t *testing.T, docs []skill.Document) string {
 	dir := t.TempDir()
-	for number := first; number < first+count; number++ {
-		must(t, os.WriteFile(filepath.Join(dir, fmt.Sprint(number, ".json")), descriptor(number).JSON(), 0o600))
+	for i, d := range docs {
+		must(t, os.WriteFile(filepath.Join(dir, fmt.Sprint(i, ".json")), d.(*skill.Descriptor).JSON(), 0o600))
 	}
 	return dir
 }

@@ -80,7 +80,7 @@ func TestHTTP(t *testing.T) {
 		testkit.Missing(t, "needs wrk: %v", err)
 	}
 	t.Setenv("GOMAXPROCS", "1") // one core for each server, as nginx has, and the other for wrk
-	n := skillnode.Serve(t, "--skills", skillsFolder(t, 0, 100))
+	n := skillnode.Serve(t, "--skills", skillsFolder(t, descriptors(0, 100)))
 	for _, route := range []string{"/.well-known/skill-sharing", "/skills?type=api"} {
 		response, err := http.Get(n.Bridge + route)
 		must(t, err)

@@ -15,7 +15,7 @@ import (
 // TestRejectedSkills times a private publish on a node at its limit, with and without skills that wait for room.
 func TestRejectedSkills(t *testing.T) {
 	publishTime := func(skills int) time.Duration {
-		n := testnet.Start(t, node.Config{SkillsDir: skillsFolder(t, 0, skills)})
+		n := testnet.Start(t, node.Config{SkillsDir: skillsFolder(t, descriptors(0, skills))})
 		defer testnet.Close(t, n)
 		var times []time.Duration
 		for _, id := range testnet.IDs("private", 201) {

@@ -58,11 +58,38 @@ func TestRetrieval(t *testing.T) {
 		m := serveModel(t, "all-MiniLM-L6-v2")
 		eachSet(t, func(t *testing.T, name string, tools []testsets.Tool, score func(ranker) float64) {
 			bm25, alone := score(byBM25(t, tools)), score(byCosine(t, m, tools))
-			ours, target := score(byNode(t, node.Config{}, tools)), retrievalTargets[name].both
+			cfg := node.Config{Embeddings: node.Embeddings{URL: m.remembering(t), Model: m.name}}
+			ours, target := score(byNode(t, cfg, tools)), retrievalTargets[name].both
 			report(ours >= target && ours > max(bm25, alone), fmt.Sprint(target, ", and above both"),
 				"nDCG@5 with the model: %.3f; BM25 %.3f; the model alone %.3f", ours, bm25, alone)
 		})
 	})
+}
+
+// TestRetrievalAcrossLanguages asks for MetaTool's English tools in other languages. The requests
+// are model-labelled. Here the node talks to the server itself, with no remembered vectors.
+func TestRetrievalAcrossLanguages(t *testing.T) {
+	var requests []testsets.Request
+	for query, tool := range map[string]string{
+		"Y a-t-il eu un tremblement de terre récemment ?":   "EarthquakeTool",
+		"Je cherche un emploi de comptable":                 "JobTool",
+		"Wird es morgen in Hamburg regnen?":                 "WeatherTool",
+		"Ich möchte eine Partie Schach spielen":             "Chess",
+		"¿Cuántos dólares son cien euros al cambio de hoy?": "ExchangeTool",
+		"Recomiéndame un regalo para mi madre":              "GiftTool",
+		"Quero alugar ou comprar uma casa":                  "HouseRentingTool HousePurchasingTool",
+		"Посоветуй книгу для чтения":                        "BookTool",
+		"给我看今天的最新新闻":                                        "NewsTool",
+		"帮我做一个音乐播放列表":                                       "MusicTool",
+		"近くのレストランを予約したい":                                    "RestaurantBookingTool",
+		"أريد تحسين سيرتي الذاتية":                          "ResumeTool",
+	} {
+		requests = append(requests, testsets.Request{Query: query, Relevant: strings.Fields(tool)})
+	}
+	tools, m := testsets.Load(t, "metatool").Tools, serveModel(t, "paraphrase-multilingual-MiniLM-L12-v2")
+	words, alone := testsets.NDCG(requests, byNode(t, node.Config{}, tools)), testsets.NDCG(requests, byCosine(t, m, tools))
+	ours := testsets.NDCG(requests, byNode(t, node.Config{Embeddings: node.Embeddings{URL: m.url, Model: m.name}}, tools))
+	report(ours > words, "above words", "nDCG@5 of %d requests with the model: %.3f; by words %.3f; the model alone %.3f", len(requests), ours, words, alone)
 }
 
 // byNode publishes the tools on a real node.
@@ -79,7 +106,7 @@ func byNode(t *testing.T, cfg node.Config, tools []testsets.Tool) ranker {
 		t.Fatalf("%d of %d tools are listed: %v", listed, len(tools), n.Problems())
 	}
 	return func(query string) (ids []string) {
-		for s := range settledFind(t, n, query).All() {
+		for s := range settledFind(t, n, query, 5).All() {
 			ids = append(ids, s.ID)
 		}
 		return ids
@@ -141,9 +168,9 @@ func byCosine(t *testing.T, m *model, tools []testsets.Tool) ranker {
 }
 
 // settledFind asks again until the answer waits for neither the index nor a vector.
-func settledFind(t *testing.T, n *node.Node, query string) (found node.Result) {
+func settledFind(t *testing.T, n *node.Node, query string, limit int) (found node.Result) {
 	testkit.Within(t, 30*time.Minute, func() (err error) {
-		found, err = n.FindContext(t.Context(), node.Query{Text: firstBytes(query, 8<<10), Limit: 5})
+		found, err = n.FindContext(t.Context(), node.Query{Text: firstBytes(query, 8<<10), Limit: limit})
 		must(t, err)
 		if found.Fleeting {
 			return fmt.Errorf("the answer is not final: %v", n.Problems())

@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/skillnode/skillnode/internal/test/testembed"
 	"github.com/skillnode/skillnode/internal/test/testkit"
 	"github.com/skillnode/skillnode/internal/test/testproc"
 	"github.com/skillnode/skillnode/node"
@@ -20,6 +21,7 @@ import (
 type scaleFigures struct {
 	load, sync, restart time.Duration
 	reader, publisher   memory
+	withVectors         memory // of a reader
 }
 
 // memory is a process's resident set in MiB.
@@ -88,7 +90,7 @@ func medianOf(runs int, start func() *testproc.Node) time.Duration {
 
 // measureScale runs two publishers of half the skills each, and a reader that joins them and keeps their descriptors.
 func measureScale(t *testing.T, total int) (f scaleFigures) {
-	folders := []string{skillsFolder(t, 0, total/2), skillsFolder(t, total/2, total/2)}
+	folders := []string{skillsFolder(t, withParameters(t, 0, total/2)), skillsFolder(t, withParameters(t, total/2, total/2))}
 	f.load = medianOf(3, func() *testproc.Node { return skillnode.Serve(t, "--skills", folders[0]) })
 	first := skillnode.Serve(t, "--skills", folders[0])
 	second := skillnode.Serve(t, "--skills", folders[1], "--peer", first.Addr())
@@ -101,6 +103,16 @@ func measureScale(t *testing.T, total int) (f scaleFigures) {
 	reader := join()
 	f.reader, f.publisher = resident(t, reader), resident(t, first)
 	reader.Stop()
+	embedder := skillnode.Serve(t, "--peer", first.Addr(), "--embeddings", new(testembed.API).Serve(t), "--embeddings-model", "mock")
+	testkit.Within(t, 30*time.Minute, func() error {
+		status, err := embedder.Client("").Status(t.Context())
+		if err == nil && status.Embeddings.Embedded != total {
+			return fmt.Errorf("%+v", status.Embeddings)
+		}
+		return err
+	})
+	f.withVectors = resident(t, embedder)
+	embedder.Stop()
 	first.Stop()
 	second.Stop()
 	f.restart = medianOf(3, func() *testproc.Node { return awaitTotal(t, reader.Again(), total) })
@@ -111,14 +123,15 @@ func TestScale(t *testing.T) {
 	idle := resident(t, skillnode.Serve(t, "--peer", skillnode.Serve(t).Addr()))
 	report(idle.now <= 50, "50 MiB", "resident, idle: %v", idle)
 
-	small, large := measureScale(t, 10_000), measureScale(t, 100_000)
+	small, large := measureScale(t, *networkSize/10), measureScale(t, *networkSize)
 	grows := func(name string, from, to float64, unit string) {
-		report(to/from <= 12, "at most 12 times", "%s, 10,000 to 100,000 skills: %.4g to %.4g %s; %.1f times", name, from, to, unit, to/from)
+		report(to/from <= 12, "at most 12 times", "%s, %d to %d skills: %.4g to %.4g %s; %.1f times", name, *networkSize/10, *networkSize, from, to, unit, to/from)
 	}
 	grows("load", small.load.Seconds(), large.load.Seconds(), "s")
 	grows("sync", small.sync.Seconds(), large.sync.Seconds(), "s")
 	grows("restart", small.restart.Seconds(), large.restart.Seconds(), "s")
 	grows("memory", small.reader.now, large.reader.now, "MiB")
 	report(max(large.reader.now, large.publisher.now) <= 300, "300 MiB",
-		"resident with 100,000 skills: %v; on a node that publishes half of them from files: %v", large.reader, large.publisher)
+		"resident with %d skills: %v; on a node that publishes half of them from files: %v", *networkSize, large.reader, large.publisher)
+	report(large.withVectors.now <= 400, "400 MiB", "resident with a vector of %d dimensions for each: %v", testembed.Dimensions, large.withVectors)
 }

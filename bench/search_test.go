@@ -10,43 +10,60 @@ import (
 	"testing"
 	"time"
 
+	"github.com/skillnode/skillnode/internal/test/testembed"
 	"github.com/skillnode/skillnode/internal/test/testkit"
 	"github.com/skillnode/skillnode/internal/test/testnet"
+	"github.com/skillnode/skillnode/internal/test/testsets"
 	"github.com/skillnode/skillnode/node"
 )
 
 func TestSearch(t *testing.T) {
-	const total = 100_000
-	n := testnet.Start(t, node.Config{})
+	total := *networkSize
+	n := testnet.Start(t, node.Config{Embeddings: node.Embeddings{URL: new(testembed.API).Serve(t), Model: "mock"}})
 	for half := range 2 {
 		publisher := testnet.Start(t, node.Config{}, n)
-		testnet.Publish(t, publisher, descriptors(half*total/2, total/2)...)
-		testkit.Eventually(t, func() error {
-			if listed := n.Status(false).Skills.Network; listed < (half+1)*total/2 {
-				return fmt.Errorf("%d skills", listed)
+		testnet.Publish(t, publisher, withParameters(t, half*total/2, total/2)...)
+		testkit.Within(t, 30*time.Minute, func() error {
+			if status := n.Status(false).Embeddings; status.Embedded < (half+1)*total/2 {
+				return fmt.Errorf("%+v", status)
 			}
 			return nil
 		})
 		testnet.Close(t, publisher)
 	}
-	search := func(text string) {
-		_, err := n.Find(node.Query{Text: text, Limit: 10})
-		must(t, err)
-	}
-	build := timed(func() { search("first") })
 	awaitQuiet(t)
 
-	random := rand.New(rand.NewPCG(1, 0))
-	var ours, scans []time.Duration
-	for i := range 3000 {
-		text := query(random)
-		ours = append(ours, timed(func() { search(text) }))
-		if i%100 == 0 {
-			scans = append(scans, timed(func() { scan(t, n, text) }))
-		}
+	var requests []testsets.Request
+	for _, name := range testsets.Names() {
+		requests = append(requests, testsets.Load(t, name).Reported...)
 	}
-	report(percentile(ours, 99) <= 10*time.Millisecond, "10 ms at p99", "top 10 of 100,000: %s median, %s at p99; unranked scan %s median; index built in %s",
-		ms(median(ours)), ms(percentile(ours, 99)), ms(median(scans)), ms(build))
+	random := rand.New(rand.NewPCG(1, 0))
+	var short, sentences []string
+	for range 1000 { // the node remembers the vectors of this many
+		short = append(short, query(random))
+		sentences = append(sentences, firstBytes(requests[random.IntN(len(requests))].Query, 8<<10))
+	}
+	measure := func(kind string, texts []string, target time.Duration) {
+		timeEach := func(search func(text string)) (times []time.Duration) {
+			for _, text := range texts {
+				times = append(times, timed(func() { search(text) }))
+			}
+			return times
+		}
+		words := timeEach(func(text string) {
+			_, err := n.Find(node.Query{Text: text, Limit: 10})
+			must(t, err)
+		})
+		report(percentile(words, 99) <= target, ms(target)+" at p99", "%s, top 10 of %d: %s median, %s at p99; one unranked scan %s",
+			kind, total, ms(median(words)), ms(percentile(words, 99)), ms(timed(func() { scan(t, n, texts[0]) })))
+
+		byMeaning := func(text string) { settledFind(t, n, text, 10) }
+		timeEach(byMeaning) // so that the API's time is left out of the next round
+		both := timeEach(byMeaning)
+		report(percentile(both, 99) <= 50*time.Millisecond, "50 ms at p99", "%s, with vectors: %s median, %s at p99", kind, ms(median(both)), ms(percentile(both, 99)))
+	}
+	measure("short queries", short, 10*time.Millisecond)
+	measure("sentences", sentences, 25*time.Millisecond)
 }
 
 // query is a name, a name being typed, or one to three words of a description.

@@ -22,7 +22,7 @@ const (
 	maxDownloads = 16  // each holds a compressor, and 16 bytes for each skill
 	maxStreams   = 256 // each holds a queue of 32 KiB
 	maxQueries   = 8   // each holds at most maxPreparedSize of output
-	maxAsks      = 32  // each waits on other nodes, with at most a page of hits and their pages
+	maxAsks      = 32  // each waits on other nodes or an API, with at most a page of hits and their pages
 	maxParsers   = 2   // parsing takes tens of times a document's size
 	maxToolCalls = 64  // each holds one page of a search, or one descriptor
 	maxFetches   = 64  // each holds at most one descriptor or file, or checks one publisher
@@ -46,14 +46,14 @@ func newLimits() *limits {
 		streams:   newLimit(maxStreams, clientWait, fmt.Sprintf("%d event streams", maxStreams)),
 		files:     newLimit(fileBudget, workWait, "large files"),
 		queries:   newLimit(maxQueries, workWait, "queries"),
-		asks:      newLimit(maxAsks, workWait, "queries to other nodes"),
+		asks:      newLimit(maxAsks, workWait, "queries that wait on others"),
 		parsers:   newLimit(maxParsers, workWait, "large request bodies"),
 		toolCalls: newLimit(maxToolCalls, workWait, "MCP requests"),
 		fetches:   newLimit(maxFetches, workWait, "fetches from peers"),
 	}
 }
 
-// forQuery keeps the queries that wait on other nodes out of the few places for those that do not.
+// forQuery keeps the queries that wait on others out of the few places for those that do not.
 func (l *limits) forQuery(asks bool) limit {
 	if asks {
 		return l.asks

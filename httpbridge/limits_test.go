@@ -1,14 +1,19 @@
 package httpbridge
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/skillnode/skillnode/internal/test/testembed"
+	"github.com/skillnode/skillnode/internal/test/testkit"
 	"github.com/skillnode/skillnode/node"
 )
 
@@ -131,4 +136,26 @@ func TestSlowButSteadyDownloadsFinish(t *testing.T) {
 			equal(t, "the length", got.Len(), len(s.get("http://localhost"+target).body))
 		}
 	})
+}
+
+func TestASearchThatWaitsForItsMeaningHoldsUpNoOtherQuery(t *testing.T) {
+	api := &testembed.API{}
+	s := newSite(t, node.Config{Embeddings: node.Embeddings{URL: api.Serve(t), Model: "m"}}, Options{})
+	var allFree atomic.Bool
+	api.Behave(func(w http.ResponseWriter, r *http.Request, texts []string) {
+		if room := s.bridge().anonymous.queries.room; slices.Contains(texts, "umbrella") && room.TryAcquire(maxQueries) {
+			allFree.Store(true)
+			room.Release(maxQueries)
+		}
+		testembed.Model(0)(w, r, texts)
+	})
+	testkit.Eventually(t, func() error {
+		s.get("/skills?q=umbrella").want(t, 200)
+		if api.Sent("umbrella") == nil {
+			return errors.New("the API has not been asked")
+		}
+		return nil
+	})
+	equal(t, "the places for queries were free", allFree.Load(), true)
+	s.get("/status").want(t, 200, `"embeddings":{"model":"m"`)
 }

@@ -29,7 +29,7 @@ func serveMCP(version string, stopping *shutdowns) handler {
 			defer release()
 			ctx, stop := stopping.watch(c)
 			defer stop()
-			ctx = context.WithValue(ctx, readerKey{}, limitedReader{c.reader(), c.limits.forQuery(c.node.Light())})
+			ctx = context.WithValue(ctx, readerKey{}, limitedReader{c.reader(), c.limits})
 			return delegate(ctx, c, server, body, noStore)
 		})
 	}
@@ -37,17 +37,17 @@ func serveMCP(version string, stopping *shutdowns) handler {
 
 // limitedReader counts each search against the limit on queries.
 type limitedReader struct {
-	view.Reader
-	queries limit
+	*view.NodeReader
+	limits *limits
 }
 
 func (r limitedReader) Find(ctx context.Context, q listing.Query) (listing.Result, error) {
-	release, err := r.queries.Take(ctx, 1)
+	release, err := r.limits.forQuery(r.Waits(q)).Take(ctx, 1)
 	if err != nil {
 		return listing.Result{}, err
 	}
 	defer release()
-	return r.Reader.Find(ctx, q)
+	return r.NodeReader.Find(ctx, q)
 }
 
 // delegate hands a call to a handler that knows nothing of the bridge.

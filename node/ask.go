@@ -114,7 +114,7 @@ func (n *Node) askHolders(ctx context.Context, q Query, cached Result) (Result, 
 	mine.Limit, mine.Cursor = question.Limit, from.OwnCursor(q)
 	own, err := known.FindWhere(mine, func(publisher string, r *tree.Record) bool {
 		return publisher == n.idText || r.Access == skill.Private
-	})
+	}, nil)
 	hidden := func(s Skill) bool {
 		r := known.Record(s.Publisher.PeerID, s.ID, q.Private)
 		return r != nil && r.Access == skill.Private
@@ -199,5 +199,5 @@ func (n *Node) answer(asked dht.Query) (Result, error) {
 	return n.findWhere(q, func(publisher string, _ *tree.Record) bool {
 		wanted, named := listed[publisher]
 		return wanted || !named && len(asked.Only) == 0
-	})
+	}, nil)
 }

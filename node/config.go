@@ -83,6 +83,9 @@ type Config struct {
 	// Cache bounds what other publishers can make the node hold.
 	Cache CacheLimits
 
+	// Embeddings, if set, makes FindContext rank by meaning as well as by words.
+	Embeddings Embeddings
+
 	// Logger hears of problems, and at debug level of peers. Nil discards.
 	Logger *slog.Logger
 	// Now is the wall clock. Nil is time.Now.
@@ -96,6 +99,14 @@ type CacheLimits struct {
 	Skills          int
 	EntryBytes      int
 	DescriptorBytes int // with native descriptions and files
+}
+
+// Embeddings names an OpenAI-compatible embeddings API. It is sent the name and description
+// of every skill that the node lists, private ones included, and the text of searches.
+type Embeddings struct {
+	URL   string // of the server, of its /v1, or of /v1/embeddings
+	Model string
+	Key   string // a bearer token, if the API needs one
 }
 
 // ConfigError is a setting that cannot work.

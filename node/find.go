@@ -9,6 +9,7 @@ import (
 
 	"github.com/skillnode/skillnode/internal/base/loop"
 	"github.com/skillnode/skillnode/internal/catalog"
+	"github.com/skillnode/skillnode/internal/embedding"
 	"github.com/skillnode/skillnode/node/listing"
 	"github.com/skillnode/skillnode/skill"
 )
@@ -18,15 +19,15 @@ const searchPatience = 500 * time.Millisecond
 
 // Find answers from memory, and never waits on the network. A light node has only what it has asked for; see FindContext.
 // Just after a large network was loaded, a search may cover only a part of it, and is then not Complete.
-func (n *Node) Find(q Query) (Result, error) { return n.findWhere(q, nil) }
+func (n *Node) Find(q Query) (Result, error) { return n.findWhere(q, nil, nil) }
 
-func (n *Node) findWhere(q Query, test catalog.Test) (Result, error) {
+func (n *Node) findWhere(q Query, test catalog.Test, meaning *embedding.Query) (Result, error) {
 	q, err := checkQuery(q)
 	if err != nil {
 		return Result{}, err
 	}
 	complete := len(n.incomplete(q.Type)) == 0 // first, so that it vouches for no more than is then found
-	found, err := n.read().FindWhere(q, test)
+	found, err := n.read().FindWhere(q, test, meaning)
 	found.Complete = found.Complete && complete && len(n.incomplete(q.Type)) == 0 // the process may have been paused in between
 	if !n.cfg.Client && n.Asks(q) {
 		found.Complete = false
@@ -36,6 +37,8 @@ func (n *Node) findWhere(q Query, test catalog.Test) (Result, error) {
 
 // FindContext is Find that may wait, until ctx ends, for what the node must ask of others.
 //
+// With Config.Embeddings it ranks by meaning too. If the API gives no answer in 0.8 s, it goes by words and is Fleeting.
+//
 // A light node asks full ones, and answers with at most MaxLightPage skills. If it reaches
 // none it answers from its cache, and is not Complete. A Config.Client has no such bound,
 // and no cache to fall back on, so it fails with ErrUnreachable. Verified is ErrLight on both.
@@ -43,8 +46,21 @@ func (n *Node) FindContext(ctx context.Context, q Query) (Result, error) {
 	if n.Asks(q) {
 		return n.ask(ctx, q)
 	}
-	return n.Find(q)
+	if !n.embeds(q) {
+		return n.Find(q)
+	}
+	ctx, cancel := n.whileOpen(ctx)
+	defer cancel()
+	meaning := n.meanings.Query(ctx, q.Text, q.Private)
+	found, err := n.findWhere(q, nil, meaning)
+	found.Fleeting = found.Fleeting || meaning == nil
+	return found, err
 }
+
+// Waits reports whether FindContext may wait for that query, on other nodes or on the embeddings API.
+func (n *Node) Waits(q Query) bool { return n.Asks(q) || n.embeds(q) }
+
+func (n *Node) embeds(q Query) bool { return n.meanings != nil && q.Searches() }
 
 // Watch reports changes from now on to the skills that q selects, ignoring its
 // Text, Limit and Cursor. To follow a list, call Watch and then Find. A slow reader
@@ -101,6 +117,9 @@ func (n *Node) Revision(private, renewals bool) uint64 {
 // A light node is not told of changes, so its revisions also move every second.
 func (n *Node) RevisionOf(aspect listing.Aspect, private bool) uint64 {
 	revision := n.read().Revision(aspect, private) + n.own.Revision()
+	if n.meanings != nil && aspect >= listing.Ranking {
+		revision += n.meanings.Revision(private)
+	}
 	if n.Light() {
 		revision += uint64(time.Since(n.startedAt) / time.Second)
 	}

@@ -25,6 +25,7 @@ import (
 
 	"github.com/skillnode/skillnode/dht"
 	"github.com/skillnode/skillnode/internal/base/loop"
+	"github.com/skillnode/skillnode/internal/embedding"
 	"github.com/skillnode/skillnode/internal/publisher"
 	"github.com/skillnode/skillnode/internal/replica"
 	"github.com/skillnode/skillnode/internal/replica/cache"
@@ -59,6 +60,7 @@ type Node struct {
 	cache       *cache.Cache     // the same on disk, with descriptors
 	inbox       *sharing.Inbox   // private skills from peers
 	writer      *writer          // lists all of those in the catalog; see read
+	meanings    *embedding.Index // nil without Config.Embeddings
 	manifests   *lru.Cache[tree.Hash, *skill.Native]
 	lookups     lookups
 	ownProblems problemCounter

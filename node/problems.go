@@ -27,7 +27,7 @@ var (
 	publicKinds = []problem.Kind{
 		problem.Refused, problem.TimedOut, problem.WrongPeerID, problem.WrongNetworkKey, problem.Unreachable,
 		problem.NotJoined, problem.NoFullNode, problem.ClockSkew, problem.CacheFull, problem.MissingPages, problem.BadPublisher, problem.BadPeer,
-		problem.Mirror, problem.Storage, problem.DuplicateIdentity,
+		problem.Mirror, problem.Storage, problem.Embeddings, problem.DuplicateIdentity,
 	}
 	// A private skill can cause these.
 	privateKinds = []problem.Kind{problem.File, problem.Skill, problem.Unsigned, problem.Source, problem.Share}
@@ -85,7 +85,7 @@ func (n *Node) ProblemCounts(private bool) map[problem.Kind]int {
 
 // networkProblems depend on no private skill.
 func (n *Node) networkProblems() []Problem {
-	return slices.Concat(n.network.Problems(), n.replica.Problems(), n.cache.Problems(), n.cloneProblems())
+	return slices.Concat(n.network.Problems(), n.replica.Problems(), n.cache.Problems(), n.cloneProblems(), n.meanings.Problems(false))
 }
 
 // cloneProblems reports a lone node that has only its own identity to join, at an address that is not
@@ -105,7 +105,7 @@ func (n *Node) cloneProblems() []Problem {
 }
 
 func (n *Node) publishingProblems() []Problem {
-	found := n.own.Problems()
+	found := slices.Concat(n.own.Problems(), n.meanings.Problems(true))
 	for _, outbox := range n.writer.outboxes {
 		found = append(found, outbox.Problems()...)
 	}

@@ -17,6 +17,7 @@ import (
 	ma "github.com/multiformats/go-multiaddr"
 	manet "github.com/multiformats/go-multiaddr/net"
 
+	"github.com/skillnode/skillnode/internal/embedding"
 	"github.com/skillnode/skillnode/internal/source/mirror"
 	"github.com/skillnode/skillnode/internal/tree"
 	"github.com/skillnode/skillnode/skill"
@@ -29,6 +30,7 @@ type settings struct {
 	seeds                   []peer.AddrInfo
 	allow, block, shareWith []peer.ID
 	mirrors                 []*mirror.Mirror
+	embeddings              *embedding.API // nil if there is none
 	networkKey              pnet.PSK
 	verifyOrigins           bool
 }
@@ -50,6 +52,7 @@ func (c Config) settings() (*settings, error) {
 	check("BlockPublishers", parseEach(c.BlockPublishers, &s.block, s.parseBlocked))
 	check("ShareWith", parseEach(c.ShareWith, &s.shareWith, parsePeerID))
 	check("Mirrors", s.parseMirrors())
+	check("Embeddings", s.parseEmbeddings())
 	check("PublicURL", s.parsePublicURL())
 	_, err := skill.ParseEdition(string(s.Edition))
 	check("Edition", err)
@@ -60,6 +63,7 @@ func (c Config) settings() (*settings, error) {
 		}
 	}
 	refuse("TTL", s.TTL < MinTTL || s.TTL > MaxTTL, "%v is not between %v and %v", s.TTL, MinTTL, MaxTTL)
+	refuse("Embeddings.Model", s.embeddings != nil && c.Embeddings.Model == "", "the embeddings API needs a model's name, such as all-minilm")
 	refuse("Sources", slices.Contains(c.Sources, nil), "a source is nil")
 	refuse("Name", len(c.Name) > tree.MaxNameSize || !utf8.ValidString(c.Name), "a name is UTF-8 text of at most %d bytes", tree.MaxNameSize)
 	refuse("Cache.Publishers", s.Cache.Publishers < 0, "a limit cannot be negative")
@@ -175,6 +179,19 @@ func (s *settings) parseMirrors() error {
 		s.mirrors = append(s.mirrors, m)
 	}
 	return nil
+}
+
+func (s *settings) parseEmbeddings() (err error) {
+	switch e := s.Embeddings; {
+	case e == Embeddings{}:
+	case e.URL == "":
+		err = errors.New("an embedding model needs the URL of its API")
+	case s.light():
+		err = errors.New("a light node holds no skills to embed, and full nodes answer it by words; use a full node")
+	default:
+		s.embeddings, err = embedding.NewAPI(e.URL, e.Model, e.Key)
+	}
+	return err
 }
 
 func (s *settings) parsePublicURL() error {

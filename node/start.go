@@ -14,6 +14,7 @@ import (
 	"github.com/skillnode/skillnode/dht"
 	"github.com/skillnode/skillnode/internal/base/loop"
 	"github.com/skillnode/skillnode/internal/catalog"
+	"github.com/skillnode/skillnode/internal/embedding"
 	"github.com/skillnode/skillnode/internal/publisher"
 	"github.com/skillnode/skillnode/internal/replica"
 	"github.com/skillnode/skillnode/internal/replica/cache"
@@ -118,6 +119,10 @@ func (n *Node) assemble() (err error) {
 		return err
 	}
 	n.cache = cache.New(n.disk, cfg.Cache.DescriptorBytes, cfg.Now)
+	if cfg.embeddings != nil {
+		n.meanings = embedding.New(cfg.embeddings, n.disk, cfg.Logger)
+		w.catalog.UseMeanings(n.meanings)
+	}
 	n.inbox = sharing.NewInbox(w.sharedSkillsChanged, cfg.Now)
 	if err := n.assembleNetwork(); err != nil {
 		return err
@@ -228,6 +233,10 @@ func (n *Node) run() error {
 	}
 	n.background.Go(n.cache.Run)
 	n.background.Go(n.expireOnTime)
+	if n.meanings != nil {
+		n.WarmSearch() // the text index says which texts there are
+		n.background.Go(n.meanings.Run)
+	}
 	if n.writer.origins != nil {
 		n.background.Go(n.writer.origins.Run)
 	}

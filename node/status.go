@@ -20,6 +20,17 @@ type Status struct {
 	Complete bool        `json:"complete"`
 	// Incomplete has the reasons why Complete is false. They name no skill.
 	Incomplete []Problem `json:"incomplete,omitempty"`
+	// Embeddings is zero without Config.Embeddings.
+	Embeddings EmbeddingsStatus `json:"embeddings,omitzero"`
+}
+
+// EmbeddingsStatus says how search by meaning is doing.
+type EmbeddingsStatus struct {
+	Model string `json:"model"`
+	// Working is false while the API is slow, down or wrong, or has yet to answer. Search then goes by words.
+	Working  bool `json:"working"`
+	Embedded int  `json:"embedded"`
+	Total    int  `json:"total"` // distinct texts, which copies of a skill share
 }
 
 // SkillCounts says how many skills a node lists.
@@ -33,11 +44,15 @@ func (n *Node) Status(private bool) Status {
 	reasons := n.incomplete("")
 	own, _ := n.read().Find(Query{Publisher: n.idText, Private: private, Limit: 1}) // a valid query
 	all, _ := n.read().Find(Query{Private: private, Limit: 1})
-	return Status{
+	status := Status{
 		PeerID: n.idText, Name: n.Name(), Light: n.Light(), Addrs: n.Addrs(), Peers: len(n.network.Peers()),
 		Complete: len(reasons) == 0, Incomplete: reasons,
 		Skills: SkillCounts{Own: own.Total, Network: all.Total},
 	}
+	if n.meanings != nil {
+		status.Embeddings = EmbeddingsStatus(n.meanings.Status(private))
+	}
+	return status
 }
 
 // Sources says how each source of the node's own skills is doing. Like Problems, it is for the owner alone.

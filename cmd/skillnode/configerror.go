@@ -21,6 +21,7 @@ func flagOf(field string) (flag string, usage bool) {
 		"Listen": "listen", "Announce": "announce", "Peers": "peer", "MDNS": "mdns", "Mirrors": "mirror",
 		"Name": "name", "PublicURL": "public-url", "Edition": "edition", "TTL": "ttl", "ShareWith": "share-with",
 		"AllowPublishers": "allow-publisher", "BlockPublishers": "block-publisher", "AllowPrivateOrigins": "allow-private-origins",
+		"Embeddings": "embeddings", "Embeddings.Model": "embeddings-model",
 		"Cache.Publishers": "cache-publishers", "Cache.Skills": "cache-skills",
 		"Cache.EntryBytes": "cache-entry-bytes", "Cache.DescriptorBytes": "cache-descriptor-bytes",
 	}[field], true

@@ -115,6 +115,9 @@ func (o *serveOptions) nodeConfig(in *invocation) (cfg node.Config, err error) {
 	if in.given("verify-origins") {
 		cfg.VerifyOrigins = &o.verifyOrigins
 	}
+	if cfg.Embeddings.URL != "" {
+		cfg.Embeddings.Key = os.Getenv(embeddingsKeyVariable)
+	}
 	o.follow.PublicURL = cfg.PublicURL
 	cfg.Sources, err = o.followed(in.settings)
 	return cfg, err

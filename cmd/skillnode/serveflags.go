@@ -15,6 +15,8 @@ import (
 const (
 	defaultHTTP     = "127.0.0.1:7470"
 	defaultPeerPort = 7471
+	// embeddingsKeyVariable has no flag, since other users can read a command line.
+	embeddingsKeyVariable = "SKILLNODE_EMBEDDINGS_KEY"
 )
 
 // serveOptions holds serve's flags. Most go straight into the node's Config.
@@ -77,6 +79,10 @@ func (o *serveOptions) define(cmd *cobra.Command) string {
 	parsedFlag(cmd, &cfg.Cache.EntryBytes, parseSize, "cache-entry-bytes", mebibytes(node.DefaultCacheEntryBytes), "the most `SIZE` of their entries, held in memory")
 	parsedFlag(cmd, &cfg.Cache.DescriptorBytes, parseSize, "cache-descriptor-bytes", mebibytes(node.DefaultCacheDescriptorBytes), "the most `SIZE` of their descriptors and files, held on disk")
 	help.group("Other publishers")
+
+	f.StringVar(&cfg.Embeddings.URL, "embeddings", "", "also search by meaning, sending entries and queries to the OpenAI-compatible API at this `URL`; its key, if any, is read from "+embeddingsKeyVariable)
+	f.StringVar(&cfg.Embeddings.Model, "embeddings-model", "", "the `NAME` of that API's embedding model")
+	help.group("Search")
 
 	jsonFlag(cmd)
 	o.logs.define(cmd)

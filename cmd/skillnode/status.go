@@ -67,6 +67,12 @@ func statusLines(bridge string, s view.Status) (lines []string) {
 		field("Blocked:", "every publisher but these")
 		field("", s.Allowed...)
 	}
+	if e := s.Embeddings; e.Model != "" {
+		field("Model:", fmt.Sprintf("%s, %d of %s embedded", e.Model, e.Embedded, count(e.Total, "text")))
+		if !e.Working {
+			field("", "its API is not working, so search goes by words alone")
+		}
+	}
 	if s.Complete {
 		field("Complete:", "yes")
 	} else {

@@ -3,6 +3,7 @@ package catalog
 import (
 	"iter"
 
+	"github.com/skillnode/skillnode/internal/embedding"
 	"github.com/skillnode/skillnode/internal/tree"
 	"github.com/skillnode/skillnode/node/listing"
 )
@@ -10,13 +11,13 @@ import (
 // Find answers a query. Without text the order is by id and then publisher, and paging neither
 // repeats nor skips a skill that stays listed meanwhile. With text the order is by rank,
 // and the result is not Complete if the text index is too far behind.
-func (c *Catalog) Find(q listing.Query) (listing.Result, error) { return c.FindWhere(q, nil) }
+func (c *Catalog) Find(q listing.Query) (listing.Result, error) { return c.FindWhere(q, nil, nil) }
 
 // A Test is a further filter, on a record and its publisher's peer id.
 type Test func(publisher string, r *tree.Record) bool
 
-// FindWhere is Find among the skills that pass a test, unless that is nil.
-func (c *Catalog) FindWhere(q listing.Query, test Test) (listing.Result, error) {
+// FindWhere is Find among the skills that pass a test, ranked by the meaning of its text too. Either may be nil.
+func (c *Catalog) FindWhere(q listing.Query, test Test, meaning *embedding.Query) (listing.Result, error) {
 	if err := check(q); err != nil {
 		return listing.Result{}, err
 	}
@@ -29,7 +30,7 @@ func (c *Catalog) FindWhere(q listing.Query, test Test) (listing.Result, error) 
 		f.test = &test
 	}
 	if q.Searches() {
-		return c.search(q, f, at.Shown)
+		return c.search(q, f, meaning, at.Shown)
 	}
 	from := position(at.Last.ID, at.Last.Publisher+"\x00") // the least string that is greater
 

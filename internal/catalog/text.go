@@ -10,6 +10,7 @@ import (
 
 	"github.com/skillnode/skillnode/internal/catalog/search"
 	"github.com/skillnode/skillnode/internal/choice"
+	"github.com/skillnode/skillnode/internal/embedding"
 	"github.com/skillnode/skillnode/internal/tree"
 	"github.com/skillnode/skillnode/node/listing"
 	"github.com/skillnode/skillnode/skill"
@@ -19,9 +20,10 @@ import (
 // add to the backlog. A goroutine works that off and ends, and a search that comes sooner helps.
 // So a search sees the catalog as it stood between two updates, or else says that it is partial.
 type textIndex struct {
-	mu     sync.RWMutex // taken before the catalog's
-	index  *search.Index[textKey, indexed]
-	behind [scopes]bool // the last step left some of that view's backlog
+	mu       sync.RWMutex // taken before the catalog's
+	index    *search.Index[textKey, indexed]
+	behind   [scopes]bool // the last step left some of that view's backlog
+	meanings meanings
 }
 
 type textKey struct {
@@ -31,9 +33,10 @@ type textKey struct {
 
 // indexed is a skill as the text index knows it.
 type indexed struct {
-	record *tree.Record
-	slot   *slot // but for its owner, the catalog's lock guards it
-	ownsID bool  // a change of origin indexes every skill of the publisher again
+	record  *tree.Record
+	slot    *slot            // but for its owner, the catalog's lock guards it
+	meaning *embedding.Entry // nil without UseMeanings
+	ownsID  bool             // a change of origin indexes every skill of the publisher again
 }
 
 func (x indexed) item() item { return item{x.record, x.slot.owner.indexedInfo} }
@@ -64,6 +67,7 @@ func (c *Catalog) step(view scope) (more bool) {
 	for _, e := range edits {
 		for layer, r := range e.next {
 			key := textKey{e.slot, scope(layer)}
+			meaning := c.text.meanings.set(key, r)
 			if r == nil {
 				c.text.index.Delete(key)
 				continue
@@ -73,7 +77,7 @@ func (c *Catalog) step(view scope) (more bool) {
 				views[view] = e.next.seenIn(view) == r
 			}
 			s := c.skillOf(item{r, e.slot.owner.indexedInfo})
-			c.text.index.Put(key, document(r, s.Publisher.OutOfReach), views, indexed{r, e.slot, choice.OwnsID(s)})
+			c.text.index.Put(key, document(r, s.Publisher.OutOfReach), views, indexed{r, e.slot, meaning, choice.OwnsID(s)})
 		}
 	}
 	return c.text.behind[view] && !c.closed()
@@ -122,7 +126,7 @@ func request(q listing.Query, rest filter) search.Request[indexed] {
 }
 
 // search answers a query that has text. Its pages are cut by position in the ranking.
-func (c *Catalog) search(q listing.Query, f filter, skip int) (listing.Result, error) {
+func (c *Catalog) search(q listing.Query, f filter, meaning *embedding.Query, skip int) (listing.Result, error) {
 	req := request(q, f)
 	if q.Limit > 0 {
 		req.Limit = skip + min(q.Limit, maxRank)
@@ -143,8 +147,8 @@ func (c *Catalog) search(q listing.Query, f filter, skip int) (listing.Result, e
 		req.Accept = func(x indexed) bool { return x.slot.seenIn(view) == x.record && (accept == nil || accept(x)) }
 	}
 
-	best, total := c.text.index.Search(req)
-	result := listing.Result{Total: total, Complete: !partial, Fleeting: partial}
+	best, total, final := c.text.search(req, meaning)
+	result := listing.Result{Total: total, Complete: !partial, Fleeting: partial || !final}
 	if len(best) < total {
 		result.NextCursor = rankCursor(q.Text, len(best))
 	}

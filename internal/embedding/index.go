@@ -131,13 +131,11 @@ func (ix *Index) release(e *Entry) {
 	}
 }
 
-// Status says how search by meaning is doing.
+// Status has the fields of node.EmbeddingsStatus.
 type Status struct {
-	Model string `json:"model"`
-	// Working is false while the API is slow, down or wrong, or has yet to answer. Search then goes by words.
-	Working  bool `json:"working"`
-	Embedded int  `json:"embedded"`
-	Total    int  `json:"total"` // distinct texts, which copies of a skill share
+	Model           string
+	Working         bool
+	Embedded, Total int
 }
 
 // Status counts the texts of private skills only if asked to.
@@ -152,8 +150,11 @@ func (ix *Index) Status(private bool) Status {
 	return s
 }
 
-// Problems returns those of the private layer, or else all the others.
+// Problems returns those of the private layer, or else all the others. A nil index has none.
 func (ix *Index) Problems(private bool) (found []problem.Problem) {
+	if ix == nil {
+		return nil
+	}
 	report := func(format string, args ...any) {
 		found = append(found, problem.New(problem.Embeddings, ix.api.endpoint(), format, args...))
 	}

@@ -47,6 +47,9 @@ func (r *NodeReader) Find(ctx context.Context, q listing.Query) (listing.Result,
 	return found.WithSkills(found.Len(), func(i int) listing.Skill { return r.WithURL(found.At(i)) }), err
 }
 
+// Waits reports whether Find may wait for that query, on other nodes or on the embeddings API.
+func (r *NodeReader) Waits(q listing.Query) bool { return r.node.Waits(q) }
+
 // Asks reports whether Find waits on other nodes for that query.
 func (r *NodeReader) Asks(q listing.Query) bool { return r.node.Asks(q) }
 

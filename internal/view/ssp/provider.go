@@ -82,7 +82,7 @@ func (p *Provider) Registry(_ context.Context, r *view.NodeReader, request view.
 	write := func(ctx context.Context, w io.Writer) (bool, error) {
 		return p.WriteRegistry(ctx, w, r, q, expand, request.OffersSigned)
 	}
-	doc := view.Document{Write: write, Unrepeatable: request.OffersSigned, Asks: r.Asks(q)}
+	doc := view.Document{Write: write, Unrepeatable: request.OffersSigned, Asks: r.Waits(q)}
 	switch {
 	case expand.Publisher:
 		doc.DependsOn = listing.Publishers
