@@ -16,66 +16,92 @@ import (
 	"github.com/skillnode/skillnode/skill"
 )
 
-var crowdSize = flag.Int("crowd", 1000, "how many publishers TestCrowd grows to")
+var (
+	crowdSize = flag.Int("crowd", 1000, "how many full nodes TestCrowd and TestIdleCrowd have")
+	idleTime  = flag.Duration("idle", time.Hour, "how long crowds idle; a publisher renews within 20 minutes, and provides again within 60")
+)
 
-// TestCrowd grows a network tenfold, lets it idle through a round of renewals, and stops half of it.
-// Every publisher has the same type, which is the worst case for the nodes nearest its key.
+// grow adds publishers of one skill until there are size. Each joins a random earlier one.
+// They all have the same type, which is the worst case for the nodes nearest its key.
+func grow(t *testing.T, mock *testnet.Mock, live []*testnet.Machine, size int) []*testnet.Machine {
+	for i := len(live); i < size; i++ {
+		m := mock.Add(node.Config{}, live[rand.N(max(i, 1)):][:min(i, 1)]...)
+		testnet.Publish(t, m.Node, descriptor(i))
+		live = append(live, m)
+		if i%25 == 0 { // they arrive in waves, as in a roll-out
+			time.Sleep(time.Second)
+		}
+	}
+	time.Sleep(time.Minute)
+	return live
+}
+
+// crash stops count random machines at once, and returns the others.
+func crash(machines []*testnet.Machine, count int) []*testnet.Machine {
+	rand.Shuffle(len(machines), func(a, b int) { machines[a], machines[b] = machines[b], machines[a] })
+	for _, m := range machines[:count] {
+		m.Unplug()
+	}
+	for _, m := range machines[:count] {
+		m.Stop()
+	}
+	return machines[count:]
+}
+
+// TestCrowd grows a network tenfold, and stops half of it.
 func TestCrowd(t *testing.T) {
 	testkit.InVirtualTime(t, func(t *testing.T) {
-		mock, ms := meteredMock(t)
+		mock, _ := meteredMock(t)
 		var live []*testnet.Machine
-		growTo := func(size int) {
-			for i := len(live); i < size; i++ {
-				m := mock.Add(node.Config{}, live[rand.N(max(i, 1)):][:min(i, 1)]...)
-				testnet.Publish(t, m.Node, descriptor(i))
-				live = append(live, m)
-				if i%25 == 0 { // they arrive in waves, as in a roll-out
-					time.Sleep(time.Second)
-				}
-			}
-			time.Sleep(time.Minute)
+		for _, size := range []int{*crowdSize / 10, *crowdSize} {
+			live = grow(t, mock, live, size)
 			checkCrowd(t, mock, live, fmt.Sprintf("at %d publishers", size))
 		}
-		growTo(*crowdSize / 10)
-		growTo(*crowdSize)
-
-		time.Sleep(2 * time.Minute)     // past the table refreshes that follow a start
-		const window = 30 * time.Minute // each publisher renews once or twice, and provides again
-		var payloads []int64
-		wire := ms.during(live, onTheWire, func() { payloads = ms.during(live, payload, func() { time.Sleep(window) }) })
-		perSecond := func(bytes []int64) (mean int64, summary string) {
-			for _, b := range bytes {
-				mean += b
-			}
-			seconds := int64(window.Seconds())
-			mean /= seconds * int64(len(bytes))
-			return mean, fmt.Sprintf("mean %d B/s a node, median %d, most %d", mean, median(bytes)/seconds, slices.Max(bytes)/seconds)
-		}
-		mean, summary := perSecond(payloads)
-		report(mean <= 2000, "2 KB a second", "idle traffic, sent plus received: %s", summary)
-		mean, summary = perSecond(wire)
-		report(mean <= 2000, "2 KB a second", "the same with handshakes and packet headers estimated: %s", summary)
-		var connections []int
-		for _, m := range live {
-			connections = append(connections, len(m.Host.Network().Conns()))
-		}
-		report(slices.Max(connections) <= 256, "bounded", "connections: median %d, most %d", median(connections), slices.Max(connections))
-		checkCrowd(t, mock, live, "after idling")
-
-		rand.Shuffle(len(live), func(a, b int) { live[a], live[b] = live[b], live[a] })
-		stopped := live[len(live)/2:]
-		live = live[:len(live)/2]
-		for _, m := range stopped {
-			m.Unplug()
-		}
-		for _, m := range stopped {
-			m.Stop()
-		}
+		live = crash(live, len(live)/2)
 		time.Sleep(30 * time.Second)
 		testnet.Publish(t, live[0].Node, descriptor(*crowdSize))
 		time.Sleep(2 * time.Second)
 		checkCrowd(t, mock, live, "after half stopped")
 	})
+}
+
+func TestIdleCrowd(t *testing.T) {
+	testkit.InVirtualTime(t, func(t *testing.T) {
+		mock, ms := meteredMock(t)
+		live := grow(t, mock, nil, *crowdSize)
+		time.Sleep(2 * time.Minute) // past the table refreshes that follow a start
+		ms.reportIdle(map[string][]*testnet.Machine{"full": live})
+		checkCrowd(t, mock, live, "after idling")
+	})
+}
+
+// reportIdle lets time pass, and reports what each group sent and received meanwhile.
+func (ms *meters) reportIdle(groups map[string][]*testnet.Machine) {
+	seconds := int64(idleTime.Seconds())
+	idle := func() { time.Sleep(*idleTime) }
+	for role, machines := range groups {
+		inner := idle
+		idle = func() {
+			var payloads []int64
+			wire := ms.during(machines, onTheWire, func() { payloads = ms.during(machines, payload, inner) })
+			perSecond := func(bytes []int64) string {
+				var sum int64
+				for _, b := range bytes {
+					sum += b
+				}
+				return fmt.Sprintf("mean %d B/s, median %d, most %d", sum/seconds/int64(len(bytes)), median(bytes)/seconds, slices.Max(bytes)/seconds)
+			}
+			report(slices.Max(payloads) <= 2000*seconds, "2 KB a second at the busiest", "idle traffic of %d %s nodes, sent plus received: %s; with handshakes and packet headers estimated: %s",
+				len(machines), role, perSecond(payloads), perSecond(wire))
+			var connections, links []int
+			for _, m := range machines {
+				connections, links = append(connections, len(m.Host.Network().Conns())), append(links, m.Stats().Neighbours)
+			}
+			report(slices.Max(connections) <= 512, "within the 512 that a node accepts", "their connections: median %d, most %d; links: median %d, most %d",
+				median(connections), slices.Max(connections), median(links), slices.Max(links))
+		}
+	}
+	idle()
 }
 
 // checkCrowd counts the skills of live publishers that are missing on any node, or from a lookup by key.

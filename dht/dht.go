@@ -15,7 +15,6 @@ package dht
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
@@ -102,7 +101,7 @@ func New(cfg Config) (*Network, error) {
 	n := &Network{env: e, transport: transport, router: router}
 	n.presence = newPresence(e, transport, cfg.OnPresence)
 	n.checker = &checker{env: e, replica: cfg.Replica, transport: transport, router: router, presence: n.presence, running: map[peer.ID]*inquiry{}}
-	n.neighbours = &neighbours{transport: transport, pickedAt: map[peer.ID]time.Time{}}
+	n.neighbours = &neighbours{transport: transport, pickedAt: map[peer.ID]time.Time{}, busy: map[peer.ID]bool{}}
 	n.contacts = newContacts(e, cfg, transport, n.neighbours)
 	n.readiness = newReadiness(e, cfg, transport, n.neighbours, n.contacts)
 	n.syncer = &syncer{
@@ -162,7 +161,7 @@ func (n *Network) answer(s *stream, req *request) error {
 	}
 	switch req.Op {
 	case opLink:
-		return n.membership.serveLink(s)
+		return n.membership.serveLink(s, req.Spare)
 	case opCompare:
 		return n.syncer.serveCompare(s, req)
 	case opFetch:
@@ -183,7 +182,16 @@ func (n *Network) answer(s *stream, req *request) error {
 }
 
 // StartMDNS announces the node on the local link, and joins the nodes found there.
-func (n *Network) StartMDNS() error { return n.membership.startMDNS() }
+// A light node does not announce itself.
+func (n *Network) StartMDNS() error {
+	local := &localPeers{env: n.env, transport: n.transport, joins: semaphore.NewWeighted(maxLocalJoins), join: n.membership.joinIfNew}
+	if n.light {
+		local.join = n.tether.join
+		n.tasks.Go(local.browse)
+		return nil
+	}
+	return local.announce()
+}
 
 // Announce spreads a tree that the replica now holds in place of before, which may be nil.
 // It never blocks. Calls must come in the order of the changes, and may come a moment after them.
@@ -212,15 +220,11 @@ func (n *Network) Flush(ctx context.Context) { n.placer.flush(ctx) }
 
 // Close says goodbye to the neighbours, stops all work and waits for it.
 func (n *Network) Close() error {
-	var err error
-	if n.membership.mdns != nil {
-		err = n.membership.mdns.Close()
-	}
 	n.membership.leave()
 	n.transport.stop()
 	n.presence.stop()
 	n.tasks.Stop()
-	err = errors.Join(err, n.router.close())
+	err := n.router.close()
 	n.transport.host.RemoveStreamHandler(KademliaProtocol) // the host may be the caller's, and live on
 	return err
 }

@@ -24,7 +24,7 @@ const (
 	// A list of providers is the one large reply.
 	providersCost = 1 << 20
 
-	// Provider records are kept in memory. This rate is twice what the most
+	// Provider records are kept in memory. This rate is four times what the most
 	// publishers that a cache takes would send, and bounds them to about 200,000.
 	providerRate     = 25
 	providerBurst    = 4000

@@ -25,7 +25,7 @@ import (
 )
 
 // The connection manager trims idle connections long before the resource manager
-// refuses any: its high mark, plus every protected link, is under half of maxInbound.
+// refuses any: its high mark, plus the protected links and maxWards, is under maxInbound.
 const (
 	connectionsLow  = 48
 	connectionsHigh = 96

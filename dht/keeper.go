@@ -17,7 +17,9 @@ import (
 )
 
 const (
-	fellowKeeperTag = "skillnode-fellow-keeper"
+	keepingTag = "skillnode-keeping"
+	// maxWards bounds the running publishers that a node is a keeper of, since each stays connected. The next nearest takes any more.
+	maxWards = 256
 	// maxKeeping bounds the offers with keep that are under way between two peers, in each direction.
 	maxKeeping = 8
 	// maxHandOnTries bounds the offers of one tree on one connection, if their streams fail.
@@ -43,7 +45,7 @@ type keeper struct {
 	mu      sync.Mutex
 	duties  map[peer.ID]*duty     // by publisher
 	dials   map[peer.ID]*nearDial // by candidate
-	fellows map[peer.ID]bool      // the other keepers, whose connections are protected
+	fellows map[peer.ID]bool      // the running publishers and the other keepers, whose connections are protected
 	pending int                   // offers under way
 	settled loop.Signal           // raised when one fails, or the last ends
 	leaving bool
@@ -93,6 +95,14 @@ func newKeeper(e env, d *blobs, r *readiness) *keeper {
 		env: e, replica: d.replica, transport: d.transport, router: d.router, neighbours: d.neighbours, readiness: r, blobs: d,
 		wake: loop.NewSignal(), settled: loop.NewSignal(), duties: map[peer.ID]*duty{}, dials: map[peer.ID]*nearDial{},
 	}
+}
+
+// hasRoomFor reports whether the node can stay connected to one more publisher, or need not.
+func (k *keeper) hasRoomFor(publisher peer.ID) bool {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	wards := slices.DeleteFunc(k.transport.host.Network().Peers(), func(id peer.ID) bool { return k.duties[id] == nil })
+	return len(wards) < maxWards || k.fellows[publisher]
 }
 
 // adopt takes on a publisher's blobs, which from has offered. It reports false if the node
@@ -161,7 +171,11 @@ func (k *keeper) review() (wait time.Duration) {
 			delete(k.duties, publisher)
 			continue
 		}
-		if d.relieved || (k.transport.connected(publisher) && !t.Head.Stopped) {
+		if d.relieved {
+			continue
+		}
+		if k.transport.connected(publisher) && !t.Head.Stopped {
+			fellows[publisher] = true // or it would call again each time that its connection was trimmed
 			continue
 		}
 		maps.DeleteFunc(d.offers, func(_ peer.ID, o *handOn) bool { return o.conn.IsClosed() })
@@ -285,11 +299,11 @@ func (k *keeper) protect(fellows map[peer.ID]bool) {
 	connections := k.transport.host.ConnManager()
 	for id := range k.fellows {
 		if !fellows[id] {
-			connections.Unprotect(id, fellowKeeperTag)
+			connections.Unprotect(id, keepingTag)
 		}
 	}
 	for id := range fellows {
-		connections.Protect(id, fellowKeeperTag)
+		connections.Protect(id, keepingTag)
 	}
 	k.fellows = fellows
 }

@@ -4,8 +4,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"log/slog"
-	"os"
-	"path/filepath"
 	"slices"
 	"testing"
 	"time"
@@ -37,7 +35,6 @@ func must(t testing.TB, err error) {
 // member is a Network with no node around it.
 type member struct {
 	host       host.Host
-	author     *testnet.Author
 	replica    *replica.Replica
 	network    *dht.Network
 	onPresence func(peer.ID) // may be set before start
@@ -47,20 +44,6 @@ type member struct {
 type noBlobs struct{ dht.BlobStore }
 
 func (noBlobs) Has(peer.ID, tree.Blob) bool { return true }
-
-// newMember starts one on loopback that takes part in Kademlia, with sync switched off.
-func newMember(t *testing.T, listens bool, seeds ...peer.AddrInfo) *member {
-	m := &member{author: testnet.NewAuthor(t)}
-	hostConfig := dht.HostConfig{Key: m.author.Key}
-	if listens {
-		hostConfig.Listen = []ma.Multiaddr{ma.StringCast(testnet.Loopback)}
-	}
-	var err error
-	m.host, err = dht.NewHost(hostConfig)
-	must(t, err)
-	m.start(t, false, time.Now, seeds...)
-	return m
-}
 
 func (m *member) start(t *testing.T, light bool, now func() time.Time, seeds ...peer.AddrInfo) {
 	m.replica = replica.New(replica.Config{
@@ -85,20 +68,9 @@ func (m *member) stop() {
 	_ = m.host.Close()
 }
 
-func (m *member) info() peer.AddrInfo { return *host.InfoFromHost(m.host) }
-
-func (m *member) addr() string { return fmt.Sprintf("%s/p2p/%s", m.host.Addrs()[0], m.host.ID()) }
-
-func (m *member) holds(publisher *node.Node, skills int) error {
-	id, err := peer.Decode(publisher.PeerID())
-	if t := m.replica.Tree(id); err == nil && (t == nil || t.Size.Skills != skills) {
-		return fmt.Errorf("it holds %+v", t)
-	}
-	return err
-}
-
-func (m *member) lookUp(t *testing.T, want ...string) error {
-	client := testnet.Start(t, node.Config{Client: true, Peers: []string{m.addr()}})
+// lookUp returns an error unless a new client finds exactly these ids under the key.
+func lookUp(t *testing.T, entry *node.Node, want ...string) error {
+	client := testnet.Start(t, node.Config{Client: true}, entry)
 	defer testnet.Close(t, client)
 	if err := client.Lookup(t.Context(), skill.API); err != nil {
 		return err
@@ -106,41 +78,21 @@ func (m *member) lookUp(t *testing.T, want ...string) error {
 	return testnet.Lists(client, node.Query{}, want...)
 }
 
-func TestLookupByTypeKeyAlone(t *testing.T) {
-	const publishers, stopped, undiallable = 50, 10, 10
-	ids := testnet.IDs("skill", publishers)
-	members := []*member{newMember(t, true)}
-	for i := 1; i < publishers; i++ {
-		members = append(members, newMember(t, i < publishers-undiallable, members[0].info()))
-	}
-	for i, m := range members {
-		m.replica.SetOwn(m.author.Tree(ids[i]))
-	}
-	testkit.Eventually(t, func() error {
-		for _, m := range members {
-			holders := slices.DeleteFunc(slices.Clone(members), func(h *member) bool { return h == m || h.replica.Tree(m.host.ID()) == nil })
-			if len(holders) < 8 {
-				return fmt.Errorf("a tree has %d holders", len(holders))
-			}
-		}
-		return members[0].lookUp(t, ids...)
-	})
-	t.Run("a stock client finds the publishers", func(t *testing.T) {
-		testStockClient(t, members[0].info(), members[:publishers-undiallable])
-	})
-
-	for _, m := range members[1 : 1+stopped] {
-		m.stop()
-	}
-	must(t, members[0].lookUp(t, ids...))
-
-	withdrawer := members[publishers-1]
-	withdrawer.replica.SetOwn(withdrawer.author.Tree())
-	testkit.Eventually(t, func() error { return members[0].lookUp(t, ids[:publishers-1]...) })
+func infoOf(t *testing.T, n *node.Node) peer.AddrInfo {
+	info, err := peer.AddrInfoFromString(n.Addrs()[0])
+	must(t, err)
+	return *info
 }
 
-// testStockClient uses nothing of ours but what docs/protocol.md says.
-func testStockClient(t *testing.T, entry peer.AddrInfo, want []*member) {
+// The client uses nothing of ours but what docs/protocol.md says.
+func TestAStockClientFindsTheFullPublishers(t *testing.T) {
+	var want []*node.Node
+	for _, id := range testnet.IDs("skill", 25) {
+		n := testnet.Start(t, node.Config{}, want[:min(1, len(want))]...)
+		testnet.PublishIDs(t, n, id)
+		want = append(want, n)
+	}
+	entry := infoOf(t, want[0])
 	h, err := libp2p.New(libp2p.NoListenAddrs, libp2p.DisableMetrics())
 	must(t, err)
 	defer h.Close()
@@ -153,35 +105,20 @@ func testStockClient(t *testing.T, entry peer.AddrInfo, want []*member) {
 	must(t, err)
 
 	testkit.Eventually(t, func() error {
-		found := map[peer.ID]bool{}
+		found := map[string]bool{}
 		for provider := range client.FindProvidersAsync(t.Context(), cid.NewCidV1(cid.Raw, hash), 0) {
-			found[provider.ID] = true
+			found[provider.ID.String()] = true
 		}
-		if slices.ContainsFunc(want, func(m *member) bool { return !found[m.host.ID()] }) {
+		if slices.ContainsFunc(want, func(n *node.Node) bool { return !found[n.PeerID()] }) {
 			return fmt.Errorf("found %d providers of %d", len(found), len(want))
 		}
 		return nil
 	})
 }
 
-func TestAWithdrawalAtARestartReachesTheHolders(t *testing.T) {
-	holder := newMember(t, true)
-	dir := t.TempDir()
-	file := filepath.Join(dir, "skill.json")
-	must(t, os.WriteFile(file, testnet.Descriptor("gone", skill.API, skill.Public).JSON(), 0o600))
-	cfg := node.Config{DataDir: t.TempDir(), SkillsDir: dir, Peers: []string{holder.addr()}}
-	publisher := testnet.Start(t, cfg)
-	testkit.Eventually(t, func() error { return holder.holds(publisher, 1) })
-	testnet.Close(t, publisher)
-
-	must(t, os.Remove(file))
-	publisher = testnet.Start(t, cfg)
-	testkit.Eventually(t, func() error { return holder.holds(publisher, 0) })
-}
-
 func TestLookupDialsProvidersThatNoHolderCovers(t *testing.T) {
 	// Its only peer takes the provider record, and is not told of the tree.
-	holder := newMember(t, true)
+	holder := testnet.Start(t, node.Config{})
 	author := testnet.NewAuthor(t)
 	h, err := dht.NewHost(dht.HostConfig{Key: author.Key, Listen: []ma.Multiaddr{ma.StringCast(testnet.Loopback)}})
 	must(t, err)
@@ -190,11 +127,9 @@ func TestLookupDialsProvidersThatNoHolderCovers(t *testing.T) {
 	provider, err := kad.New(h, kad.Mode(kad.ModeClient), kad.ProtocolPrefix("/skillnode"))
 	must(t, err)
 	defer provider.Close()
-	must(t, h.Connect(t.Context(), holder.info()))
+	must(t, h.Connect(t.Context(), infoOf(t, holder)))
 	testkit.Eventually(t, func() error { return provider.Provide(t.Context(), dht.TypeKey(skill.API), true) })
 
-	testkit.Eventually(t, func() error { return holder.lookUp(t, "only-here") })
-	if holder.replica.Tree(h.ID()) != nil {
-		t.Error("the holder had the tree after all")
-	}
+	testkit.Eventually(t, func() error { return lookUp(t, holder, "only-here") })
+	must(t, testnet.Lists(holder, node.Query{}))
 }

@@ -3,16 +3,12 @@ package dht
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
-	"github.com/libp2p/go-libp2p/p2p/discovery/mdns"
-	manet "github.com/multiformats/go-multiaddr/net"
-	"golang.org/x/sync/semaphore"
 
 	"github.com/skillnode/skillnode/internal/base/loop"
 )
@@ -31,13 +27,9 @@ const (
 	goodbyeTimeout = 500 * time.Millisecond
 	// staleTimeout is how long a peer that links again has to answer on its earlier connection.
 	staleTimeout = 5 * time.Second
-
-	mdnsService = "_skillnode._udp"
-	// maxLocalJoins is needed because anyone on the local link can announce any number of peers.
-	maxLocalJoins = 16
 )
 
-// membership keeps the node in the network: it joins contacts and local peers,
+// membership keeps the node in the network: it joins contacts,
 // makes and accepts links, and reconnects when one breaks.
 type membership struct {
 	env
@@ -54,9 +46,6 @@ type membership struct {
 
 	// reviewing keeps a review from seeing a link's end half recorded.
 	reviewing sync.Mutex
-
-	mdns       mdns.Service // nil unless started
-	localJoins *semaphore.Weighted
 }
 
 func (m *membership) start(join joinFunc, review func()) {
@@ -123,11 +112,18 @@ func (m *membership) join(ctx context.Context, id peer.ID) error {
 	return err
 }
 
+func (m *membership) joinIfNew(ctx context.Context, id peer.ID) error {
+	if m.neighbours.has(id) {
+		return nil
+	}
+	return m.join(ctx, id)
+}
+
 func (m *membership) linkAndSync(ctx context.Context, id peer.ID) error {
 	if m.neighbours.has(id) {
 		return m.syncer.syncFrom(ctx, id, oneWay)
 	}
-	l, err := m.linkTo(id)
+	l, err := m.linkTo(id, false)
 	if err == nil {
 		select {
 		case <-l.synced:
@@ -148,25 +144,27 @@ func (m *membership) chooseNeighbours() {
 	}
 	for _, id := range m.neighbours.pick(candidates) {
 		m.tasks.Go(func(context.Context) {
-			if _, err := m.linkTo(id); err != nil {
+			_, err := m.linkTo(id, !m.neighbours.isBusy(id))
+			if err != nil {
 				m.log.Debug("no link", "peer", id, "error", err)
 			}
-			m.neighbours.pickDone()
+			m.neighbours.pickDone(id, errors.Is(err, errDeclined))
 			m.peersChanged.Raise()
 		})
 	}
 }
 
 // linkTo makes a link and runs it in the background. It returns errDeclined if either side has no room.
-func (m *membership) linkTo(id peer.ID) (*link, error) {
-	s, err := m.transport.openLasting(m.tasks.Context(), id, opLink)
+// A spare link is one that another peer would do for as well.
+func (m *membership) linkTo(id peer.ID, spare bool) (*link, error) {
+	s, err := m.transport.openLasting(m.tasks.Context(), id, request{Op: opLink, Spare: spare})
 	if err != nil {
 		return nil, err
 	}
 	// The link is added before it is confirmed, so that no head falls between
 	// the peer's comparison and our first notice.
 	l := newLink(s, true)
-	added := m.neighbours.add(l)
+	added := m.neighbours.add(l, false)
 	if !added {
 		s.close(errDeclined)
 		return nil, errDeclined
@@ -176,10 +174,10 @@ func (m *membership) linkTo(id peer.ID) (*link, error) {
 	return l, nil
 }
 
-func (m *membership) serveLink(s *stream) error {
+func (m *membership) serveLink(s *stream, spare bool) error {
 	m.closeStale(s.conn)
 	l := newLink(s, false)
-	accepted := m.neighbours.add(l)
+	accepted := m.neighbours.add(l, spare)
 	defer m.neighbours.remove(l)
 	if err := s.send(accepted); err != nil || !accepted {
 		return err
@@ -263,36 +261,6 @@ func (m *membership) forget(conn network.Conn) {
 			r.left.Store(false)
 		} else if r.left.Load() {
 			m.router.drop(id)
-		}
-	})
-}
-
-func (m *membership) startMDNS() error {
-	m.localJoins = semaphore.NewWeighted(maxLocalJoins)
-	service := mdns.NewMdnsService(m.transport.host, mdnsService, m)
-	if err := service.Start(); err != nil {
-		_ = service.Close()
-		return fmt.Errorf("start mDNS: %w", err)
-	}
-	m.mdns = service
-	return nil
-}
-
-// HandlePeerFound joins a peer that mDNS has found.
-func (m *membership) HandlePeerFound(info peer.AddrInfo) {
-	admitted := info.ID != m.self && !m.neighbours.has(info.ID) && m.localJoins.TryAcquire(1)
-	if !admitted {
-		return
-	}
-	info.Addrs = slices.DeleteFunc(slices.Clone(info.Addrs), manet.IsIPLoopback)
-	m.tasks.Go(func(ctx context.Context) {
-		defer m.localJoins.Release(1)
-		err := m.transport.dial(ctx, info)
-		if err == nil {
-			err = m.join(ctx, info.ID)
-		}
-		if err != nil {
-			m.log.Debug("cannot join a local peer", "peer", info.ID, "error", err)
 		}
 	})
 }

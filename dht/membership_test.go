@@ -80,3 +80,19 @@ func TestASeedThatLinksButCannotSyncIsRetriedAtAPace(t *testing.T) {
 		testkit.Within(t, 4*time.Second, func() error { return testnet.AllList([]*node.Node{target.Node}) })
 	})
 }
+
+func TestLinksAreSpreadEvenly(t *testing.T) {
+	testkit.InVirtualTime(t, func(t *testing.T) {
+		mock := testnet.NewMock(t)
+		var full []*testnet.Machine
+		for i := range 50 {
+			full = append(full, mock.Add(node.Config{}, full[max(0, i-1):]...))
+			time.Sleep(2 * time.Second)
+		}
+		for i, m := range full {
+			if links := m.Stats().Neighbours; links > 8+10+1 || (i > 8 && links < 8) {
+				t.Errorf("node %d has %d links", i, links)
+			}
+		}
+	})
+}

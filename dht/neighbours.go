@@ -21,6 +21,9 @@ const (
 	// maxAccepted is for the one reachable node of many behind NATs. Those that
 	// it turns away poll it instead.
 	maxAccepted = 96
+	// Every link carries every renewal, and the oldest nodes are in every routing table. So past fairShare a node
+	// declines links that could go elsewhere. It is above wantChosen, so that there is room somewhere.
+	fairShare = 10
 	// maxPerPeer has room for a link each way with each of two processes that share a peer id.
 	maxPerPeer = 4
 
@@ -39,15 +42,18 @@ type neighbours struct {
 	leaving  bool
 	picking  int // picked, and not yet linked or given up
 	pickedAt map[peer.ID]time.Time
+	busy     map[peer.ID]bool // candidates that have declined. They are picked last, and then not for a spare link
 }
 
 // add refuses a link that there is no room for.
-func (ns *neighbours) add(l *link) bool {
+func (ns *neighbours) add(l *link, spare bool) bool {
 	ns.mu.Lock()
 	defer ns.mu.Unlock()
 	room := maxAccepted
 	if l.chosen {
 		room = maxChosen
+	} else if spare {
+		room = fairShare
 	}
 	ns.links = slices.DeleteFunc(ns.links, func(old *link) bool {
 		stale := old.stream.conn == l.stream.conn && old.chosen == l.chosen // the peer has given it up
@@ -153,7 +159,9 @@ func (ns *neighbours) pick(candidates func() []peer.ID) (picked []peer.ID) {
 		return nil
 	}
 	maps.DeleteFunc(ns.pickedAt, func(_ peer.ID, at time.Time) bool { return time.Since(at) >= repickDelay })
-	for _, id := range shuffled(candidates()) {
+	ids := shuffled(candidates())
+	maps.DeleteFunc(ns.busy, func(id peer.ID, _ bool) bool { return !slices.Contains(ids, id) })
+	for _, id := range preferring(ids, func(id peer.ID) bool { return !ns.busy[id] }) {
 		_, recent := ns.pickedAt[id]
 		if len(picked) < missing && !recent && !slices.ContainsFunc(ns.links, func(l *link) bool { return l.peer == id }) {
 			picked, ns.pickedAt[id] = append(picked, id), time.Now()
@@ -163,8 +171,15 @@ func (ns *neighbours) pick(candidates func() []peer.ID) (picked []peer.ID) {
 	return picked
 }
 
-func (ns *neighbours) pickDone() {
+func (ns *neighbours) isBusy(id peer.ID) bool {
+	ns.mu.RLock()
+	defer ns.mu.RUnlock()
+	return ns.busy[id]
+}
+
+func (ns *neighbours) pickDone(id peer.ID, declined bool) {
 	ns.mu.Lock()
 	defer ns.mu.Unlock()
 	ns.picking--
+	ns.busy[id] = declined
 }

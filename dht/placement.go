@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/peer"
@@ -47,7 +48,7 @@ type placer struct {
 	blobs      *blobs
 	keeper     *keeper
 
-	placements []*placement
+	placements []*placement // the keepers' first
 }
 
 // A placement keeps the node's own tree on the peers nearest to one key.
@@ -56,6 +57,7 @@ type placement struct {
 	capability skill.Type // empty for the keepers
 	copies     int
 	wake       loop.Signal // the tree or the peers may have changed
+	taken      atomic.Bool // by some peer, in the last round
 
 	// turn guards the rest. It is held for a whole round, so waiting for it can be cancelled.
 	turn       *semaphore.Weighted
@@ -64,7 +66,7 @@ type placement struct {
 	found      []peer.ID      // by the last lookup
 	lookupAt   time.Time
 	lookupSize int // the routing table's size at that time
-	held       map[peer.ID]tree.Version
+	held       map[peer.ID]*tree.Head
 	refused    map[peer.ID]refusal
 	provided   map[peer.ID]bool
 }
@@ -82,7 +84,7 @@ func newPlacements(self peer.ID) []*placement {
 	}
 	for _, p := range placements {
 		p.wake, p.turn = loop.NewSignal(), semaphore.NewWeighted(1)
-		p.held, p.refused, p.provided = map[peer.ID]tree.Version{}, map[peer.ID]refusal{}, map[peer.ID]bool{}
+		p.held, p.refused, p.provided = map[peer.ID]*tree.Head{}, map[peer.ID]refusal{}, map[peer.ID]bool{}
 	}
 	return placements
 }
@@ -151,6 +153,9 @@ func (pl *placer) place(ctx context.Context, p *placement) (offered bool) {
 		return false
 	}
 	defer p.turn.Release(1)
+	if pl.light && p.forKeepers() { // so it meets more than its first peer, even with nothing to publish
+		pl.followLookups(p)
+	}
 	own := pl.replica.Tree(pl.self)
 	if own == nil {
 		return false
@@ -160,13 +165,18 @@ func (pl *placer) place(ctx context.Context, p *placement) (offered bool) {
 	if !p.active {
 		return false
 	}
-	if !p.forKeepers() || pl.light { // a full node's routing table knows its own neighbourhood without asking
+	if !p.forKeepers() { // a full node's routing table knows its own neighbourhood without asking
 		pl.followLookups(p)
+		if lists && !pl.light { // a provider record is an invitation to dial
+			pl.provide(ctx, p)
+		}
 	}
-	if !p.forKeepers() && !pl.light && lists { // nobody should dial a light node
-		pl.provide(ctx, p)
+	offered = pl.replicate(ctx, p, own.Head)
+	pl.transport.keepAddrs(p.found)
+	taken := len(p.held) > 0
+	if was := p.taken.Swap(taken); was && !taken && p.forKeepers() {
+		pl.wake() // renewals are now for the holders
 	}
-	offered = pl.replicate(ctx, p, own.Head.Version)
 	if !lists && p.lookup == nil && len(p.held) > 0 {
 		pl.forget(p, everyone)
 		p.active = false
@@ -187,12 +197,16 @@ func (pl *placer) followLookups(p *placement) {
 	if p.lookup != nil || size == 0 || (pl.now().Before(p.lookupAt) && size <= 2*p.lookupSize) {
 		return
 	}
-	result := make(chan []peer.ID, 1)
+	result, last, grown := make(chan []peer.ID, 1), slices.Clone(p.found), size > 2*p.lookupSize
 	p.lookup, p.lookupAt = result, pl.now().Add(loop.Jitter(provideInterval))
 	pl.tasks.Go(func(ctx context.Context) {
 		pl.readiness.awaitFirstSync(ctx)
-		result <- pl.router.closest(ctx, p.key)
-		p.wake.Raise()
+		defer p.wake.Raise()
+		if !grown && pl.router.stillNearest(ctx, p.key, last, p.copies) {
+			result <- last
+		} else {
+			result <- pl.router.closest(ctx, p.key)
+		}
 	})
 }
 
@@ -207,26 +221,37 @@ func (pl *placer) provide(ctx context.Context, p *placement) {
 }
 
 // replicate offers the tree to the nearest peers until enough hold it or none is left to ask.
-func (pl *placer) replicate(ctx context.Context, p *placement, v tree.Version) (offered bool) {
+func (pl *placer) replicate(ctx context.Context, p *placement, head *tree.Head) (offered bool) {
 	maps.DeleteFunc(p.refused, func(id peer.ID, r refusal) bool {
 		return time.Now().After(r.until) || (r.away && pl.transport.connected(id))
 	})
+	known := len(p.found)
 	p.found = slices.DeleteFunc(p.found, func(id peer.ID) bool { return p.refused[id].away })
+	if len(p.found) < known && len(p.found) < p.copies { // so many have gone that the rest may not be the nearest
+		p.lookupAt = time.Time{}
+	}
 	if p.forKeepers() { // one that went away may come back without its cache
 		pl.forget(p, pl.transport.away)
 	}
 	for ctx.Err() == nil {
 		targets := slices.DeleteFunc(pl.candidates(p), func(id peer.ID) bool { return !p.refused[id].until.IsZero() })
 		targets = atMost(p.copies, targets)
-		lacking := slices.DeleteFunc(slices.Clone(targets), func(id peer.ID) bool { return p.held[id] == v })
+		lacking := slices.DeleteFunc(slices.Clone(targets), func(id peer.ID) bool { return pl.holds(p, id, head) })
 		offered = offered || len(lacking) > 0
-		allHold := pl.offerToAll(ctx, p, lacking, v)
+		allHold := pl.offerToAll(ctx, p, lacking, head)
 		if allHold {
 			pl.forget(p, func(id peer.ID) bool { return !slices.Contains(targets, id) })
 			break
 		}
 	}
 	return offered
+}
+
+// holds reports whether a peer needs no offer of head. Every publisher of a type has the same holders, so
+// they are spared a bare renewal while there is a keeper to take it. It reaches them by sync from there.
+func (pl *placer) holds(p *placement, id peer.ID, head *tree.Head) bool {
+	last := p.held[id]
+	return last == head || last != nil && !p.forKeepers() && pl.placements[0].taken.Load() && head.SameContent(&last.Claims)
 }
 
 // candidates returns who should hold the tree, best first.
@@ -243,13 +268,13 @@ func (pl *placer) candidates(p *placement) []peer.ID {
 	return pl.router.publicFirst(ids)
 }
 
-// offerToAll reports whether every target now holds v.
-func (pl *placer) offerToAll(ctx context.Context, p *placement, targets []peer.ID, v tree.Version) bool {
+// offerToAll reports whether every target now holds head.
+func (pl *placer) offerToAll(ctx context.Context, p *placement, targets []peer.ID, head *tree.Head) bool {
 	all := true
-	errs := inParallel(targets, func(id peer.ID) error { return offerTree(ctx, pl.transport, id, v, p.forKeepers()) })
+	errs := inParallel(targets, func(id peer.ID) error { return offerTree(ctx, pl.transport, id, head.Version, p.forKeepers()) })
 	for i, id := range targets {
 		if errs[i] == nil {
-			p.held[id] = v
+			p.held[id] = head
 			if p.forKeepers() { // so that it can reach a publisher that cannot be dialled
 				pl.transport.host.ConnManager().Protect(id, keeperTag)
 			}
@@ -267,7 +292,7 @@ func (pl *placer) offerToAll(ctx context.Context, p *placement, targets []peer.I
 
 // forget drops the record that some peers hold the tree, and lets a keeper's connection close.
 func (pl *placer) forget(p *placement, drop func(peer.ID) bool) {
-	maps.DeleteFunc(p.held, func(id peer.ID, _ tree.Version) bool {
+	maps.DeleteFunc(p.held, func(id peer.ID, _ *tree.Head) bool {
 		dropped := drop(id)
 		if dropped && p.forKeepers() {
 			pl.transport.host.ConnManager().Unprotect(id, keeperTag)
@@ -295,6 +320,8 @@ func (pl *placer) serve(s *stream, offered *version, keep bool) error {
 	}
 	v := offered.local()
 	switch {
+	case v.Publisher == s.peer && keep && !pl.keeper.hasRoomFor(s.peer):
+		return s.send(false)
 	case v.Publisher == s.peer && keep:
 		pl.transport.remote(s.peer).keptHere.Store(true)
 	case v.Publisher != s.peer && (!keep || v.Publisher == "" || v.Publisher == pl.self):

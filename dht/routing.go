@@ -3,6 +3,7 @@ package dht
 import (
 	"context"
 	"errors"
+	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -32,9 +33,9 @@ const (
 	kademliaTimeout = 10 * time.Second
 	lookupTimeout   = 30 * time.Second
 
-	// A provider record outlives three missed rounds of providing.
-	provideInterval = 30 * time.Minute
-	provideValidity = 4 * provideInterval
+	// A provider record outlives a missed round of providing.
+	provideInterval = time.Hour
+	provideValidity = 2 * provideInterval
 
 	// A refresh meets hundreds of peers, and so costs as much as an hour of all else.
 	// In between, the table learns of newcomers when they look the node up.
@@ -143,6 +144,18 @@ func (r *router) closest(ctx context.Context, key string) []peer.ID {
 	defer cancel()
 	found, _ := r.kad.GetClosestPeers(ctx, key)
 	return found
+}
+
+// stillNearest asks one of the peers that closest found, and reports whether it knows of none that would be among the first count.
+// A new walk would call them all, and every publisher of a type calls the same ones.
+func (r *router) stillNearest(ctx context.Context, key string, found []peer.ID, count int) bool {
+	if len(found) < count {
+		return false
+	}
+	closer, err := r.messenger.GetClosestPeers(ctx, found[rand.N(len(found))], peer.ID(key))
+	return err == nil && !slices.ContainsFunc(closer, func(info *peer.AddrInfo) bool {
+		return info.ID != r.self && kbucket.Closer(info.ID, found[count-1], key) && !slices.Contains(found, info.ID)
+	})
 }
 
 // nearest merges the routing table's peers near key with others, nearest first. It sends nothing.

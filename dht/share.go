@@ -57,7 +57,7 @@ func (sh *shares) open(ctx context.Context, to peer.ID) (*ShareStream, error) {
 	if err != nil {
 		return nil, fmt.Errorf("it is not connected, and was not found in the network: %w", err)
 	}
-	s, err := sh.transport.openLasting(ctx, to, opShare)
+	s, err := sh.transport.openLasting(ctx, to, request{Op: opShare})
 	if err != nil {
 		return nil, err
 	}

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"math/rand/v2"
 	"slices"
 	"sync"
 	"time"
@@ -17,7 +16,6 @@ import (
 	"github.com/skillnode/skillnode/internal/base/loop"
 	"github.com/skillnode/skillnode/internal/replica"
 	"github.com/skillnode/skillnode/internal/tree"
-	"github.com/skillnode/skillnode/skill"
 )
 
 const (
@@ -35,7 +33,6 @@ const (
 	incompleteRepair  = 15 * time.Second
 	maxRepairCheck    = 3 * time.Second
 	firstRepairCheck  = 50 * time.Millisecond
-	repairsPerLookup  = 12
 	repairSyncTimeout = time.Minute
 )
 
@@ -178,8 +175,7 @@ func (sy *syncer) syncFromAll(ctx context.Context, ids []peer.ID, way direction)
 	}
 }
 
-// repair compares with a random peer now and then, and once in a while with the
-// holders of a type's key, whom every publisher of that type reaches directly.
+// repair compares with a random peer now and then. That is mostly a neighbour, since the oldest nodes are in every routing table.
 func (sy *syncer) repair(ctx context.Context) {
 	routineAt, incompleteAt := time.Now().Add(loop.Jitter(repairInterval)), time.Now()
 	lastRound := sy.readiness.currentRound()
@@ -195,20 +191,13 @@ func (sy *syncer) repair(ctx context.Context) {
 		case !sy.readiness.isReady():
 			sy.syncFromSome(ctx, maxChosen, links, oneWay)
 		case time.Now().After(routineAt):
-			sy.syncFromSome(ctx, 1, sy.repairCandidates(ctx), oneWay)
+			sy.syncFromSome(ctx, 1, append(atMost(wantChosen, shuffled(sy.router.tablePeers())), links...), oneWay)
 			routineAt = time.Now().Add(loop.Jitter(repairInterval))
 		case time.Now().After(incompleteAt) && !sy.replica.Complete():
 			sy.syncFromSome(ctx, 1, links, oneWay)
 			incompleteAt = time.Now().Add(incompleteRepair)
 		}
 	}
-}
-
-func (sy *syncer) repairCandidates(ctx context.Context) []peer.ID {
-	if rand.N(repairsPerLookup) == 0 {
-		return atMost(holderCount, sy.router.closest(ctx, routingKey(shuffled(skill.Types())[0])))
-	}
-	return append(sy.router.tablePeers(), sy.neighbours.ids()...)
 }
 
 func (sy *syncer) syncFromSome(ctx context.Context, count int, ids []peer.ID, way direction) {

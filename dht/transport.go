@@ -265,8 +265,8 @@ func (t *transport) pingOver(ctx context.Context, c network.Conn) bool {
 }
 
 // openLasting opens a link or a share, and returns errDeclined if the peer will not have it.
-func (t *transport) openLasting(ctx context.Context, to peer.ID, op operation) (*stream, error) {
-	s, err := t.open(ctx, to, request{Op: op})
+func (t *transport) openLasting(ctx context.Context, to peer.ID, req request) (*stream, error) {
+	s, err := t.open(ctx, to, req)
 	if err != nil {
 		return nil, err
 	}

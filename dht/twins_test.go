@@ -108,8 +108,8 @@ func TestTheGoodbyeOfOneProcessDoesNotForgetItsSuccessor(t *testing.T) {
 	third := &member{host: loopbackHost(t, testnet.NewAuthor(t))}
 	third.start(t, false, time.Now)
 	older, newer := &member{host: loopbackHost(t, identity)}, &member{host: loopbackHost(t, identity)}
-	older.start(t, false, time.Now, third.info())
-	newer.start(t, false, time.Now, third.info())
+	older.start(t, false, time.Now, *host.InfoFromHost(third.host))
+	newer.start(t, false, time.Now, *host.InfoFromHost(third.host))
 	<-older.network.Joined()
 	<-newer.network.Joined()
 	remembered := func() error {

@@ -69,6 +69,7 @@ type request struct {
 	Hops       int        `cbor:"8,keyasint,omitempty"`
 	Clock      int64      `cbor:"9,keyasint,omitempty"`
 	Query      *wireQuery `cbor:"10,keyasint,omitempty"`
+	Spare      bool       `cbor:"11,keyasint,omitempty"`
 }
 
 // compareReply answers a comparison.

@@ -71,7 +71,7 @@ func (c Config) settings() (*settings, error) {
 	refuse("Cache.EntryBytes", s.Cache.EntryBytes < 0, "a limit cannot be negative")
 	refuse("Cache.DescriptorBytes", s.Cache.DescriptorBytes < 0, "a limit cannot be negative")
 	refuse("AllowPrivateOrigins", c.AllowPrivateOrigins && !s.verifyOrigins, "origins are not being verified; turn that on too")
-	refuse("MDNS", c.MDNS && c.Host == nil && !slices.ContainsFunc(s.listen, isNotLoopback), "mDNS needs a listening address that is not loopback")
+	refuse("MDNS", c.MDNS && !c.Light && c.Host == nil && !slices.ContainsFunc(s.listen, isNotLoopback), "mDNS needs a listening address that is not loopback")
 	refuse("Host", c.Host != nil && (c.IdentityFile != "" || c.NetworkKey != nil || len(c.Listen)+len(c.Announce) > 0),
 		"a host brings its own identity, addresses and network key; leave those settings empty")
 	refuse("Client", c.Client && (c.DataDir != "" || c.SkillsDir != "" || c.MDNS || len(c.Listen)+len(c.Mirrors)+len(c.Sources)+len(c.ShareWith) > 0),

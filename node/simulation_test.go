@@ -43,18 +43,18 @@ type simulation struct {
 	cache     node.CacheLimits
 }
 
-func newSimulation(t *testing.T, mock *testnet.Mock, seed uint64, size int) *simulation {
+func newSimulation(t *testing.T, mock *testnet.Mock, seed uint64, full, light int) *simulation {
 	s := &simulation{
 		T: t, random: rand.New(rand.NewPCG(seed, 0)), mock: mock, model: map[*testnet.Machine]map[string]*skill.Descriptor{},
 		mayLinger: map[*testnet.Machine]map[skill.Entry]bool{}, stoppedAt: map[*testnet.Machine]time.Time{},
-		cache: node.CacheLimits{Publishers: size + spareSlots},
+		cache: node.CacheLimits{Publishers: full + light + spareSlots},
 	}
-	for i := range size {
+	for i := range full + light {
 		var join []*testnet.Machine
 		if i > 0 {
-			join = append(join, s.machines[s.random.IntN(i)])
+			join = append(join, s.machines[s.random.IntN(min(i, full))])
 		}
-		m := mock.Add(node.Config{DataDir: t.TempDir(), TTL: simulatedTTL, Cache: s.cache}, join...)
+		m := mock.Add(node.Config{Light: i >= full, DataDir: t.TempDir(), TTL: simulatedTTL, Cache: s.cache}, join...)
 		s.machines, s.model[m], s.mayLinger[m] = append(s.machines, m), map[string]*skill.Descriptor{}, map[skill.Entry]bool{}
 	}
 	time.Sleep(time.Minute) // so that each has met more than its seed
@@ -93,9 +93,16 @@ func (s *simulation) event() {
 	time.Sleep(pick(s, []time.Duration{0, 0, 10 * time.Millisecond, time.Second, 20 * time.Second, simulatedTTL + time.Second}))
 }
 
+func (s *simulation) fullNodes() []*testnet.Machine {
+	return slices.DeleteFunc(slices.Clone(s.machines), func(m *testnet.Machine) bool { return m.Node == nil || m.Light() })
+}
+
 // settle heals the network, and checks that every running node agrees with the model within 30 seconds.
 func (s *simulation) settle() {
 	s.mock.Partition()
+	if len(s.fullNodes()) == 0 {
+		return
+	}
 	testkit.Within(s, 30*time.Second, func() error {
 		for _, n := range s.mock.Running() {
 			for i, publisher := range s.machines {
@@ -115,12 +122,12 @@ func (s *simulation) settle() {
 
 // visit runs a publisher with a new identity on a settled network. Every node must list it, and then it leaves for good.
 func (s *simulation) visit() {
-	hosts := slices.DeleteFunc(slices.Clone(s.machines), func(m *testnet.Machine) bool { return m.Node == nil })
+	hosts := s.fullNodes()
 	if len(hosts) == 0 {
 		return
 	}
 	way := s.random.IntN(3)
-	visitor := s.mock.Add(node.Config{TTL: simulatedTTL, Cache: s.cache, WithdrawOnExit: way == 0}, pick(s, hosts))
+	visitor := s.mock.Add(node.Config{Light: s.random.IntN(2) == 0, TTL: simulatedTTL, Cache: s.cache, WithdrawOnExit: way == 0}, pick(s, hosts))
 	testnet.PublishIDs(s, visitor.Node, "visitor")
 	testkit.Within(s, 30*time.Second, func() (err error) {
 		for _, m := range hosts {
@@ -148,8 +155,11 @@ func (s *simulation) public(publisher *testnet.Machine) map[skill.Entry]bool {
 }
 
 func (s *simulation) agrees(n *node.Node, publisher *testnet.Machine) error {
-	found, err := n.Find(node.Query{Publisher: publisher.ID()})
+	found, err := n.FindContext(s.Context(), node.Query{Publisher: publisher.ID()})
 	must(s.T, err)
+	if n.Light() && !found.Complete {
+		return errors.New("a light node has only its cache to answer from")
+	}
 	got := map[skill.Entry]bool{}
 	for listed := range found.All() {
 		got[listed.Entry] = true
@@ -176,7 +186,7 @@ func TestSimulation(t *testing.T) {
 	for seed := *firstSeed; seed < *firstSeed+*simulationSeeds; seed++ {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			inVirtualTime(t, func(t *testing.T, mock *testnet.Mock) {
-				s := newSimulation(t, mock, uint64(seed), 3+seed%5)
+				s := newSimulation(t, mock, uint64(seed), 3+seed%5, 1+seed%3)
 				for range 3 {
 					for range 12 {
 						s.event()

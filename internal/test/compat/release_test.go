@@ -29,6 +29,7 @@ func TestFirstRelease(t *testing.T) {
 		"its imported ids are kept":             func(t *testing.T) { testImportedURL(t, old) },
 		"its skills reach us":                   func(t *testing.T) { testSync(t, old, current) },
 		"our skills reach it":                   func(t *testing.T) { testSync(t, current, old) },
+		"it carries a light node's skills":      func(t *testing.T) { testLightPublisher(t, old) },
 		"it relays native descriptions' skills": func(t *testing.T) { testNativesPassThrough(t, old) },
 		"it relays Agent Skills":                func(t *testing.T) { testAgentSkillsPassThrough(t, old) },
 		"it leaves no stale native description": func(t *testing.T) { testNativeAfterDowngrade(t, old) },

@@ -84,3 +84,19 @@ func testSync(t *testing.T, from, to testproc.Program) {
 	reader.Stop()
 	must(t, lists(to.Run(t, "find", "--type", "api", "--json", "--peer", publisher.Addr()), "early"))
 }
+
+func testLightPublisher(t *testing.T, old testproc.Program) {
+	first := old.Serve(t)
+	second := old.Serve(t, "--peer", first.Addr())
+	light := current.Serve(t, "--light", "--peer", first.Addr())
+	publish(t, light, public("kept"))
+	publish(t, light, public("withdrawn"))
+	testproc.AwaitAll(t, []*testproc.Node{first, second}, "kept", "withdrawn")
+
+	light.Run("withdraw", "withdrawn")
+	light.Stop()
+	for _, n := range []*testproc.Node{first, second} {
+		awaitListed(t, n, "kept")
+		must(t, serves(n, public("kept")))
+	}
+}

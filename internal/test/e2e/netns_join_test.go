@@ -21,7 +21,8 @@ func TestNetnsMDNS(t *testing.T) {
 	deaf := l.add(privateIP(1)).serve("--skills", folderOf(t, "deaf"))
 	a := l.add(privateIP(2)).serve("--mdns", "--skills", folderOf(t, "a"))
 	b := l.add(privateIP(3)).serve("--mdns", "--skills", folderOf(t, "b"))
-	testproc.AwaitAll(t, nodes{a, b}, "a", "b")
+	l.add(privateIP(4)).serve("--mdns", "--light", "--skills", folderOf(t, "light"))
+	testproc.AwaitAll(t, nodes{a, b}, "a", "b", "light")
 	must(t, deaf.Lists(node.Query{}, "deaf"))
 }
 

@@ -118,6 +118,9 @@ func (h *host) program() testproc.Program {
 // launch starts a node on the usual port of every interface, over TCP and, unless it has a network key, QUIC.
 func (h *host) launch(args ...string) *testproc.Node {
 	h.t.Helper()
+	if slices.Contains(args, "--light") {
+		return h.program().Launch(h.t, args...)
+	}
 	args = append(args, "--listen", "/ip4/0.0.0.0/tcp/7471")
 	if !slices.Contains(args, "--network-key") {
 		args = append(args, "--listen", "/ip4/0.0.0.0/udp/7471/quic-v1")

@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 
 	"github.com/skillnode/skillnode/internal/test/testkit"
@@ -64,16 +65,48 @@ func TestNetnsPresenceBehindANAT(t *testing.T) {
 	asker := internet.office(publicIP(2), 1)[0].serve("--peer", server.addrOf(seed))
 	testproc.AwaitAll(t, nodes{seed, asker}, "hidden")
 
-	checkGives := func(want node.Presence) func() error {
-		return func() error {
-			got, err := asker.Client("").Check(t.Context(), hidden.PeerID)
-			if err == nil && got != want {
-				return fmt.Errorf("a check gives %q, want %q", got, want)
-			}
-			return err
+	testkit.Eventually(t, checkGives(t, asker, hidden, node.Connected))
+	hidden.Kill()
+	testkit.Eventually(t, checkGives(t, asker, hidden, node.Unreachable))
+}
+
+func TestNetnsLightNodesBehindTwoNATs(t *testing.T) {
+	t.Parallel()
+	internet := newLink(t)
+	server := internet.add(publicIP(0))
+	seed := server.serve()
+	full := nodes{seed, internet.add(publicIP(1)).serve("--peer", server.addrOf(seed))}
+	var light nodes
+	var ids []string
+	for office := range 2 {
+		for desk, h := range internet.office(publicIP(2+office), 3) {
+			id := fmt.Sprintf("office-%d-desk-%d", office, desk)
+			light, ids = append(light, h.launch("--light", "--peer", server.addrOf(seed), "--skills", folderOf(t, id))), append(ids, id)
 		}
 	}
-	testkit.Eventually(t, checkGives(node.Connected))
-	hidden.Kill()
-	testkit.Eventually(t, checkGives(node.Unreachable))
+	awaitUp(light)
+	testproc.AwaitAll(t, slices.Concat(full, light), ids...)
+	for i, publisher := range light {
+		if len(publisher.Addrs) > 0 {
+			t.Errorf("a light node listens on %v", publisher.Addrs)
+		}
+		must(t, serves(t, light[len(light)-1-i], publisher, ids[i])) // from the other office
+	}
+
+	testkit.Eventually(t, havePeers(t, light, len(full)))
+	seed.Kill()
+	testproc.AwaitAll(t, light, ids...)
+	testkit.Eventually(t, checkGives(t, light[5], light[0], node.Connected))
+	light[0].Kill()
+	testkit.Eventually(t, checkGives(t, light[5], light[0], node.Unreachable))
+}
+
+func checkGives(t *testing.T, asker, publisher *testproc.Node, want node.Presence) func() error {
+	return func() error {
+		got, err := asker.Client("").Check(t.Context(), publisher.PeerID)
+		if err == nil && got != want {
+			return fmt.Errorf("a check gives %q, want %q", got, want)
+		}
+		return err
+	}
 }

@@ -1,13 +1,18 @@
 package testnet
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"testing"
 
 	"github.com/libp2p/go-libp2p/core/crypto"
 	"github.com/libp2p/go-libp2p/core/host"
+	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
+	"github.com/libp2p/go-libp2p/core/protocol"
 	mocknet "github.com/libp2p/go-libp2p/p2p/net/mock"
 	ma "github.com/multiformats/go-multiaddr"
 
@@ -21,6 +26,7 @@ type Mock struct {
 	net      mocknet.Mocknet
 	machines []*Machine
 	built    int
+	light    sync.Map // by peer id, whether the machine last ran a light node
 
 	// WrapHost, if set, stands between each node and its host, as for counting bytes.
 	WrapHost func(host.Host) host.Host
@@ -32,10 +38,11 @@ type Machine struct {
 	Config     node.Config // for the next Start
 	Host       host.Host
 
-	mock *Mock
-	key  crypto.PrivKey
-	addr ma.Multiaddr
-	side int
+	mock  *Mock
+	key   crypto.PrivKey
+	addr  ma.Multiaddr
+	side  int
+	light bool
 }
 
 // NewMock returns an empty network that lasts until the test ends.
@@ -127,8 +134,11 @@ func (mc *Machine) ID() string {
 func (mc *Machine) Boot() host.Host {
 	h, err := mc.mock.net.AddPeer(mc.key, mc.addr)
 	mc.mock.check(err)
-	if mc.Host = h; mc.mock.WrapHost != nil {
-		mc.Host = mc.mock.WrapHost(h)
+	mc.light = mc.Config.Light
+	mc.mock.light.Store(h.ID(), mc.light)
+	mc.Host = firewalled{h, &mc.mock.light}
+	if mc.mock.WrapHost != nil {
+		mc.Host = mc.mock.WrapHost(mc.Host)
 	}
 	mc.rewire()
 	return mc.Host
@@ -170,7 +180,7 @@ func (mc *Machine) rewire() {
 }
 
 func (mc *Machine) wire(other *Machine, up bool) {
-	if other == mc || mc.Host == nil || other.Host == nil {
+	if other == mc || mc.Host == nil || other.Host == nil || (mc.light && other.light) {
 		return
 	}
 	net, a, b := mc.mock.net, mc.Host.ID(), other.Host.ID()
@@ -183,4 +193,31 @@ func (mc *Machine) wire(other *Machine, up bool) {
 		mc.mock.check(net.DisconnectPeers(a, b))
 		mc.mock.check(net.DisconnectPeers(b, a))
 	}
+}
+
+// firewalled is a host that cannot dial light nodes, which have no open port. Mocknet would let it.
+type firewalled struct {
+	host.Host
+	light *sync.Map
+}
+
+func (h firewalled) reach(id peer.ID) error {
+	if light, _ := h.light.Load(id); light == true && h.Network().Connectedness(id) != network.Connected {
+		return errors.New("connection refused")
+	}
+	return nil
+}
+
+func (h firewalled) Connect(ctx context.Context, to peer.AddrInfo) error {
+	if err := h.reach(to.ID); err != nil {
+		return err
+	}
+	return h.Host.Connect(ctx, to)
+}
+
+func (h firewalled) NewStream(ctx context.Context, to peer.ID, protocols ...protocol.ID) (network.Stream, error) {
+	if err := h.reach(to); err != nil {
+		return nil, err
+	}
+	return h.Host.NewStream(ctx, to, protocols...)
 }

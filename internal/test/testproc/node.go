@@ -41,10 +41,13 @@ func (p Program) Serve(t testing.TB, args ...string) *Node {
 func (p Program) Launch(t testing.TB, args ...string) *Node {
 	t.Helper()
 	args = slices.Clone(args)
-	for _, setting := range [][]string{{"--data", filepath.Join(t.TempDir(), "data")}, {"--listen", Loopback(0)}, {"--http", "127.0.0.1:0"}} {
+	for _, setting := range [][]string{{"--data", filepath.Join(t.TempDir(), "data")}, {"--http", "127.0.0.1:0"}} {
 		if !slices.Contains(args, setting[0]) {
 			args = append(args, setting...)
 		}
+	}
+	if !slices.Contains(args, "--listen") && !slices.Contains(args, "--light") {
+		args = append(args, "--listen", Loopback(0))
 	}
 	if !slices.Contains(args, "--verify-origins") {
 		args = append(args, "--verify-origins=false")
