@@ -22,7 +22,7 @@ const (
 	maxDownloads = 16  // each holds a compressor, and 16 bytes for each skill
 	maxStreams   = 256 // each holds a queue of 32 KiB
 	maxQueries   = 8   // each holds at most maxPreparedSize of output
-	maxAsks      = 32  // each waits on other nodes or an API, with at most a page of hits and their pages
+	maxAsks      = 32  // each waits on other nodes or an API, and then holds what a query does
 	maxParsers   = 2   // parsing takes tens of times a document's size
 	maxToolCalls = 64  // each holds one page of a search, or one descriptor
 	maxFetches   = 64  // each holds at most one descriptor or file, or checks one publisher

@@ -151,7 +151,7 @@ func TestASearchThatWaitsForItsMeaningHoldsUpNoOtherQuery(t *testing.T) {
 	})
 	testkit.Eventually(t, func() error {
 		s.get("/skills?q=umbrella").want(t, 200)
-		if api.Sent("umbrella") == nil {
+		if len(api.Sent("umbrella")) == 0 {
 			return errors.New("the API has not been asked")
 		}
 		return nil
