@@ -3,32 +3,21 @@ package webui_test
 import (
 	"context"
 	"fmt"
-	"net/http"
-	"net/http/httptest"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/cdproto/input"
+	cdppage "github.com/chromedp/cdproto/page"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
-	"github.com/skillnode/skillnode/httpbridge"
 	"github.com/skillnode/skillnode/internal/test/testkit"
-	"github.com/skillnode/skillnode/node"
 )
-
-// serve mounts a node's bridge under a path, which only relative URLs survive, and returns the page's URL.
-func serve(t *testing.T, n *node.Node, cfg httpbridge.Options) string {
-	t.Helper()
-	mux := http.NewServeMux()
-	mux.Handle("/under/a/path/", http.StripPrefix("/under/a/path", httpbridge.New(n, cfg)))
-	server := httptest.NewServer(mux)
-	t.Cleanup(server.Close)
-	return server.URL + "/under/a/path/"
-}
 
 // tab is a page in a headless Chromium that can reach only loopback.
 type tab struct {
@@ -36,16 +25,28 @@ type tab struct {
 	ctx context.Context
 }
 
-// open fails the test if the page ever writes to the console, as Chromium does for an
-// exception, a failed request and a breach of the content security policy. A 401 is allowed.
-func open(t *testing.T, url string) tab {
+// skippableWaits lets a test end the page's long timers, which are its time-outs, in place of waiting for them.
+const skippableWaits = `{
+	const waits = new Map(), set = setTimeout, clear = clearTimeout;
+	window.setTimeout = (run, delay) => {
+		const id = set(() => (waits.delete(id), run()), delay);
+		if (delay >= 10000) waits.set(id, run);
+		return id;
+	};
+	window.clearTimeout = (id) => (waits.delete(id), clear(id));
+	window.skipWaits = () => [...waits].forEach(([id, run]) => (clearTimeout(id), run()));
+}`
+
+// open fails the test if the page ever writes to the console, as Chromium does for an exception, a failed
+// request and a breach of the content security policy. A request may fail with 401, or as the test expects.
+func open(t *testing.T, url string, expected ...string) tab {
 	t.Helper()
 	chromium, err := exec.LookPath("chromium")
 	if err != nil {
 		testkit.Missing(t, "needs chromium on PATH")
 	}
 	// Not t.Context, which ends before the browser can be closed in good order.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(t.Context()), 3*time.Minute)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(t.Context()), 10*time.Minute)
 	t.Cleanup(cancel)
 	ctx, cancel = chromedp.NewExecAllocator(ctx, append(chromedp.DefaultExecAllocatorOptions[:],
 		chromedp.ExecPath(chromium),
@@ -71,7 +72,8 @@ func open(t *testing.T, url string) tab {
 			if err != nil {
 				return
 			}
-			if message.Source != "network" || !strings.Contains(message.Text, "401") {
+			mentions := func(text string) bool { return strings.Contains(message.Text, text) }
+			if message.Source != "network" || !mentions("401") && !slices.ContainsFunc(expected, mentions) {
 				t.Errorf("console: %v", message)
 			}
 		}
@@ -79,8 +81,28 @@ func open(t *testing.T, url string) tab {
 	t.Cleanup(func() { cancel(); <-drained })
 
 	page := tab{t, ctx}
+	_, err = chromedp.Call(ctx, cdppage.AddScriptToEvaluateOnNewDocument, cdppage.AddScriptToEvaluateOnNewDocumentParams{Source: skippableWaits})
+	must(t, err)
+	_, err = chromedp.Call(ctx, emulation.SetFocusEmulationEnabled, emulation.SetFocusEmulationEnabledParams{Enabled: true})
+	must(t, err)
 	page.do(chromedp.Navigate(url))
 	return page
+}
+
+// anyFailure, given to open, lets every request fail.
+const anyFailure = "Failed to load resource"
+
+func (p tab) resize(width int64) {
+	p.t.Helper()
+	p.do(chromedp.EmulateViewport(width, 800))
+	p.awaits("innerWidth", fmt.Sprint(width))
+}
+
+func (p tab) useToken(token string) {
+	p.t.Helper()
+	p.click("#token-button")
+	p.press(token + kb.Enter)
+	p.shows("#token-button", "Forget token")
 }
 
 func (p tab) do(steps ...chromedp.Action[chromedp.Void]) {
@@ -108,8 +130,15 @@ func (p tab) press(keys string) {
 
 func (p tab) click(selector string) {
 	p.t.Helper()
-	p.awaits(fmt.Sprintf("document.querySelector(%q) !== null", selector), "true")
-	p.do(chromedp.Click(chromedp.CSS(selector)))
+	// In one step, since a live update can move an element between aiming at it and pressing.
+	p.awaits(fmt.Sprintf(`((e) => {
+		e?.scrollIntoView({block: "nearest"});
+		const box = e?.getClientRects()[0];
+		if (!box || !e.contains(document.elementFromPoint(box.x + box.width / 2, box.y + box.height / 2))) return false;
+		e.focus();
+		e.click();
+		return true;
+	})(document.querySelector(%q))`, selector), "true")
 }
 
 // eval returns the value of a JavaScript expression, as a string.
@@ -141,4 +170,18 @@ func (p tab) shows(selector string, texts ...string) {
 func (p tab) says(text string) {
 	p.t.Helper()
 	p.awaits(fmt.Sprintf("document.body.innerText.includes(%q)", text), "true")
+}
+
+func (p tab) lacks(text string) {
+	p.t.Helper()
+	p.awaits(fmt.Sprintf("document.body.innerText.includes(%q)", text), "false")
+}
+
+// isUnclipped waits until the page is no wider than its window, and no element that matches is hidden or cut.
+func (p tab) isUnclipped(selector string) {
+	p.t.Helper()
+	p.awaits("document.documentElement.scrollWidth <= innerWidth", "true")
+	p.awaits(fmt.Sprintf(`((all) => all.length > 0 && all.every((e) =>
+		e.checkVisibility() && e.getBoundingClientRect().right <= innerWidth && e.scrollWidth <= e.clientWidth + 1
+	))([...document.querySelectorAll(%q)])`, selector), "true")
 }

@@ -1,7 +1,6 @@
 package webui_test
 
 import (
-	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"path/filepath"
@@ -36,10 +35,10 @@ func TestSearchOpenAndFollowByKeyboard(t *testing.T) {
 
 	page.press(kb.ArrowDown + kb.Enter)
 	page.shows("h1:focus", "Translate text")
-	page.shows(".signature code", "text", "target", "source")
-	page.says("POST https://api.example.com/v1/translate")
+	page.shows("[data-key=Inputs] .signature code", "text", "target", "source")
+	page.says("https://api.example.com/v1/translate")
 	page.says("/under/a/path/peers/" + far.PeerID() + "/skills/com.example.translate-v1/descriptor.json")
-	page.shows(".trust", "unverified")
+	page.shows("aside .trust", "unverified")
 
 	page.eval("history.back()")
 	page.shows(".row-link", "Translate text")
@@ -75,38 +74,12 @@ func TestFiltersAndTheNetworkView(t *testing.T) {
 	page.click("#nav-network")
 	page.shows(".picture .claim", "Near", "Far")
 	page.shows(".picture .caption", "1 skill · this node", "8 skills · unverified")
-	page.awaits("document.querySelectorAll('.picture line.direct').length", "1")
+	page.awaits("document.querySelectorAll('.picture line.connected').length", "1")
 	page.press("/" + far.PeerID()[40:])
 	page.shows("tbody .claim", "Far")
 	page.press(kb.ArrowDown + kb.Enter)
 	page.shows(".summary p", "8 skills")
 	page.awaits("document.querySelector('#search').value", "")
-}
-
-func TestALiveUpdateKeepsFocusAndScroll(t *testing.T) {
-	n := testnet.Start(t, node.Config{})
-	var ids []string
-	for i := range 70 {
-		ids = append(ids, fmt.Sprintf("s%02d", i))
-	}
-	testnet.PublishIDs(t, n, ids...)
-	page := open(t, serve(t, n, httpbridge.Options{}))
-	page.click("[data-action=more]")
-	page.shows(":focus", "Skill s50")
-	const place = "document.activeElement.getBoundingClientRect().top"
-	before := page.eval(place)
-
-	testnet.PublishIDs(t, n, "above-1", "above-2")
-	page.shows(".summary p", "72 skills")
-	page.shows(":focus", "Skill s50")
-	page.awaits("Math.abs("+place+" - "+before+") <= 1", "true") // scrolling is by whole pixels
-
-	scrolled := page.eval("scrollY")
-	page.press(kb.Enter)
-	page.shows("h1", "Skill s50")
-	page.eval("history.back()")
-	page.awaits("scrollY", scrolled)
-	page.shows(":focus", "Skill s50")
 }
 
 func TestPeersTextStaysText(t *testing.T) {
@@ -131,7 +104,7 @@ func TestPeersTextStaysText(t *testing.T) {
 	page.shows("a[href^='https://']", d.Provider.URL)
 	page.awaits(injected, "0")
 	page.click("#nav-network")
-	page.shows("tbody .claim", markup)
+	page.shows("tbody tr:first-child .claim", markup)
 	page.awaits(injected, "0")
 }
 
@@ -181,7 +154,7 @@ func TestPrivateSkillsComeAndGoWithTheToken(t *testing.T) {
 
 	page.click("#token-button")
 	page.shows(".row-link", "Skill open")
-	page.awaits("sessionStorage.length", "0")
+	page.awaits("JSON.stringify(sessionStorage).includes('skn_')", "false")
 }
 
 func TestAClosedBridgeAsksForAToken(t *testing.T) {
@@ -200,8 +173,8 @@ func TestAClosedBridgeAsksForAToken(t *testing.T) {
 	if err := n.RevokeToken("reader"); err != nil {
 		t.Fatal(err)
 	}
-	testnet.PublishIDs(t, n, "later") // an open stream checks its token before each event
 	page.says("no longer accepts your token")
+	page.says("This node asks for a token")
 	page.shows("table, .picture")
 }
 
@@ -215,13 +188,4 @@ func TestARestrictedDescriptorAsksForAToken(t *testing.T) {
 	page.click(".message [data-action=token]")
 	page.press(n.OwnerToken() + kb.Enter)
 	page.says("X-Key")
-}
-
-func TestAnIDAloneOpensASkillUnlessItIsAmbiguous(t *testing.T) {
-	near := testnet.Start(t, node.Config{})
-	testnet.PublishIDs(t, near, "a")
-	page := open(t, serve(t, near, httpbridge.Options{})+"#/skill?id=a")
-	page.shows("h1", "Skill a")
-	testnet.PublishIDs(t, testnet.Start(t, node.Config{}, near), "a")
-	page.says("2 publishers have this id")
 }

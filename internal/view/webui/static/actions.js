@@ -1,28 +1,29 @@
 // What keys and buttons do. Views are plain trees with no listeners, so these sit on the document.
 import { byId } from "./dom.js";
-import { amend, currentRoute, pageSize, shown } from "./route.js";
+import { amend } from "./route.js";
 
 const typingPause = 60;
 
-export function listen({ onAmend, onTokenButton }) {
-  const rowLinks = () => [...document.querySelectorAll(".row-link")];
-
+/** @type {(page: {draw: () => void, load: (options?: {afresh: boolean}) => void, toggleToken: () => void, restart: () => void}) => void} */
+export function listen({ draw, load, toggleToken, restart }) {
   let typing;
   document.addEventListener("input", ({ target }) => {
     if (target.id !== "search") return;
-    amend({ q: target.value, show: "" });
+    amend({ q: target.value, cursor: "", page: "" });
+    draw(); // so that every link has the words, long before the answer does
     clearTimeout(typing);
-    typing = setTimeout(() => onAmend(), typingPause);
+    typing = setTimeout(load, typingPause);
   });
 
   const buttons = {
     copy,
-    token: onTokenButton,
-    async more() {
-      const before = rowLinks().length;
-      amend({ show: shown(currentRoute().params) + pageSize });
-      await onAmend();
-      rowLinks()[before]?.focus({ preventScroll: true });
+    token: toggleToken,
+    restart: () => restart(),
+    reload: () => load({ afresh: true }),
+    file({ dataset }) {
+      amend({ file: dataset.key });
+      draw();
+      load();
     },
   };
   document.addEventListener("click", ({ target }) => {
@@ -32,7 +33,7 @@ export function listen({ onAmend, onTokenButton }) {
 
   document.addEventListener("keydown", (event) => {
     if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
-    const next = destination(event, [byId("search"), ...rowLinks()]);
+    const next = destination(event, [byId("search"), ...document.querySelectorAll(".row-link")]);
     if (!next) return;
     event.preventDefault();
     next.focus();

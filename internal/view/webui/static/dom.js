@@ -1,10 +1,21 @@
 // Builds elements, and updates a live tree in place. Strings only ever become text nodes.
 
+/**
+ * @typedef {Node | string | number | false | null | undefined | Child[]} Child
+ * @typedef {(tag: string, attributes: Record<string, unknown>, ...children: Child[]) => Element} Builder
+ */
+
+/** The width at which the style sheets, too, turn to one column. */
+export const narrowScreen = matchMedia("(max-width: 46rem)");
+
+/** @type {Builder} */
 export const h = (tag, attributes, ...children) => fill(document.createElement(tag), attributes, children);
 
+/** @type {Builder} */
 export const svg = (tag, attributes, ...children) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
+/** @type {(id: string) => HTMLElement | null} */
 export const byId = (id) => document.getElementById(id);
 
 // fill leaves out what is absent, so that a view can write `condition && part`.
@@ -19,8 +30,11 @@ function fill(element, attributes, children) {
   return element;
 }
 
-// patch makes parent's children look like wanted. It keeps the elements that it can, matched by
-// data-key, so that focus, selection, scroll and half-typed text outlive a live update.
+/**
+ * Makes parent's children look like wanted. It keeps the elements that it can, matched by
+ * data-key, so that focus, selection, scroll and half-typed text outlive a live update.
+ * @type {(parent: Element, ...wanted: Child[]) => void}
+ */
 export function patch(parent, ...wanted) {
   const focused = document.activeElement;
   patchChildren(parent, [...h("div", {}, wanted).childNodes]);

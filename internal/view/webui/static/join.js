@@ -1,6 +1,6 @@
 // The commands that bring another node to this one.
-import { h } from "./dom.js";
-import { copyable } from "./parts.js";
+import { shellWord } from "./format.js";
+import { code, copyable, hint } from "./parts.js";
 
 const isLoopback = (addr) => /^\/(ip4\/127\.|ip6\/::1\/)/.test(addr);
 const isPrivate = (addr) => /^\/ip4\/(10|172\.(1[6-9]|2\d|3[01])|192\.168|169\.254)\./.test(addr);
@@ -8,20 +8,17 @@ const isPrivate = (addr) => /^\/ip4\/(10|172\.(1[6-9]|2\d|3[01])|192\.168|169\.2
 // reach orders addresses by how widely they tend to work.
 const reach = (addr) => 4 * addr.startsWith("/ip6/") + 2 * isPrivate(addr) + !addr.includes("/tcp/");
 
-const shellWord = (text) => (/^[\w./:-]+$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`);
-
+/** @type {(network: import("./network.js").Network) => import("./dom.js").Child} */
 export function joinCommands({ self, closed }) {
   const addrs = self.addrs.toSorted((a, b) => reach(a) - reach(b));
-  if (addrs.length === 0) {
-    return h("p", { class: "muted" }, "This node listens for no peers. Start it with ", h("code", {}, "--listen"), " to let others join.");
-  }
+  if (addrs.length === 0) return hint("This node listens for no peers. Start it with ", code("--listen"), " to let others join.");
   const remote = addrs.find((addr) => !isLoopback(addr));
-  const join = `skillnode serve --peer ${shellWord(remote ?? addrs[0])}${closed ? " --network-key network.key" : ""}`;
-  const beside = "--data second-node --http 127.0.0.1:0 --listen /ip4/127.0.0.1/tcp/0";
+  const join = (addr) => `skillnode serve --peer ${shellWord(addr)}${closed ? " --network-key network.key" : ""}`;
+  const beside = '--data "$(mktemp -d)" --http 127.0.0.1:0 --listen /ip4/127.0.0.1/tcp/0';
   return [
-    h("p", { class: "muted" },
-      remote ? "Run this on another host." : "This node listens on loopback only, so run this on its own host.",
-      closed && " The network is closed: network.key is a copy of its key."),
-    copyable(remote ? join : `${join} ${beside}`, "the join command"),
+    closed && hint("The network is closed: ", code("network.key"), " is a copy of its key."),
+    remote && [hint("On another host:"), copyable(join(remote), "the command that joins from another host")],
+    hint(!remote && "This node listens on loopback only, so no other host can join. ", "On its own host, each run of this adds a node with a temporary folder:"),
+    copyable(`${join(addrs.find(isLoopback) ?? remote)} ${beside}`, "the command that joins from this host"),
   ];
 }

@@ -2,54 +2,59 @@
 import { findSkills } from "./api.js";
 import { h } from "./dom.js";
 import { activeFilters, isNarrowed, sideFilters, typeFilter } from "./filters.js";
-import { clip, count } from "./format.js";
-import { accessMark, message, searchBox, showMore, tagLink, theirs, typeMark } from "./parts.js";
-import { publisherName, trustMark } from "./publisher.js";
-import { href, shown } from "./route.js";
+import { count, sentence } from "./format.js";
+import { pageSize, pager } from "./pager.js";
+import { message, searchBox } from "./parts.js";
+import { rowsBeingRead } from "./place.js";
+import { href } from "./route.js";
+import { rows, skillHref } from "./rows.js";
+import { troubleBanner } from "./trouble.js";
 import { welcome } from "./welcome.js";
 
-export async function load(params, signal) {
-  const { q, type, tag, publisher } = params;
+/** @import { View } from "./screen.js" */
+
+/** @type {View["load"]} */
+export async function load(params, { signal, before }) {
+  const { q, type, tag, publisher, id, cursor } = params;
   try {
     // q goes as typed: a trailing space says that the last word is whole.
-    return await findSkills({ q, type, tag, publisher, limit: shown(params) }, signal);
-  } catch (error) {
-    if (error.status !== 400) throw error;
-    return { skills: [], total: 0, fault: error.message };
+    const found = await findSkills({ q, type, tag, publisher, id, cursor, limit: pageSize }, signal);
+    const again = before && href("", before.params) === href("", params);
+    return again && pushesOff(before, found) ? { ...before, held: true } : { ...found, params };
+  } catch (fault) {
+    if (!fault.final) throw fault;
+    return { skills: [], total: 0, refusal: fault.message, params };
   }
 }
 
+// pushesOff reports whether additions have moved a row that is being read to a later page.
+function pushesOff(before, found) {
+  const listed = new Set(found.skills.map(skillHref));
+  return found.next_cursor && found.total >= before.total && rowsBeingRead().some((link) => !listed.has(link));
+}
+
+/** @type {View["title"]} */
 export const title = () => "Skills";
 
+/** The filters are those of the URL, and the rows may still be those of the one before. @type {View["render"]} */
 export function render(found, params, network) {
-  if (found.total === 0 && !isNarrowed(params)) return welcome(network);
+  const isEmpty = found.total === 0 && !found.refusal && !isNarrowed(found.params);
+  if (isEmpty && !isNarrowed(params) && !network.self.light) return welcome(network);
   return h("div", { class: "browse" },
     h("h1", { class: "offscreen", tabindex: -1 }, "Skills"),
-    searchBox("Search skills", params.q),
+    troubleBanner(network, found.complete),
+    searchBox("Search skills"),
     typeFilter(params, network),
     sideFilters(params, network),
     h("div", { class: "results" },
-      h("div", { class: "summary" }, h("p", { role: "status" }, count(found.total, "skill")), activeFilters(params, network)),
-      found.total === 0 ? nothing(found) : h("ul", { class: "rows" }, found.skills.map((skill) => row(skill, network))),
-      showMore(found.skills.length, found.total)));
+      h("div", { class: "summary" }, h("p", { role: "status" }, !found.refusal && count(found.total, "skill")), activeFilters(params, network)),
+      found.skills.length === 0 ? nothing(found) : rows(found.skills, network, { params }),
+      !found.refusal && pager(found, found.params)));
 }
 
-const nothing = ({ fault }) =>
-  message("No skill matches",
-    h("p", {}, fault ?? "Try fewer words, or other ones."),
-    h("a", { href: href("") }, "Show all skills"));
-
-function row(skill, network) {
-  const { id, publisher } = skill;
-  return h("li", { class: "row", "data-key": `${publisher.peer_id} ${id}` },
-    h("div", { class: "row-head" },
-      h("a", { class: "row-link", href: href("skill", { id, publisher: publisher.peer_id }) }, theirs(clip(skill.name.trim() || id, 120))),
-      accessMark(skill.access),
-      typeMark(skill.capability_type)),
-    h("p", { class: "row-text", dir: "auto" }, clip(skill.description, 400)),
-    h("div", { class: "row-foot" },
-      h("span", { class: "by" }, publisherName(publisher), trustMark(publisher, network),
-        skill.host_only && h("span", { class: "badge" }, "host only"),
-        skill.mirrored && h("span", { class: "badge" }, "mirrored")),
-      h("span", { class: "tags" }, (skill.tags ?? []).slice(0, 3).map(tagLink))));
+function nothing({ refusal, total }) {
+  const all = h("a", { href: href("") }, "Show all skills");
+  if (refusal) return message("The node cannot answer that", h("p", {}, sentence(refusal)), all);
+  if (total > 0) return message("The list ends before this page", all);
+  return message("No skill matches", h("p", {}, "Try fewer words, or other ones."), all);
 }

@@ -1,43 +1,41 @@
-// Follows the bridge's event stream, with fetch because EventSource cannot send a token.
-import { request } from "./api.js";
+// Follows the bridge's event stream, with fetch because EventSource can neither send a token nor see a heartbeat.
+import { receive } from "./api.js";
 
 const maxBackoff = 15_000;
+const maxSilence = 20_000; // the bridge sends a heartbeat every 15 s
 
-// follow calls onChange whenever the skills may have changed, and onLive as the stream comes and
-// goes. It reconnects until the signal aborts.
+/**
+ * Reports whether the stream is live, and whenever the skills may have changed. It reconnects
+ * until the signal aborts, or until the node refuses for good, when it returns the reason.
+ * @type {(signal: AbortSignal, on: {onChange: () => void, onLive: (live: boolean) => void}) => Promise<string | undefined>}
+ */
 export async function follow(signal, { onChange, onLive }) {
   for (let backoff = 500; !signal.aborted; backoff = Math.min(2 * backoff, maxBackoff)) {
+    let unfinished = "";
     try {
-      const response = await request("events", signal);
-      backoff = 500;
-      onLive(true);
-      onChange(); // for whatever happened while nobody listened
-      await readEvents(response.body, onChange);
-    } catch {
-      // The refresh below meets the same fault, and reports it.
+      for await (const text of receive("events", signal, maxSilence)) {
+        backoff = 500;
+        const lines = (unfinished + text).split("\n");
+        unfinished = lines.pop();
+        onLive(true);
+        // Every event has an id, and so has the start of a stream. All of them mean "ask again".
+        if (lines.some((line) => line.startsWith("id:"))) onChange();
+      }
+    } catch (fault) {
+      if (fault.final) return fault.message;
     }
     if (signal.aborted) return;
     onLive(false);
-    onChange();
+    onChange(); // which meets the same fault, and reports it
     await new Promise((resolve) => setTimeout(resolve, backoff));
   }
 }
 
-// Added, changed, removed and missed all mean "ask again", so an event's data is never parsed.
-async function readEvents(body, onEvent) {
-  const reader = body.pipeThrough(new TextDecoderStream()).getReader();
-  let unfinished = "";
-  for (;;) {
-    const { value, done } = await reader.read();
-    if (done) return;
-    const lines = (unfinished + value).split("\n");
-    unfinished = lines.pop();
-    if (lines.some((line) => line.startsWith("event:"))) onEvent();
-  }
-}
-
-// coalesce returns a function that asks for a run of task. Runs never overlap, rest for a while
-// between them, and one always begins after the last request.
+/**
+ * Returns a function that asks for a run of task. Runs never overlap, rest for a while
+ * between them, and one always begins after the last request.
+ * @type {(task: () => Promise<void>, rest: number) => () => Promise<void>}
+ */
 export function coalesce(task, rest) {
   let wanted = false;
   let running = false;

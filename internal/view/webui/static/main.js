@@ -1,42 +1,36 @@
-// Starts the page, and decides when the screen is drawn again.
+// Starts the page, and starts it again whenever the token changes.
 import { listen } from "./actions.js";
 import { token } from "./api.js";
-import { coalesce, follow } from "./live.js";
-import { markLive } from "./masthead.js";
-import { narrowScreen } from "./picture.js";
-import { leave } from "./place.js";
-import { clear, refresh, show } from "./screen.js";
+import { narrowScreen } from "./dom.js";
+import { clear } from "./screen.js";
+import { Session } from "./session.js";
 import { askForToken, onToken } from "./token.js";
 
-const refreshRest = 1000; // however busy the network
-const pollInterval = 10_000; // peers and renewals send no events
+let session;
 
-const refreshSoon = coalesce(refresh, refreshRest);
-let following = new AbortController();
-
-// connect holds a stream only while the tab shows, since a browser allows a host six connections.
-function connect() {
-  following.abort();
-  following = new AbortController();
-  if (!document.hidden) follow(following.signal, { onChange: refreshSoon, onLive: markLive });
-}
-
-function start() {
+function start(tokenRefused = false) {
+  session?.end();
   clear();
-  show();
-  connect();
+  session = new Session({ tokenRefused, onTokenRefused: () => forgetToken(true) });
+  session.draw();
 }
 
-function toggleToken() {
-  if (!token.get()) return askForToken();
+function forgetToken(refused) {
   token.forget();
-  start();
+  start(refused);
 }
 
-listen({ onAmend: show, onTokenButton: toggleToken });
+listen({
+  draw: () => session.draw(),
+  load: (options) => session.load(options),
+  toggleToken: () => (token.get() ? forgetToken(false) : askForToken()),
+  restart: start,
+});
 onToken(start);
-addEventListener("hashchange", (event) => show(leave(event)));
-document.addEventListener("visibilitychange", connect);
-narrowScreen.addEventListener("change", () => show());
-setInterval(() => document.hidden || refreshSoon(), pollInterval);
+addEventListener("hashchange", () => {
+  session.draw();
+  session.load();
+});
+document.addEventListener("visibilitychange", () => session.connect());
+narrowScreen.addEventListener("change", () => session.draw());
 start();

@@ -1,31 +1,53 @@
-// The network: its size, a picture, the way in, and every publisher.
+// The network: its size, a picture, every node, and the way in.
 import { h } from "./dom.js";
-import { count, number, shortPeer, types } from "./format.js";
+import { count, number, sentence, types } from "./format.js";
 import { joinCommands } from "./join.js";
-import { searchBox, section, showMore, typeMark } from "./parts.js";
+import { code, hint, searchBox, section, typeMark } from "./parts.js";
 import { picture } from "./picture.js";
-import { publisherName, trustMark } from "./publisher.js";
-import { href, shown } from "./route.js";
+import { isGone, presenceMark } from "./presence.js";
+import { byline } from "./publisher.js";
+import { href } from "./route.js";
+import { troubleBanner } from "./trouble.js";
 
-export const load = async () => ({}); // every view is given the network
+/** @import { View } from "./screen.js" */
 
+/** Every view is given the network, and this one needs no more. @type {View["load"]} */
+export const load = async () => ({});
+
+/** @type {View["title"]} */
 export const title = () => "Network";
 
+/** The node checks only those that publish. @type {View["peersShown"]} */
+export const peersShown = (_data, params, network) => matching(params, network).filter((n) => n.total > 0);
+
+function matching({ q = "" }, { nodes }) {
+  const wanted = q.trim().toLowerCase();
+  return nodes.filter((n) => `${n.name} ${n.verified_origin ?? ""} ${n.peer_id}`.toLowerCase().includes(wanted));
+}
+
+/** @type {View["render"]} */
 export function render(_data, params, network) {
-  const { self, publishers } = network;
-  return h("div", { class: "network" },
-    h("header", {},
-      h("h1", { tabindex: -1 }, "Network"),
-      h("p", { class: "lead" },
-        `${count(self.skills.network, "skill")} from ${count(network.publisherCount, "publisher")}. `,
-        self.peers > 0 ? `This node is connected to ${count(self.peers, "peer")}.` : "This node is connected to no peer.")),
-    figure(network),
-    section("Join this network", joinCommands(network)),
-    publishers.length > 0 && section("Publishers",
-      publishers.length < network.publisherCount &&
-        h("p", { class: "muted" }, `The ${number(publishers.length)} nearest and largest. Reach any other through one of its skills.`),
-      searchBox("Filter by name, origin or peer id", params.q),
-      table(params, network)));
+  const { nodes, nodeCount, refusal } = network;
+  return h("div", { class: "network stack" },
+    h("header", {}, h("h1", { tabindex: -1 }, "Network"), h("p", { class: "lead" }, refusal ? sentence(refusal) : census(network)), troubleBanner(network)),
+    !refusal && [
+      figure(network),
+      section("Nodes",
+        nodes.length < nodeCount && hint(`The ${number(nodes.length)} nearest and largest. `, code("skillnode peers"), " lists all."),
+        searchBox("Filter by name, origin or peer id"),
+        table(matching(params, network), network)),
+      section("Join this network", joinCommands(network)),
+    ]);
+}
+
+function census({ self, nodes, nodeCount }) {
+  const gone = nodes.filter(isGone).length;
+  const connected = Math.max(self.peers, nodes.filter((n) => n.presence === "connected").length - 1); // peers leaves out light nodes
+  return [
+    `${count(self.skills.network, "skill")} on ${count(nodeCount, "node")}`,
+    gone > 0 && `, of which ${number(gone)} ${gone === 1 ? "is" : "are"} gone`,
+    `. This node is connected to ${connected > 0 ? count(connected, "peer") : "no peer"}.`,
+  ];
 }
 
 function figure(network) {
@@ -33,30 +55,26 @@ function figure(network) {
   return h("figure", {}, drawing,
     h("figcaption", {},
       types.map(({ type }) => typeMark(type)),
-      h("span", { class: "key direct" }, "Connected"),
-      h("span", { class: "key relayed" }, "Heard through others"),
+      h("span", { class: "key connected" }, "Connected"),
+      h("span", { class: "key unknown" }, "Heard through others"),
       omitted > 0 && h("span", {}, `${count(omitted, "more node")} not drawn`)));
 }
 
-function table(params, network) {
-  const wanted = (params.q ?? "").trim().toLowerCase();
-  const matches = network.publishers.filter((p) => `${p.name} ${p.verified_origin ?? ""} ${p.peer_id}`.toLowerCase().includes(wanted));
-  if (matches.length === 0) return h("p", { class: "muted", role: "status" }, "No publisher matches.");
-  const rows = matches.slice(0, shown(params));
-  return [
-    h("table", {},
-      h("thead", {}, h("tr", {},
-        h("th", {}, "Publisher"), h("th", { class: "detail" }, "Peer"),
-        types.map(({ label }) => h("th", { class: "figure detail" }, label)),
-        h("th", { class: "figure" }, "Skills"))),
-      h("tbody", {}, rows.map((p) => row(p, network)))),
-    showMore(rows.length, matches.length),
-  ];
+function table(nodes, network) {
+  if (nodes.length === 0) return h("p", { class: "muted", role: "status" }, "No node matches.");
+  return h("table", {},
+    h("thead", {}, h("tr", {},
+      h("th", {}, "Node"), h("th", { class: "whereabouts" }, "Presence"),
+      types.map(({ label }) => h("th", { class: "figure detail" }, label)),
+      h("th", { class: "figure" }, "Skills"))),
+    h("tbody", {}, nodes.toSorted((a, b) => isGone(b) - isGone(a)).map((n) => row(n, network))));
 }
 
-const row = (p, network) =>
-  h("tr", { "data-key": p.peer_id },
-    h("td", {}, h("a", { class: "by row-link", href: href("", { publisher: p.peer_id }) }, publisherName(p), trustMark(p, network))),
-    h("td", { class: "detail muted" }, h("code", { title: p.peer_id }, shortPeer(p.peer_id)), network.connected.has(p.peer_id) && " connected"),
-    types.map(({ type }) => h("td", { class: "figure detail muted" }, p.skills[type] ? number(p.skills[type]) : "–")),
-    h("td", { class: "figure" }, number(p.total)));
+const row = (node, network) =>
+  h("tr", { "data-key": node.peer_id },
+    h("td", {},
+      h("a", { class: "by row-link", href: href("", { publisher: node.peer_id }) }, byline(node, network)),
+      node.addrs?.length > 0 && h("p", { class: "addresses" }, node.addrs.map((addr) => code(addr.replace(`/p2p/${node.peer_id}`, ""))))),
+    h("td", { class: "whereabouts" }, presenceMark(node, network)),
+    types.map(({ type }) => h("td", { class: "figure detail muted" }, node.skills[type] ? number(node.skills[type]) : "–")),
+    h("td", { class: "figure" }, number(node.total)));

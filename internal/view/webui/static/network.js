@@ -1,18 +1,41 @@
-// Reads the bridge's summary of the network into the shape that the views use.
-import { getNetwork } from "./api.js";
+// Reads what the node says of itself and of the network into the shape that the views use.
+import { getNetwork, getStatus } from "./api.js";
 import { sum } from "./format.js";
 
-export async function loadNetwork(signal) {
-  const summary = await getNetwork(signal);
-  const publishers = summary.publishers.map((p) => ({ ...p, total: sum(Object.values(p.skills)) }));
-  publishers.sort((a, b) => b.total - a.total);
+/**
+ * @typedef {import("./api.js").Peer & {skills: Record<string, number>, total: number}} Member
+ *
+ * @typedef {object} Network
+ * @property {object} self the node's status, which has `problems` only for its owner
+ * @property {string} [refusal] why the node has no summary of the network
+ * @property {boolean} [closed] joining needs a key
+ * @property {Member[]} nodes the largest first; if there are many, only the nearest and largest
+ * @property {Map<string, Member>} byPeer
+ * @property {number} nodeCount
+ * @property {number} publisherCount
+ * @property {Record<string, number>} [byType]
+ * @property {{tag: string}[]} tags
+ */
+
+/** @type {(signal: AbortSignal, before?: Network) => Promise<Network>} */
+export async function loadNetwork(signal, before) {
+  const self = await getStatus(signal);
+  if (self.light && before?.refusal) return { ...before, self };
+  const summary = await getNetwork(signal).catch((fault) => {
+    if (!fault.final) throw fault;
+    return { refusal: fault.message, nodes: [], publishers: [], tags: [] };
+  });
+  const origins = new Map(summary.publishers.map((p) => [p.peer_id, p.verified_origin]));
+  const nodes = summary.nodes.map((n) => ({ ...n, verified_origin: origins.get(n.peer_id), total: sum(Object.values(n.skills)) }));
+  nodes.sort((a, b) => b.total - a.total || a.name.localeCompare(b.name) || a.peer_id.localeCompare(b.peer_id));
   return {
-    self: summary.status,
+    self,
+    refusal: summary.refusal,
     closed: summary.network_key,
-    connected: new Set(summary.peers),
-    publishers, // the nearest and largest, if there are many
-    publisherCount: summary.publishers_total,
-    byPeer: new Map(publishers.map((p) => [p.peer_id, p])),
+    nodes,
+    byPeer: new Map(nodes.map((n) => [n.peer_id, n])),
+    nodeCount: summary.nodes_total ?? 0,
+    publisherCount: summary.publishers_total ?? 0,
     byType: summary.types,
     tags: summary.tags,
   };

@@ -1,43 +1,37 @@
 // Draws this node, the nodes around it, and what each publishes.
-import { svg } from "./dom.js";
+import { narrowScreen, svg } from "./dom.js";
 import { clip, count, shortPeer, types } from "./format.js";
+import { isGone, presenceLabel } from "./presence.js";
 import { verifiedHost } from "./publisher.js";
 import { href } from "./route.js";
 
-export const narrowScreen = matchMedia("(max-width: 46rem)");
-
 // A picture of a thousand nodes says nothing, so each frame has only so many seats.
 const frames = {
-  wide: { width: 960, height: 500, rx: 380, ry: 165, seats: 10, letters: 20 },
+  wide: { width: 960, height: 520, rx: 390, ry: 180, seats: 12, letters: 20 },
   narrow: { width: 360, height: 420, rx: 125, ry: 165, seats: 4, letters: 17 },
 };
 
-const withoutSkills = (peer_id, name) => ({ peer_id, name, skills: {}, total: 0 });
-
-// picture returns the drawing, and how many nodes it had no room for.
-export function picture(network) {
+/** Returns the drawing, and how many nodes it had no room for. @type {(network: import("./network.js").Network) => {drawing: Element, omitted: number}} */
+export function picture({ self, nodes, byPeer, nodeCount }) {
   const frame = narrowScreen.matches ? frames.narrow : frames.wide;
-  const { self, connected, byPeer } = network;
-  const others = [
-    ...network.publishers.filter((p) => p.peer_id !== self.peer_id),
-    ...[...connected].filter((id) => !byPeer.has(id)).sort().map((id) => withoutSkills(id, shortPeer(id))),
-  ];
-  const seated = seat(others, connected, frame);
-  const largest = Math.max(1, network.publishers[0]?.total ?? 0);
-  const centre = { ...(byPeer.get(self.peer_id) ?? withoutSkills(self.peer_id, self.name)), x: 0, y: 0, own: true };
+  const seated = seat(nodes.filter((n) => n.peer_id !== self.peer_id), frame);
+  const largest = Math.max(1, nodes[0].total);
+  const centre = { ...byPeer.get(self.peer_id), x: 0, y: 0, own: true };
   const drawing = svg("svg", {
     class: "picture", role: "group", "aria-label": "This node and the nodes around it",
     viewBox: `${-frame.width / 2} ${-frame.height / 2} ${frame.width} ${frame.height}`,
   },
-    seated.map(({ peer_id, x, y }) => svg("line", { class: connected.has(peer_id) ? "direct" : "relayed", x2: x, y2: y })),
+    seated.filter(isInTouch).map(({ presence, x, y }) => svg("line", { class: presence, x2: x, y2: y })),
     [centre, ...seated].map((node) => mark(node, 13 + 13 * Math.sqrt(node.total / largest), frame.letters)));
-  return { drawing, omitted: others.length - seated.length + network.publisherCount - network.publishers.length };
+  return { drawing, omitted: nodeCount - seated.length - 1 };
 }
+
+const isInTouch = ({ presence, total }) => presence === "connected" || (presence === "unknown" && total > 0);
 
 // seat gives half the seats to connected peers, and the rest to the largest publishers. They sit
 // in the order of their ids, so that nobody moves when a count changes.
-function seat(others, connected, { seats, rx, ry }) {
-  const peers = others.filter((p) => connected.has(p.peer_id)).slice(0, seats / 2);
+function seat(others, { seats, rx, ry }) {
+  const peers = others.filter((p) => p.presence === "connected").slice(0, seats / 2);
   const chosen = [...new Set([...peers, ...others])].slice(0, seats);
   chosen.sort((a, b) => (a.peer_id < b.peer_id ? -1 : 1));
   return chosen.map((node, i) => {
@@ -49,7 +43,8 @@ function seat(others, connected, { seats, rx, ry }) {
 
 function mark(node, radius, letters) {
   const top = node.y < -20 ? -radius - 30 : radius + 24; // on the side away from the node's line
-  return svg("a", { class: "node", "data-key": node.peer_id, href: href("", { publisher: node.peer_id }) },
+  return svg("a", { class: isGone(node) ? "node gone" : "node", "data-key": node.peer_id, href: href("", { publisher: node.peer_id }) },
+    svg("title", {}, node.peer_id),
     svg("g", { transform: `translate(${node.x} ${node.y})` },
       svg("circle", { class: "halo", r: radius + 8 }),
       node.own && svg("circle", { class: "core", r: radius / 3 }),
@@ -66,9 +61,11 @@ function label(node, y, letters) {
   return svg("text", { class: "origin", y }, host.length > letters ? shortPeer(node.peer_id) : host);
 }
 
-function caption({ total, own, verified_origin }) {
+function caption(node) {
+  const { total, own, verified_origin } = node;
   const skills = total > 0 ? count(total, "skill") : "no skills";
   if (own) return `${skills} · this node`;
+  if (isGone(node)) return `${skills} · ${presenceLabel(node).toLowerCase()}`;
   return total > 0 ? `${skills} · ${verified_origin ? "verified" : "unverified"}` : skills;
 }
 

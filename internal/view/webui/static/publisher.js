@@ -1,14 +1,20 @@
 // Shows who published something. A name is anyone's to choose, so it is always grey, and always
-// stands beside a mark that only the node's own checks decide.
+// stands beside the end of the peer id and a mark that only the node's own checks decide.
 import { h } from "./dom.js";
 import { clip, shortPeer } from "./format.js";
 
-export const publisherName = (publisher) =>
-  h("bdi", { class: "claim" }, clip(publisher.name, 80) || shortPeer(publisher.peer_id));
+/** @import { Peer } from "./api.js" */
 
+/** @type {(publisher: Peer) => string | undefined} */
 export const verifiedHost = (publisher) => publisher.verified_origin?.replace(/^https:\/\//, "");
 
-export function trustMark(publisher, network) {
+/** @type {(publisher: Peer, network: import("./network.js").Network) => Element[]} */
+export const byline = (publisher, network) => [
+  h("bdi", { class: "claim" }, clip(publisher.name, 80)),
+  h("span", { class: "marks" }, h("code", { class: "peer", title: publisher.peer_id }, shortPeer(publisher.peer_id)), trustMark(publisher, network)),
+];
+
+function trustMark(publisher, network) {
   if (publisher.verified_origin) {
     // Never clipped: the end of a host name says whose it is.
     return h("span", { class: "trust verified", title: "Verified origin" },

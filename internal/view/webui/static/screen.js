@@ -1,106 +1,89 @@
-// Loads what the URL asks for, and puts it on the screen.
+// Draws a session: the masthead, the view that the URL names, and a notice if that may not be the truth.
 import { token } from "./api.js";
 import { byId, h, patch } from "./dom.js";
+import { sentence } from "./format.js";
 import * as listView from "./list-view.js";
-import { markMasthead } from "./masthead.js";
 import * as networkView from "./network-view.js";
-import { loadNetwork } from "./network.js";
-import { message } from "./parts.js";
-import { holdStill } from "./place.js";
+import { button, message } from "./parts.js";
+import { followHistory, keepPlace } from "./place.js";
 import { currentRoute } from "./route.js";
 import * as skillView from "./skill-view.js";
-import { askForToken } from "./token.js";
+import * as statusView from "./status-view.js";
 
-// A view has load(params, signal, showEarly), title(data) and render(data, params, network).
-const views = new Map([["skill", skillView], ["network", networkView]]);
+/**
+ * @import { Peer } from "./api.js"
+ * @import { Network } from "./network.js"
+ * @import { Params } from "./route.js"
+ *
+ * @typedef {object} Loading
+ * @property {AbortSignal} signal
+ * @property {object} [before] the data on the screen, if it is about the same subject
+ * @property {(data: object) => void} show draws a part of the data, marked `partial`, while the rest loads
+ *
+ * @typedef {object} View
+ * @property {(params: Params, loading: Loading) => Promise<object>} load data with a `refusal` is not loaded again
+ * @property {(data: object, params: Params, network: Network) => Element} render
+ * @property {(data: object) => string} title
+ * @property {(params: Params) => string} [subject] without it, all of the view's URLs are about one subject
+ * @property {(data: object, params: Params, network: Network) => Peer[]} [peersShown] those whose presence is worth a check
+ */
 
-let loading = new AbortController();
-let underWay = null; // the promise of that load
-let network = null; // kept between keystrokes, since it is large and they do not change it
-let drawn = null; // the fragment that the screen shows
-let locked = false;
+const views = new Map([["skill", skillView], ["network", networkView], ["status", statusView]]);
 
-// show answers the user at once, in place of any load under way.
-export function show(onDrawn) {
-  loading.abort();
-  loading = new AbortController();
-  const { signal } = loading;
-  markMasthead();
-  underWay = load(signal, onDrawn).finally(() => {
-    if (signal === loading.signal) underWay = null;
-  });
-  return underWay;
-}
+/** @type {(name: string) => View} */
+export const viewOf = (name) => views.get(name) ?? listView;
 
-// refresh catches up with the network. It gives way to the user, whose loads it would cancel.
-export async function refresh() {
-  const identity = token.get();
-  const latest = await loadNetwork().catch(() => null); // on a fault, show asks again and reports it
-  while (underWay) await underWay;
-  if (token.get() !== identity) return;
-  network = latest;
-  await show();
-}
-
-async function load(signal, onDrawn) {
-  const { view: name, params } = currentRoute();
-  const view = views.get(name) ?? listView;
-  const fragment = location.hash;
-
-  const draw = (data) => {
-    if (signal.aborted) return;
-    document.title = `${view.title(data)} · skillnode`;
-    const update = () => patch(byId("view"), view.render(data, params, network));
-    if (drawn === fragment) holdStill(update);
-    else update();
-    notify(!network.self.complete && "This node may not have heard from the whole network, so skills may be missing.");
-    [drawn, locked] = [fragment, false];
-    onDrawn?.();
-    onDrawn = null;
-  };
-  // Half a page is better than none, but worse than the whole one already there.
-  const drawEarly = (data) => drawn !== fragment && draw(data);
-
-  try {
-    network ??= await loadNetwork(signal);
-    draw(await view.load(params, signal, drawEarly));
-  } catch (error) {
-    if (!signal.aborted) fail(error, fragment);
-  }
-}
-
-// clear takes down all that was loaded, as when the token that showed it is gone.
+/** Takes down all that is shown. @type {() => void} */
 export function clear() {
-  loading.abort();
-  [network, drawn] = [null, null];
   document.title = "skillnode";
   patch(byId("view"));
 }
 
-function notify(text) {
-  patch(byId("notices"), text && h("p", { class: "notice" }, text));
+/** @type {(session: import("./session.js").Session) => void} */
+export function draw(session) {
+  const { view: name, params } = currentRoute();
+  const { network, locked, faults, page: { data, stale } } = session;
+  const view = viewOf(name);
+  const fault = faults.network ?? faults.page;
+  const ready = Boolean(network && data);
+
+  followHistory();
+  markMasthead(name, session, fault);
+  patch(byId("notices"), notice(session, ready && fault));
+  byId("view").ariaBusy = !fault && (stale || !ready);
+  if (ready) {
+    document.title = `${view.title(data)} · skillnode`;
+    keepPlace({ stale, partial: data.partial }, () => patch(byId("view"), view.render(data, params, network)));
+    const search = byId("search");
+    if (search && search.value !== (params.q ?? "")) search.value = params.q ?? "";
+  } else if (fault) {
+    document.title = "skillnode";
+    patch(byId("view"), locked && fault.status === 401 ? lock() : failure(fault));
+  }
 }
 
-function fail(error, fragment) {
-  if (error.status === 401) return lock();
-  if (!error.status) console.error(error);
-  const cause = error.status ? error.message : "The node does not answer.";
-  if (drawn === fragment) return notify(`${cause} What you see may be out of date.`);
-  drawn = null;
-  notify(false);
-  patch(byId("view"), message("Nothing to show", h("p", {}, cause), h("p", {}, "This page keeps trying.")));
-}
-
-function lock() {
-  if (locked && !token.get()) return;
-  const reason = token.get() ? "This node no longer accepts your token." : "";
-  token.forget();
-  markMasthead();
-  clear();
-  locked = true;
-  notify(false);
-  patch(byId("view"), message("This node asks for a token",
+const lock = () =>
+  message("This node asks for a token",
     h("p", {}, "It shows its network only to those who have one."),
-    h("button", { type: "button", class: "primary", "data-action": "token" }, "Use a token")));
-  askForToken(reason);
+    button("token", "Use a token", "primary"));
+
+const failure = (fault) => message("Nothing to show", h("p", {}, sentence(fault.message)), h("p", {}, "This page keeps trying."));
+
+function notice({ tokenRefused, stream, page }, fault) {
+  const say = (...text) => h("p", { class: "notice" }, text);
+  if (fault) return say(sentence(fault.message), " What you see may be out of date.");
+  if (page.data?.held && !page.stale) return say("The list has changed. ", button("reload", "Show it as it is now"));
+  if (tokenRefused) return say("This node no longer accepts your token, so the page has forgotten it. ", button("restart", "OK"));
+  return stream.live === false && !page.stale && say("Changes are not arriving as they happen. This page asks every few seconds.");
+}
+
+function markMasthead(view, { stream, network }, fault) {
+  const current = byId(`nav-${view}`) ?? byId("nav-skills");
+  for (const link of current.parentElement.children) link.ariaCurrent = link === current ? "page" : null;
+  const live = Boolean(stream.live && !fault);
+  const known = live || fault || stream.live === false || stream.refusal;
+  patch(byId("live"), known && (live ? "Live" : "Not live"));
+  byId("live").classList.toggle("on", live);
+  patch(byId("token-button"), token.get() ? "Forget token" : "Use a token");
+  patch(byId("standing"), network && stream.refusal && h("p", { class: "banner plain" }, "This page is not live. ", sentence(stream.refusal)));
 }

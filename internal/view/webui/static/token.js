@@ -1,37 +1,56 @@
 // The dialog that takes a token, and keeps it only once the bridge has accepted it.
-import { request, token } from "./api.js";
+import { getStatus, token } from "./api.js";
 import { byId } from "./dom.js";
 
 const dialog = byId("token-dialog");
 const input = byId("token-input");
-const complaint = byId("token-error");
+const verdict = byId("token-verdict");
 
-export function askForToken(reason = "") {
+/** @type {() => void} */
+export function askForToken() {
   if (dialog.open) return;
-  complaint.textContent = reason;
+  verdict.textContent = "";
   dialog.showModal();
 }
 
+/** @type {(accepted: () => void) => void} */
 export function onToken(accepted) {
+  let checking = new AbortController();
   byId("token-cancel").addEventListener("click", () => dialog.close());
-  dialog.addEventListener("close", () => (input.value = ""));
+  dialog.addEventListener("close", () => {
+    checking.abort();
+    input.value = "";
+  });
   byId("token-form").addEventListener("submit", async (event) => {
     event.preventDefault();
+    checking.abort();
+    checking = new AbortController();
+    const { signal } = checking;
     const secret = input.value.trim();
-    complaint.textContent = await faultOf(secret);
-    if (complaint.textContent) return input.select();
+    say("Checking…", "muted");
+    const complaint = await complaintAbout(secret, signal);
+    if (signal.aborted || !dialog.open) return; // the close event comes a moment after the closing
+    if (complaint) {
+      say(complaint, "error");
+      return input.select();
+    }
     token.set(secret);
     dialog.close();
     accepted();
   });
 }
 
-async function faultOf(secret) {
+function say(text, className) {
+  verdict.textContent = text;
+  verdict.className = className;
+}
+
+async function complaintAbout(secret, signal) {
   if (!/^[!-~]+$/.test(secret)) return "A token has no spaces or accented letters. Check what you pasted.";
   try {
-    await request("status", undefined, secret);
+    await getStatus(signal, secret);
     return "";
-  } catch (error) {
-    return error.status === 401 ? "This node does not accept that token." : "The node did not answer. Try again.";
+  } catch (fault) {
+    return fault.status === 401 ? "This node does not accept that token." : "The node did not answer. Try again.";
   }
 }

@@ -1,0 +1,152 @@
+package webui_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/skillnode/skillnode/httpbridge"
+	"github.com/skillnode/skillnode/internal/test/testkit"
+	"github.com/skillnode/skillnode/internal/test/testnet"
+	"github.com/skillnode/skillnode/internal/test/testproc"
+	"github.com/skillnode/skillnode/node"
+	"github.com/skillnode/skillnode/node/follow"
+	"github.com/skillnode/skillnode/node/source"
+)
+
+func TestTheOwnerSeesWhatStatusSays(t *testing.T) {
+	dir, dead := t.TempDir(), testnet.Start(t, node.Config{})
+	must(t, os.WriteFile(filepath.Join(dir, "broken.json"), []byte("{"), 0o600))
+	peers := dead.Addrs()
+	testnet.Close(t, dead)
+	server := fmt.Sprintf("http://127.0.0.1:%d/mcp", testproc.FreePort(t))
+	followed, err := follow.New(follow.Config{From: []string{server}})
+	must(t, err)
+	n := testnet.Start(t, node.Config{SkillsDir: dir, Peers: peers, Sources: []source.Source{followed}})
+
+	page := open(t, serve(t, n, httpbridge.Options{}))
+	page.shows("h1", "No skills, and something is wrong")
+	page.says("Run skillnode status")
+	page.click("#nav-status")
+	page.says("Only this node’s owner sees")
+	page.lacks("broken.json")
+	page.lacks(server)
+
+	page.useToken(n.OwnerToken())
+	for _, view := range []string{"status", "skills"} {
+		page.click("#nav-" + view)
+		page.shows(".sources :is(code, .badge)", "the skills folder", server, "failing")
+		page.says("broken.json")
+		page.says(dead.PeerID())
+	}
+	testnet.PublishIDs(t, n, "a")
+	page.click(".browse .banner a")
+	page.shows("h1", "Status")
+}
+
+func presenceOf(peerID string) string { return "tr[data-key='" + peerID + "'] .presence" }
+
+func TestWhoIsHereAndWhoIsGone(t *testing.T) {
+	mock := testnet.NewMock(t)
+	near := mock.Add(node.Config{})
+	hub, stopped, crashed := mock.Add(node.Config{}, near), mock.Add(node.Config{}, near), mock.Add(node.Config{}, near)
+	testnet.PublishIDs(t, stopped.Node, "stopped")
+	testnet.PublishIDs(t, crashed.Node, "crashed")
+	page := open(t, serve(t, near.Node, httpbridge.Options{})+"#/network")
+	page.says("2 skills on 4 nodes")
+
+	stopped.Stop()
+	crashed.Unplug()
+	page.shows(presenceOf(stopped.ID())+" .state", "Stopped")
+	page.shows(presenceOf(crashed.ID())+" .state", "Not answering")
+	page.shows(presenceOf(hub.ID()), "Connected")
+	page.says("of which 2 are gone")
+	page.awaits("document.querySelectorAll('.presence time').length + ' ' + document.querySelectorAll('.picture .gone').length", "2 2")
+	page.resize(360)
+	page.isUnclipped(".presence .state, .presence time")
+
+	page.click("#nav-skills")
+	page.shows(".row .state", "Not answering", "Stopped")
+	page.click(".row-link")
+	page.says("Its publisher is gone")
+}
+
+func TestANodeThatIsHeardOnlyThroughOthers(t *testing.T) {
+	hub := testnet.Start(t, node.Config{})
+	// Neither listens, so they cannot connect.
+	near, far := testnet.Start(t, node.Config{Listen: []string{}}, hub), testnet.Start(t, node.Config{Listen: []string{}}, hub)
+	testnet.PublishIDs(t, far, "distant")
+	site := newSite(t, near, httpbridge.Options{})
+	release := site.hold("/peers/")
+	page := open(t, site.url+"#/network", anyFailure)
+	page.shows(presenceOf(far.PeerID())+" .state", "Heard through others")
+	page.says("last heard")
+	page.shows(presenceOf(hub.PeerID()), "Connected")
+	page.awaits("[...document.querySelectorAll('.picture line')].map((e) => e.classList).sort()", "connected,unknown")
+
+	release()
+	// A check that a busy machine cuts short is made again once its answer is old.
+	page.awaits("(Date.now = ((now) => () => now + 61000)(Date.now()), document.body.innerText.includes('answered'))", "true")
+	testnet.Close(t, far)
+	page.shows(presenceOf(far.PeerID())+" .state", "Stopped")
+}
+
+func TestTheWelcomeCommandsWorkAsPasted(t *testing.T) {
+	skillnode, err := testproc.Build(t.TempDir())
+	must(t, err)
+	n := testnet.Start(t, node.Config{})
+	page := open(t, serve(t, n, httpbridge.Options{}))
+	page.shows("h1", "No skills yet")
+	blocks := strings.Split(page.eval("[...document.querySelectorAll('.copyable code')].map((e) => e.textContent).join('|')"), "|")
+	if len(blocks) != 4 || !strings.Contains(blocks[0], "--follow") {
+		t.Fatalf("the commands are %q, want four that start from --follow", blocks)
+	}
+
+	dir := t.TempDir()
+	skillnode.Env = []string{"TMPDIR=" + dir, "SKILLNODE_LISTEN=" + testnet.Loopback, "SKILLNODE_HTTP=127.0.0.1:0", "XDG_STATE_HOME=" + dir}
+	paste := func(block string) *testproc.Process {
+		skillnode.Wrapper = []string{"sh", "-ec", `cd "$TMPDIR"; skillnode() { exec "$0" "$@"; }; ` + block}
+		return skillnode.Start(t)
+	}
+	serves := func(block string, skills int) *testproc.Process {
+		process := paste(block)
+		testkit.Eventually(t, func() error {
+			if said := process.Stdout() + process.Stderr(); !strings.Contains(said, fmt.Sprintf("%d of its own", skills)) {
+				return fmt.Errorf("%s said: %s", block, said)
+			}
+			return nil
+		})
+		return process
+	}
+	serves(blocks[0], 0).Stop()
+	if result := paste(blocks[1]).Wait(); result.Status != 0 || !strings.Contains(result.Stderr, blocks[2]) {
+		t.Fatalf("init does not lead to %q: %+v", blocks[2], result)
+	}
+	serves(blocks[2], 1).Stop()
+	serves(blocks[3], 0)
+	serves(blocks[3], 0)
+	page.click("#nav-network")
+	page.says("connected to 2 peers")
+}
+
+func TestALightNodeSearchesButIsNotLive(t *testing.T) {
+	full := testnet.Start(t, node.Config{SkillsDir: examples()})
+	site := newSite(t, testnet.Start(t, node.Config{Light: true}, full), httpbridge.Options{})
+	page := open(t, site.url, "501")
+	page.shows("#live", "Not live")
+	page.says("A light node does not hold the network")
+	page.shows(".summary p", "8 skills")
+	page.press("/translate")
+	page.shows(".row:first-child .row-link", "Translate text")
+	page.click(".row-link")
+	page.shows("[data-key=Inputs] .signature code", "text", "target", "source")
+	page.click("#nav-network")
+	page.says("ask a full node")
+
+	site.awaitRequests(t, 2, "/status")
+	if refused := append(site.requests("/events"), site.requests("/network")...); len(refused) > 3 { // the first two loads may overlap
+		t.Errorf("it kept asking for what was refused: %v", refused)
+	}
+}
