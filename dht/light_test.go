@@ -243,6 +243,14 @@ func TestPrivateSkillsGoBothWaysOverALightNodesConnection(t *testing.T) {
 	})
 }
 
+func TestALightNodeSharesWithAnotherThatListens(t *testing.T) {
+	full := testnet.Start(t, node.Config{})
+	receiver := testnet.Start(t, node.Config{Light: true, Listen: []string{testnet.Loopback}}, full)
+	sender := testnet.Start(t, node.Config{Light: true, ShareWith: []string{receiver.PeerID()}}, full)
+	testnet.Publish(t, sender, testnet.Descriptor("shared", skill.API, skill.Private))
+	testkit.Eventually(t, func() error { return testnet.Lists(receiver, node.Query{Private: true}, "shared") })
+}
+
 // It runs on loopback, since a mock network has one host for an identity.
 func TestTheNewerOfTwoLightProcessesSpeaksForTheirIdentity(t *testing.T) {
 	full, key := testnet.Start(t, node.Config{}), filepath.Join(t.TempDir(), "identity.key")
