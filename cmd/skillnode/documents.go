@@ -48,7 +48,7 @@ func readDocument(stdin io.Reader, path string) (skill.Document, error) {
 func needsImport(path string, data []byte) error {
 	text, _ := skill.Text(data) // if this fails, so does Parse
 	doc, err := convert.Parse(data)
-	if unknown := err != nil; unknown || bytes.Contains(text, []byte(`"capability_type"`)) { // a broken descriptor can pass for a tool
+	if errors.Is(err, convert.ErrUnknownFormat) || bytes.Contains(text, []byte(`"capability_type"`)) { // a broken descriptor can pass for a tool
 		return nil
 	}
 	what, flags := "a list of tools", " --endpoint URL"
