@@ -210,7 +210,7 @@ func (r reply) want(t failer, status int, mentions ...string) reply {
 		codes := map[int]string{
 			400: "VALIDATION_ERROR", 401: "AUTH_REQUIRED", 403: "PERMISSION_DENIED", 404: "SKILL_NOT_FOUND", 405: "VALIDATION_ERROR",
 			408: "INVOCATION_TIMEOUT", 409: "VALIDATION_ERROR", 413: "VALIDATION_ERROR", 415: "VALIDATION_ERROR", 422: "VERSION_INCOMPATIBLE",
-			429: "VALIDATION_ERROR", 502: "ENDPOINT_UNREACHABLE", 503: "ENDPOINT_UNREACHABLE",
+			429: "VALIDATION_ERROR", 501: "VALIDATION_ERROR", 502: "ENDPOINT_UNREACHABLE", 503: "ENDPOINT_UNREACHABLE",
 		}
 		equal(t, "the code", decode[ssp.ErrorBody](t, r).Error.Code, codes[status])
 		equal(t, "Content-Type", r.header.Get("Content-Type"), "application/json")

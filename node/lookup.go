@@ -40,7 +40,7 @@ func (n *Node) findByLookup(ctx context.Context, q Query) (Result, error) {
 		return Result{}, err
 	}
 	found, err := n.read().Find(q)
-	found.Complete = n.replica.Complete()
+	found.Complete = found.Complete && n.replica.Complete()
 	return found, err
 }
 

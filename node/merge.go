@@ -151,7 +151,7 @@ func merge(q Query, at catalog.Position, theirs heard, own Result, hidden func(S
 		at.Pass(catalog.KeyOf(s), s.Access)
 	}
 
-	result := Result{Total: max(theirs.total, len(theirs.skills)) + own.Total, Complete: theirs.complete}
+	result := Result{Total: max(theirs.total, len(theirs.skills)) + own.Total, Complete: theirs.complete && own.Complete}
 	switch {
 	case theirs.more || len(rest)+len(mine) > 0 || own.NextCursor != "":
 		result.NextCursor = at.Cursor(q)

@@ -6,20 +6,15 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/skillnode/skillnode/internal/test/testkit"
 	"github.com/skillnode/skillnode/internal/test/testproc"
 )
-
-const release = "3c59c8a"
 
 var current testproc.Program
 
 func TestMain(m *testing.M) { testproc.Main(m, &current) }
 
 func TestFirstRelease(t *testing.T) {
-	source := unpackRelease(t)
-	old := testproc.Program{Path: filepath.Join(t.TempDir(), filepath.Base(current.Path))}
-	run(t, source, "go", "build", "-race=false", "-buildvcs=false", "-ldflags=-w", "-o", old.Path, "./cmd/skillnode")
+	old, source := testproc.FirstRelease(t)
 
 	for name, test := range map[string]func(*testing.T){
 		"its data folder opens":                 func(t *testing.T) { testDataFolder(t, old) },
@@ -31,6 +26,7 @@ func TestFirstRelease(t *testing.T) {
 		"our skills reach it":                   func(t *testing.T) { testSync(t, current, old) },
 		"it carries a light node's skills":      func(t *testing.T) { testLightPublisher(t, old) },
 		"it relays native descriptions' skills": func(t *testing.T) { testNativesPassThrough(t, old) },
+		"it answers a light node":               func(t *testing.T) { testLightNode(t, old) },
 		"it relays Agent Skills":                func(t *testing.T) { testAgentSkillsPassThrough(t, old) },
 		"it leaves no stale native description": func(t *testing.T) { testNativeAfterDowngrade(t, old) },
 		"its documented API compiles":           func(t *testing.T) { testEmbedding(t, source) },
@@ -40,18 +36,6 @@ func TestFirstRelease(t *testing.T) {
 			test(t)
 		})
 	}
-}
-
-// unpackRelease returns a folder with the release's source.
-func unpackRelease(t *testing.T) string {
-	t.Helper()
-	archive, source := filepath.Join(t.TempDir(), "release.tar"), t.TempDir()
-	output, err := exec.Command("git", "-C", testkit.Root(), "archive", "-o", archive, release).CombinedOutput()
-	if err != nil {
-		testkit.Missing(t, "needs git, and a clone with the commit %s: %v %s", release, err, output)
-	}
-	run(t, source, "tar", "-xf", archive)
-	return source
 }
 
 func run(t *testing.T, dir, program string, args ...string) {

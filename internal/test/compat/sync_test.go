@@ -11,6 +11,7 @@ import (
 	"github.com/skillnode/skillnode/internal/test/testkit"
 	"github.com/skillnode/skillnode/internal/test/testnet"
 	"github.com/skillnode/skillnode/internal/test/testproc"
+	"github.com/skillnode/skillnode/node"
 	"github.com/skillnode/skillnode/skill"
 )
 
@@ -99,4 +100,28 @@ func testLightPublisher(t *testing.T, old testproc.Program) {
 		awaitListed(t, n, "kept")
 		must(t, serves(n, public("kept")))
 	}
+}
+
+func testLightNode(t *testing.T, old testproc.Program) {
+	holder := old.Serve(t)
+	publish(t, holder, public("weather"))
+	publish(t, holder, public("atlas"))
+	light := current.Serve(t, "--light", "--peer", holder.Addr())
+	publish(t, light, public("own"))
+	awaitListed(t, holder, "atlas", "own", "weather")
+	must(t, light.Lists(node.Query{}, "atlas", "own", "weather"))
+	must(t, lists(light.Run("find", "weather", "--json"), "weather"))
+	must(t, serves(light, public("atlas")))
+	must(t, lists(current.Run(t, "find", "weather", "--limit", "1", "--json", "--peer", holder.Addr()), "weather"))
+	current.Run(t, "get", "own", "--peer", holder.Addr())
+
+	holder.Run("withdraw", "weather")
+	awaitListed(t, light, "atlas", "own")
+	if found, err := light.Client("").Find(t.Context(), node.Query{}); err != nil || !found.Complete {
+		t.Errorf("the answer is not complete: %v", err)
+	}
+
+	// As the network is upgraded, it goes on to ask the new nodes.
+	testproc.AwaitAll(t, []*testproc.Node{current.Serve(t, "--peer", holder.Addr())}, "atlas", "own")
+	must(t, light.Lists(node.Query{}, "atlas", "own"))
 }

@@ -68,15 +68,12 @@ func Main(m *testing.M, program *Program) {
 
 // Build compiles the checkout into dir as a release is: without cgo, and so without the race detector.
 func Build(dir string) (Program, error) {
-	path := filepath.Join(dir, "skillnode")
-	if runtime.GOOS == "windows" {
-		path += ".exe"
-	}
-	if _, err := goCommand("build", "-race=false", "-buildvcs=false", "-ldflags=-w", "-o", path, mainPackage); err != nil {
+	path, err := compile(testkit.Root(), dir)
+	if err != nil {
 		return Program{}, err
 	}
 	const ownFiles = `{{if and .Module .Module.Main}}{{.Dir}}{{range .EmbedFiles}}{{"\n"}}{{$.Dir}}/{{.}}{{end}}{{end}}`
-	sources, err := goCommand("list", "-deps", "-f", ownFiles, mainPackage)
+	sources, err := goCommand(testkit.Root(), "list", "-deps", "-f", ownFiles, mainPackage)
 	// go test reuses a result until a file changes that the test itself opened while it ran.
 	noteSources := sync.OnceFunc(func() {
 		for source := range strings.Lines(sources) {
@@ -88,10 +85,19 @@ func Build(dir string) (Program, error) {
 	return Program{Path: path, noteSources: noteSources}, err
 }
 
-func goCommand(args ...string) (string, error) {
+func compile(source, dir string) (path string, err error) {
+	path = filepath.Join(dir, "skillnode")
+	if runtime.GOOS == "windows" {
+		path += ".exe"
+	}
+	_, err = goCommand(source, "build", "-race=false", "-buildvcs=false", "-ldflags=-w", "-o", path, mainPackage)
+	return path, err
+}
+
+func goCommand(dir string, args ...string) (string, error) {
 	var stderr strings.Builder
 	cmd := exec.Command("go", args...)
-	cmd.Dir, cmd.Env, cmd.Stderr = testkit.Root(), append(os.Environ(), "CGO_ENABLED=0"), &stderr
+	cmd.Dir, cmd.Env, cmd.Stderr = dir, append(os.Environ(), "CGO_ENABLED=0"), &stderr
 	stdout, err := cmd.Output()
 	if err != nil {
 		return "", fmt.Errorf("%s: %w\n%s", cmd, err, &stderr)

@@ -87,6 +87,9 @@ type matches struct {
 func bestMatches(ctx context.Context, r view.Reader, q listing.Query, ids int) (matches, error) {
 	m := matches{listings: map[string][]listing.Skill{}}
 	q.Limit = pageSize
+	if q.Searches() { // a ranking puts replicas last, and a light node fetches a page for each hit
+		q.Limit = ids
+	}
 	for range maxPages {
 		page, err := r.Find(ctx, q)
 		if err != nil {
@@ -102,7 +105,7 @@ func bestMatches(ctx context.Context, r view.Reader, q listing.Query, ids int) (
 		if !m.partial || len(m.ids) >= ids {
 			break
 		}
-		q.Cursor = page.NextCursor
+		q.Limit, q.Cursor = pageSize, page.NextCursor
 	}
 	// A search is in this order already, but a list by id is not.
 	slices.SortStableFunc(m.ids, func(a, b string) int { return m.outOfReach(a) - m.outOfReach(b) })
