@@ -21,6 +21,7 @@ type Index struct {
 	logger  *slog.Logger
 	recheck loop.Signal
 	asking  chan struct{} // holds a token for each query at the API
+	scratch sync.Pool     // of *[]float32, for Compare
 
 	writing    sync.Mutex   // taken before mu, and held while the model changes
 	disk       *store.Store // nil without a data folder
@@ -33,7 +34,9 @@ type Index struct {
 }
 
 type layer struct {
-	entries  map[store.VectorKey]*Entry
+	entries map[store.VectorKey]*Entry
+	// vectors are in the order in which they were made. Reading them so takes under half the time that the skills' order does.
+	vectors  []vector
 	held     int                 // entries that have a holder
 	waiting  map[*Entry]struct{} // of those, the ones to embed
 	refused  map[*Entry]error    // and the ones that the API would not
@@ -44,8 +47,8 @@ type layer struct {
 
 // Entry is one distinct text. One that nobody holds lasts until the next sweep.
 type Entry struct {
-	vector            vector
 	name, description string
+	place             int32 // of its vector in the layer, from 1; 0 if it has none
 	holders           int32
 	private           bool
 }
@@ -57,7 +60,7 @@ func New(api *API, disk *store.Store, logger *slog.Logger) *Index {
 	}
 	return &Index{
 		api: api, disk: disk, logger: logger, recheck: loop.NewSignal(), asking: make(chan struct{}, maxQueries),
-		public: newLayer(), private: newLayer(),
+		scratch: sync.Pool{New: func() any { return new([]float32) }}, public: newLayer(), private: newLayer(),
 	}
 }
 
@@ -97,7 +100,7 @@ func (ix *Index) Hold(name, description string, private bool, replaces *Entry) *
 	}
 	e.name, e.description = name, description
 	l.held++
-	if e.vector.values == nil {
+	if e.place == 0 {
 		l.waiting[e] = struct{}{}
 		l.wake.Raise()
 	}
@@ -109,6 +112,14 @@ func (l *layer) entry(key store.VectorKey) *Entry {
 		l.entries[key] = &Entry{}
 	}
 	return l.entries[key]
+}
+
+func (l *layer) setVector(key store.VectorKey, v vector) {
+	l.vectors = append(l.vectors, v)
+	e := l.entry(key)
+	e.place = int32(len(l.vectors))
+	delete(l.waiting, e)
+	delete(l.refused, e)
 }
 
 // Release undoes a Hold. It passes over nil.

@@ -355,8 +355,14 @@ func TestUnneededVectorsAreSwept(t *testing.T) {
 		for _, e := range held {
 			f.Release(e)
 		}
-		f.Hold("skill", "number 9", false, copies[0])
+		copies[0] = f.Hold("skill", "number 9", false, copies[0])
+		secret := f.Hold("weather", "", true, nil)
 		f.after(sweepEvery, false, true, 3, 3)
 		equal(t, "in memory, on disk, and sent", [3]int{len(f.public.entries), f.stored(), len(f.mock.Sent("skill"))}, [3]int{3, 3, 10})
+		for text, e := range map[string]*Entry{"skill number 9": copies[0], "skill number 1": copies[1], "skill number 2": copies[2], "umbrella": secret} {
+			if s, _ := f.similarity(text, e); s < 0.99 {
+				t.Errorf("%q has another's vector: similarity %v", text, s)
+			}
+		}
 	})
 }

@@ -1,8 +1,6 @@
 package embedding
 
 import (
-	"maps"
-
 	"github.com/skillnode/skillnode/store"
 )
 
@@ -10,18 +8,19 @@ import (
 func (ix *Index) adopt(m *model) {
 	ix.writing.Lock()
 	defer ix.writing.Unlock()
-	stored := ix.load(m)
+	keys, vectors := ix.load(m)
 
 	ix.mu.Lock()
 	defer ix.mu.Unlock()
 	ix.model = m
 	for _, l := range ix.view(true) {
+		l.vectors = nil
 		for _, e := range l.entries {
-			e.vector = vector{}
+			e.place = 0
 		}
 	}
-	for key, v := range stored {
-		ix.public.entry(key).vector = v
+	for i, key := range keys {
+		ix.public.setVector(key, vectors[i])
 	}
 	for _, l := range ix.view(true) {
 		l.requeue()
@@ -32,7 +31,7 @@ func (ix *Index) adopt(m *model) {
 func (l *layer) requeue() {
 	l.waiting, l.refused = map[*Entry]struct{}{}, map[*Entry]error{}
 	for _, e := range l.entries {
-		if e.holders > 0 && e.vector.values == nil {
+		if e.holders > 0 && e.place == 0 {
 			l.waiting[e] = struct{}{}
 		}
 	}
@@ -41,21 +40,26 @@ func (l *layer) requeue() {
 }
 
 // load returns the stored vectors. The marker's is among them, and says which model they are of.
-func (ix *Index) load(m *model) map[store.VectorKey]vector {
+func (ix *Index) load(m *model) (keys []store.VectorKey, vectors []vector) {
 	if ix.disk == nil {
-		return nil
+		return nil, nil
 	}
-	stored := map[store.VectorKey]vector{}
-	err := ix.disk.LoadVectors(func(key store.VectorKey, data []byte) { stored[key] = decode(data) })
-	if key := ix.keyOf(marker); err == nil && stored[key].same(m.marked()) {
-		delete(stored, key)
-		return stored
+	markerKey, sameModel := ix.keyOf(marker), false
+	err := ix.disk.LoadVectors(func(key store.VectorKey, data []byte) {
+		if key == markerKey {
+			sameModel = decode(data).same(m.marked())
+		} else {
+			keys, vectors = append(keys, key), append(vectors, decode(data))
+		}
+	})
+	if err == nil && sameModel {
+		return keys, vectors
 	}
 	if err := ix.disk.ClearVectors(); err != nil {
 		ix.logger.Warn("cannot drop the stored vectors", "error", err)
 		ix.disk = nil // or the new model's vectors might join the old one's
 	}
-	return nil
+	return nil, nil
 }
 
 // keep gives texts their vectors, unless the model has changed since they were asked for.
@@ -75,10 +79,7 @@ func (ix *Index) keep(m *model, l *layer, texts []string, vectors []vector) {
 	ix.mu.Lock()
 	defer ix.mu.Unlock()
 	for i, text := range texts {
-		e := l.entry(ix.keyOf(text))
-		e.vector = vectors[i]
-		delete(l.waiting, e)
-		delete(l.refused, e)
+		l.setVector(ix.keyOf(text), vectors[i])
 	}
 }
 
@@ -98,19 +99,34 @@ func (ix *Index) save(records map[store.VectorKey][]byte) {
 func (ix *Index) sweep() {
 	ix.writing.Lock()
 	defer ix.writing.Unlock()
-	unneeded := map[store.VectorKey][]byte{}
 	ix.mu.Lock()
-	for _, l := range ix.view(true) {
-		maps.DeleteFunc(l.entries, func(key store.VectorKey, e *Entry) bool {
-			if e.holders == 0 && l == &ix.public {
-				unneeded[key] = nil
-			}
-			return e.holders == 0
-		})
-		if len(l.refused) > 0 {
-			l.requeue()
-		}
-	}
+	unneeded := ix.public.sweep()
+	ix.private.sweep()
 	ix.mu.Unlock()
 	ix.save(unneeded)
+}
+
+// sweep returns the keys that it drops, as records to delete.
+func (l *layer) sweep() map[store.VectorKey][]byte {
+	unneeded, byPlace := map[store.VectorKey][]byte{}, make([]*Entry, len(l.vectors)+1)
+	for key, e := range l.entries {
+		if e.holders > 0 {
+			byPlace[e.place] = e
+		} else {
+			unneeded[key] = nil
+			delete(l.entries, key)
+		}
+	}
+	var kept []vector
+	for i, e := range byPlace[1:] {
+		if e != nil {
+			kept = append(kept, l.vectors[i])
+			e.place = int32(len(kept))
+		}
+	}
+	l.vectors = kept
+	if len(l.refused) > 0 {
+		l.requeue()
+	}
+	return unneeded
 }

@@ -77,7 +77,7 @@ func (ix *Index) ask(ctx context.Context, m *model, text string) (*Query, error)
 	return q, nil
 }
 
-// Similarity says from 0 to 1 how much nearer an entry is to a query than an unrelated text, if it has a vector.
+// Similarity says from 0 to 1 how much nearer an entry of the view is to a query than an unrelated text, if it has a vector.
 type Similarity func(*Entry) (similarity float32, known bool)
 
 // Compare calls rank while no vector changes. It gives it nil for a query that is nil or of an earlier
@@ -89,8 +89,23 @@ func (ix *Index) Compare(q *Query, private bool, rank func(Similarity)) (final b
 		rank(nil)
 		return false
 	}
+	scratch := ix.scratch.Get().(*[]float32)
+	defer ix.scratch.Put(scratch)
+	similarities := (*scratch)[:0]
+	for _, l := range ix.view(private) {
+		for _, v := range l.vectors {
+			similarities = append(similarities, min(max(0, (q.vector.cosine(v)-q.baseline)/(1-q.baseline)), 1))
+		}
+	}
+	*scratch = similarities
 	rank(func(e *Entry) (float32, bool) {
-		return min(max(0, (q.vector.cosine(e.vector)-q.baseline)/(1-q.baseline)), 1), e.vector.values != nil
+		switch {
+		case e.place == 0:
+			return 0, false
+		case e.private:
+			return similarities[len(ix.public.vectors)+int(e.place)-1], true
+		}
+		return similarities[e.place-1], true
 	})
 	return len(ix.public.waiting) == 0 && (!private || len(ix.private.waiting) == 0)
 }

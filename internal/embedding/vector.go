@@ -26,11 +26,15 @@ func quantize(floats []float64) (vector, error) {
 	if largest == 0 { // also where a server wrote NaN as null
 		return vector{}, errors.New("a vector is all zeros")
 	}
-	data := make([]byte, len(floats))
+	values := make([]int8, len(floats))
 	for i, x := range floats {
-		data[i] = byte(int8(math.Round(x / largest * math.MaxInt8)))
+		values[i] = int8(math.Round(x / largest * math.MaxInt8))
 	}
-	return decode(data), nil
+	return vectorOf(values), nil
+}
+
+func vectorOf(values []int8) vector {
+	return vector{values, float32(1 / math.Sqrt(float64(dot(values, values))))}
 }
 
 func decode(data []byte) vector {
@@ -38,7 +42,7 @@ func decode(data []byte) vector {
 	for i, b := range data {
 		values[i] = int8(b)
 	}
-	return vector{values, float32(1 / math.Sqrt(float64(dot(values, values))))}
+	return vectorOf(values)
 }
 
 func (v vector) encode() []byte {
@@ -60,6 +64,7 @@ func (v vector) cosine(other vector) float32 {
 // same allows for a server whose arithmetic varies with the batch or the hardware.
 func (v vector) same(other vector) bool { return v.cosine(other) > 0.99 }
 
+// dot takes eight values at a time, which the compiler does not, and is nearly twice as fast for it.
 func dot(a, b []int8) (sum int32) {
 	for ; len(a) >= 8 && len(b) >= 8; a, b = a[8:], b[8:] {
 		sum += int32(a[0])*int32(b[0]) + int32(a[1])*int32(b[1]) + int32(a[2])*int32(b[2]) + int32(a[3])*int32(b[3]) +
