@@ -22,8 +22,8 @@ import (
 type textIndex struct {
 	mu       sync.RWMutex // taken before the catalog's
 	index    *search.Index[textKey, indexed]
-	behind   [scopes]bool // the last step left some of that view's backlog
-	meanings meanings
+	behind   [scopes]bool     // the last step left some of that view's backlog
+	meanings *embedding.Index // nil if search goes by words alone
 }
 
 type textKey struct {
@@ -67,7 +67,7 @@ func (c *Catalog) step(view scope) (more bool) {
 	for _, e := range edits {
 		for layer, r := range e.next {
 			key := textKey{e.slot, scope(layer)}
-			meaning := c.text.meanings.set(key, r)
+			meaning := c.text.replaceMeaning(key, r)
 			if r == nil {
 				c.text.index.Delete(key)
 				continue

@@ -95,6 +95,14 @@ func (ix *Index[K, V]) Put(key K, d Document, views Views, value V) {
 	ix.setViews(n, views)
 }
 
+// Get returns the value that is stored with a key, or the zero value.
+func (ix *Index[K, V]) Get(key K) (value V) {
+	if n, ok := ix.numbers[key]; ok {
+		return ix.docs[n].value
+	}
+	return value
+}
+
 // Delete removes the document with that key, if there is one.
 func (ix *Index[K, V]) Delete(key K) {
 	n, ok := ix.numbers[key]

@@ -7,6 +7,10 @@ import (
 	"strings"
 )
 
+// Only the longest words of a query are corrected, since each takes hundreds of lookups. Which they
+// are depends on the text alone, so a light node can check a match without the rest of the index.
+const maxCorrectable = 12
+
 // query is search text, cut up. Nothing in the text is syntax.
 type query struct {
 	terms []term          // sorted, so that word order cannot even affect rounding
@@ -18,9 +22,10 @@ type query struct {
 
 // term is the words of a query that have one stem.
 type term struct {
-	root string
-	text string // the first of them in alphabetical order
-	kind termKind
+	root        string
+	text        string // the first of them in alphabetical order
+	kind        termKind
+	correctable bool // it is taken for a mistake if no document has it
 }
 
 type termKind uint8
@@ -52,8 +57,11 @@ func parseQuery(text string) query {
 		}
 	}
 	q.terms = slices.SortedFunc(maps.Values(terms), func(a, b term) int {
-		return cmp.Or(cmp.Compare(a.kind, b.kind), strings.Compare(a.root, b.root))
+		return cmp.Or(cmp.Compare(a.kind, b.kind), len(b.text)-len(a.text), strings.Compare(a.root, b.root))
 	})
+	for i := range min(q.count(telling), maxCorrectable) {
+		q.terms[i].correctable = true
+	}
 
 	if class, _ := leadingRun(last.text); class == spaced && strings.HasSuffix(foldCase(withoutAccents(text)), last.text) {
 		q.prefix, q.prefixStem = last.text, stem(last.text)

@@ -21,9 +21,6 @@ const (
 	fillerWorth = 0.1 // enough to tell turn_on from turn_over
 )
 
-// maxTypos bounds the words of one query that are corrected, since each takes hundreds of lookups.
-const maxTypos = 4
-
 // minPhrase is how many words of filler it takes to recall a description. Fewer are in nearly all.
 const minPhrase = 3
 
@@ -48,7 +45,6 @@ type scoreboard struct {
 	slope  [fields]float32 // dilution for each word of a field's length
 
 	terms   int     // of the query, so far
-	typos   int     // those that were taken for mistakes
 	squares float64 // the sum of the squares of what the telling ones are worth
 
 	tallies []tally     // by docNumber
@@ -106,7 +102,7 @@ func (b *scoreboard) scoreTerm(t term, q query) {
 		}
 		b.credit(b.holders[whole:], min(guessWorth*b.rarity(len(b.holders)), lowest), telling)
 	}
-	if len(b.holders) == 0 && t.kind == telling && b.typos < maxTypos {
+	if len(b.holders) == 0 && t.correctable {
 		b.scoreCorrections(t.text)
 	}
 	b.terms++
@@ -123,9 +119,6 @@ func (b *scoreboard) scoreCorrections(text string) {
 				b.collect(listed, true)
 			}
 		}
-	}
-	if len(tried) > 0 {
-		b.typos++
 	}
 	kind := telling
 	if utf8.RuneCountInString(text) < minToMatch {

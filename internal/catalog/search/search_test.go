@@ -136,6 +136,14 @@ func TestFillerFindsOnlyWhatItNames(t *testing.T) {
 	}
 }
 
+func TestAMatchStillMatchesAlone(t *testing.T) {
+	const text = "alpha bravo charlie delta echoes foxtrot histgram "
+	hit := search.Document{Name: "histogram"}
+	if among, alone := top(indexOf(hit, search.Document{Description: text[:40]}), text, 0), top(indexOf(hit), text, 0); len(among) != 2 || len(alone) != 1 {
+		t.Errorf("got %v among others, and %v alone", among, alone)
+	}
+}
+
 func TestAWordThatExistsIsNotCorrected(t *testing.T) {
 	ix := indexOf(search.Document{Name: "chart"}, search.Document{Description: "a shopping cart"})
 	if got := top(ix, "cart", 0); !slices.Equal(got, []string{"1"}) {
