@@ -18,7 +18,7 @@ func flagOf(field string) (flag string, usage bool) {
 		return flag, false
 	}
 	return map[string]string{
-		"Listen": "listen", "Announce": "announce", "Peers": "peer", "MDNS": "mdns", "Mirrors": "mirror",
+		"Listen": "listen", "Announce": "announce", "Peers": "peer", "MDNS": "mdns", "Light": "light", "Mirrors": "mirror",
 		"Name": "name", "PublicURL": "public-url", "Edition": "edition", "TTL": "ttl", "ShareWith": "share-with",
 		"AllowPublishers": "allow-publisher", "BlockPublishers": "block-publisher", "AllowPrivateOrigins": "allow-private-origins",
 		"Embeddings": "embeddings", "Embeddings.Model": "embeddings-model",
