@@ -28,7 +28,7 @@ const holders = 4
 // serveHolders runs full nodes that each publish an equal part of the skills, and returns once they are quiet.
 func serveHolders(t *testing.T, total int) (nodes []*testproc.Node) {
 	for i := range holders {
-		args := []string{"--skills", skillsFolder(t, i*total/holders, total/holders)}
+		args := []string{"--skills", skillsFolder(t, descriptors(i*total/holders, total/holders))}
 		if i > 0 {
 			args = append(args, "--peer", nodes[0].Addr())
 		}
