@@ -163,9 +163,14 @@ func TestOddTagsLinksAndWidthsMakeSense(t *testing.T) {
 	page.click(".side summary")
 	page.isUnclipped(".claim, .tag, .pill, nav a, #live, #token-button")
 
+	page.eval("location.hash = '#/?q=' + 'ferry '.repeat(1300)")
+	page.shows("[aria-busy=false] .row-link", "Skill ferry")
+	page.eval("location.hash = '#/?q=' + 'ferry '.repeat(1400)") // over 8 KiB
+	page.says("The node cannot answer that")
+
 	cutOff := "publisher=" + n.PeerID()[:20]
 	page.eval(fmt.Sprintf("location.hash = '#/?%s'", cutOff))
-	page.says("The node cannot answer that")
+	page.shows("[aria-busy=false] .message h2", "The node cannot answer that")
 	page.eval(fmt.Sprintf("location.hash = '#/skill?id=ferry&%s'", cutOff))
 	page.says("This link does not name a skill")
 	asked := len(site.requests(cutOff))

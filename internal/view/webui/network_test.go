@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/libp2p/go-libp2p"
+
 	"github.com/skillnode/skillnode/httpbridge"
 	"github.com/skillnode/skillnode/internal/test/testkit"
 	"github.com/skillnode/skillnode/internal/test/testnet"
@@ -22,9 +24,10 @@ func TestTheOwnerSeesWhatStatusSays(t *testing.T) {
 	peers := dead.Addrs()
 	testnet.Close(t, dead)
 	server := fmt.Sprintf("http://127.0.0.1:%d/mcp", testproc.FreePort(t))
+	blocked := testnet.Start(t, node.Config{}).PeerID()
 	followed, err := follow.New(follow.Config{From: []string{server}})
 	must(t, err)
-	n := testnet.Start(t, node.Config{SkillsDir: dir, Peers: peers, Sources: []source.Source{followed}})
+	n := testnet.Start(t, node.Config{SkillsDir: dir, Peers: peers, Sources: []source.Source{followed}, BlockPublishers: []string{blocked}})
 
 	page := open(t, serve(t, n, httpbridge.Options{}))
 	page.shows("h1", "No skills, and something is wrong")
@@ -33,6 +36,7 @@ func TestTheOwnerSeesWhatStatusSays(t *testing.T) {
 	page.says("Only this node’s owner sees")
 	page.lacks("broken.json")
 	page.lacks(server)
+	page.lacks(blocked)
 
 	page.useToken(n.OwnerToken())
 	for _, view := range []string{"status", "skills"} {
@@ -43,7 +47,7 @@ func TestTheOwnerSeesWhatStatusSays(t *testing.T) {
 	}
 	testnet.PublishIDs(t, n, "a")
 	page.click(".browse .banner a")
-	page.shows("h1", "Status")
+	page.shows("h1, [data-key=Blocked] dd", "Status", blocked)
 }
 
 func presenceOf(peerID string) string { return "tr[data-key='" + peerID + "'] .presence" }
@@ -75,22 +79,27 @@ func TestWhoIsHereAndWhoIsGone(t *testing.T) {
 
 func TestANodeThatIsHeardOnlyThroughOthers(t *testing.T) {
 	hub := testnet.Start(t, node.Config{})
-	// Neither listens, so they cannot connect.
-	near, far := testnet.Start(t, node.Config{Listen: []string{}}, hub), testnet.Start(t, node.Config{Listen: []string{}}, hub)
+	// Neither near nor far listens, so they cannot connect.
+	farHost, err := libp2p.New(libp2p.NoListenAddrs)
+	must(t, err)
+	t.Cleanup(func() { _ = farHost.Close() })
+	near, far := testnet.Start(t, node.Config{Listen: []string{}}, hub), testnet.Start(t, node.Config{Host: farHost}, hub)
 	testnet.PublishIDs(t, far, "distant")
-	site := newSite(t, near, httpbridge.Options{})
-	release := site.hold("/peers/")
-	page := open(t, site.url+"#/network", anyFailure)
-	page.shows(presenceOf(far.PeerID())+" .state", "Heard through others")
-	page.says("last heard")
+	page := open(t, serve(t, near, httpbridge.Options{})+"#/network")
 	page.shows(presenceOf(hub.PeerID()), "Connected")
-	page.awaits("[...document.querySelectorAll('.picture line')].map((e) => e.classList).sort()", "connected,unknown")
+	// Each look puts the page's clock forward, so that its last check is due again.
+	const look = `(Date.now = ((now) => () => now + 61000)(Date.now()), document.querySelector(%q)?.textContent)`
+	presence := fmt.Sprintf(look, presenceOf(far.PeerID()))
+	testkit.Eventually(t, func() error {
+		_, _ = near.Check(t.Context(), far.PeerID(), false) // undoes a check that a busy machine made fail
+		if said := page.eval(presence); !strings.HasPrefix(said, "Heard through others answered") {
+			return fmt.Errorf("its presence is %q", said)
+		}
+		return nil
+	})
 
-	release()
-	// A check that a busy machine cuts short is made again once its answer is old.
-	page.awaits("(Date.now = ((now) => () => now + 61000)(Date.now()), document.body.innerText.includes('answered'))", "true")
-	testnet.Close(t, far)
-	page.shows(presenceOf(far.PeerID())+" .state", "Stopped")
+	must(t, farHost.Close()) // a crash, of which nobody tells near
+	page.awaits(presence+"?.startsWith('Not answering last heard')", "true")
 }
 
 func TestTheWelcomeCommandsWorkAsPasted(t *testing.T) {

@@ -1,5 +1,6 @@
 // What keys and buttons do. Views are plain trees with no listeners, so these sit on the document.
 import { byId } from "./dom.js";
+import { rememberWayBack } from "./pager.js";
 import { amend } from "./route.js";
 
 const typingPause = 60;
@@ -17,6 +18,7 @@ export function listen({ draw, load, toggleToken, restart }) {
 
   const buttons = {
     copy,
+    next: rememberWayBack,
     token: toggleToken,
     restart: () => restart(),
     reload: () => load({ afresh: true }),

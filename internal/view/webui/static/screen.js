@@ -18,7 +18,7 @@ import * as statusView from "./status-view.js";
  * @typedef {object} Loading
  * @property {AbortSignal} signal
  * @property {object} [before] the data on the screen, if it is about the same subject
- * @property {(data: object) => void} show draws a part of the data, marked `partial`, while the rest loads
+ * @property {(data: object) => void} show draws a part of the data while the rest loads
  *
  * @typedef {object} View
  * @property {(params: Params, loading: Loading) => Promise<object>} load data with a `refusal` is not loaded again

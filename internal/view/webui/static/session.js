@@ -74,20 +74,23 @@ export class Session {
     const signal = this.#until(this.#loading);
     const { view, params } = currentRoute();
     const [fragment, about] = [location.hash, subject()];
-    const show = (data) => {
+    const keep = (data) => {
       if (signal.aborted) return;
       this.#pages.delete(fragment);
       this.#pages.set(fragment, data);
       if (this.#pages.size > maxPages) this.#pages.delete(this.#pages.keys().next().value);
       this.#latest = { subject: about, data };
+    };
+    const show = (part) => {
+      keep({ ...part, partial: true });
       this.draw();
     };
     const before = afresh ? undefined : this.page.data;
-    await this.#attempt("page", signal, async () => show(await viewOf(view).load(params, { signal, before, show })));
+    await this.#attempt("page", signal, async () => keep(await viewOf(view).load(params, { signal, before, show })));
     if (signal.aborted) return;
     this.#loading = null;
     this.#checkSoon();
-    if (this.#reloadWanted) this.load();
+    if (this.#reloadWanted && !this.#isSettled()) this.load();
   }
 
   #until(controller) {
@@ -125,7 +128,7 @@ export class Session {
   #isSettled() {
     const { data = {} } = this.page;
     const lacking = this.faults.page || data.complete === false || (data.fault && !data.fault.final);
-    return !lacking && (data.refusal || this.network.self.light);
+    return !lacking && (data.refusal || this.network?.self.light);
   }
 
   async #checkPresence() {

@@ -23,7 +23,7 @@ export async function load({ id, publisher, file: path }, { signal, before, show
   const entry = await loadEntry(id, publisher, signal);
   const { skill } = entry;
   if (!skill || skill.link) return entry;
-  if (!before?.skill) show({ ...entry, partial: true });
+  if (!before?.skill) show(entry);
 
   let descriptor, native;
   try {
@@ -34,7 +34,7 @@ export async function load({ id, publisher, file: path }, { signal, before, show
   }
   const described = { ...entry, descriptor, native };
   if (native?.protocol !== "agent-skills") return described;
-  if (!before?.descriptor) show({ ...described, partial: true });
+  if (!before?.descriptor) show(described);
   return { ...described, file: await loadFile(skill, native, path, before?.file, signal) };
 }
 
