@@ -135,7 +135,7 @@ func lightMemory(t *testing.T, full []*testproc.Node) memory {
 
 // lightIdleTraffic is that of a light node that publishes one skill and has made one search, in bytes a second.
 func lightIdleTraffic(t *testing.T, total int) (rate float64) {
-	const idle = 2 * time.Hour
+	const idle = 12 * time.Hour
 	testkit.InVirtualTime(t, func(t *testing.T) {
 		mock, ms := meteredMock(t)
 		var full []*testnet.Machine

@@ -264,6 +264,7 @@ func (p *poll) put(ctx context.Context, id peer.ID) *response {
 	r.err = p.exchange(ctx, id, request{Op: opQuery, Query: p.question.toWire()}, 0, func(s *stream) error {
 		reply, hits, err := receiveAll(s, p.question.Limit)
 		if err == nil {
+			reply.More = reply.More && len(hits) == p.question.Limit // or a word would make any answer look cut short
 			r.reply, r.hits, r.answered = reply, hits, true
 			p.onAnswer()
 		}

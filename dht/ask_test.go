@@ -63,7 +63,7 @@ func hit(t *tree.Tree, id string, score float32) map[int]any {
 func (h *hearing) says(t *tree.Tree, total int, ids ...string) {
 	h.liar.hold(t)
 	h.on(opQuery, func(s frames) {
-		_ = s.send(map[int]any{1: len(ids), 2: total})
+		_ = s.send(map[int]any{1: len(ids), 2: total, 3: total > len(ids)})
 		for _, id := range ids {
 			_ = s.send(hit(t, id, 1))
 		}

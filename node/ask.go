@@ -22,8 +22,6 @@ const (
 	// MaxLightPage is the most skills that a light node answers one query with, its own aside.
 	MaxLightPage = dht.MaxHits
 
-	// lightCacheBytes of heads and pages hold about 5,000 skills, and take several times as much memory.
-	lightCacheBytes = 3 << 19
 	// askTime ends a query that full nodes answer too slowly.
 	askTime = time.Minute
 	// maxFilterBytes keeps a query within a frame.

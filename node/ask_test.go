@@ -306,10 +306,16 @@ func TestADataFolderMayChangeBetweenFullAndLight(t *testing.T) {
 		for i, light := range []bool{false, true, false} {
 			m.Stop()
 			must(t, full[0].Withdraw(fmt.Sprint("skill-", 10+i)))
-			m.Config.Light = light
+			m.Config.Light, m.Config.Cache = light, node.CacheLimits{}
+			if light {
+				m.Config.Cache.EntryBytes = 50 << 10 // less than it has on disk
+			}
 			m.Start()
 			must(t, m.WaitReady(t.Context()))
 			time.Sleep(time.Second)
+			if status := m.Status(false); !status.Complete || light != (status.Skills.Network < 600) || status.Skills.Network == 0 {
+				t.Errorf("its status is %+v", status)
+			}
 			wantSamePages(t, m.Node, full[0].Node, node.Query{Limit: 500})
 		}
 	})

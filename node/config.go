@@ -22,6 +22,9 @@ const (
 	DefaultCacheSkills          = 500_000
 	DefaultCacheEntryBytes      = 256 << 20
 	DefaultCacheDescriptorBytes = 1 << 30
+
+	// LightCacheEntryBytes takes the place of DefaultCacheEntryBytes on a light node. It holds about 2,000 skills.
+	LightCacheEntryBytes = 640 << 10
 )
 
 // Config sets up a node. The zero value works: it listens nowhere, has a new

@@ -30,7 +30,7 @@ func combine(q Query, from catalog.Position, answers []dht.Answer, matches map[c
 	voting := voters(answers)
 	h := heard{total: totalOf(voting)}
 	for _, a := range answers {
-		h.more, h.complete = h.more || a.Sound && a.More && len(a.Hits) > 0, h.complete || a.Sound && a.Complete
+		h.more, h.complete = h.more || a.Sound && a.More, h.complete || a.Sound && a.Complete
 	}
 	if !q.Searches() {
 		h.skills = slices.SortedFunc(maps.Values(matches), byID)

@@ -52,7 +52,11 @@ func newPrefetchJob() *prefetchJob {
 	return &prefetchJob{retry: loop.Backoff{First: firstPrefetchRetry, Max: maxPrefetchRetry}}
 }
 
+// add does nothing on a light node, which has no prefetcher.
 func (p *prefetcher) add(publisher peer.ID) {
+	if p == nil {
+		return
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if job := p.jobs[publisher]; job != nil && job.running {

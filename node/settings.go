@@ -82,6 +82,17 @@ func (c Config) settings() (*settings, error) {
 // light reports whether the node asks full nodes, and does not sync.
 func (s *settings) light() bool { return s.Light || s.Client }
 
+// keep returns how many bytes of heads and pages a light node caches, and otherwise 0.
+func (s *settings) keep() int {
+	switch {
+	case !s.Light || s.Client:
+		return 0
+	case s.Cache.EntryBytes == DefaultCacheEntryBytes:
+		return LightCacheEntryBytes
+	}
+	return s.Cache.EntryBytes
+}
+
 func isNotLoopback(addr ma.Multiaddr) bool { return !manet.IsIPLoopback(addr) }
 
 func (s *settings) applyDefaults() {

@@ -102,12 +102,8 @@ func (n *Node) assemble() (err error) {
 	if key == nil {
 		return &ConfigError{"Host", errors.New("its peerstore does not hold its private key")}
 	}
-	keep := 0
-	if cfg.Light && !cfg.Client {
-		keep = min(lightCacheBytes, cfg.Cache.EntryBytes)
-	}
 	n.replica = replica.New(replica.Config{
-		Self: n.id, Allow: cfg.allow, Block: cfg.block, Now: cfg.Now, Selective: cfg.light(), Keep: keep,
+		Self: n.id, Allow: cfg.allow, Block: cfg.block, Now: cfg.Now, Selective: cfg.light(), Keep: cfg.keep(),
 		Budget:   replica.Budget{Publishers: cfg.Cache.Publishers, Skills: cfg.Cache.Skills, EntryBytes: cfg.Cache.EntryBytes},
 		OnChange: w.treeChanged, OnOwnHead: func(head *tree.Head) { n.own.SawNewerHead(head, n.Ready()) },
 	})
@@ -132,7 +128,9 @@ func (n *Node) assemble() (err error) {
 	if !n.cfg.Client { // a client was told to look up what it searches, and has nobody else waiting
 		w.catalog.Patience = searchPatience
 	}
-	w.prefetch = &prefetcher{replica: n.replica, network: n.network, cache: n.cache, wake: loop.NewSignal(), jobs: map[peer.ID]*prefetchJob{}}
+	if !cfg.light() {
+		w.prefetch = &prefetcher{replica: n.replica, network: n.network, cache: n.cache, wake: loop.NewSignal(), jobs: map[peer.ID]*prefetchJob{}}
+	}
 	if cfg.verifyOrigins {
 		w.origins = origin.New(origin.Config{AllowPrivate: cfg.AllowPrivateOrigins, Now: cfg.Now, Logger: cfg.Logger, OnChange: w.originChanged})
 	}
@@ -228,7 +226,7 @@ func (n *Node) run() error {
 	for _, outbox := range n.writer.outboxes {
 		n.sources.Go(outbox.Run)
 	}
-	if !n.cfg.light() {
+	if n.writer.prefetch != nil {
 		n.sources.Go(n.writer.prefetch.run)
 	}
 	n.background.Go(n.cache.Run)

@@ -61,6 +61,9 @@
 //
 //	vectors      T    sealed: the text's vector, a signed byte for each dimension
 //
+// A light node stores only some of the pages that a head names. A full node drops
+// such a publisher as it loads the cache, and fetches it again.
+//
 // Its "meta" may also have the key "network", a hash of the network key that it
 // was filled under.
 //

@@ -137,13 +137,16 @@ func (r *Replica) refuse(v tree.Version, cause error) {
 // Restore installs a tree from the cache, if it is still acceptable and whole,
 // and returns it as it is now held, or nil.
 func (r *Replica) Restore(head *tree.Head, pages map[tree.Hash]*tree.Page) *tree.Tree {
+	publisher := head.Version.Publisher
+	if r.cfg.Selective {
+		r.Learn(head, pages, "")
+		return r.Tree(publisher)
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	publisher := head.Version.Publisher
 	r.pending[publisher] = &pending{pages: pages}
 	_, _ = r.offer(head, "") // sync will bring it up again, with the reason
 	r.unstage(publisher)
-	r.trim()
 	return r.tree(publisher)
 }
 

@@ -59,13 +59,13 @@ func (r *Replica) superseded(v tree.Version) bool {
 	return last.After(v) || r.dropped[v.Publisher].version.After(v) || h != nil && h.Head.Version.After(v)
 }
 
-// Learn gives a selective replica an accepted publisher's head with some of its pages, and counts them as just used.
+// Learn gives a selective replica another publisher's head with some of its pages, and counts them as just used.
 func (r *Replica) Learn(head *tree.Head, pages map[tree.Hash]*tree.Page, via peer.ID) {
 	r.Expire()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	publisher, now := head.Version.Publisher, r.cfg.Now()
-	if r.superseded(head.Version) || !r.makeSlot(head, now) {
+	if !r.Accepts(publisher) || r.superseded(head.Version) || !r.makeSlot(head, now) {
 		return
 	}
 	var atHand map[tree.Hash]*tree.Page
