@@ -168,9 +168,10 @@ func TestALightNodeListsItsOwnAndSharedSkillsOnce(t *testing.T) {
 				}}
 			})
 		}
-		light := mock.Add(node.Config{Light: true}, full[0])
-		mock.WrapHost = nil
-		sharer := mock.Add(node.Config{ShareWith: []string{light.ID()}, Peers: []string{light.Addr()}}, full[0])
+		sharer := mock.Prepare(node.Config{}, full[0])
+		light := mock.Add(node.Config{Light: true}, full[0], sharer)
+		mock.WrapHost, sharer.Config.ShareWith = nil, []string{light.ID()}
+		sharer.Start()
 		about := func(id string, access skill.Access) *skill.Descriptor {
 			d := testnet.Descriptor(id, skill.API, access)
 			d.Description = "weather"
@@ -193,7 +194,7 @@ func TestALightNodeListsItsOwnAndSharedSkillsOnce(t *testing.T) {
 				for page := q; ; {
 					found := find(t, light.Node, page)
 					if got = append(got, idsOf(found)...); found.Total != len(want) || !found.Complete {
-						t.Errorf("%+v has a total of %d, complete %v; want %d", q, found.Total, found.Complete, len(want))
+						t.Fatalf("%+v has a total of %d, complete %v; want %d", q, found.Total, found.Complete, len(want))
 					}
 					if page.Cursor = found.NextCursor; page.Cursor == "" {
 						break
