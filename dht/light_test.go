@@ -127,6 +127,12 @@ func TestALightNodeKeepsFewConnectionsAndNothingOfOthers(t *testing.T) {
 		must(t, allList(full, node.Query{}, "full", "light"))
 		must(t, testnet.Lists(light.Node, node.Query{}, "light"))
 
+		mock.Partition(light) // as when a laptop is off the network until its skills expire
+		time.Sleep(6 * time.Minute)
+		mock.Partition()
+		testkit.Within(t, 5*time.Second, func() error { return allList(full, node.Query{}, "full", "light") })
+		time.Sleep(2 * time.Minute)
+
 		want := []string{full[0].ID()}
 		for _, keeper := range byDistance(string(light.Host.ID()), full)[:keeperCount] {
 			want = append(want, keeper.ID())

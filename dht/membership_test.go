@@ -90,7 +90,7 @@ func TestLinksAreSpreadEvenly(t *testing.T) {
 			time.Sleep(2 * time.Second)
 		}
 		for i, m := range full {
-			if links := m.Stats().Neighbours; links > 8+10+1 || (i > 8 && links < 8) {
+			if links := m.Stats().Neighbours; links > 6+8+1 || links < 6 {
 				t.Errorf("node %d has %d links", i, links)
 			}
 		}

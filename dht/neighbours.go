@@ -16,14 +16,14 @@ import (
 const (
 	// A node chooses wantChosen neighbours. The room above that is for lost ones
 	// that return, which is what joins the halves of a healed partition.
-	wantChosen = 8
+	wantChosen = 6
 	maxChosen  = 12
 	// maxAccepted is for the one reachable node of many behind NATs. Those that
 	// it turns away poll it instead.
 	maxAccepted = 96
 	// Every link carries every renewal, and the oldest nodes are in every routing table. So past fairShare a node
 	// declines links that could go elsewhere. It is above wantChosen, so that there is room somewhere.
-	fairShare = 10
+	fairShare = 8
 	// maxPerPeer has room for a link each way with each of two processes that share a peer id.
 	maxPerPeer = 4
 

@@ -191,6 +191,9 @@ func (pl *placer) followLookups(p *placement) {
 	case p.found = <-p.lookup:
 		p.lookup, p.lookupSize = nil, pl.router.tableSize()
 		clear(p.provided)
+		if len(p.found) == 0 { // the node was cut off
+			p.lookupAt = pl.now().Add(retryRefusal)
+		}
 	default:
 	}
 	size := pl.router.tableSize()
