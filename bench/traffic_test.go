@@ -3,13 +3,11 @@
 package bench
 
 import (
-	"errors"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
-	"github.com/libp2p/go-libp2p/core/connmgr"
 	"github.com/libp2p/go-libp2p/core/host"
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
@@ -44,24 +42,12 @@ func (ms *meters) of(id peer.ID) *meter {
 	return m.(*meter)
 }
 
-// managedHost gives a mock host the connection manager that a real one has.
-type managedHost struct {
-	host.Host
-	manager connmgr.ConnManager
-}
-
-func (h managedHost) ConnManager() connmgr.ConnManager { return h.manager }
-func (h managedHost) Close() error                     { return errors.Join(h.manager.Close(), h.Host.Close()) }
-
 func meteredMock(t *testing.T) (*testnet.Mock, *meters) {
 	mock, ms := testnet.NewMock(t), new(meters)
 	mock.WrapHost = func(h host.Host) host.Host {
-		manager, err := dht.NewConnManager()
-		must(t, err)
 		own := ms.of(h.ID())
-		h.Network().Notify(manager.Notifee())
 		h.Network().Notify(&network.NotifyBundle{ConnectedF: func(network.Network, network.Conn) { own.overhead.Add(connectionOverhead) }})
-		return testnet.Tap(managedHost{h, manager}, func(s network.Stream) testnet.StreamTap {
+		return testnet.Tap(mock.Managed(h), func(s network.Stream) testnet.StreamTap {
 			other, isSync := ms.of(s.Conn().RemotePeer()), s.Protocol() == dht.SyncProtocol
 			own.overhead.Add(streamOverhead)
 			return testnet.StreamTap{

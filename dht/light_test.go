@@ -112,7 +112,8 @@ func TestAWithdrawalAtARestartReachesTheHolders(t *testing.T) {
 func TestALightNodeKeepsFewConnectionsAndNothingOfOthers(t *testing.T) {
 	testkit.InVirtualTime(t, func(t *testing.T) {
 		mock := testnet.NewMock(t)
-		full := fullNodes(mock, 30)
+		mock.WrapHost = mock.Managed
+		full := fullNodes(mock, 24)
 		light := mock.Add(node.Config{Light: true, TTL: 5 * time.Minute}, full[0])
 		testnet.PublishIDs(t, light.Node, "light")
 		testnet.PublishIDs(t, full[1].Node, "full")

@@ -171,13 +171,14 @@ func (pl *placer) place(ctx context.Context, p *placement) (offered bool) {
 			pl.provide(ctx, p)
 		}
 	}
+	joining := pl.readiness.contacts.firstAttemptsPending() // a holder may be among them
 	offered = pl.replicate(ctx, p, own.Head)
 	pl.transport.keepAddrs(p.found)
 	taken := len(p.held) > 0
 	if was := p.taken.Swap(taken); was && !taken && p.forKeepers() {
 		pl.wake() // renewals are now for the holders
 	}
-	if !lists && p.lookup == nil && len(p.held) > 0 {
+	if !lists && !joining && p.lookup == nil && len(p.held) > 0 {
 		pl.forget(p, everyone)
 		p.active = false
 	}

@@ -138,9 +138,10 @@ func (t *transport) keepAddrs(ids []peer.ID) {
 	}
 }
 
-// hangUpIfIdle closes the connections to a peer that are not protected, and have not been used for idleTime.
+// hangUpIfIdle closes the connections to a peer that is no keeper, if they have not been used for idleTime.
+// It ignores other protection, which kad-dht gives to as many as 40 peers of its table.
 func (t *transport) hangUpIfIdle(id peer.ID) {
-	if t.host.ConnManager().IsProtected(id, "") || time.Since(time.UnixMilli(t.remote(id).usedAt.Load())) < idleTime {
+	if t.host.ConnManager().IsProtected(id, keeperTag) || time.Since(time.UnixMilli(t.remote(id).usedAt.Load())) < idleTime {
 		return
 	}
 	for _, c := range t.host.Network().ConnsToPeer(id) {

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/libp2p/go-libp2p/core/connmgr"
 	"github.com/libp2p/go-libp2p/core/crypto"
 	"github.com/libp2p/go-libp2p/core/host"
 	"github.com/libp2p/go-libp2p/core/network"
@@ -16,6 +17,7 @@ import (
 	mocknet "github.com/libp2p/go-libp2p/p2p/net/mock"
 	ma "github.com/multiformats/go-multiaddr"
 
+	"github.com/skillnode/skillnode/dht"
 	"github.com/skillnode/skillnode/node"
 )
 
@@ -221,3 +223,19 @@ func (h firewalled) NewStream(ctx context.Context, to peer.ID, protocols ...prot
 	}
 	return h.Host.NewStream(ctx, to, protocols...)
 }
+
+// Managed is for WrapHost. It gives a host the connection manager that a real one has.
+func (m *Mock) Managed(h host.Host) host.Host {
+	manager, err := dht.NewConnManager()
+	m.check(err)
+	h.Network().Notify(manager.Notifee())
+	return managedHost{h, manager}
+}
+
+type managedHost struct {
+	host.Host
+	manager connmgr.ConnManager
+}
+
+func (h managedHost) ConnManager() connmgr.ConnManager { return h.manager }
+func (h managedHost) Close() error                     { return errors.Join(h.manager.Close(), h.Host.Close()) }
