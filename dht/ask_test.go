@@ -12,7 +12,9 @@ import (
 
 	"github.com/libp2p/go-libp2p/core/host"
 	"github.com/libp2p/go-libp2p/core/network"
+	"github.com/libp2p/go-libp2p/core/peer"
 
+	"github.com/skillnode/skillnode/dht"
 	"github.com/skillnode/skillnode/internal/test/testkit"
 	"github.com/skillnode/skillnode/internal/test/testnet"
 	"github.com/skillnode/skillnode/internal/tree"
@@ -246,6 +248,69 @@ func TestQueriesAreMetered(t *testing.T) {
 			if time.Sleep(2 * time.Minute); ask(query) == nil {
 				f.Errorf("it answered %.40v", query)
 			}
+		}
+	})
+}
+
+// get does what get --peer does, from start to exit, and returns how long that took.
+func (f *fleet) get(id string, routeTo func(peer.ID) route, peers ...*testnet.Machine) time.Duration {
+	f.Helper()
+	began := time.Now()
+	client := f.client(routeTo, peers...)
+	_, err := client.Descriptor(f.Context(), node.Ref{ID: id})
+	must(f, err)
+	f.mock.Remove(client)
+	return time.Since(began)
+}
+
+func TestAFrozenPeerCostsAQueryLittle(t *testing.T) {
+	for name, frozen := range map[string]route{
+		"before the handshake": {silent: true}, "in Kademlia": {stalls: dht.KademliaProtocol}, "in the query": {stalls: dht.SyncProtocol},
+	} {
+		for _, roundTrip := range []time.Duration{2 * time.Millisecond, 300 * time.Millisecond} {
+			t.Run(fmt.Sprint(name, " at ", roundTrip), func(t *testing.T) {
+				inFleet(t, 5, func(f *fleet) {
+					frozen.roundTrip = roundTrip
+					usual := f.get("live-0", routes(roundTrip, nil, route{}), f.live[0])
+					for _, peers := range [][]*testnet.Machine{f.live[:1], f.live[:2]} {
+						if took := f.get("live-0", routes(roundTrip, f.live[1], frozen), peers...); took > usual+time.Second+10*roundTrip {
+							f.Errorf("with %d peers given it took %v, against %v", len(peers), took, usual)
+						}
+					}
+				})
+			})
+		}
+	}
+}
+
+func TestAQueryIsAnsweredOverASlowLink(t *testing.T) {
+	inFleet(t, 2, func(f *fleet) {
+		testnet.PublishIDs(f, f.live[0].Node, testnet.IDs("large", 2000)...)
+		time.Sleep(time.Second)
+		if took := f.get("large-1", func(peer.ID) route { return route{rate: 4 << 10} }, f.live[0]); took < 5*time.Second {
+			f.Errorf("it took only %v, so the link was not slow", took)
+		}
+	})
+}
+
+func TestALightNodeThatHearsNothingAnswersFromItsCacheInTime(t *testing.T) {
+	inFleet(t, 3, func(f *fleet) {
+		var frozen atomic.Bool
+		f.mock.WrapHost = func(h host.Host) host.Host {
+			return farHost{h, func(peer.ID) route {
+				if frozen.Load() {
+					return route{silent: true, roundTrip: time.Hour}
+				}
+				return route{}
+			}}
+		}
+		light := f.mock.Add(node.Config{Light: true}, f.live[0])
+		want := describe(light.FindContext(f.Context(), node.Query{}))
+		frozen.Store(true)
+		began := time.Now()
+		got := describe(light.FindContext(f.Context(), node.Query{}))
+		if got != strings.Replace(want, "complete true", "complete false", 1) || !strings.Contains(got, "live-2") || time.Since(began) > 8*time.Second {
+			f.Errorf("it gave\n%s and after %v\n%s", want, time.Since(began), got)
 		}
 	})
 }

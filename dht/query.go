@@ -37,7 +37,7 @@ type Query struct {
 	Limit        int // from 1 to MaxHits
 
 	// A page starts after so many hits if there is text, and otherwise after this skill.
-	Skip           int
+	Offset         int
 	AfterID        string
 	AfterPublisher peer.ID
 }
@@ -51,18 +51,18 @@ type wireQuery struct {
 	Only           []wireID   `cbor:"6,keyasint,omitempty"`
 	Except         []wireID   `cbor:"7,keyasint,omitempty"`
 	Limit          int        `cbor:"8,keyasint"`
-	Skip           int        `cbor:"9,keyasint,omitempty"`
+	Offset         int        `cbor:"9,keyasint,omitempty"`
 	AfterID        string     `cbor:"10,keyasint,omitempty"`
 	AfterPublisher wireID     `cbor:"11,keyasint,omitzero"`
 }
 
 func (q Query) toWire() *wireQuery {
-	return &wireQuery{q.Type, q.ID, q.Text, q.Tag, wireID(q.Publisher), wireIDs(q.Only), wireIDs(q.Except), q.Limit, q.Skip, q.AfterID, wireID(q.AfterPublisher)}
+	return &wireQuery{q.Type, q.ID, q.Text, q.Tag, wireID(q.Publisher), wireIDs(q.Only), wireIDs(q.Except), q.Limit, q.Offset, q.AfterID, wireID(q.AfterPublisher)}
 }
 
 func (w *wireQuery) local() Query {
 	ids := func(ids []wireID) []peer.ID { return mapped(ids, func(id wireID) peer.ID { return peer.ID(id) }) }
-	return Query{w.Type, w.ID, w.Text, w.Tag, peer.ID(w.Publisher), ids(w.Only), ids(w.Except), w.Limit, w.Skip, w.AfterID, peer.ID(w.AfterPublisher)}
+	return Query{w.Type, w.ID, w.Text, w.Tag, peer.ID(w.Publisher), ids(w.Only), ids(w.Except), w.Limit, w.Offset, w.AfterID, peer.ID(w.AfterPublisher)}
 }
 
 // queryReply comes before the hits, each of which is a frame.
@@ -98,10 +98,10 @@ type answerer struct {
 }
 
 func (a *answerer) serve(s *stream, w *wireQuery, turn *semaphore.Weighted) error {
-	if w == nil || w.Limit < 1 || w.Limit > MaxHits || w.Skip < 0 || max(len(w.Only), len(w.Except)) > MaxListed {
+	if w == nil || w.Limit < 1 || w.Limit > MaxHits || w.Offset < 0 || max(len(w.Only), len(w.Except)) > MaxListed {
 		return fmt.Errorf("%w: a query is past its limits", errMisbehaved)
 	}
-	if err := s.charge(queryCost + min(w.Skip, tree.MaxSkills)*frameCost); err != nil {
+	if err := s.charge(queryCost + min(w.Offset, tree.MaxSkills)*frameCost); err != nil {
 		return err
 	}
 	if err := turn.Acquire(s.ctx, 1); err != nil {

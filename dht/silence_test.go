@@ -128,13 +128,18 @@ func (f *fleet) add(cfg node.Config, ids ...string) *testnet.Machine {
 	return m
 }
 
-// ask does what get --peer does, from start to exit, and returns how long that took.
+// client starts one that reaches peers by their routes.
+func (f *fleet) client(routeTo func(peer.ID) route, peers ...*testnet.Machine) *testnet.Machine {
+	f.mock.WrapHost = func(h host.Host) host.Host { return farHost{h, routeTo} }
+	defer func() { f.mock.WrapHost = nil }()
+	return f.mock.Add(node.Config{Client: true}, peers...)
+}
+
+// ask runs a client that looks every type up and reads a descriptor, and returns how long that took.
 func (f *fleet) ask(get string, routeTo func(peer.ID) route, peers ...*testnet.Machine) time.Duration {
 	f.Helper()
-	f.mock.WrapHost = func(h host.Host) host.Host { return farHost{h, routeTo} }
 	began := time.Now()
-	client := f.mock.Add(node.Config{Client: true}, peers...)
-	f.mock.WrapHost = nil
+	client := f.client(routeTo, peers...)
 	must(f, client.Lookup(f.Context()))
 	must(f, testnet.Lists(client.Node, node.Query{}, f.ids...))
 	if get != "" {

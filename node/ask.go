@@ -129,7 +129,7 @@ func (n *Node) question(q Query, from catalog.Position, cached Result) (dht.Ques
 	question := dht.Question{
 		Query: dht.Query{
 			Type: q.Type, ID: q.ID, Text: strings.ToValidUTF8(q.Text, " "), Tag: q.Tag, Publisher: idOf(q.Publisher),
-			Limit: min(cmp.Or(q.Limit, MaxLightPage), MaxLightPage), Skip: from.Shown - from.Own, AfterID: from.Public.ID, AfterPublisher: idOf(from.Public.Publisher),
+			Limit: min(cmp.Or(q.Limit, MaxLightPage), MaxLightPage), Offset: from.Shown - from.Own, AfterID: from.Public.ID, AfterPublisher: idOf(from.Public.Publisher),
 			Except: append([]peer.ID{n.id}, n.cfg.block[:min(len(n.cfg.block), dht.MaxListed-1)]...),
 		},
 		Matches:      func(hits []dht.Hit) bool { return len(n.matching(q, from, hits)) == len(hits) },
@@ -181,7 +181,7 @@ func (n *Node) matching(q Query, from catalog.Position, hits []dht.Hit) map[cata
 // answer is a full node's reply to a light one: from the public view, and by words alone.
 func (n *Node) answer(asked dht.Query) (Result, error) {
 	q := Query{Type: asked.Type, ID: asked.ID, Text: asked.Text, Tag: asked.Tag, Publisher: asked.Publisher.String(), Limit: asked.Limit}
-	q.Cursor = catalog.Position{Shown: asked.Skip, Last: catalog.Key{ID: asked.AfterID, Publisher: asked.AfterPublisher.String()}}.Cursor(q)
+	q.Cursor = catalog.Position{Shown: asked.Offset, Last: catalog.Key{ID: asked.AfterID, Publisher: asked.AfterPublisher.String()}}.Cursor(q)
 	listed := map[string]bool{}
 	for _, id := range asked.Only {
 		listed[id.String()] = true
