@@ -72,7 +72,7 @@ func TestBadQueriesSayWhy(t *testing.T) {
 	}{
 		{listing.Query{Limit: -1}, "limit -1 is negative"},
 		{listing.Query{Type: "API"}, `unknown type "API"; use one of ["plugin" "api" "knowledge" "task"]`},
-		{listing.Query{Text: strings.Repeat("x", 1025)}, "1 KiB"},
+		{listing.Query{Text: strings.Repeat("x", catalog.MaxText+1)}, "8 KiB"},
 		{listing.Query{Cursor: "?"}, "not one that a page gave"},
 		{listing.Query{Cursor: byID[:len(byID)-4]}, "not one that a page gave"},
 		{listing.Query{Cursor: ranked}, "another query"},
@@ -83,7 +83,7 @@ func TestBadQueriesSayWhy(t *testing.T) {
 			t.Errorf("%+v: got %v, want %q", tc.query, err, tc.want)
 		}
 	}
-	find(t, c, listing.Query{Text: strings.Repeat("x", 1024)})
+	find(t, c, listing.Query{Text: strings.Repeat("x", catalog.MaxText)})
 	same(t, "the rest under a huge limit", find(t, c, listing.Query{Text: "weather", Cursor: ranked, Limit: math.MaxInt}).Len(), 2)
 }
 
