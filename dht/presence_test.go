@@ -91,6 +91,11 @@ func TestACheckTellsALivePublisherFromAKilledOne(t *testing.T) {
 		w.await(moment, listing.Unreachable)
 		w.publisher.Start()
 		time.Sleep(time.Second)
+		for _, n := range w.net.Running() { // or a witness could end the check before its own dial
+			if n != w.publisher.Node {
+				w.net.frozen.Store(n.PeerID(), true)
+			}
+		}
 		w.check(listing.Connected)
 		w.await(moment, listing.Connected)
 	})
