@@ -312,5 +312,8 @@ func TestALightNodeThatHearsNothingAnswersFromItsCacheInTime(t *testing.T) {
 		if got != strings.Replace(want, "complete true", "complete false", 1) || !strings.Contains(got, "live-2") || time.Since(began) > 8*time.Second {
 			f.Errorf("it gave\n%s and after %v\n%s", want, time.Since(began), got)
 		}
+		if status := light.Status(false); status.Complete {
+			f.Errorf("its status gives no reason: %+v", status)
+		}
 	})
 }

@@ -62,6 +62,7 @@ func TestNetworkNamesANodeWithNoSkills(t *testing.T) {
 	s := newSite(t, node.Config{Listen: []string{testnet.Loopback}}, Options{})
 	hub := newSite(t, node.Config{Name: "hub", Listen: []string{testnet.Loopback}, Peers: s.Addrs()}, Options{})
 	equal(t, "its name", s.awaitNode(t, hub.PeerID(), node.Connected).Name, "hub")
+	must(t, hub.WaitReady(t.Context())) // a goodbye goes over a link
 	must(t, hub.Close())
 	equal(t, "its name once it is gone", s.awaitNode(t, hub.PeerID(), node.Stopped).Name, "hub")
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/skillnode/skillnode/dht"
 	"github.com/skillnode/skillnode/internal/catalog"
 	"github.com/skillnode/skillnode/internal/tree"
+	"github.com/skillnode/skillnode/node/problem"
 	"github.com/skillnode/skillnode/skill"
 )
 
@@ -43,16 +44,15 @@ func (n *Node) ask(ctx context.Context, q Query) (Result, error) {
 		return cached, err
 	}
 	cached.Complete, cached.Fleeting = false, true
-	if q.Private && n.isPrivateID(q.ID) { // asking would give it away
-		cached.Complete = q.Publisher != "" && cached.Len() == 1 && isPrivate(cached.At(0))
-		return cached, nil
+	q, _ = checkQuery(q)   // Find has passed it
+	if n.namesPrivate(q) { // asking would give it away
+		return n.unasked(q, cached), nil
 	}
 	ctx, cancel := n.whileOpen(ctx)
 	defer cancel()
 	ctx, cancel = context.WithTimeout(ctx, askTime)
 	defer cancel()
 
-	q, _ = checkQuery(q) // Find has passed it
 	found, err := n.askHolders(ctx, q, cached)
 	switch {
 	case errors.Is(err, errTooMany) || errors.Is(err, dht.ErrNoQueries):
@@ -70,12 +70,48 @@ func (n *Node) ask(ctx context.Context, q Query) (Result, error) {
 
 func isPrivate(s Skill) bool { return s.Access == skill.Private }
 
-func (n *Node) isPrivateID(id string) bool {
-	if id == "" {
-		return false
+// namesPrivate reports whether a query has the id of a private skill that it may find. A plain word is
+// not taken for an id, or a peer could stop every search for it by sharing a skill.
+func (n *Node) namesPrivate(q Query) bool {
+	isPrivateID := func(id, publisher string) bool {
+		found, _ := n.read().Find(Query{ID: id, Publisher: publisher, Private: true}) // a valid query
+		return slices.ContainsFunc(slices.Collect(found.All()), isPrivate)
 	}
-	found, _ := n.read().Find(Query{ID: id, Private: true}) // a valid query
-	return slices.ContainsFunc(slices.Collect(found.All()), isPrivate)
+	text := strings.TrimSpace(q.Text)
+	return q.Private && (q.ID != "" && isPrivateID(q.ID, q.Publisher) || strings.ContainsAny(text, "./-_") && isPrivateID(text, ""))
+}
+
+// unasked finishes an answer from the cache alone. Any peer may share a skill under
+// any id, so one that has no rival there must not pass for the only one.
+func (n *Node) unasked(q Query, cached Result) Result {
+	found := cached.WithSkills(cached.Len(), func(i int) Skill {
+		s := cached.At(i)
+		s.Publisher.MayHaveRivals = q.Publisher == "" && s.Publisher.PeerID != n.idText
+		return s
+	})
+	found.Complete = q.ID != "" && q.Publisher != "" && found.Len() == 1
+	return found
+}
+
+// shortfall is why a light node's last answer was incomplete. Status gives it for a minute.
+type shortfall struct {
+	reason Problem
+	until  time.Time
+}
+
+func (n *Node) noteOutcome(answers []dht.Answer, err error) {
+	note := func(kind problem.Kind, message string) {
+		n.shortfall.Store(&shortfall{Problem{Kind: kind, Message: message}, time.Now().Add(time.Minute)})
+	}
+	switch {
+	case errors.Is(err, context.Canceled) || errors.Is(err, dht.ErrNoQueries) || len(n.network.Incomplete()) > 0:
+	case err != nil:
+		note(problem.NoFullNode, "no full node answered this light node's last query")
+	case !slices.ContainsFunc(answers, func(a dht.Answer) bool { return a.Sound && a.Complete }):
+		note(problem.NotJoined, "the full nodes that answered the last query were incomplete; their status says why")
+	default:
+		n.shortfall.Store(nil)
+	}
 }
 
 // errTooMany means that a Config.Client needs more skills than a query brings.
@@ -97,6 +133,7 @@ func (n *Node) askHolders(ctx context.Context, q Query, cached Result) (Result, 
 		}
 	}
 	answers, err := n.network.Ask(ctx, question)
+	n.noteOutcome(answers, err)
 	if err != nil {
 		return Result{}, err
 	}
@@ -128,7 +165,7 @@ func (n *Node) question(q Query, from catalog.Position, cached Result) (dht.Ques
 	}
 	question := dht.Question{
 		Query: dht.Query{
-			Type: q.Type, ID: q.ID, Text: strings.ToValidUTF8(q.Text, " "), Tag: q.Tag, Publisher: idOf(q.Publisher),
+			Type: q.Type, ID: q.ID, Text: strings.ToValidUTF8(q.Text, string(utf8.RuneError)), Tag: q.Tag, Publisher: idOf(q.Publisher),
 			Limit: min(cmp.Or(q.Limit, MaxLightPage), MaxLightPage), Offset: from.Shown - from.Own, AfterID: from.Public.ID, AfterPublisher: idOf(from.Public.Publisher),
 			Except: append([]peer.ID{n.id}, n.cfg.block[:min(len(n.cfg.block), dht.MaxListed-1)]...),
 		},

@@ -209,12 +209,36 @@ func TestALightNodeListsItsOwnAndSharedSkillsOnce(t *testing.T) {
 			}
 		}
 		must(t, hasDescriptor(t, light.Node, about("skill-4-secret", skill.Private)))
-		must(t, hasDescriptor(t, light.Node, about("skill-1-secret-shared", skill.Private)))
+		_, err := light.Descriptor(t.Context(), node.Ref{ID: "skill-1-secret-shared", Publisher: sharer.ID(), Private: true})
+		must(t, err)
+		if got := idsOf(find(t, light.Node, node.Query{Text: " zzz-secret", Private: true})); got[0] != "zzz-secret" {
+			t.Errorf("a search for a private id finds %q", got)
+		}
 		wantIDs(t, find(t, light.Node, node.Query{ID: "zzz-secret", Type: skill.Task, Private: true}), false)
 		mu.Lock()
 		defer mu.Unlock()
 		if !bytes.Contains(sent.Bytes(), []byte("weather")) || bytes.Contains(sent.Bytes(), []byte("secret")) {
 			t.Error("the queries were not seen, or one named a private skill")
+		}
+	})
+}
+
+func TestASharedSkillDoesNotTakeOverAnIDOnALightNode(t *testing.T) {
+	inVirtualTime(t, func(t *testing.T, mock *testnet.Mock) {
+		owner := fullNodes(t, mock, 1, 1)[0]
+		sharer := mock.Prepare(node.Config{}, owner)
+		light := mock.Add(node.Config{Light: true}, owner, sharer)
+		sharer.Config.ShareWith = []string{light.ID()}
+		sharer.Start()
+		testnet.Publish(t, sharer.Node, testnet.Descriptor("skill-0", skill.API, skill.Private))
+		time.Sleep(time.Minute)
+
+		if s, err := light.Get(node.Ref{ID: "skill-0", Private: true}); !errors.As(err, new(*node.AmbiguousError)) {
+			t.Errorf("with no publisher named, it gives %+v, %v", s, err)
+		}
+		for _, publisher := range []string{owner.ID(), sharer.ID()} {
+			_, err := light.Descriptor(t.Context(), node.Ref{ID: "skill-0", Publisher: publisher, Private: true})
+			must(t, err)
 		}
 	})
 }

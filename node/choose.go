@@ -17,7 +17,7 @@ type AmbiguousError struct {
 }
 
 func (e *AmbiguousError) Error() string {
-	return fmt.Sprintf("%d publishers have the id %q; name one", len(e.Publishers), e.ID)
+	return choice.Dispute(e.ID, len(e.Publishers)) + "; name one"
 }
 
 // Choose picks among the publishers of one id: the only one, or else one whose verified

@@ -101,7 +101,11 @@ func (n *Node) incomplete(only skill.Type) []Problem {
 	if n.cfg.Client { // what it has looked up stands without its peers
 		return append(n.replica.Incomplete(), n.lookups.incomplete(only, n.replica.LastExpiry())...)
 	}
-	return append(n.network.Incomplete(), n.replica.Incomplete()...)
+	reasons := append(n.network.Incomplete(), n.replica.Incomplete()...)
+	if last := n.shortfall.Load(); last != nil && len(reasons) == 0 && time.Now().Before(last.until) {
+		reasons = append(reasons, last.reason)
+	}
+	return reasons
 }
 
 // Revision returns a number that moves whenever an answer could differ, Complete aside. Private

@@ -17,6 +17,7 @@ import (
 	"fmt"
 	"io"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -63,6 +64,7 @@ type Node struct {
 	meanings    *embedding.Index // nil without Config.Embeddings
 	manifests   *lru.Cache[tree.Hash, *skill.Native]
 	lookups     lookups
+	shortfall   atomic.Pointer[shortfall]
 	ownProblems problemCounter
 	tokens      tokens
 

@@ -121,7 +121,11 @@ func findAsTable(ctx context.Context, in *invocation, r finder, q node.Query) er
 		return err
 	}
 	if result.Len() < result.Total {
-		in.note("showing %d of %d; raise --limit for more", result.Len(), result.Total)
+		advice := "raise --limit for more"
+		if result.Len() != q.Limit {
+			advice = "a light node gives no more at once, so narrow the query, or use --peer"
+		}
+		in.note("showing %d of %d; %s", result.Len(), result.Total, advice)
 	}
 	return nil
 }

@@ -96,8 +96,10 @@ func candidatesOf(ctx context.Context, out console, r finder, q node.Query, anyo
 	case len(candidates) > 0:
 		return candidates, nil
 	case len(listings) > 0:
-		err = fmt.Errorf("%d publishers have the id %q; name one with --publisher PEER%s", len(listings), q.ID, moreAdvice)
+		err = fmt.Errorf("%s; name one with --publisher PEER%s", choice.Dispute(q.ID, len(listings)), moreAdvice)
 		return nil, errors.Join(err, printTable(out.log, publishersTable(choice.Order(listings))))
+	case !found.Complete:
+		return nil, fmt.Errorf("no skill has the id %q, as far as the node has heard", q.ID)
 	case q.Publisher != "":
 		return nil, fmt.Errorf("%s has no skill with the id %q; `skillnode find --publisher` lists what it has", problem.Who(publisher, given), q.ID)
 	}

@@ -4,6 +4,7 @@ package choice
 
 import (
 	"cmp"
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"time"
@@ -39,10 +40,18 @@ func Candidates(listings []listing.Skill, anyone bool) []listing.Skill {
 	switch {
 	case len(owners) > 0:
 		return Order(owners)
-	case len(listings) == 1 || anyone:
+	case len(listings) == 1 && !listings[0].Publisher.MayHaveRivals || anyone:
 		return Order(listings)
 	}
 	return nil
+}
+
+// Dispute says why an id with so many listings has no Candidates.
+func Dispute(id string, listings int) string {
+	if listings == 1 {
+		return fmt.Sprintf("a peer shares a private skill with the id %q, so a light node cannot ask which other publishers have it", id)
+	}
+	return fmt.Sprintf("%d publishers have the id %q", listings, id)
 }
 
 // Order returns equally trusted listings with the likeliest to be usable first, and equals shuffled.

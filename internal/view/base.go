@@ -44,7 +44,7 @@ func (r *NodeReader) Under(ctx context.Context, base Base, protocol skill.Native
 	}
 	found, err := find(q)
 	if found.NextCursor != "" {
-		return nil, fmt.Errorf("%w, and lists at most %d skills under one URL; use that of one publisher or one skill, or a full node", node.ErrLight, node.MaxLightPage)
+		return nil, fmt.Errorf("%w, and lists at most %d skills under one URL; use that of fewer skills, such as /peers/PEER/skills/ID, or a full node", node.ErrLight, node.MaxLightPage)
 	}
 	var usable []listing.Skill
 	for s := range found.All() {

@@ -70,6 +70,8 @@ type Publisher struct {
 	VerifiedOrigin string    `json:"verified_origin,omitempty"`
 	// OutOfReach is set only within a Skill, if that is HostOnly and this is not the node that answers.
 	OutOfReach bool `json:"out_of_reach,omitzero"`
+	// MayHaveRivals is set only within a Skill, by a light node that did not ask who else has the id, since that is private.
+	MayHaveRivals bool `json:"may_have_rivals,omitzero"`
 	// ClaimedURL is its public URL. It stays out of JSON so that nobody mistakes it for verified.
 	ClaimedURL string `json:"-"`
 }

@@ -45,6 +45,9 @@ func getSkill(ctx context.Context, r view.Reader, in getInput) (getOutput, error
 		return getOutput{}, err
 	}
 	listed, err := r.Find(ctx, listing.Query{ID: in.ID})
+	if err == nil && in.Publisher != "" && listed.Len() > 0 && listed.At(0).Publisher.MayHaveRivals {
+		listed, err = r.Find(ctx, listing.Query{ID: in.ID, Publisher: in.Publisher})
+	}
 	if err != nil {
 		return getOutput{}, err
 	}
@@ -163,8 +166,8 @@ func candidatesFor(ctx context.Context, r view.Reader, in getInput, listings []l
 	}
 	listings = choice.Order(listings)
 	choice.LiveFirst(ctx, r.Check, listings) // a model tends to take the first
-	return nil, fmt.Errorf("%d publishers have the id %q and none is verified as its owner; call again with publisher set to one of: %s",
-		len(listings), in.ID, nameSome(byTrust(listings)))
+	return nil, fmt.Errorf("%s and none is verified as its owner; call again with publisher set to one of: %s",
+		choice.Dispute(in.ID, len(listings)), nameSome(byTrust(listings)))
 }
 
 // nameSome names the first publishers by what is checked alone, so it holds none of their words.
