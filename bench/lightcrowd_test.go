@@ -55,7 +55,7 @@ func TestLightCrowd(t *testing.T) {
 // checkFromLight counts the skills of light publishers that one of them does not find.
 func checkFromLight(t *testing.T, light []*testnet.Machine, when string) {
 	asker, has, complete := light[rand.N(len(light))], map[string]int{}, true
-	for q, more := (node.Query{Type: skill.API}), true; more; more = q.Cursor != "" {
+	for q, more := (node.Query{Type: skill.API, Limit: node.MaxLightPage}), true; more; more = q.Cursor != "" {
 		found, err := asker.FindContext(t.Context(), q)
 		must(t, err)
 		for s := range found.All() {
