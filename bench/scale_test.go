@@ -3,6 +3,7 @@
 package bench
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -19,9 +20,10 @@ import (
 )
 
 type scaleFigures struct {
-	load, sync, restart time.Duration
-	reader, publisher   memory
-	withVectors         memory // of a reader
+	load, sync, restart  time.Duration
+	firstSearch, indexed time.Duration // from the end of a restart
+	reader, publisher    memory
+	withVectors          memory // of a reader
 }
 
 // memory is a process's resident set in MiB.
@@ -116,6 +118,18 @@ func measureScale(t *testing.T, total int) (f scaleFigures) {
 	first.Stop()
 	second.Stop()
 	f.restart = medianOf(3, func() *testproc.Node { return awaitTotal(t, reader.Again(), total) })
+
+	restarted, began := reader.Again(), time.Now()
+	testkit.Within(t, 5*time.Minute, func() error {
+		found, err := restarted.Client("").Find(t.Context(), node.Query{Text: descriptor(0).Provider.Name, Limit: 10}) // which every skill has
+		f.indexed = time.Since(began)
+		f.firstSearch = cmp.Or(f.firstSearch, f.indexed)
+		if err == nil && found.Total < total {
+			return fmt.Errorf("%d skills of %d are indexed", found.Total, total)
+		}
+		return err
+	})
+	restarted.Stop()
 	return f
 }
 
@@ -130,6 +144,7 @@ func TestScale(t *testing.T) {
 	grows("load", small.load.Seconds(), large.load.Seconds(), "s")
 	grows("sync", small.sync.Seconds(), large.sync.Seconds(), "s")
 	grows("restart", small.restart.Seconds(), large.restart.Seconds(), "s")
+	report(large.firstSearch < time.Second, "under a second", "the first search after a restart: %s; one of the whole index: %s", ms(large.firstSearch), ms(large.indexed))
 	grows("memory", small.reader.now, large.reader.now, "MiB")
 	report(max(large.reader.now, large.publisher.now) <= 300, "300 MiB",
 		"resident with %d skills: %v; on a node that publishes half of them from files: %v", *networkSize, large.reader, large.publisher)

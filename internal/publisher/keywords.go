@@ -38,7 +38,7 @@ func keywordsOf(s *Skill) string {
 	_, _ = json.Unmarshal(s.Descriptor, &descriptor), json.Unmarshal(s.Native, &native)
 
 	const limit, forOfferer = tree.MaxKeywordsSize, tree.MaxKeywordsSize / 2
-	k := search.NewKeywords(s.Record.Name, s.Record.Description)
+	k := new(search.Keywords)
 	server, card := native.Server, native.Card
 	for _, text := range []string{card.Name, server.Title, server.Name, s.source.Provider.Name, card.Description, server.Description} {
 		k.Add(text, forOfferer)

@@ -15,6 +15,7 @@ var fillers = setOf(
 	"over per through to toward towards under until upon via with within without",
 	"and or but nor so if then than because while although though also too very just only again here there really",
 	"please kindly hello hi hey thanks need needs want wants like help let",
+	"tell know give provide assist able possible try trying looking wondering interested",
 )
 
 func setOf(lists ...string) map[string]bool {

@@ -2,19 +2,10 @@ package search
 
 import "strings"
 
-// Keywords boils text down to what it adds to a document: each word once, and no filler.
+// Keywords boils text down to each of its words once, and no filler. The zero value is empty.
 type Keywords struct {
 	text strings.Builder
 	seen map[string]bool
-}
-
-// NewKeywords returns an empty list that passes over the words of known.
-func NewKeywords(known ...string) *Keywords {
-	k := &Keywords{seen: make(map[string]bool, 64)}
-	for _, text := range known {
-		k.learn(text)
-	}
-	return k
 }
 
 // Add appends the new words of text, until the whole list would be longer than limit bytes.
@@ -34,6 +25,9 @@ func (k *Keywords) Add(text string, limit int) {
 
 // learn reports whether text has a word that is new, and says something.
 func (k *Keywords) learn(text string) (isNew bool) {
+	if k.seen == nil {
+		k.seen = make(map[string]bool, 64)
+	}
 	for w := range words(text) {
 		isNew = isNew || !k.seen[w.text] && !isFiller(w.text)
 		k.seen[w.text] = true

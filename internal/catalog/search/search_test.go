@@ -197,8 +197,8 @@ func TestMeaningAddsMatchesAndOrdersThem(t *testing.T) {
 }
 
 func TestKeywordsAreTheNewWordsThatFit(t *testing.T) {
-	k := search.NewKeywords("Get the weather")
-	k.Add("The weather in a city, or cityCode; CITY. Averyveryverylongwordthatdoesnotfit 天气预报城市名称", 30)
+	var k search.Keywords
+	k.Add("In a city, or cityCode; CITY. Averyveryverylongwordthatdoesnotfit 天气预报城市名称", 30)
 	k.Add("units", 30)
 	if got, want := k.String(), "city cityCode 天气预报城"; got != want {
 		t.Errorf("got %q, want %q", got, want)
