@@ -108,7 +108,7 @@ func (n *Node) noteOutcome(answers []dht.Answer, err error) {
 	case err != nil:
 		note(problem.NoFullNode, "no full node answered this light node's last query")
 	case !slices.ContainsFunc(answers, func(a dht.Answer) bool { return a.Sound && a.Complete }):
-		note(problem.NotJoined, "the full nodes that answered the last query were incomplete; their status says why")
+		note(problem.NotJoined, "the full nodes that answered the last query were incomplete: they were still indexing, or their status says why")
 	default:
 		n.shortfall.Store(nil)
 	}

@@ -143,6 +143,6 @@ func whereUsable(s node.Skill) string {
 
 func warnIfIncomplete(out console, complete bool) {
 	if !complete {
-		out.warn("the answer is incomplete: some skills may be missing; for a running node, `skillnode status` says why")
+		out.warn("the answer is incomplete: some skills may be missing; ask again if the node has just started, or see `skillnode status`")
 	}
 }
