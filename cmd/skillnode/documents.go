@@ -13,6 +13,7 @@ import (
 
 	"github.com/skillnode/skillnode/internal/convert"
 	"github.com/skillnode/skillnode/internal/source/folder"
+	"github.com/skillnode/skillnode/internal/upstream/config"
 	"github.com/skillnode/skillnode/skill"
 )
 
@@ -46,13 +47,17 @@ func readDocument(stdin io.Reader, path string) (skill.Document, error) {
 
 // needsImport returns an error for what import reads, since a list of the members that it lacks would not help.
 func needsImport(path string, data []byte) error {
-	text, _ := skill.Text(data) // if this fails, so does Parse
-	doc, err := convert.Parse(data)
-	if errors.Is(err, convert.ErrUnknownFormat) || bytes.Contains(text, []byte(`"capability_type"`)) { // a broken descriptor can pass for a tool
+	text, _ := skill.Text(data)                            // if this fails, so does Parse
+	if bytes.Contains(text, []byte(`"capability_type"`)) { // a broken descriptor can pass for a tool
 		return nil
 	}
+	doc, err := convert.Parse(data)
 	what, flags := "a list of tools", " --endpoint URL"
 	switch {
+	case config.ListsSources(data):
+		what, flags = "a list of servers or sources", ""
+	case errors.Is(err, convert.ErrUnknownFormat):
+		return nil
 	case doc.IsCard():
 		what, flags = "an A2A agent card", ""
 	case doc.IsRegistry():

@@ -50,6 +50,12 @@ var (
 	looksYAML = regexp.MustCompile(`(?m)^(extensions|mcpServers|sources):`)
 )
 
+// ListsSources reports whether data is an MCP client's configuration or a sources file.
+func ListsSources(data []byte) bool {
+	doc, err := decode("", data)
+	return err == nil && doc.kind != savedDescription
+}
+
 func decode(path string, data []byte) (document, error) {
 	text, err := skill.Text(data)
 	if err != nil {
