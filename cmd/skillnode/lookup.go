@@ -70,19 +70,19 @@ func (o lookupOptions) ask(ctx context.Context, in *invocation, do func(finder) 
 	case in.typed("network-key") && len(o.peers) == 0:
 		return in.refuse("network-key", "it goes with --peer; a running node has its own key")
 	case in.typed("peer"):
-		return o.askPeers(ctx, in, do)
+		return o.askPeers(in, do)
 	}
 	c, err := in.connect(ctx)
 	if errors.Is(err, localnode.ErrNotRunning) && len(o.peers) > 0 {
 		in.note("no node is running; asking the peers in %s", variableName("peer"))
-		return o.askPeers(ctx, in, do)
+		return o.askPeers(in, do)
 	} else if err != nil {
 		return err
 	}
 	return in.advise(do(c))
 }
 
-func (o lookupOptions) askPeers(ctx context.Context, in *invocation, do func(finder) error) error {
+func (o lookupOptions) askPeers(in *invocation, do func(finder) error) error {
 	key, err := readNetworkKey(in.settings, o.networkKey)
 	if err != nil {
 		return err
