@@ -333,7 +333,7 @@ func TestADataFolderMayChangeBetweenFullAndLight(t *testing.T) {
 			must(t, full[0].Withdraw(fmt.Sprint("skill-", 10+i)))
 			m.Config.Light, m.Config.Cache = light, node.CacheLimits{}
 			if light {
-				m.Config.Cache.EntryBytes = 50 << 10 // less than it has on disk
+				m.Config.Cache.EntryBytes = 80 << 10 // more than the largest page, and less than either publisher's
 			}
 			m.Start()
 			must(t, m.WaitReady(t.Context()))
