@@ -75,11 +75,14 @@ func TestNetnsLightNodesBehindTwoNATs(t *testing.T) {
 	internet := newLink(t)
 	server := internet.add(publicIP(0))
 	seed := server.serve()
-	full := nodes{seed, internet.add(publicIP(1)).serve("--peer", server.addrOf(seed))}
+	full := nodes{seed}
+	for i := range 2 { // one that outlived the seed alone would not be complete
+		full = append(full, internet.add(publicIP(1+i)).serve("--peer", server.addrOf(seed)))
+	}
 	var light nodes
 	var ids []string
 	for office := range 2 {
-		for desk, h := range internet.office(publicIP(2+office), 3) {
+		for desk, h := range internet.office(publicIP(len(full)+office), 3) {
 			id := fmt.Sprintf("office-%d-desk-%d", office, desk)
 			light, ids = append(light, h.launch("--light", "--peer", server.addrOf(seed), "--skills", folderOf(t, id))), append(ids, id)
 		}
@@ -94,6 +97,7 @@ func TestNetnsLightNodesBehindTwoNATs(t *testing.T) {
 	}
 
 	testkit.Eventually(t, havePeers(t, light, len(full)))
+	testkit.Eventually(t, havePeers(t, full, len(full)-1))
 	seed.Kill()
 	testproc.AwaitAll(t, light, ids...)
 	testkit.Eventually(t, checkGives(t, light[5], light[0], node.Connected))
