@@ -77,6 +77,7 @@ func NewHost(cfg HostConfig) (host.Host, error) {
 		libp2p.ResourceManager(resources),
 		libp2p.ConnectionManager(connections),
 		libp2p.MultiaddrResolver(resolver),
+		closeObserverSubscription(),
 		// With port reuse a second node would share a busy port instead of failing.
 		libp2p.Transport(tcp.NewTCPTransport, tcp.DisableReuseport()),
 	}
