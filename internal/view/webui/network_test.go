@@ -77,6 +77,27 @@ func TestWhoIsHereAndWhoIsGone(t *testing.T) {
 	page.says("Its publisher is gone")
 }
 
+func TestLabelsStayInsideThePicture(t *testing.T) {
+	mock := testnet.NewMock(t)
+	near := mock.Add(node.Config{})
+	page := open(t, serve(t, near.Node, httpbridge.Options{})+"#/network")
+	const outside = `[...document.querySelectorAll(".picture text")].filter((text) => {
+		const box = text.getBoundingClientRect(), frame = text.ownerSVGElement.getBoundingClientRect();
+		return box.left < frame.left || box.right > frame.right || box.top < frame.top || box.bottom > frame.bottom;
+	}).length`
+	for peers := 1; peers <= 4; peers++ { // each number has other seats
+		testnet.PublishIDs(t, mock.Add(node.Config{Name: "a node with a very long name"}, near).Node, "a")
+		page.awaits("document.querySelectorAll('.picture .arc').length", fmt.Sprint(peers))
+		for _, width := range []int64{360, 1280} {
+			page.resize(width)
+			page.awaits("document.querySelector('.picture').viewBox.baseVal.width < 500", fmt.Sprint(width < 500))
+			if got := page.eval(outside); got != "0" {
+				t.Errorf("with %d peers at %d px, %s labels are clipped", peers, width, got)
+			}
+		}
+	}
+}
+
 func TestANodeThatIsHeardOnlyThroughOthers(t *testing.T) {
 	hub := testnet.Start(t, node.Config{})
 	// Neither near nor far listens, so they cannot connect.

@@ -6,9 +6,10 @@ import { verifiedHost } from "./publisher.js";
 import { href } from "./route.js";
 
 // A picture of a thousand nodes says nothing, so each frame has only so many seats.
+// Its edges leave room for the labels of a seat straight above the centre, or beside it.
 const frames = {
   wide: { width: 960, height: 520, rx: 390, ry: 180, seats: 12, letters: 20 },
-  narrow: { width: 360, height: 420, rx: 125, ry: 165, seats: 4, letters: 17 },
+  narrow: { width: 390, height: 470, rx: 115, ry: 160, seats: 4, letters: 17 },
 };
 
 /** Returns the drawing, and how many nodes it had no room for. @type {(network: import("./network.js").Network) => {drawing: Element, omitted: number}} */
