@@ -58,6 +58,7 @@ type contact struct {
 	failure     *problem.Problem   // why the last attempt failed
 	joinedAt    time.Time
 	joins       int
+	linksLost   int
 	returned    loop.Signal // ends a long pause between calls
 }
 
@@ -308,11 +309,21 @@ func (cs *contacts) reconnect(id peer.ID, join joinFunc) {
 	cs.tasks.Go(func(context.Context) { cs.retry(ctx, c, pause, join) })
 }
 
+// relink is reconnect after a link broke. That link may be the work of a reconnection which is about to end.
+func (cs *contacts) relink(id peer.ID, join joinFunc) {
+	cs.mu.Lock()
+	if c := cs.byID[id]; c != nil {
+		c.linksLost++
+	}
+	cs.mu.Unlock()
+	cs.reconnect(id, join)
+}
+
 func (cs *contacts) retry(ctx context.Context, c *contact, pause time.Duration, join joinFunc) {
 	var pauses loop.Backoff
 	for ; cs.sleep(ctx, c.ID, pause); pause = pauses.Next() {
-		err := errGoodbye
-		if cs.worthCalling(cs.get(c.ID)) {
+		before, err := cs.get(c.ID), errGoodbye
+		if cs.worthCalling(before) {
 			err = join(ctx, c.ID)
 		}
 		if ctx.Err() != nil {
@@ -326,7 +337,7 @@ func (cs *contacts) retry(ctx context.Context, c *contact, pause time.Duration, 
 		}
 		if over {
 			// If the link broke before noteAttempt, reconnect ignored it.
-			if err == nil && !cs.transport.connected(c.ID) {
+			if err == nil && (cs.get(c.ID).linksLost != before.linksLost || !cs.transport.connected(c.ID)) {
 				cs.reconnect(c.ID, join)
 			}
 			return

@@ -236,7 +236,7 @@ func (m *membership) endLink(l *link, cause error) {
 	case m.neighbours.isLeaving(): // of two that stop together, each must remember the other
 	case !errors.Is(cause, errGoodbye):
 		m.contacts.noteSeen(l.peer, l.chosen)
-		m.contacts.reconnect(l.peer, m.join)
+		m.contacts.relink(l.peer, m.join)
 		m.presence.noteLost(l.peer)
 	case !m.neighbours.has(l.peer): // another link may be with the process that replaces it
 		m.forget(l.stream.conn)
