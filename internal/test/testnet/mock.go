@@ -138,7 +138,7 @@ func (mc *Machine) Boot() host.Host {
 	mc.mock.check(err)
 	mc.light = mc.Config.Light
 	mc.mock.light.Store(h.ID(), mc.light)
-	mc.Host = firewalled{h, &mc.mock.light}
+	mc.Host = firewalled{h, mc.mock}
 	if mc.mock.WrapHost != nil {
 		mc.Host = mc.mock.WrapHost(mc.Host)
 	}
@@ -197,15 +197,20 @@ func (mc *Machine) wire(other *Machine, up bool) {
 	}
 }
 
-// firewalled is a host that cannot dial light nodes, which have no open port. Mocknet would let it.
+// firewalled is a host that cannot dial light nodes, which have no open port, nor
+// use a connection that is being unplugged. Mocknet would let it do both.
 type firewalled struct {
 	host.Host
-	light *sync.Map
+	mock *Mock
 }
 
 func (h firewalled) reach(id peer.ID) error {
-	if light, _ := h.light.Load(id); light == true && h.Network().Connectedness(id) != network.Connected {
+	connected := h.Network().Connectedness(id) == network.Connected
+	if light, _ := h.mock.light.Load(id); light == true && !connected {
 		return errors.New("connection refused")
+	}
+	if connected && len(h.mock.net.LinksBetweenPeers(h.ID(), id)) == 0 {
+		return errors.New("connection reset")
 	}
 	return nil
 }
