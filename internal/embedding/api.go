@@ -16,6 +16,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/skillnode/skillnode/internal/base/fetch"
+	"github.com/skillnode/skillnode/internal/base/plain"
 )
 
 const (
@@ -57,8 +58,8 @@ func NewAPI(rawURL, model, key string) (*API, error) {
 	return &API{url: u, model: model, key: strings.TrimSpace(key), client: client}, nil
 }
 
-// endpoint is the URL without its query, which may hold a secret.
-func (a *API) endpoint() string { return a.url.Scheme + "://" + a.url.Host + a.url.Path }
+// endpoint is as much of the URL as is plainly no secret.
+func (a *API) endpoint() string { return plain.Hide(a.url.Scheme + "://" + a.url.Host + a.url.Path) }
 
 // embed returns a vector for each text, all of one size.
 func (a *API) embed(ctx context.Context, texts []string) ([]vector, error) {
@@ -115,7 +116,7 @@ func (a *API) post(ctx context.Context, request any) ([]byte, error) {
 	}
 	resp, err := a.client.Do(req)
 	if err != nil {
-		return nil, errors.Unwrap(err) // a url.Error has the whole URL
+		return nil, plain.HideIn(errors.Unwrap(err)) // a url.Error has the whole URL, and a failed lookup the host
 	}
 	defer resp.Body.Close()
 	if body, err = io.ReadAll(io.LimitReader(resp.Body, maxAnswer)); err != nil || resp.StatusCode == http.StatusOK {
@@ -135,11 +136,11 @@ func (a *API) post(ctx context.Context, request any) ([]byte, error) {
 	}
 }
 
-// quote returns the start of a body. Servers word their errors in many shapes.
+// quote returns the start of a body. Servers word their errors in many shapes, and may repeat the URL.
 func (a *API) quote(body []byte) string {
 	text := string(body)
 	if a.key != "" {
 		text = strings.ReplaceAll(text, a.key, "[key]")
 	}
-	return strings.Join(strings.Fields(cut(text, 200)), " ")
+	return strings.Join(strings.Fields(cut(plain.Hide(cut(text, 1000)), 200)), " ")
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/skillnode/skillnode/internal/base/loop"
+	"github.com/skillnode/skillnode/internal/base/plain"
 	"github.com/skillnode/skillnode/node/problem"
 	"github.com/skillnode/skillnode/node/source"
 	"github.com/skillnode/skillnode/skill"
@@ -51,7 +52,7 @@ func New(cfg Config) (*Mirror, error) {
 }
 
 // Name implements source.Source.
-func (m *Mirror) Name() string { return "the mirrored provider " + m.fetcher.url }
+func (m *Mirror) Name() string { return "the mirrored provider " + plain.Hide(m.fetcher.url) }
 
 // Load returns the copy from the last run, for what is left of its TTL, so that a restart withdraws nothing.
 func (m *Mirror) Load() (source.Snapshot, error) {
@@ -77,7 +78,7 @@ func (m *Mirror) Follow(ctx context.Context, report func(source.Snapshot)) {
 		}
 		m.snapshot.Problems = nil
 		if err != nil {
-			m.snapshot.Problems = []problem.Problem{problem.New(problem.Mirror, m.fetcher.url, "%v", err)}
+			m.snapshot.Problems = []problem.Problem{problem.New(problem.Mirror, plain.Hide(m.fetcher.url), "%v", plain.HideIn(err))}
 		}
 		report(m.snapshot)
 		if !loop.Sleep(ctx, max(retryAfter, loop.Jitter(interval))) {
