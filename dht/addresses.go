@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	pb "github.com/libp2p/go-libp2p-kad-dht/pb"
+	"github.com/libp2p/go-libp2p/core/control"
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
 	"github.com/libp2p/go-libp2p/p2p/net/swarm"
@@ -41,6 +42,23 @@ func screenAddresses(from ma.Multiaddr, m *pb.Message) {
 		})
 	}
 }
+
+// loopbackGate keeps a host from calling beyond loopback, as a peer on its own machine may suggest.
+type loopbackGate struct{}
+
+func (loopbackGate) InterceptAddrDial(_ peer.ID, to ma.Multiaddr) bool { return manet.IsIPLoopback(to) }
+
+func (loopbackGate) InterceptAccept(c network.ConnMultiaddrs) bool {
+	return manet.IsIPLoopback(c.RemoteMultiaddr())
+}
+
+func (loopbackGate) InterceptPeerDial(peer.ID) bool { return true }
+
+func (loopbackGate) InterceptSecured(network.Direction, peer.ID, network.ConnMultiaddrs) bool {
+	return true
+}
+
+func (loopbackGate) InterceptUpgraded(network.Conn) (bool, control.DisconnectReason) { return true, 0 }
 
 // resolver keeps a peer from evading maySuggest with a public DNS name for a
 // private address. Who suggested a name is not known when it is dialled, so once

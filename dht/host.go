@@ -46,6 +46,8 @@ type HostConfig struct {
 	Announce   []ma.Multiaddr // replaces the addresses that the host would name
 	NetworkKey pnet.PSK
 	Seeds      []peer.AddrInfo // the operator chose their DNS names, so they may lead anywhere
+	// LoopbackOnly refuses every connection with another host.
+	LoopbackOnly bool
 }
 
 // ListenError is an address that could not be bound.
@@ -85,6 +87,9 @@ func NewHost(cfg HostConfig) (host.Host, error) {
 		options = append(options, libp2p.PrivateNetwork(cfg.NetworkKey))
 	} else {
 		options = append(options, libp2p.Transport(quic.NewTransport))
+	}
+	if cfg.LoopbackOnly {
+		options = append(options, libp2p.ConnectionGater(loopbackGate{}))
 	}
 	if len(cfg.Announce) > 0 {
 		options = append(options, libp2p.AddrsFactory(func([]ma.Multiaddr) []ma.Multiaddr { return slices.Clone(cfg.Announce) }))

@@ -18,7 +18,7 @@ type base struct {
 var oneSkill = base{prefix: "/peers/{peer}/skills/{id}", audience: members}
 
 func allBases(self string) []base {
-	return []base{{"", everyone, self}, {"/fleet", members, ""}, {"/peers/{peer}", members, ""}, oneSkill}
+	return []base{{"", ownSkills, self}, {"/fleet", members, ""}, {"/peers/{peer}", members, ""}, oneSkill}
 }
 
 // route returns a view's route under the base. Under every base it has the same name.

@@ -22,11 +22,15 @@ type Options struct {
 	AllowHosts []string
 	// AllowOrigins has the origins, such as https://example.com, whose web pages may read. "*" is all of them.
 	AllowOrigins []string
-	// RequireToken leaves a caller without credentials only the node's own
-	// skills, keys and health, and the web page's static files.
+	// RequireToken leaves a caller without credentials only the node's keys and health, the web
+	// page's static files and, unless the network is closed, the node's own public skills.
 	RequireToken bool
 	// RequireTokenFor does the same for each request for which it returns true.
 	RequireTokenFor func(*http.Request) bool
+	// PublicIndex leaves those skills open in a closed network too.
+	PublicIndex bool
+	// Audience is who can read them through the bridge, for /status. Empty does not say.
+	Audience node.Audience
 	// Authenticate takes the place of the node's tokens. The zero Grant is an anonymous caller, and
 	// an error is answered with 401. An event stream calls it again before each event.
 	Authenticate func(*http.Request) (node.Grant, error)

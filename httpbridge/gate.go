@@ -16,6 +16,7 @@ type audience int
 
 const (
 	everyone     audience = iota
+	ownSkills             // as members in a closed network without a public index, and else everyone
 	members               // everyone, unless the options require a token
 	tokenHolders          // any caller with credentials
 	owner
@@ -63,7 +64,7 @@ func (g *gate) admit(c *call, to audience) (err error) {
 	switch {
 	case err != nil:
 		return err
-	case to == everyone, to == members && !g.requiresToken(c.r):
+	case to == everyone, to == ownSkills && g.hasPublicIndex(), to <= members && !g.requiresToken(c.r):
 		return nil
 	case !c.credentialed():
 		return view.ErrNeedsToken
@@ -72,6 +73,8 @@ func (g *gate) admit(c *call, to audience) (err error) {
 	}
 	return nil
 }
+
+func (g *gate) hasPublicIndex() bool { return g.opts.PublicIndex || !g.node.HasNetworkKey() }
 
 func (g *gate) requiresToken(r *http.Request) bool {
 	return g.opts.RequireToken || g.opts.RequireTokenFor != nil && g.opts.RequireTokenFor(r)

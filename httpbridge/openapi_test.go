@@ -99,7 +99,7 @@ func TestAnswersMatchTheAPIDescription(t *testing.T) {
 		"/skills/public/native.json", "/peers/" + far.PeerID() + "/skills/far/native.json",
 		"/skills/notes/files/SKILL.md", "/peers/" + near.PeerID() + "/skills/notes/files/SKILL.md", "/skills/notes/native.json",
 		"/status", "/network", "/healthz", "/readyz", "/metrics",
-		"/openapi.json", "/backup", "/", "/ui/icon.svg",
+		"/openapi.json", "/approvals", "/backup", "/", "/ui/icon.svg",
 	} {
 		s.get(target, owner, "If-None-Match: "+s.get(target, owner, offersSigned).want(t, 200).header.Get("ETag"))
 		s.get(target)
@@ -119,6 +119,8 @@ func TestAnswersMatchTheAPIDescription(t *testing.T) {
 	s.get("/status").want(t, 200, `"complete":false,"incomplete":[{"kind":`).lacks(t, "problems")
 	c.site = near
 	s.get("/skills?type=none").want(t, 400)
+	s.do(http.MethodPost, "/approvals", `{"names":[]}`, owner).want(t, 204)
+	s.do(http.MethodPost, "/approvals", `{"names":["absent"]}`, owner).want(t, 404)
 	s.do(http.MethodPut, "/skills/a", "{}", owner).want(t, 400)
 	s.do(http.MethodPut, "/skills/a", string(public("a").JSON()), owner).want(t, 201)
 	s.do(http.MethodPut, "/skills/a", linkIndex(t, "a"), owner).want(t, 200)

@@ -1,6 +1,7 @@
 package httpbridge
 
 import (
+	"fmt"
 	"io"
 	"log/slog"
 	"net/http"
@@ -10,20 +11,38 @@ import (
 	"github.com/skillnode/skillnode/internal/view"
 )
 
+// readRequest decodes a small JSON body, whose shape a refusal repeats.
+func readRequest(c *call, into any, maxKiB int64, shape string) error {
+	return withBody(c, maxKiB<<10, fmt.Sprint(maxKiB, " KiB"), func(body []byte) error {
+		if err := json.Unmarshal(body, into, json.RejectUnknownMembers(true)); err != nil {
+			return view.Invalid("", shape, string(body), "the body must be %s: %v", shape, err)
+		}
+		return nil
+	})
+}
+
+func getApprovals(c *call) error {
+	return c.sendJSON(http.StatusOK, view.RequestList{Waiting: c.node.Requests()})
+}
+
+func postApproval(c *call) error {
+	var approval view.Approval
+	if err := readRequest(c, &approval, 256, `{"names": [NAME, ...]}`); err != nil {
+		return err
+	}
+	if err := c.node.Approve(approval.Names...); err != nil {
+		return err
+	}
+	return c.sendNoContent()
+}
+
 func getTokens(c *call) error {
 	return c.sendJSON(http.StatusOK, view.TokenList{Tokens: c.node.Tokens()})
 }
 
 func postToken(c *call) error {
 	var request view.TokenRequest
-	err := withBody(c, 4<<10, "4 KiB", func(body []byte) error {
-		if err := json.Unmarshal(body, &request, json.RejectUnknownMembers(true)); err != nil {
-			const shape = `{"name": NAME, "publish": ID-PREFIX}`
-			return view.Invalid("", shape, string(body), "the body must be %s, where publish is optional: %v", shape, err)
-		}
-		return nil
-	})
-	if err != nil {
+	if err := readRequest(c, &request, 4, `{"name": NAME, "publish": ID-PREFIX}, where publish is optional`); err != nil {
 		return err
 	}
 	secret, err := c.node.AddToken(request.Name, request.Publish)

@@ -143,12 +143,12 @@ func TestAViewThatLacksSomethingIsNotKept(t *testing.T) {
 		s, target := siteOf(reader.Node), "/peers/"+publisher.ID()+servers
 		publisher.Unplug()
 		for range 2 {
-			s.get(target).want(t, 200, `"servers":[]`, `"incomplete":true`)
+			equal(t, "the status", s.get(target).status, 503)
 			time.Sleep(time.Minute)
 		}
 		equal(t, "a prepared answer", s.bridge().views.prepared.get(answerKey{path: target, base: local}), nil)
 		mock.Partition()
 		time.Sleep(10 * time.Minute)
-		s.get(target).want(t, 200, "test/sums").lacks(t, "incomplete")
+		s.get(target).want(t, 200, "test/sums")
 	})
 }

@@ -43,7 +43,7 @@ func (b *bridge) newRoutes(version string) (table routes) {
 		}
 	}
 	provider, index, servers, stopping := &ssp.Provider{Node: b.node}, skillindex.New(), registry.New(), newShutdowns()
-	monitor := monitor{b.node, version, []disputer{index, servers}}
+	monitor := monitor{node: b.node, version: version, readers: view.Readers{Peers: b.node.Audience(), HTTP: b.gate.opts.Audience}, views: []disputer{index, servers}}
 
 	underEachBase("/.well-known/agent-skills/index.json", index.Archives, ssp.Refusal)
 	underEachBase("/.well-known/agent-skills/{name}/skill.zip", index.Archive, ssp.Refusal)
@@ -56,16 +56,16 @@ func (b *bridge) newRoutes(version string) (table routes) {
 	table = append(table, oneSkill.route("/.well-known/agent-card.json", b.views.of(agentcard.Card), ssp.Refusal))
 
 	add := with(ssp.Refusal)
-	add("GET", "/.well-known/skill-sharing", everyone, onlyParameter("type", b.views.of(provider.Index)))
+	add("GET", "/.well-known/skill-sharing", ownSkills, onlyParameter("type", b.views.of(provider.Index)))
 	add("GET", "/.well-known/fayid", everyone, b.views.of(provider.Keys))
 	add("GET", "/skills", members, b.views.of(provider.Registry))
-	add("GET", "/skills/{id}/files/{path...}", everyone, b.views.of(provider.OwnFile))
+	add("GET", "/skills/{id}/files/{path...}", ownSkills, b.views.of(provider.OwnFile))
 	add("GET", "/peers/{peer}/skills/{id}/files/{path...}", members, b.views.of(provider.PeerFile))
-	add("GET", "/skills/{id...}/native.json", everyone, b.views.of(provider.OwnNative))
+	add("GET", "/skills/{id...}/native.json", ownSkills, b.views.of(provider.OwnNative))
 	add("GET", "/peers/{peer}/skills/{id...}/native.json", members, b.views.of(provider.PeerNative))
-	add("GET", "/skills/{id...}/descriptor.json", everyone, b.views.of(provider.OwnDescriptor))
+	add("GET", "/skills/{id...}/descriptor.json", ownSkills, b.views.of(provider.OwnDescriptor))
 	add("GET", "/peers/{peer}/skills/{id...}/descriptor.json", members, b.views.of(provider.PeerDescriptor))
-	add("GET", "/skills/{path...}", everyone, b.views.of(provider.OwnDescriptorAt))
+	add("GET", "/skills/{path...}", ownSkills, b.views.of(provider.OwnDescriptorAt))
 	table[len(table)-1].name = "/skills/{id}/descriptor.json"
 	add("GET", "/peers/{peer}/presence", members, getPresence)
 	add("PUT", "/skills/{id...}", tokenHolders, putSkill)
@@ -80,6 +80,8 @@ func (b *bridge) newRoutes(version string) (table routes) {
 	add("GET", "/tokens", owner, getTokens)
 	add("POST", "/tokens", owner, postToken)
 	add("DELETE", "/tokens/{name...}", owner, deleteToken)
+	add("GET", "/approvals", owner, getApprovals)
+	add("POST", "/approvals", owner, postApproval)
 	add("GET", "/backup", owner, serveBackup(b.logger))
 	add("POST", "/mcp", members, serveMCP(version, stopping))
 	add("GET", "/", everyone, servePage) // the page holds no data, and asks for a token itself

@@ -90,9 +90,9 @@ func TestEachBaseHoldsItsOwnPart(t *testing.T) {
 	n := testnet.Start(t, offering("ours", closed), member)
 	guarded := site{n, New(n, Options{RequireToken: true})}
 	guarded.awaitSkills(t, 2)
-	guarded.wantOffered(t, "", "ours")
+	site{n, New(n, Options{RequireToken: true, PublicIndex: true})}.wantOffered(t, "", "ours")
 	guarded.wantOffered(t, "/fleet", "ours theirs", guarded.asOwner())
-	for _, base := range []string{"/fleet", "/peers/" + member.PeerID(), "/peers/" + member.PeerID() + "/skills/a%2Ftheirs"} {
+	for _, base := range []string{"", "/fleet", "/peers/" + member.PeerID(), "/peers/" + member.PeerID() + "/skills/a%2Ftheirs"} {
 		for _, path := range viewPaths("theirs", "a%2Fb")[:8] {
 			equal(t, base+path, guarded.get(base+path).status, 401)
 		}
@@ -219,7 +219,7 @@ func TestOnlyWhatCanBeDownloadedIsOffered(t *testing.T) {
 	})
 }
 
-func TestASlowSkillIsNotPassedOverAndAStuckOneIs(t *testing.T) {
+func TestASlowSkillIsNotPassedOver(t *testing.T) {
 	testkit.InVirtualTime(t, func(t *testing.T) {
 		var delay atomic.Int64
 		var broken atomic.Bool
@@ -239,11 +239,30 @@ func TestASlowSkillIsNotPassedOverAndAStuckOneIs(t *testing.T) {
 		s := siteOf(testnet.NewMock(t).Add(node.Config{Sources: []source.Source{&src}}).Node)
 		delay.Store(int64(5 * time.Second))
 		broken.Store(true)
-		s.get(archiveIndex).want(t, 503, "still fetching")
+		s.get(archiveIndex).want(t, 503, "does not have all")
 		time.Sleep(time.Minute)
 		broken.Store(false)
-		s.get(archiveIndex).want(t, 200, "quick", `"incomplete":true`).lacks(t, "slow")
+		s.get(archiveIndex).want(t, 503, "does not have all")
+		s.get("/.well-known/agent-skills/quick/skill.zip").want(t, 200)
 		time.Sleep(time.Minute)
-		s.get(archiveIndex).want(t, 200, "quick", "slow").lacks(t, "incomplete")
+		s.get(archiveIndex).want(t, 200, "quick", "slow")
 	})
+}
+
+func TestANodeThatMayLackSkillsDoesNotPassThemForDeleted(t *testing.T) {
+	for _, light := range []bool{false, true} {
+		closed := node.Config{NetworkKey: node.NewNetworkKey()}
+		publisher := testnet.Start(t, withFiles(closed, named("notes", "notes", skill.Public, "1")))
+		closed.Peers, closed.Light = publisher.Addrs(), light
+		must(t, publisher.Close())
+		s := newSite(t, closed, Options{})
+		for _, base := range []string{"/fleet", "/peers/" + publisher.PeerID(), "/peers/" + publisher.PeerID() + "/skills/notes"} {
+			for _, path := range viewPaths("notes", "a%2Fb")[:7] {
+				if got := s.get(base + path).status; got != 503 && (!light || got != 502) {
+					t.Errorf("%s answers %d on a node that is light: %t", base+path, got, light)
+				}
+			}
+		}
+		s.wantOffered(t, "", "")
+	}
 }

@@ -48,6 +48,8 @@ type Config struct {
 	Announce []string
 	// Peers are whom to join: multiaddrs that end in /p2p/ and a peer id. The node's own is ignored.
 	Peers []string
+	// LoopbackOnly keeps the node to its own host: it calls no peer beyond loopback, whoever names one, and verifies no origin unless told to.
+	LoopbackOnly bool
 	// MDNS finds peers on the local link.
 	MDNS bool
 	// NetworkKey closes the network to nodes without it. It is the text that NewNetworkKey returns.

@@ -2,22 +2,24 @@ package node
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/peer"
 	ma "github.com/multiformats/go-multiaddr"
+	manet "github.com/multiformats/go-multiaddr/net"
 
 	"github.com/skillnode/skillnode/dht"
 	"github.com/skillnode/skillnode/internal/base/loop"
 	"github.com/skillnode/skillnode/store"
 )
 
-func (n *Node) loadContacts() ([]dht.Contact, error) {
+// loadContacts also returns the rows of the peers that the node may not call, which it keeps for a later run.
+func (n *Node) loadContacts() (contacts []dht.Contact, dormant []store.Peer, err error) {
 	if n.disk == nil {
-		return nil, nil
+		return nil, nil, nil
 	}
 	rows, err := n.disk.Peers()
-	var contacts []dht.Contact
 	for _, row := range rows {
 		contact := dht.Contact{SeenAt: row.SeenAt, LostAt: row.LostAt, Left: row.Left}
 		for _, text := range row.Addrs {
@@ -25,16 +27,18 @@ func (n *Node) loadContacts() ([]dht.Contact, error) {
 				contact.Addrs = append(contact.Addrs, addr)
 			}
 		}
-		if id, err := peer.Decode(row.ID); err == nil {
+		if n.cfg.LoopbackOnly && !slices.ContainsFunc(contact.Addrs, manet.IsIPLoopback) {
+			dormant = append(dormant, row)
+		} else if id, err := peer.Decode(row.ID); err == nil {
 			contact.ID = id
 			contacts = append(contacts, contact)
 		}
 	}
-	return contacts, err
+	return contacts, dormant, err
 }
 
 // saveContacts writes the first change at once, and later ones ever less often.
-func (n *Node) saveContacts(ctx context.Context, changed loop.Signal) {
+func (n *Node) saveContacts(ctx context.Context, changed loop.Signal, dormant []store.Peer) {
 	rest := loop.Backoff{First: 100 * time.Millisecond, Max: 30 * time.Second}
 	for {
 		select {
@@ -45,7 +49,7 @@ func (n *Node) saveContacts(ctx context.Context, changed loop.Signal) {
 			}
 			<-changed
 		}
-		var rows []store.Peer
+		rows := slices.Clone(dormant)
 		for _, contact := range n.network.Contacts() {
 			row := store.Peer{ID: contact.ID.String(), SeenAt: contact.SeenAt, LostAt: contact.LostAt, Left: contact.Left}
 			for _, addr := range contact.Addrs {

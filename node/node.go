@@ -95,6 +95,28 @@ func (n *Node) Edition() skill.Edition { return n.cfg.Edition }
 // HasNetworkKey reports whether the node was given the key of a closed network.
 func (n *Node) HasNetworkKey() bool { return n.cfg.networkKey != nil }
 
+// An Audience is who can read a node's skills that are not private.
+type Audience string
+
+// The audiences.
+const (
+	ThisHost     Audience = "this_host"
+	KeyHolders   Audience = "key_holders"
+	TokenHolders Audience = "token_holders"
+	Anyone       Audience = "anyone"
+)
+
+// Audience says who can be the node's peer.
+func (n *Node) Audience() Audience {
+	switch {
+	case n.cfg.LoopbackOnly:
+		return ThisHost
+	case n.HasNetworkKey():
+		return KeyHolders
+	}
+	return Anyone
+}
+
 // ChoosesPublishers reports whether the node lists only publishers that its operator chose, by a network key or by AllowPublishers.
 func (n *Node) ChoosesPublishers() bool { return n.HasNetworkKey() || len(n.cfg.allow) > 0 }
 

@@ -72,6 +72,7 @@ func (c Config) settings() (*settings, error) {
 	refuse("Cache.DescriptorBytes", s.Cache.DescriptorBytes < 0, "a limit cannot be negative")
 	refuse("AllowPrivateOrigins", c.AllowPrivateOrigins && !s.verifyOrigins, "origins are not being verified; turn that on too")
 	refuse("MDNS", c.MDNS && !c.Light && c.Host == nil && !slices.ContainsFunc(s.listen, isNotLoopback), "mDNS needs a listening address that is not loopback")
+	refuse("LoopbackOnly", c.LoopbackOnly && (c.Host != nil || c.NamesNetwork()), "another setting names a network beyond this host")
 	refuse("Host", c.Host != nil && (c.IdentityFile != "" || c.NetworkKey != nil || len(c.Listen)+len(c.Announce) > 0),
 		"a host brings its own identity, addresses and network key; leave those settings empty")
 	refuse("Client", c.Client && (c.DataDir != "" || c.SkillsDir != "" || c.MDNS || len(c.Listen)+len(c.Mirrors)+len(c.Sources)+len(c.ShareWith) > 0),
@@ -93,7 +94,19 @@ func (s *settings) keep() int {
 	return s.Cache.EntryBytes
 }
 
-func isNotLoopback(addr ma.Multiaddr) bool { return !manet.IsIPLoopback(addr) }
+func isNotLoopback(addr ma.Multiaddr) bool {
+	host, _ := ma.SplitFirst(addr)
+	return !manet.IsIPLoopback(addr) && (host == nil || host.Value() != "localhost")
+}
+
+// NamesNetwork reports whether a setting says that the node is to meet other hosts.
+func (c Config) NamesNetwork() bool {
+	isBeyond := func(text string) bool {
+		addr, err := ma.NewMultiaddr(strings.TrimSpace(text))
+		return err == nil && isNotLoopback(addr)
+	}
+	return c.MDNS || c.NetworkKey != nil || len(c.Announce) > 0 || slices.ContainsFunc(slices.Concat(c.Listen, c.Peers), isBeyond)
+}
 
 func (s *settings) applyDefaults() {
 	s.TTL = cmp.Or(s.TTL, DefaultTTL)
@@ -108,7 +121,7 @@ func (s *settings) applyDefaults() {
 	if s.Now == nil {
 		s.Now = time.Now
 	}
-	s.verifyOrigins = s.NetworkKey == nil && !s.Client
+	s.verifyOrigins = s.NetworkKey == nil && !s.Client && (!s.LoopbackOnly || s.AllowPrivateOrigins)
 	if s.VerifyOrigins != nil {
 		s.verifyOrigins = *s.VerifyOrigins
 	}

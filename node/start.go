@@ -67,6 +67,7 @@ func (n *Node) openHost() error {
 		}
 		n.host, err = dht.NewHost(dht.HostConfig{
 			Key: key, Name: n.cfg.Name, Listen: n.cfg.listen, Announce: n.cfg.announce, NetworkKey: n.cfg.networkKey, Seeds: n.cfg.seeds,
+			LoopbackOnly: n.cfg.LoopbackOnly,
 		})
 		if _, cannotListen := errors.AsType[*dht.ListenError](err); cannotListen {
 			return &ConfigError{"Listen", fmt.Errorf("%w; choose another address, or port 0 for a free port", err)}
@@ -147,7 +148,7 @@ func (n *Node) assemble() (err error) {
 }
 
 func (n *Node) assembleNetwork() error {
-	remembered, err := n.loadContacts()
+	remembered, dormant, err := n.loadContacts()
 	if err != nil {
 		return &ConfigError{"DataDir", err}
 	}
@@ -158,7 +159,7 @@ func (n *Node) assembleNetwork() error {
 		Now: n.cfg.Now, Logger: n.cfg.Logger,
 	})
 	if err == nil && n.disk != nil {
-		n.background.Go(func(ctx context.Context) { n.saveContacts(ctx, contactsChanged) })
+		n.background.Go(func(ctx context.Context) { n.saveContacts(ctx, contactsChanged, dormant) })
 	}
 	return err
 }
@@ -173,6 +174,7 @@ func (n *Node) addSources() (err error) {
 			err = &ConfigError{field, cause}
 		}
 	}
+	n.lendMemories()
 	if n.cfg.SkillsDir != "" {
 		add("SkillsDir", folder.NewWatcher(n.cfg.SkillsDir))
 	}

@@ -5,7 +5,8 @@
 //
 // # The folder
 //
-//	node.db           the user's data: published skills, tokens, remembered peers
+//	node.db           the user's data: published skills, tokens, remembered peers,
+//	                  and what followed sources remember
 //	cache.db          what peers published, and vectors; safe to delete
 //	cache.db.damaged  the last cache that was set aside; safe to delete
 //	identity.key      the node's Ed25519 key in PKCS#8 PEM, then a line "Peer id: …"
@@ -45,6 +46,10 @@
 //	peers       id    JSON: addrs, seen_at (RFC 3339)
 //	suppressed  id    the fingerprints (32 bytes each) of the public copies that a
 //	                  private skill has hidden; this bucket may be absent
+//	sources     S     whatever a source keeps under that key; this bucket may be absent
+//
+// S is the source's name, a space, its place among the sources of that name from 1, a zero
+// byte, and the key. The followed sources keep the JSON that node/follow/memory.go describes.
 //
 // In cache.db, P is the length of a publisher's id in one byte, then the id,
 // and H is the SHA-256 of a page or descriptor. Here a native description,

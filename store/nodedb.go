@@ -21,6 +21,7 @@ const (
 	// These are made when they are first written.
 	nativesBucket    = "natives"
 	suppressedBucket = "suppressed"
+	sourcesBucket    = "sources"
 )
 
 func nodeBuckets() []string { return []string{skillsBucket, tokensBucket, peersBucket} }
@@ -86,6 +87,7 @@ func checkRecords(tx *bolt.Tx) error {
 		scan(tx, tokensBucket, decodeToken, func(Token) {}),
 		scan(tx, peersBucket, decodePeer, func(Peer) {}),
 		scan(tx, suppressedBucket, decodeSuppressed, func(suppressed) {}),
+		scan(tx, sourcesBucket, decodeSourceValue, func(sourceValue) {}),
 	)
 }
 
@@ -208,6 +210,27 @@ func (s *Store) SetSuppressed(changed map[string][][32]byte) error {
 		c[id] = encodeSuppressed(fingerprints)
 	}
 	return s.write(suppressedBucket, c.apply)
+}
+
+// SourceValues returns what a source has stored, by key.
+func (s *Store) SourceValues(source string) (map[string][]byte, error) {
+	rows, err := list(s, sourcesBucket, decodeSourceValue)
+	values := map[string][]byte{}
+	for _, row := range rows {
+		if row.source == source {
+			values[row.key] = row.value
+		}
+	}
+	return values, err
+}
+
+// SetSourceValues replaces some of those in one durable transaction. A nil value removes its key.
+func (s *Store) SetSourceValues(source string, changed map[string][]byte) error {
+	c := changes{}
+	for key, value := range changed {
+		c[source+"\x00"+key] = value
+	}
+	return s.write(sourcesBucket, c.apply)
 }
 
 func (s *Store) write(bucket string, change func(*bolt.Bucket) error) error {

@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"hash/crc32"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -119,6 +120,16 @@ func decodeSuppressed(id string, b []byte) (suppressed, error) {
 		s.fingerprints = append(s.fingerprints, [32]byte(fingerprint))
 	}
 	return s, nil
+}
+
+type sourceValue struct {
+	source, key string
+	value       []byte
+}
+
+func decodeSourceValue(name string, value []byte) (sourceValue, error) {
+	source, key, _ := strings.Cut(name, "\x00")
+	return sourceValue{source: source, key: key, value: bytes.Clone(value)}, nil
 }
 
 // seal prefixes a checksum, since bbolt has none for keys and values.

@@ -10,16 +10,20 @@ import (
 
 	ma "github.com/multiformats/go-multiaddr"
 	manet "github.com/multiformats/go-multiaddr/net"
+
+	"github.com/skillnode/skillnode/internal/view"
+	"github.com/skillnode/skillnode/node"
 )
 
 const lightRole = "light: it asks full nodes, and cannot be joined"
 
 // banner is what serve prints once it is up.
 type banner struct {
-	Bridge    string   `json:"bridge"`
-	PeerID    string   `json:"peer_id"`
-	Addrs     []string `json:"addrs"` // the best for another host first
-	PublicURL string   `json:"public_url,omitempty"`
+	Bridge    string       `json:"bridge"`
+	PeerID    string       `json:"peer_id"`
+	Addrs     []string     `json:"addrs"` // the best for another host first
+	PublicURL string       `json:"public_url,omitempty"`
+	Readers   view.Readers `json:"readers"`
 
 	skills              int
 	light               bool
@@ -32,6 +36,8 @@ func (b banner) lines() []string {
 		lines = append(lines, "Public:   "+b.PublicURL)
 	}
 	lines = append(lines, "Peer id:  "+b.PeerID, fmt.Sprintf("Skills:   %d of its own", b.skills))
+	asPeer, overHTTP := whoReads(b.Readers)
+	lines = append(lines, "Readers:  "+asPeer, "          "+overHTTP)
 	if b.light {
 		return append(lines, "Role:     "+lightRole)
 	}
@@ -41,6 +47,8 @@ func (b banner) lines() []string {
 	}
 	if far := addrs[0]; reach(far) > reachLoopback {
 		lines = append(lines, "", "Join it from another host:", "  "+b.join(far))
+	} else if b.Readers.Peers == node.ThisHost {
+		lines = append(lines, "", "To let other hosts join, add --network-key FILE, or --open for anyone.")
 	} else {
 		lines = append(lines, "", "It listens on loopback only, so no other host can join; see --listen.")
 	}
@@ -52,6 +60,24 @@ func (b banner) lines() []string {
 	}
 	second := fmt.Sprintf("%s --data %s --http 127.0.0.1:0 --listen %s", b.join(near), shellWord(b.dataDir+"-2"), listen)
 	return append(lines, "", "Join it from this host:", "  "+second)
+}
+
+var (
+	peerReaders = map[node.Audience]string{
+		node.ThisHost:   "only this host's nodes, and any network that they join",
+		node.KeyHolders: "whoever has the network key",
+		node.Anyone:     "anyone who can reach it, or another node of its network",
+	}
+	httpReaders = map[node.Audience]string{
+		node.ThisHost:     "only this host",
+		node.TokenHolders: "whoever has a token",
+		node.Anyone:       "anyone who can reach the bridge",
+	}
+)
+
+// whoReads says who can read the skills that are not private.
+func whoReads(r view.Readers) (asPeer, overHTTP string) {
+	return "as a peer, " + peerReaders[r.Peers], "over HTTP, " + cmp.Or(httpReaders[r.HTTP], "whomever its program lets")
 }
 
 func (b banner) join(addr string) string {

@@ -61,16 +61,24 @@ func forwarded(r *http.Request) bool {
 	return false
 }
 
-func (o *serveOptions) handler(s settings, n *node.Node, beacon *localnode.Beacon, bound netip.AddrPort, logger *slog.Logger) http.Handler {
+func (o *serveOptions) bridgeOptions(s settings, n *node.Node, beacon *localnode.Beacon, bound netip.Addr, logger *slog.Logger) httpbridge.Options {
 	byDefault := n.HasNetworkKey() && !s.given("require-token")
-	always := o.requireToken || byDefault && o.exposed(bound.Addr())
+	always := o.requireToken || byDefault && o.exposed(bound)
 	requireToken := func(r *http.Request) bool {
 		// Every token shows private skills, so mcp comes as a guest, who sees what anyone would without the requirement.
 		return (always || byDefault && forwarded(r)) && !beacon.IsGuest(r)
 	}
-	return beacon.Handler(httpbridge.New(n, httpbridge.Options{
-		AllowHosts: o.allowHosts, AllowOrigins: o.allowOrigins, RequireTokenFor: requireToken, Logger: logger, Version: buildVersion(),
-	}))
+	audience := node.Anyone
+	switch {
+	case always && n.HasNetworkKey() && !o.publicIndex:
+		audience = node.TokenHolders
+	case !o.exposed(bound):
+		audience = node.ThisHost
+	}
+	return httpbridge.Options{
+		AllowHosts: o.allowHosts, AllowOrigins: o.allowOrigins, RequireTokenFor: requireToken, PublicIndex: o.publicIndex,
+		Audience: audience, Logger: logger, Version: buildVersion(),
+	}
 }
 
 // stopServer lets requests finish for drainTime, and then cuts them off.

@@ -69,7 +69,7 @@ func TestManualNamesEveryCommandAndFlag(t *testing.T) {
 }
 
 func TestEveryConfigFieldHasItsFlag(t *testing.T) {
-	neverAtFault := []string{"Host", "Client", "Sources", "Logger", "Now", "Cache", "WithdrawOnExit", "VerifyOrigins"}
+	neverAtFault := []string{"Host", "Client", "LoopbackOnly", "Sources", "Logger", "Now", "Cache", "WithdrawOnExit", "VerifyOrigins"}
 	var fields []string
 	for field := range reflect.TypeFor[node.Config]().Fields() {
 		fields = append(fields, field.Name)

@@ -79,7 +79,7 @@ func (o *installOptions) run(ctx context.Context, out console, r finder, id stri
 		o.to = filepath.Join(".agents", "skills")
 	}
 	result, err := install.Run(ctx, install.Request{
-		ID: id, Publisher: taken.Publisher.PeerID, Native: native, To: o.to, Force: o.force,
+		ID: id, Publisher: taken.Publisher.PeerID, Access: taken.Access, Native: native, To: o.to, Force: o.force,
 		Fetch: func(ctx context.Context, path string) ([]byte, error) { return r.File(ctx, taken, path) },
 	})
 	if _, direct := r.(peerFinder); direct && errors.Is(err, view.ErrNeedsToken) {

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/skillnode/skillnode/httpbridge"
+	"github.com/skillnode/skillnode/node"
 )
 
 // listenHTTP binds the bridge's address, and bounds its connections.
@@ -68,15 +69,18 @@ func checkOrigins(s settings, origins []string) error {
 }
 
 // defaultListen returns the addresses for peer traffic. A network key works over TCP only.
-func defaultListen(closed, ipv6 bool) []string {
-	hosts := []string{"/ip4/0.0.0.0"}
-	if ipv6 {
-		hosts = append(hosts, "/ip6/::")
+func defaultListen(cfg node.Config, ipv6 bool) []string {
+	hosts := []string{"/ip4/0.0.0.0", "/ip6/::"}
+	if cfg.LoopbackOnly {
+		hosts = []string{"/ip4/127.0.0.1", "/ip6/::1"}
+	}
+	if !ipv6 {
+		hosts = hosts[:1]
 	}
 	var addrs []string
 	for _, host := range hosts {
 		addrs = append(addrs, fmt.Sprintf("%s/tcp/%d", host, defaultPeerPort))
-		if !closed {
+		if cfg.NetworkKey == nil {
 			addrs = append(addrs, fmt.Sprintf("%s/udp/%d/quic-v1", host, defaultPeerPort))
 		}
 	}

@@ -35,7 +35,7 @@ Every flag is also an environment variable: --public-url is SKILLNODE_PUBLIC_URL
 		}
 	}
 	group("Find skills:", newFind(), newGet(), newInstall(), newMCP(), newVerify())
-	group("Offer skills:", newInit(), newImport(), newValidate(), newPublish(), newWithdraw())
+	group("Offer skills:", newInit(), newImport(), newValidate(), newPublish(), newWithdraw(), newApprove())
 	group("Run a node:", newServe(), newStatus(), newPeers(), newToken(), newID(), newKeygen(), newBackup(), newRestore())
 	root.AddCommand(newVersion())
 	root.InitDefaultCompletionCmd()

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/skillnode/skillnode/node"
+
 	"github.com/skillnode/skillnode/internal/test/testkit"
 )
 
@@ -14,14 +16,16 @@ import (
 
 func TestDefaultListen(t *testing.T) {
 	for _, c := range []struct {
-		closed, ipv6 bool
-		want         string
+		cfg  node.Config
+		ipv6 bool
+		want string
 	}{
-		{false, false, "/ip4/0.0.0.0/tcp/7471 /ip4/0.0.0.0/udp/7471/quic-v1"},
-		{false, true, "/ip4/0.0.0.0/tcp/7471 /ip4/0.0.0.0/udp/7471/quic-v1 /ip6/::/tcp/7471 /ip6/::/udp/7471/quic-v1"},
-		{true, true, "/ip4/0.0.0.0/tcp/7471 /ip6/::/tcp/7471"},
+		{node.Config{}, false, "/ip4/0.0.0.0/tcp/7471 /ip4/0.0.0.0/udp/7471/quic-v1"},
+		{node.Config{}, true, "/ip4/0.0.0.0/tcp/7471 /ip4/0.0.0.0/udp/7471/quic-v1 /ip6/::/tcp/7471 /ip6/::/udp/7471/quic-v1"},
+		{node.Config{LoopbackOnly: true}, false, "/ip4/127.0.0.1/tcp/7471 /ip4/127.0.0.1/udp/7471/quic-v1"},
+		{node.Config{NetworkKey: node.NewNetworkKey()}, true, "/ip4/0.0.0.0/tcp/7471 /ip6/::/tcp/7471"},
 	} {
-		if got := strings.Join(defaultListen(c.closed, c.ipv6), " "); got != c.want {
+		if got := strings.Join(defaultListen(c.cfg, c.ipv6), " "); got != c.want {
 			t.Errorf("%+v: got %s", c, got)
 		}
 	}

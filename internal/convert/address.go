@@ -11,6 +11,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/skillnode/skillnode/internal/base/plain"
 )
 
 var (
@@ -35,10 +37,11 @@ type address struct {
 	host string // without the port
 
 	hadUserinfo bool
-	hadInPath   bool     // now {credential}
 	hadInQuery  []string // the parameters' names
 	masked      []string // the placeholders that mask put in
-	secrets     secrets  // what was taken out
+	taken       []string // what those stand for
+	password    string
+	credentials []string // all that was taken out, the password too
 }
 
 // parseAddress reports false unless raw is an absolute URL, perhaps with {templates}.
@@ -58,12 +61,15 @@ func (a address) checked() (address, bool) {
 		return address{}, false
 	}
 	a.host = u.Hostname()
+	if authority := urlParts.FindStringSubmatch(a.url)[3]; placeholder.MatchString(authority) {
+		a.host, _ = splitPort(authority)
+	}
 	return a, true
 }
 
 // link returns a URL that is fit for an optional member, or nothing.
 func link(v value) string {
-	if a, ok := parseAddress(v.text()); ok && !placeholder.MatchString(a.url) && !strings.Contains(a.url, hidden) {
+	if a, ok := parseAddress(v.text()); ok && !placeholder.MatchString(a.url) {
 		return a.url
 	}
 	return ""
@@ -80,14 +86,15 @@ func strip(raw string, isCredential func(name, val string) bool) address {
 	if userinfo != "" {
 		a.hadUserinfo = true
 		user, password, _ := strings.Cut(userinfo, ":")
-		a.secrets.add(user, password, base64.StdEncoding.EncodeToString([]byte(unescape(user)+":"+unescape(password))))
+		a.password = password
+		a.credentials = append(a.credentials, user, password)
 	}
 	segments := strings.Split(path, "/")
 	for i, segment := range segments {
 		// In a document, hex and UUIDs in a path are far more often names than secrets.
 		if word := opaqueWord.FindString(segment); issuedToken.MatchString(segment) || hasDigit(word) && mixesCase(word) {
-			a.hadInPath, segments[i] = true, "{credential}"
-			a.secrets.add(segment)
+			segments[i] = "{credential}"
+			a.credentials = append(a.credentials, segment)
 		}
 	}
 	a.url = strings.ToLower(scheme) + "://" + host + strings.Join(segments, "/") +
@@ -106,7 +113,7 @@ func (a *address) stripPairs(mark, pairs string, isCredential func(name, val str
 			return false
 		}
 		a.hadInQuery = append(a.hadInQuery, cmp.Or(unescape(name), "credential"))
-		a.secrets.add(val)
+		a.credentials = append(a.credentials, val)
 		return true
 	})
 	if rest := strings.Join(kept, "&"); rest != "" {
@@ -124,22 +131,18 @@ func isCredential(name, val string) bool {
 		len(val) >= 16 && !strings.ContainsAny(val, " ,") && (hasDigit(val) && !dated.MatchString(val) || opaqueWord.MatchString(val))
 }
 
-// isOpaque tells a path segment that no person would have chosen as a name.
-func isOpaque(segment string) bool {
-	word := opaqueWord.FindString(segment)
-	return hexOrUUID.MatchString(segment) || issuedToken.MatchString(segment) || strings.Contains(segment, "=") ||
-		hasDigit(word) || mixesCase(word) || len(segment) >= 16 && hasDigit(segment) && mixesCase(segment)
+func basicCredentials(user, password string) string {
+	return base64.StdEncoding.EncodeToString([]byte(unescape(user) + ":" + unescape(password)))
 }
 
-// mask is parseAddress after putting a placeholder for each subdomain, path
-// segment and query value that the matching function picks. It drops the fragment.
-func mask(raw string, inHost, inPath, inQuery func(string) bool) (address, bool) {
+// mask is parseAddress after putting a placeholder for each host label and path segment that hidesPart picks, and for
+// each query value that hidesValue does. It drops the fragment, and keeps a registered domain, which is public anyway.
+func mask(raw string, hidesPart, hidesValue func(string) bool) (address, bool) {
 	parts := urlParts.FindStringSubmatch(strings.TrimSpace(raw))
 	if parts == nil {
 		return address{}, false
 	}
-	var masked []string
-	var taken secrets
+	var masked, taken []string
 	replace := func(val, name string, picks func(string) bool) string {
 		if val == "" || placeholder.FindString(val) == val || !picks(unescape(val)) {
 			return val
@@ -148,26 +151,51 @@ func mask(raw string, inHost, inPath, inQuery func(string) bool) (address, bool)
 			name = fmt.Sprint(name, len(masked)+1)
 		}
 		masked = append(masked, name)
-		taken.add(val)
+		taken = append(taken, unescape(val))
 		return "{" + name + "}"
 	}
-	labels, segments, pairs := strings.Split(parts[3], "."), strings.Split(parts[4], "/"), strings.Split(parts[5], "&")
-	for i := range len(labels) - 2 { // not the domain itself
-		labels[i] = replace(labels[i], "host", inHost)
+	host, port := splitPort(parts[3])
+	labels, segments, pairs := strings.Split(host, "."), strings.Split(parts[4], "/"), strings.Split(parts[5], "&")
+	for i := range len(labels) - publicLabels(host) {
+		labels[i] = replace(labels[i], "host", hidesPart)
 	}
 	for i := range segments {
-		segments[i] = replace(segments[i], "credential", inPath)
+		segments[i] = replace(segments[i], "credential", hidesPart)
 	}
 	for i, pair := range pairs {
-		if name, val, paired := strings.Cut(pair, "="); paired && !inPath(name) {
-			pairs[i] = name + "=" + replace(val, variableName(name), inQuery)
+		if name, val, paired := strings.Cut(pair, "="); paired && !hidesPart(name) {
+			pairs[i] = name + "=" + replace(val, variableName(name), hidesValue)
 		} else {
-			pairs[i] = replace(pair, "credential", func(bare string) bool { return inPath(bare) || couldBeSecret(bare) && inQuery(bare) })
+			pairs[i] = replace(pair, "credential", func(string) bool { return hidesPart(unescape(name)) })
 		}
 	}
-	a, ok := parseAddress(parts[1] + "://" + parts[2] + "@" + strings.Join(labels, ".") + strings.Join(segments, "/") + "?" + strings.Join(pairs, "&"))
-	a.masked, a.secrets = masked, append(a.secrets, taken...)
+	authority := parts[2] + "@" + strings.Join(labels, ".") + port
+	a, ok := parseAddress(parts[1] + "://" + authority + strings.Join(segments, "/") + "?" + strings.Join(pairs, "&"))
+	a.masked, a.taken = masked, taken
+	a.credentials = append(a.credentials, taken...)
 	return a, ok
+}
+
+// publicLabels returns how many labels at the end of a host hold no secret.
+func publicLabels(host string) int {
+	if _, err := netip.ParseAddr(strings.Trim(host, "[]")); err == nil {
+		return len(host) // all of them
+	}
+	switch {
+	case !isLocal(host):
+		return 2
+	case strings.Contains(host, ".") || isLoopback(host):
+		return 1
+	}
+	return 0
+}
+
+// splitPort returns the port with its colon, if there is one.
+func splitPort(authority string) (host, port string) {
+	if colon := strings.LastIndex(authority, ":"); colon > strings.LastIndex(authority, "]") {
+		return authority[:colon], authority[colon:]
+	}
+	return authority, ""
 }
 
 func variableName(parameter string) string {
@@ -218,9 +246,7 @@ func (a address) origin() (origin, port string) {
 	if parts == nil {
 		return "", ""
 	}
-	if colon := strings.LastIndex(parts[3], ":"); colon > strings.LastIndex(parts[3], "]") {
-		port = parts[3][colon:]
-	}
+	_, port = splitPort(parts[3])
 	return parts[1] + "://" + parts[3], port
 }
 
@@ -245,8 +271,8 @@ func (a address) callable() address {
 	return a.movedTo(address{url: "http://localhost", host: "localhost"}, false)
 }
 
-func always(string) bool { return true }
-func never(string) bool  { return false }
+func always(string) bool     { return true }
+func isOdd(text string) bool { return !plain.Is(text) }
 
 func hasDigit(s string) bool  { return strings.ContainsAny(s, "0123456789") }
 func mixesCase(s string) bool { return s != strings.ToLower(s) && s != strings.ToUpper(s) }
@@ -261,16 +287,16 @@ func unescape(s string) string {
 // displayURL makes any text that was meant as a URL safe to show. A message can
 // do without the query, so no judgement is needed.
 func displayURL(raw string) string {
-	if a, ok := mask(raw, never, isOpaque, never); ok {
+	if a, ok := mask(raw, isOdd, always); ok {
 		return withoutQuery(a.url)
 	}
 	if at := strings.LastIndex(raw, "@"); at >= 0 {
 		if strings.Contains(raw[:at], "?") {
-			return hidden // either side of the @ may be the secret
+			return plain.Hidden // either side of the @ may be the secret
 		}
-		raw = hidden + raw[at:]
+		raw = plain.Hidden + raw[at:]
 	}
-	return hexOrUUID.ReplaceAllLiteralString(withoutQuery(raw), hidden)
+	return plain.Hide(withoutQuery(raw))
 }
 
 func withoutQuery(raw string) string {

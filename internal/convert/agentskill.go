@@ -2,13 +2,13 @@ package convert
 
 import (
 	"cmp"
-	"fmt"
 	"net/url"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/skillnode/skillnode/internal/upstream"
+	"github.com/skillnode/skillnode/node/source"
 	"github.com/skillnode/skillnode/skill"
 )
 
@@ -26,11 +26,15 @@ const (
 type FrontMatter struct {
 	Name, Description, Version, Author string
 	Tags                               []string
+	// Internal is metadata.internal, which makes the skill private.
+	Internal bool
+	// Plugin names the plugin that the skill is part of. Its name is unique only there.
+	Plugin string
 }
 
-// AgentSkill returns the JSON of an Agent Skill's descriptor, and a name for its folder. Without a prefix
+// AgentSkill returns an Agent Skill without its files, and a name for its folder. Without a prefix
 // its id is in the domain of publicURL, which is where its endpoint is, and which may be empty.
-func AgentSkill(front FrontMatter, options upstream.Options, publicURL string) (descriptor []byte, folder string, err error) {
+func AgentSkill(front FrontMatter, options upstream.Options, publicURL string) (s *source.Skill, folder string, err error) {
 	namespace, provider := agentSkillsNamespace, "Agent Skills"
 	if u, err := url.Parse(publicURL); err == nil && u.Hostname() != "" && !isLocal(u.Hostname()) {
 		namespace, provider = shorten(reverseDomain(u.Hostname()), maxNamespace), u.Hostname()
@@ -50,7 +54,14 @@ func AgentSkill(front FrontMatter, options upstream.Options, publicURL string) (
 		Auth:     skill.Auth{Type: noAuth},
 		Tags:     []string{string(skill.AgentSkills)},
 	}}
-	d.ID = cmp.Or(strings.TrimSuffix(options.Prefix, "."), namespace) + "." + name + d.major()
+	namespace = cmp.Or(strings.TrimSuffix(options.Prefix, "."), namespace)
+	if front.Plugin != "" {
+		namespace += "." + shorten(label(front.Plugin), maxQualifier)
+	}
+	d.ID = namespace + "." + name + d.major()
+	if front.Internal {
+		d.Access = skill.Private
+	}
 	if d.Access != skill.Public {
 		d.Auth = skill.Auth{Type: "api_key", Header: "X-API-Key", Description: "A token of the bridge that serves this descriptor."}
 	}
@@ -60,12 +71,9 @@ func AgentSkill(front FrontMatter, options upstream.Options, publicURL string) (
 			d.Tags = append(d.Tags, tag)
 		}
 	}
-	descriptor, err = skill.Encode(&d.Descriptor)
-	if err != nil {
-		return nil, "", fmt.Errorf("it makes no valid descriptor: %w", err)
-	}
+	s, err = skillOf(&d.Descriptor)
 	if !strings.Contains(front.Name, "/") && skill.CheckFilePath(front.Name) == nil {
-		return descriptor, front.Name, nil
+		return s, front.Name, err
 	}
-	return descriptor, name, nil
+	return s, name, err
 }

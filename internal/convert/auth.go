@@ -10,50 +10,67 @@ import (
 	"github.com/skillnode/skillnode/skill"
 )
 
-const (
-	noAuth = "none"
-	// askProvider is the instruction for authentication that a source declares in a way that is not understood.
-	askProvider = "It needs credentials; ask the provider."
-)
+const noAuth = "none"
 
-func headerAuth(header, description string) skill.Auth {
-	return skill.Auth{Type: "api_key", Header: header, Description: description}
+// An auth is one thing that a caller must do to be let in, with the facts that its wording renders.
+type auth struct {
+	skill.Auth
+	header  string // that it fills, if any
+	scheme  string // bearer or basic, for the Authorization header
+	unknown bool   // its source declares it in a way that is not understood
 }
 
-func customAuth(instructions string, names ...string) skill.Auth {
+func headerAuth(header, description string) auth {
+	return auth{Auth: skill.Auth{Type: "api_key", Header: header, Description: description}, header: header}
+}
+
+func customAuth(instructions string, names ...string) auth {
 	custom := &skill.CustomAuth{Instructions: instructions}
 	for _, name := range names {
 		custom.Parameters = append(custom.Parameters, skill.Parameter{Name: name, Type: "string", Description: instructions, Required: true})
 	}
-	return skill.Auth{Type: "custom", Custom: custom}
+	return auth{Auth: skill.Auth{Type: "custom", Custom: custom}}
+}
+
+// unknownAuth takes a sentence on the little that is known, or nothing.
+func unknownAuth(known string) auth {
+	a := customAuth(strings.TrimSpace("It needs credentials; ask the provider. " + known))
+	a.unknown = true
+	return a
 }
 
 // advice asks for no credential, but says what else a call should send.
-func advice(text string) skill.Auth { return skill.Auth{Type: noAuth, Description: text} }
+func advice(text string) auth { return auth{Auth: skill.Auth{Type: noAuth, Description: text}} }
+
+// withScheme marks a as filling the Authorization header.
+func (a auth) withScheme(scheme string) auth {
+	a.header, a.scheme = "Authorization", scheme
+	return a
+}
 
 // httpAuth is an authentication scheme of the Authorization header.
-func httpAuth(scheme string) skill.Auth {
+func httpAuth(scheme string) auth {
 	name, _, _ := strings.Cut(scheme, " ") // anything after it would be a credential
 	switch fold(name) {
 	case "bearer", "bearertoken", "jwt", "":
-		return headerAuth("Authorization", "Send a token, as Authorization: Bearer TOKEN.")
+		return headerAuth("Authorization", "Send a token, as Authorization: Bearer TOKEN.").withScheme("bearer")
 	case "basic":
-		return customAuth("Use HTTP Basic authentication.", "username", "password")
+		return customAuth("Use HTTP Basic authentication.", "username", "password").withScheme("basic")
 	}
-	if couldBeSecret(name) {
-		return customAuth(askProvider)
+	if isOdd(name) {
+		return unknownAuth("")
 	}
-	return customAuth(fmt.Sprintf("%s Its scheme is %q.", askProvider, name))
+	return unknownAuth(fmt.Sprintf("Its scheme is %q.", name))
 }
 
 // keyAuth is an API key that goes in a header, the query or a cookie.
-func keyAuth(place, name string) skill.Auth {
+func keyAuth(place, name string) auth {
 	place = strings.ToLower(place)
 	switch {
 	case place == "query" || place == "cookie":
 		return customAuth(fmt.Sprintf("Send a credential as the %s parameter %q.", place, name), cmp.Or(name, "credential"))
 	case name == "":
-		return customAuth(askProvider + " It takes an API key.")
+		return unknownAuth("It takes an API key.")
 	}
 	return headerAuth(name, "")
 }
@@ -65,8 +82,8 @@ var (
 
 // oauth asks for the scopes that are needed, of all that a scheme offers. It takes
 // both URLs to be the protocol's oauth2; none is made up for a flow that has only one.
-func oauth(scheme fields, needed []string) skill.Auth {
-	auth := skill.Auth{Type: "oauth2"}
+func oauth(scheme fields, needed []string) auth {
+	a := auth{Auth: skill.Auth{Type: "oauth2"}}
 	words := []string{"Get an OAuth 2.0 access token, and send it as a bearer token."}
 	read := func(heading string, flow fields) {
 		var urls []string
@@ -79,11 +96,11 @@ func oauth(scheme fields, needed []string) skill.Auth {
 			words = append(words, heading+strings.Join(urls, ", ")+" .")
 		}
 		authorize, token := link(flow.get("authorizationUrl")), link(flow.get("tokenUrl"))
-		if auth.OAuth2 == nil && authorize != "" && token != "" {
-			auth.OAuth2 = &skill.OAuth2{AuthorizationURL: authorize, TokenURL: token, Scopes: map[string]string{}}
+		if a.OAuth2 == nil && authorize != "" && token != "" {
+			a.OAuth2 = &skill.OAuth2{AuthorizationURL: authorize, TokenURL: token, Scopes: map[string]string{}}
 			offered := flow.get("scopes").object()
 			for _, scope := range needed {
-				auth.OAuth2.Scopes[scope] = offered[scope].text()
+				a.OAuth2.Scopes[scope] = offered[scope].text()
 			}
 		}
 	}
@@ -92,16 +109,16 @@ func oauth(scheme fields, needed []string) skill.Auth {
 		read("Flow "+name+": ", flows.get(name).fields())
 	}
 	read("See ", scheme)
-	auth.Description = strings.Join(words, " ") + scopesNeeded(needed)
-	if auth.OAuth2 == nil {
-		return customAuth(auth.Description)
+	a.Description = strings.Join(words, " ") + scopesNeeded(needed)
+	if a.OAuth2 == nil {
+		a = customAuth(a.Description)
 	}
-	return auth
+	return a.withScheme("bearer")
 }
 
-func openID(discovery string, scopes []string) skill.Auth {
+func openID(discovery string, scopes []string) auth {
 	return customAuth("Get an OAuth 2.0 access token by OpenID Connect, and send it as a bearer token." + scopesNeeded(scopes) +
-		" Discovery: " + cmp.Or(discovery, "ask the provider."))
+		" Discovery: " + cmp.Or(discovery, "ask the provider.")).withScheme("bearer")
 }
 
 func scopesNeeded(scopes []string) string {
@@ -112,8 +129,8 @@ func scopesNeeded(scopes []string) string {
 }
 
 // auths returns what must make up for the credentials that the URL had, and fill those that it asks for.
-func (a address) auths(declared map[string]input) []skill.Auth {
-	var all []skill.Auth
+func (a address) auths(declared map[string]input) []auth {
+	var all []auth
 	if a.hadUserinfo {
 		all = append(all, httpAuth("basic"))
 	}
@@ -133,39 +150,36 @@ func (a address) isSecret(variable string) bool {
 }
 
 // sends reports whether one of auths already has a caller send that header.
-func sends(auths []skill.Auth, header string) bool {
-	return slices.ContainsFunc(auths, func(auth skill.Auth) bool {
-		text := instructions(auth)
-		return strings.EqualFold(auth.Header, header) ||
-			strings.EqualFold(header, "Authorization") && (strings.Contains(text, "bearer token") || strings.Contains(text, "HTTP Basic"))
-	})
+func sends(auths []auth, header string) bool {
+	return header != "" && slices.ContainsFunc(auths, func(a auth) bool { return strings.EqualFold(a.header, header) })
 }
 
-func instructions(auth skill.Auth) string {
+func (a auth) instructions() string {
 	switch {
-	case auth.Custom != nil:
-		return auth.Custom.Instructions
-	case auth.Header != "":
-		return strings.TrimSpace(fmt.Sprintf("Send the %s header. %s", auth.Header, auth.Description))
+	case a.Custom != nil:
+		return a.Custom.Instructions
+	case a.Header != "":
+		return strings.TrimSpace(fmt.Sprintf("Send the %s header. %s", a.Header, a.Description))
 	}
-	return auth.Description
+	return a.Description
 }
 
-// allOf returns one Auth that asks for everything in auths.
-func allOf(auths []skill.Auth) skill.Auth {
+// allOf returns one auth that asks for everything in auths.
+func allOf(auths []auth) auth {
 	var steps, advised []string
-	combined, parameters := skill.Auth{Type: noAuth}, map[string]skill.Parameter{}
-	for _, auth := range auths {
-		if auth.Type == noAuth {
-			advised = append(advised, auth.Description)
+	combined, parameters := advice(""), map[string]skill.Parameter{}
+	for _, a := range auths {
+		if a.Type == noAuth {
+			advised = append(advised, a.Description)
 			continue
 		}
-		combined, steps = auth, append(steps, instructions(auth))
-		if auth.Header != "" {
-			parameters[auth.Header] = skill.Parameter{Name: auth.Header, Type: "string", Description: auth.Description, Required: true}
+		combined = a
+		steps = append(steps, a.instructions())
+		if a.Header != "" {
+			parameters[a.Header] = skill.Parameter{Name: a.Header, Type: "string", Description: a.Description, Required: true}
 		}
-		if auth.Custom != nil {
-			for _, p := range auth.Custom.Parameters {
+		if a.Custom != nil {
+			for _, p := range a.Custom.Parameters {
 				parameters[p.Name] = p
 			}
 		}
@@ -178,5 +192,6 @@ func allOf(auths []skill.Auth) skill.Auth {
 		}
 	}
 	combined.Description = strings.TrimSpace(combined.Description + " " + strings.Join(withoutRepeats(advised), " "))
+	combined.unknown = slices.ContainsFunc(auths, func(a auth) bool { return a.unknown })
 	return combined
 }

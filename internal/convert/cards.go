@@ -15,13 +15,13 @@ import (
 
 // agent is an A2A card, but for its skills.
 type agent struct {
-	fields     // cleaned of secrets
+	fields     // less those with a secret
 	security   security
 	secrets    secrets
 	preferred  fields // the interface
 	at         address
 	formerHost string
-	sent       []skill.Auth // what it was read with
+	sent       []auth // what it was read with
 	native     value
 }
 
@@ -33,7 +33,11 @@ func (b *Batch) addCard(src *Source, raw value) {
 		b.skip(src, raw.fields().get("name").text(), errTooLarge.Error())
 		return
 	}
-	a := src.readAgent(rest, skills)
+	a := src.readAgent(rest)
+	if reason := a.secrets.holdBack(rest.only("name", "description", "version")); reason != "" { // no card is whole without these
+		b.skip(src, "", reason)
+		return
+	}
 	provider := a.get("provider").fields()
 	common := Draft{Source: src, service: a.get("name").text(), formerHost: a.formerHost}
 	common.Origin = b.serviceOrigin(common)
@@ -46,22 +50,21 @@ func (b *Batch) addCard(src *Source, raw value) {
 	}
 	b.noteAddress(src, a.at)
 
+	var ids []string
 	for i, item := range skills {
 		id := skillID(item)
+		ids = append(ids, id)
 		switch {
 		case id == "":
 			b.skip(src, fmt.Sprint("skill ", i+1), "it has neither id nor name")
-		case !src.enables(id):
-		case a.secrets.in(id):
-			b.skip(src, fmt.Sprint("skill ", i+1), "its id holds a value from the configuration, which is never published")
+		case !src.target.Tools.Allow(id) || !b.admits(src, a.secrets, id, item):
 		case a.at.url == "":
 			b.skip(src, id, "the card has no endpoint that is an absolute URL; add --endpoint URL")
-		case item.tooLarge():
-			b.skip(src, id, errTooLarge.Error())
 		default:
-			b.addAgentSkill(common, a, a.secrets.clean(item), raw)
+			b.addAgentSkill(common, a, item, raw)
 		}
 	}
+	b.noteSwitches(src, ids)
 }
 
 func skillID(item value) string {
@@ -71,12 +74,11 @@ func skillID(item value) string {
 
 func (b *Batch) addAgentSkill(d Draft, a agent, item, original value) {
 	auths := a.security.of(item.fields())
-	for _, auth := range a.sent {
-		if !sends(auths, cmp.Or(auth.Header, "Authorization")) {
-			auths = append(auths, auth)
+	for _, sent := range a.sent {
+		if !sends(auths, sent.header) {
+			auths = append(auths, sent)
 		}
 	}
-	item = withoutSecretMembers(item, "")
 	s := item.fields()
 	d.Item = skillID(item)
 	d.Name = cmp.Or(s.get("name").text(), d.Item)
@@ -119,17 +121,13 @@ func sameJSON(a, b value) bool {
 	return x.Canonicalize() == nil && y.Canonicalize() == nil && bytes.Equal(x, y)
 }
 
-func (src *Source) readAgent(raw value, skills []value) agent {
-	names := []string{raw.fields().get("name").text()}
-	for _, item := range skills {
-		names = append(names, skillID(item))
-	}
-	var found secrets
+func (src *Source) readAgent(raw value) agent {
+	var found []string
 	for _, item := range interfaces(raw) {
-		found = append(found, strip(interfaceURL(item.fields()), isCredential).secrets...)
+		found = append(found, strip(interfaceURL(item.fields()), isCredential).credentials...)
 	}
-	a := agent{secrets: src.secretsBeside(names, found), sent: headerAuths(sentHeaders(src.target.Header))}
-	a.fields = a.secrets.clean(raw).fields()
+	a := agent{secrets: src.secrets.with(found), sent: headerAuths(sentHeaders(src.target.Header))}
+	a.fields = a.secrets.leaveOut(raw).fields()
 	a.security = readSecurity(a.fields)
 	if src.asked.hadUserinfo {
 		a.sent = append(a.sent, httpAuth("basic"))
@@ -138,11 +136,11 @@ func (src *Source) readAgent(raw value, skills []value) agent {
 	var preferredURL string
 	for _, item := range interfaces(raw) {
 		if at, ok := src.interfaceAddress(item.fields()); ok {
-			preferredURL, a.at, a.preferred = interfaceURL(item.fields()), at, a.secrets.clean(item).fields()
+			preferredURL, a.at, a.preferred = interfaceURL(item.fields()), at, a.secrets.leaveOut(item).fields()
 			break
 		}
 	}
-	given, _ := parseAddress(preferredURL)
+	given, _ := src.address(preferredURL)
 	a.formerHost = cmp.Or(given.host, src.endpoint.host)
 	if src.endpoint.url != "" {
 		a.at, a.security.others = src.endpointFor(a.at, nil, a.security.others)

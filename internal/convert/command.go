@@ -81,12 +81,12 @@ func readCommand(c upstream.Command) (p pkg, spec string) {
 	}
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
-		secret := credentialName.MatchString(name) || withoutCredentials(c.Env[name]) != c.Env[name]
+		secret := credentialName.MatchString(name) || strip(c.Env[name], isCredential).credentials != nil
 		p.Variables = append(p.Variables, input{Name: name, IsRequired: true, IsSecret: secret})
 	}
 	p.secretArgument = slices.ContainsFunc(c.Args, func(arg string) bool {
 		flag, _, _ := strings.Cut(arg, "=")
-		return strings.HasPrefix(flag, "--") && secretMember.MatchString(flag[2:])
+		return strings.HasPrefix(flag, "--") && secretName.MatchString(flag)
 	})
 	return p, spec
 }

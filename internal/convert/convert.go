@@ -1,9 +1,8 @@
 // Package convert turns descriptions of MCP tools, MCP servers and A2A agents
 // into skills. It touches neither the network nor the disk.
 //
-// The documents of a target are read into drafts, each of which knows where it
-// came from but not yet its id. A draft is then named, cleared of credentials
-// and validated.
+// The documents of a target are read into drafts, each of which knows where it came from
+// but not yet its id. A definition that repeats a secret gives none. A draft is then named and validated.
 package convert
 
 import (
@@ -13,20 +12,13 @@ import (
 	"strings"
 
 	"github.com/skillnode/skillnode/internal/upstream"
+	"github.com/skillnode/skillnode/node/source"
 	"github.com/skillnode/skillnode/skill"
 )
 
-// Skill is ready to be published. It holds no secret.
-type Skill struct {
-	ID         string
-	Access     skill.Access
-	Descriptor []byte // JSON
-	Native     []byte // JSON: a [skill.Native]
-}
-
 // Result is what one target offers.
 type Result struct {
-	Skills         []Skill
+	Skills         []*source.Skill // none holds a secret
 	Notes, Skipped []Remark
 }
 
@@ -37,7 +29,7 @@ func Convert(target upstream.Target, documents ...Document) (Result, error) {
 	if err := b.Add(target, documents...); err != nil {
 		return Result{}, err
 	}
-	var skills []Skill
+	var skills []*source.Skill
 	taken := map[string]bool{}
 	for _, d := range b.Drafts() {
 		id := d.FreeID(func(id string) bool { return taken[id] })
@@ -46,7 +38,8 @@ func Convert(target upstream.Target, documents ...Document) (Result, error) {
 			b.skip(d.Source, d.Item, err.Error())
 			continue
 		}
-		taken[id], skills = true, append(skills, s)
+		taken[id] = true
+		skills = append(skills, s)
 	}
 	return Result{skills, b.Notes, b.Skipped}, nil
 }

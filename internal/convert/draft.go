@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/skillnode/skillnode/node/source"
 	"github.com/skillnode/skillnode/skill"
 )
 
@@ -26,6 +26,7 @@ type Draft struct {
 
 	native     skill.Native
 	endpoint   address
+	needs      auth
 	formerHost string // what the first release made its id of
 	ordinal    int    // which of the items of that name it is
 	service    string // the name of the server or agent
@@ -45,7 +46,8 @@ func (d Draft) OriginAt(endpoint string) string {
 
 // calledAt sets the endpoint and the authentication.
 func (d *Draft) calledAt(w way) {
-	d.endpoint, d.Auth = w.at, allOf(w.auths)
+	d.endpoint, d.needs = w.at, allOf(w.auths)
+	d.Auth = d.needs.Auth
 	d.Endpoint = skill.Endpoint{URL: w.at.url, Method: "POST", ContentType: "application/json"}
 	switch w.transport {
 	case "":
@@ -70,12 +72,15 @@ func (b *Batch) addDraft(d Draft) {
 		d.Description = clip(d.Description, maxDescription)
 		b.note(d.Source, d.Item, fmt.Sprintf("its description was cut to %d KiB", maxDescription>>10))
 	}
-	if strings.Contains(instructions(d.Auth), askProvider) {
+	if d.needs.unknown {
 		b.note(d.Source, d.Item, "its authentication was not understood in full, so it is custom")
 	}
 	d.Access = skill.Restricted
 	if d.Auth.Type == noAuth {
 		d.Access = skill.Public
+	}
+	if entry := d.Source.target.Name; entry != "" && len(entry) <= maxTagSize { // so that a search finds it by that name
+		d.Tags = append(d.Tags, entry)
 	}
 	d.Tags = withoutRepeats(d.Tags)
 	d.Protocol.Version = string(skill.BaseEdition)
@@ -125,21 +130,32 @@ func arrange(drafts []Draft) []Draft {
 }
 
 // Render returns the skill under that id, and with that access unless it is empty.
-func (d Draft) Render(id string, access skill.Access) (Skill, error) {
+func (d Draft) Render(id string, access skill.Access) (*source.Skill, error) {
 	d.ID, d.Access = id, cmp.Or(access, d.Access)
-	descriptor, err := skill.Encode(&d.Descriptor)
+	s, err := skillOf(&d.Descriptor)
+	if err != nil {
+		return nil, err
+	}
+	s.Native, err = json.Marshal(d.native)
+	if err != nil {
+		return nil, fmt.Errorf("it makes no valid native description: %w", err)
+	}
+	if len(s.Native) > skill.MaxNativeSize || value(s.Native).tooLarge() {
+		return nil, errTooLarge
+	}
+	return s, nil
+}
+
+// skillOf validates a descriptor.
+func skillOf(d *skill.Descriptor) (*source.Skill, error) {
+	var parsed []*source.Skill
+	text, err := skill.Encode(d)
 	if err == nil {
-		_, err = skill.ParseDescriptor(descriptor)
+		parsed, err = source.Parse(text)
 	}
 	if err != nil {
-		return Skill{}, fmt.Errorf("it makes no valid descriptor: %w", err)
+		return nil, fmt.Errorf("it makes no valid descriptor: %w", err)
 	}
-	native, err := json.Marshal(d.native)
-	if err != nil {
-		return Skill{}, fmt.Errorf("it makes no valid native description: %w", err)
-	}
-	if len(native) > skill.MaxNativeSize || value(native).tooLarge() {
-		return Skill{}, errTooLarge
-	}
-	return Skill{ID: id, Access: d.Access, Descriptor: descriptor, Native: native}, nil
+	parsed[0].Provider = skill.Provider{} // or a node would take one server's or author's name as its own
+	return parsed[0], nil
 }

@@ -31,12 +31,11 @@ type Document struct {
 	// Notes are what its reader wants the user to know.
 	Notes []string
 
-	text     []byte   // as it was read
-	live     bool     // it is a Listing
-	rejected []string // see Listing
-	format   format
-	items    []value // tools, servers or cards
-	about    value   // what surrounds their array
+	text    []byte   // as it was read
+	listing *Listing // in place of text and about, for a live MCP server
+	format  format
+	items   []value // tools, servers or cards
+	about   value   // what surrounds their array
 }
 
 // IsRegistry reports whether the document lists MCP servers.
@@ -229,8 +228,10 @@ func (b *Batch) add(src *Source, doc Document) error {
 	for _, note := range doc.Notes {
 		b.note(src, "", note)
 	}
-	for _, name := range doc.rejected {
-		b.skip(src, name, "it is not a valid MCP tool; check its x-mcp-header annotations")
+	if doc.listing != nil {
+		for _, name := range doc.listing.Rejected {
+			b.skip(src, name, "it is not a valid MCP tool; check its x-mcp-header annotations")
+		}
 	}
 	if doc.format == toolList {
 		return b.addTools(src, doc)

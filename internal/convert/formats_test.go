@@ -65,8 +65,8 @@ func TestAuthentication(t *testing.T) {
 		{agent(`"securitySchemes":{"b":{"type":"http","scheme":"bearer"}},"security":[{"b":[]},{}]`), "none", ""},
 		{agent(`"securitySchemes":{"b":{"type":"http","scheme":"bearer"}},"securityRequirements":[{"schemes":{}}]`), "none", ""},
 		{agent(`"securitySchemes":{"d":{"oauth2SecurityScheme":{"flows":{"device_code":{"device_authorization_url":"https://id.example.com/d"}}}}}`), "custom", "id.example.com/d"},
-		{agent(`"securitySchemes":{"q":{"type":"quantum"}}`), "custom", askProvider},
-		{agent(`"requires_auth":true`), "custom", askProvider},
+		{agent(`"securitySchemes":{"q":{"type":"quantum"}}`), "custom", "ask the provider"},
+		{agent(`"requires_auth":true`), "custom", "ask the provider"},
 		{agent(`"authentication":{"required":false,"schemes":["bearer"]}`), "none", ""},
 		{`{"url":"https://a.example.com","securitySchemes":{"a":{"type":"mutualTLS"},"b":{"type":"http"}},"skills":[{"id":"a","security":[{"b":[]}]}]}`, "api_key", "Bearer"},
 		{server(`{"name":"X-Api-Version","value":"2025-01-01","isRequired":true}`), "none", "X-Api-Version: 2025-01-01"},
@@ -145,7 +145,7 @@ func TestNativeToolIsAsListed(t *testing.T) {
 func TestNativeCardListsOneSkill(t *testing.T) {
 	const signed = `{"url":"https://a.example.com","signatures":[{"protected":"e30","signature":"c2ln"}],"skills":[{"id":"open"}%s]}`
 	testkit.WantMention(t, convertOne(t, fmt.Sprintf(signed, "")).native, "signatures", `"skill":"open"`)
-	skills, _ := convertAll(t, upstream.Target{DisabledTools: []string{"payroll"}}, parse(t, fmt.Sprintf(signed, `,{"id":"payroll"}`)))
+	skills, _ := convertAll(t, upstream.Target{Tools: upstream.Switches{Off: []string{"payroll"}}}, parse(t, fmt.Sprintf(signed, `,{"id":"payroll"}`)))
 	testkit.WantEqual(t, "skills", len(skills), 1)
 	testkit.WantEqual(t, "native", skills[0].native, `{"protocol":"a2a","card":{"url":"https://a.example.com","skills":[{"id":"open"}]},"skill":"open"}`)
 }

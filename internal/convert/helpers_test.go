@@ -39,9 +39,7 @@ func live(t testing.TB, target upstream.Target, name string, tools ...string) Do
 	for _, tool := range tools {
 		listing.Tools = append(listing.Tools, jsontext.Value(tool))
 	}
-	doc, err := listing.Document()
-	testkit.Must(t, err)
-	return doc
+	return listing.Document()
 }
 
 func at(endpoint string) upstream.Target {

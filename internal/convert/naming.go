@@ -13,11 +13,14 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/mod/semver"
+
+	"github.com/skillnode/skillnode/internal/upstream"
 )
 
 // These keep an id within the protocol's limit and a file's name within 255 bytes.
 const (
 	maxNamespace = 100
+	maxQualifier = 20
 	maxName      = 100
 )
 
@@ -27,20 +30,56 @@ var (
 	looseVersion = regexp.MustCompile(`^[vV]?0*(\d+)(?:\.0*(\d+))?(?:\.0*(\d+))?(.*)$`)
 )
 
-// namespace is the prefix, or the endpoint's domain, or where that says nothing of whose it is, the server's own name.
 func (d Draft) namespace() string {
-	name := cmp.Or(d.service, d.Source.target.Name)
-	if d.Source.target.Prefix != "" || !isLocal(d.endpoint.host) || name == "" {
-		return d.namespaceAt(d.endpoint.host)
-	}
-	if !strings.ContainsFunc(name, func(r rune) bool { return r < utf8.RuneSelf && unicode.IsLetter(r) }) {
+	t := d.Source.target
+	return namespaceOf(t.Prefix, d.endpoint.host, cmp.Or(t.Name, d.service)) + t.Qualifier
+}
+
+// namespaceOf is the prefix, or the host's domain, or where that says nothing of whose server it is, the name.
+func namespaceOf(prefix, host, name string) string {
+	switch {
+	case prefix != "":
+		return prefix
+	case name == "" || !isLocal(host) && !placeholder.MatchString(host):
+		return shorten(reverseDomain(host), maxNamespace)
+	case !strings.ContainsFunc(name, func(r rune) bool { return r < utf8.RuneSelf && unicode.IsLetter(r) }):
 		return label(name) + "-" + fingerprint(name)[:6] // little or nothing of it can be in an id
 	}
 	return shorten(domain(strings.FieldsFunc(name, func(r rune) bool { return r == '.' || r == '/' })), maxNamespace)
 }
 
-func (d Draft) namespaceAt(host string) string {
-	return cmp.Or(d.Source.target.Prefix, shorten(reverseDomain(host), maxNamespace))
+// Qualify sets the Qualifier of each server that would share a namespace with another of its file: to its own name,
+// or else to a mark. It goes by the file alone, so that no id depends on which server answers first.
+func Qualify(targets []upstream.Target) {
+	type entry struct{ name, project string }
+	type space struct{ file, namespace string }
+	for _, byName := range []bool{true, false} {
+		spaces, users := make([]space, len(targets)), map[space]map[entry]bool{}
+		for i, t := range targets {
+			if t.Name == "" {
+				continue
+			}
+			src, own := NewSource(t), t.Entries[len(t.Entries)-1]
+			namespace := namespaceOf(src.target.Prefix, cmp.Or(src.endpoint.host, src.asked.host), t.Name)
+			if byName && namespace == namespaceOf("", "", t.Name) {
+				continue
+			}
+			spaces[i] = space{own.File, namespace + t.Qualifier}
+			if users[spaces[i]] == nil {
+				users[spaces[i]] = map[entry]bool{}
+			}
+			users[spaces[i]][entry{own.Name, own.Project}] = true
+		}
+		for i, t := range targets {
+			switch {
+			case len(users[spaces[i]]) < 2:
+			case byName:
+				targets[i].Qualifier = "." + shorten(label(t.Name), maxQualifier)
+			default:
+				targets[i].Qualifier += "-" + fingerprint(t.Name, t.Entries[len(t.Entries)-1].Project)[:6]
+			}
+		}
+	}
 }
 
 // Stem is the start of an id, NAMESPACE.NAME.
@@ -78,9 +117,12 @@ func (d Draft) NthID(attempt int) string {
 	return d.Stem() + "-" + fingerprint(endpoint, d.service, d.Item, strconv.Itoa(d.ordinal), strconv.Itoa(attempt))[:6] + d.major()
 }
 
+// major ends an id. A version that starts with a year changes each year, and says nothing of compatibility.
 func (d Draft) major() string {
-	major, _, _ := strings.Cut(d.Version, ".")
-	return fmt.Sprintf("-v%.20s", major)
+	if major, _, _ := strings.Cut(d.Version, "."); len(major) < len("2000") {
+		return "-v" + major
+	}
+	return "-v1"
 }
 
 // FreeID returns the first of the draft's ids that is not taken.
@@ -92,11 +134,19 @@ func (d Draft) FreeID(taken func(id string) bool) string {
 	}
 }
 
-// MayKeep reports whether an id that the skill was given before still fits it, mark and all.
+// MayKeep reports whether an id that the skill has in an import folder still fits it, mark and all.
+// It may be named after the server's own name or its host, and may end in a year.
 func (d Draft) MayKeep(id string) bool {
-	return slices.ContainsFunc([]string{d.Stem(), d.stemIn(d.namespaceAt(d.formerHost))}, func(stem string) bool {
-		return id == stem+d.major() || idMark.ReplaceAllString(id, "$1") == stem+d.major()
-	})
+	prefix := d.Source.target.Prefix
+	year, _, _ := strings.Cut(d.Version, ".")
+	for _, namespace := range []string{d.namespace(), namespaceOf(prefix, d.endpoint.host, d.service), namespaceOf(prefix, d.formerHost, "")} {
+		for _, end := range []string{d.major(), fmt.Sprintf("-v%.20s", year)} {
+			if want := d.stemIn(namespace) + end; id == want || idMark.ReplaceAllString(id, "$1") == want {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func fingerprint(parts ...string) string {
@@ -104,7 +154,7 @@ func fingerprint(parts ...string) string {
 }
 
 func label(text string) string {
-	return cmp.Or(strings.Trim(notInLabel.ReplaceAllString(strings.ToLower(withoutCredentials(text)), "-"), "-"), "x")
+	return cmp.Or(strings.Trim(notInLabel.ReplaceAllString(strings.ToLower(text), "-"), "-"), "x")
 }
 
 func domain(labels []string) string {

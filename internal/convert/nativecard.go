@@ -32,7 +32,7 @@ func (a agent) nativeCard(raw value, relocate func(way fields) string) value {
 		case "supportedInterfaces", "additionalInterfaces":
 			return member.mapItems(func(way value) value {
 				if url := relocate(way.fields()); url != "" {
-					return a.secrets.clean(way.only(interfaceMembers...)).with("url", quote(url))
+					return a.secrets.leaveOut(way.only(interfaceMembers...)).with("url", quote(url))
 				}
 				return nil
 			})
@@ -41,7 +41,7 @@ func (a agent) nativeCard(raw value, relocate func(way fields) string) value {
 		case "securitySchemes":
 			member = member.mapMembers(func(_ string, scheme value) value { return nativeScheme(scheme) })
 		}
-		return withoutSecretMembers(a.secrets.clean(member), name)
+		return a.secrets.leaveOut(member)
 	})
 	if len(card.fields().get("supportedInterfaces").items()) == 0 && !card.fields().get("url").present() {
 		card = card.with("url", quote(a.at.url))
@@ -88,7 +88,7 @@ func nativeAuthentication(declared fields) value {
 // firstWord returns a scheme's name without the credential that may follow it, or stand in its place.
 func firstWord(scheme value) value {
 	word, _, _ := strings.Cut(scheme.text(), " ")
-	if _, understood := kindAuth(word, nil, nil); word == "" || couldBeSecret(word) && !understood {
+	if _, understood := kindAuth(word, nil, nil); word == "" || isOdd(word) && !understood {
 		return nil
 	}
 	return quote(word)
@@ -98,16 +98,14 @@ func firstWord(scheme value) value {
 func (a agent) withSentHeaders(card value) value {
 	wrapped := card.fields().get("supportedInterfaces").present()
 	var schemes, required builder
-	for _, auth := range a.sent {
-		name := cmp.Or(auth.Header, "basic")
+	for _, sent := range a.sent {
+		name := cmp.Or(sent.Header, "basic")
 		kind, wrapper, members := "apiKey", "apiKeySecurityScheme", fmt.Sprintf(`"in":"header","name":%s`, quote(name))
 		if wrapped {
 			members = strings.Replace(members, `"in"`, `"location"`, 1)
 		}
-		for _, scheme := range []string{"bearer", "basic"} {
-			if sends(a.sent, "Authorization") && strings.Contains(strings.ToLower(instructions(auth)), " "+scheme+" ") {
-				kind, wrapper, members = "http", "httpAuthSecurityScheme", fmt.Sprintf(`"scheme":%q`, scheme)
-			}
+		if sent.scheme != "" {
+			kind, wrapper, members = "http", "httpAuthSecurityScheme", fmt.Sprintf(`"scheme":%q`, sent.scheme)
 		}
 		if wrapped {
 			schemes.member(name, fmt.Appendf(nil, `{%q:{%s}}`, wrapper, members))

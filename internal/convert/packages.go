@@ -5,8 +5,6 @@ import (
 	"net/url"
 	"path"
 	"strings"
-
-	"github.com/skillnode/skillnode/skill"
 )
 
 // pkg is a package that a host runs to have its own server. The values of its arguments and variables are never kept.
@@ -86,7 +84,7 @@ func (p pkg) way() way {
 	return w
 }
 
-func (p pkg) auths() []skill.Auth {
+func (p pkg) auths() []auth {
 	auths := headerAuths(p.Transport.Headers)
 	for _, v := range p.Variables {
 		switch {

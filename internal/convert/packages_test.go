@@ -34,7 +34,7 @@ func TestCommandsNameTheirPackage(t *testing.T) {
 		words := strings.Fields(line)
 		target := upstream.Target{Name: "My Tides", Command: &upstream.Command{Program: words[0], Args: words[1:]}}
 		s := only(t, target, live(t, target, "tides", search))
-		testkit.WantEqual(t, line, []any{s.ID, s.Endpoint.URL, s.Access}, []any{"tides.search-v1", want, skill.Public})
+		testkit.WantEqual(t, line, []any{s.ID, s.Endpoint.URL, s.Access}, []any{"my-tides.search-v1", want, skill.Public})
 		testkit.WantEqual(t, line+" has a package", strings.Contains(s.native, `"packages"`), strings.HasPrefix(want, "pkg:"))
 	}
 }

@@ -2,124 +2,178 @@ package convert
 
 import (
 	"cmp"
+	"fmt"
+	"maps"
+	"net/http"
 	"net/url"
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/skillnode/skillnode/internal/base/plain"
+	"github.com/skillnode/skillnode/internal/upstream"
 )
 
-// hidden stands where a secret was.
-const hidden = "…"
+// minSecret is the length below which letters alone cannot be told from ordinary text.
+const minSecret = 6
 
 var (
-	embeddedURL = regexp.MustCompile("[A-Za-z][A-Za-z0-9+.-]*://[^\\s\"<>`]*[^\\s\"<>`'.,;:)]")
-	plainWords  = regexp.MustCompile(`^[A-Za-z _-]*$`)
-	// secretMember is stricter than credentialName, since it must leave a tool's ordinary arguments alone.
-	secretMember = regexp.MustCompile(`(?i)((api|access|auth|bearer|private|secret|refresh|session)[-_]?(key|token)|secret|password|credentials?)$|` +
-		`^(token|auth|authentication|authorization|cookie)$`)
+	// secretName matches the name of a variable, header, flag or member that holds a credential,
+	// where credentialName also matches those that only have to do with one.
+	secretName = regexp.MustCompile(`(?i)^\{file:|((api|access|auth|private|secret|session|license)[-_]?key|token|secret|passw(or)?d|passphrase|credentials?` +
+		`|(^|[-_.])(key|pass|pw|pat|pin|jwt|auth|authentication|authorization|cookie)|[-_]pwd)(_?\d+)?$`)
+	// These find the credentials inside a value: after a name, as in X-API-Key:KEY or --token KEY, and before an @.
+	namedValue = regexp.MustCompile(`([\w.-]+)["']?(?:\s*[:=]\s*|\s+)["']?(?:(?i:bearer|basic|token) +)?([^\s"'&;,]+)`)
+	userinfo   = regexp.MustCompile(`(?:^|[\s/=])([^\s/:=@]*):([^\s/]*)@`)
 )
 
-// secrets are values that must not be published, which a source may repeat in its text or its errors.
-// The longest comes first, so that none is left half hidden by a part of itself.
-type secrets []string
+// A setting is a value that the owner gave a server, and where: "the variable GITHUB_TOKEN".
+type setting struct{ place, value string }
 
-// couldBeSecret leaves out what is too short or too plain to be told from ordinary text.
-func couldBeSecret(text string) bool {
-	return len(text) >= 12 || len(text) >= 8 && !plainWords.MatchString(text) || len(text) >= 6 && hasDigit(text)
+// secrets knows what a target was configured with, so as to find the parts that must not be published. Those
+// are a value under a credential's name, a URL's user and password, and whatever else is not plain.
+type secrets struct {
+	settings []setting
+	known    []setting // the secrets in those
+	public   string    // what the owner publishes anyway, in lower case, such as the entry's name
 }
 
-func (s *secrets) add(values ...string) {
-	for _, secret := range values {
-		if couldBeSecret(secret) {
-			*s = append(*s, secret, unescape(secret), url.QueryEscape(secret))
+// secretsOf takes what is published of a target beside it.
+func secretsOf(t upstream.Target, public ...string) secrets {
+	s := secrets{public: strings.ToLower(strings.Join(public, " "))}
+	for _, v := range t.Variables {
+		s.add("the variable "+v.Name, v.Name, v.Value)
+	}
+	s.addHeaders(t.Header)
+	s.add("its URL", "", t.URL)
+	s.add("its endpoint", "", t.Endpoint)
+	if t.Command == nil {
+		return s
+	}
+	for _, name := range slices.Sorted(maps.Keys(t.Command.Env)) {
+		s.add("the variable "+name, name, t.Command.Env[name])
+	}
+	flag := ""
+	for i, arg := range t.Command.Args {
+		s.add(fmt.Sprint("argument ", i+1), flag, arg)
+		flag = ""
+		if strings.HasPrefix(arg, "-") && !strings.Contains(arg, "=") {
+			flag = arg
+		}
+	}
+	return s
+}
+
+func (s *secrets) addHeaders(header http.Header) {
+	for _, name := range slices.Sorted(maps.Keys(header)) {
+		if !isRoutine(name) {
+			s.add("the header "+name, name, strings.Join(header[name], " "))
 		}
 	}
 }
 
-// addWithParts also adds what may be the credential inside a value, such as Bearer TOKEN, a cookie or a URL.
-func (s *secrets) addWithParts(text string) {
-	s.add(text)
-	parts := strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune(" \t\r\n\"',;={}", r) })
-	for i, part := range parts {
-		if i == len(parts)-1 || !plainWords.MatchString(part) {
-			s.add(part)
+// add takes a setting, and the name that it is under, if any.
+func (s *secrets) add(place, name, value string) {
+	s.settings = append(s.settings, setting{place, value})
+	for word := range plain.Odd(value) {
+		s.addKnown(place, word)
+	}
+	if secretName.MatchString(name) {
+		s.addKnown(place, value)
+		s.addKnown(place, value[strings.LastIndexAny(value, " =")+1:]) // after Bearer, or a cookie's name
+	}
+	for rest := value; ; {
+		at := namedValue.FindStringSubmatchIndex(rest)
+		if at == nil {
+			break
+		}
+		if secretName.MatchString(rest[at[2]:at[3]]) {
+			s.addKnown(place, rest[at[4]:at[5]])
+		}
+		rest = rest[at[4]:] // the value may be another name
+	}
+	s.addUserinfo(place, value)
+}
+
+// addInherited takes the environment that a command was started in, most of which is nobody's secret.
+func (s *secrets) addInherited(environment []string) {
+	for _, variable := range environment {
+		name, value, _ := strings.Cut(variable, "=")
+		place := "the inherited variable " + name
+		if credentialName.MatchString(name) && name != "PWD" && name != "OLDPWD" || secretName.MatchString(name) {
+			s.add(place, name, value)
+		} else {
+			s.addUserinfo(place, value)
 		}
 	}
-	for _, raw := range embeddedURL.FindAllString(text, -1) {
-		at, _ := mask(raw, never, isOpaque, always)
-		*s = append(*s, at.secrets...)
-	}
 }
 
-// with returns the secrets of both, ready to be hidden.
-func (s secrets) with(more secrets) secrets {
-	all := slices.Concat(s, more)
-	slices.SortFunc(all, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
-	return slices.Compact(all)
-}
-
-func (s secrets) in(text string) bool {
-	return slices.ContainsFunc(s, func(secret string) bool { return strings.Contains(text, secret) })
-}
-
-func (s secrets) hide(text string) string {
-	for _, secret := range s {
-		text = strings.ReplaceAll(text, secret, hidden)
-	}
-	return text
-}
-
-// withoutCredentials clears the URLs in a text, and leaves harmless ones as they are spelled.
-func withoutCredentials(text string) string {
-	if !strings.Contains(text, "://") {
-		return text
-	}
-	return embeddedURL.ReplaceAllStringFunc(text, func(raw string) string {
-		if a := strip(raw, isCredential); a.hadUserinfo || a.hadInPath || a.hadInQuery != nil {
-			return a.url
+func (s *secrets) addUserinfo(place, value string) {
+	for _, found := range userinfo.FindAllStringSubmatch(value, -1) {
+		user, password := found[1], found[2]
+		if !strings.HasPrefix(value, user) || !strings.Contains(value, "://") { // as in postgres://postgres:…
+			s.addKnown(place, user)
 		}
-		return raw
-	})
+		s.addKnown(place, password)
+		s.addKnown(place, basicCredentials(user, password))
+	}
 }
 
-// clean returns v, compact, with the secrets and the credentials of URLs taken out of all its text.
-func (s secrets) clean(v value) value {
-	switch v.kind() {
-	case '"':
-		return quote(s.hide(withoutCredentials(v.exact())))
-	case '0':
-		if slices.Contains(s, string(v)) {
-			return quote(hidden)
+func (s *secrets) addKnown(place, secret string) {
+	short := len(secret) < minSecret && (len(secret) < 4 || !hasDigit(secret))
+	if !short && !s.isPublic(secret) {
+		for _, spelling := range slices.Compact([]string{unescape(secret), secret, url.QueryEscape(secret)}) {
+			s.known = append(s.known, setting{place, spelling})
 		}
-	case '[':
-		return v.mapItems(s.clean)
-	case '{':
-		var b builder
-		for name, member := range v.members() {
-			if name == "pattern" && member.kind() == '"' { // a regular expression only looks like a URL
-				member = quote(s.hide(member.exact()))
-			} else {
-				member = s.clean(member)
+	}
+}
+
+func (s *secrets) isPublic(text string) bool {
+	return strings.Contains(s.public, strings.ToLower(text))
+}
+
+// with returns a copy that also knows the credentials which a document itself gives.
+func (s secrets) with(found []string) secrets {
+	s.settings, s.known = slices.Clip(s.settings), slices.Clip(s.known)
+	for _, value := range found {
+		s.add("a credential in its source", "", value)
+	}
+	return s
+}
+
+// repeatedIn returns the place of a secret that text repeats, or nothing. It also looks
+// for the odd words of text in the settings, which finds KEY in -pKEY with no parser.
+func (s secrets) repeatedIn(text string) (place string) {
+	if len(s.settings)+len(s.known) == 0 {
+		return ""
+	}
+	for _, secret := range s.known {
+		if strings.Contains(text, secret.value) {
+			return secret.place
+		}
+	}
+	for word := range plain.Odd(text) {
+		for _, given := range s.settings {
+			if strings.Contains(given.value, word) && !s.isPublic(word) {
+				return given.place
 			}
-			b.member(s.hide(name), member)
 		}
-		return b.object()
 	}
-	return v
+	return ""
 }
 
-// withoutSecretMembers drops the likes of "api_key": "…", and the default of a
-// property that has such a name. The owner is the member whose value v is.
-func withoutSecretMembers(v value, owner string) value {
-	if v.isArray() {
-		return v.mapItems(func(item value) value { return withoutSecretMembers(item, "") })
+func (s secrets) in(text string) bool { return s.repeatedIn(text) != "" }
+
+// hide is for messages. What is published is never rewritten.
+func (s secrets) hide(message string) string {
+	longestFirst := func(a, b setting) int { return cmp.Compare(len(b.value), len(a.value)) }
+	for _, secret := range slices.SortedFunc(slices.Values(s.known), longestFirst) {
+		message = strings.ReplaceAll(message, secret.value, plain.Hidden)
 	}
-	return v.mapMembers(func(name string, member value) value {
-		text := member.exact()
-		if couldBeSecret(text) && strings.Count(text, " ") < 2 && !placeholder.MatchString(text) &&
-			(secretMember.MatchString(name) || name == "default" && secretMember.MatchString(owner)) {
-			return nil
+	for word := range plain.Odd(message) {
+		if s.in(word) {
+			message = strings.ReplaceAll(message, word, plain.Hidden)
 		}
-		return withoutSecretMembers(member, name)
-	})
+	}
+	return message
 }

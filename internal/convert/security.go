@@ -7,8 +7,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/skillnode/skillnode/skill"
 )
 
 // maxAlternatives bounds the work of matching each skill's requirements with its card's.
@@ -30,7 +28,7 @@ type security struct {
 	schemes      object
 	alternatives []requirement
 	presumed     bool // the alternatives are not stated
-	others       []skill.Auth
+	others       []auth
 }
 
 func readSecurity(holder fields) security {
@@ -64,7 +62,7 @@ func requirements(holder fields) []requirement {
 }
 
 // of returns what a call to one skill or tool needs: both what its holder and what it asks for, in the way that needs least.
-func (s security) of(item fields) []skill.Auth {
+func (s security) of(item fields) []auth {
 	own := readSecurity(item)
 	if s.presumed && own.alternatives != nil {
 		s.alternatives = nil
@@ -81,17 +79,17 @@ func (s security) of(item fields) []skill.Auth {
 			}
 		}
 	}
-	var all []skill.Auth
+	var all []auth
 	for _, name := range slices.Sorted(maps.Keys(least)) {
 		scheme := own.schemes[name]
 		if scheme == nil {
 			scheme = s.schemes[name]
 		}
-		auth, understood := schemeAuth(scheme.fields(), least[name])
+		a, understood := schemeAuth(scheme.fields(), least[name])
 		if !understood {
-			auth = customAuth(fmt.Sprintf("%s Its security scheme is called %q.", askProvider, name))
+			a = unknownAuth(fmt.Sprintf("Its security scheme is called %q.", name))
 		}
-		all = append(all, auth)
+		all = append(all, a)
 	}
 	if len(s.alternatives) == 0 {
 		all = append(all, s.others...) // beside a requirement, they say the same less well
@@ -107,43 +105,43 @@ func orNothing(alternatives []requirement) []requirement {
 }
 
 // schemeAuth reads a scheme as OpenAPI spells it, with a type, or as A2A 1.0 does, in a wrapper.
-func schemeAuth(scheme fields, scopes []string) (auth skill.Auth, understood bool) {
+func schemeAuth(scheme fields, scopes []string) (a auth, understood bool) {
 	kind := scheme.get("type").text()
 	for _, wrapper := range schemeWrappers {
 		if inner := scheme.get(wrapper); inner.isObject() {
 			kind, scheme = strings.TrimSuffix(wrapper, "SecurityScheme"), inner.fields()
 		}
 	}
-	auth, understood = kindAuth(kind, scheme, scopes)
-	auth.Description = cmp.Or(auth.Description, scheme.get("description").text())
-	return auth, understood
+	a, understood = kindAuth(kind, scheme, scopes)
+	a.Description = cmp.Or(a.Description, scheme.get("description").text())
+	return a, understood
 }
 
 // kindAuth takes only known members from the details, since others may be credentials.
-func kindAuth(kind string, details fields, scopes []string) (auth skill.Auth, understood bool) {
+func kindAuth(kind string, details fields, scopes []string) (a auth, understood bool) {
 	switch fold(kind) {
 	case "apikey":
-		auth = keyAuth(details.get("in", "location").text(), details.get("headerName", "name", "header").text())
+		a = keyAuth(details.get("in", "location").text(), details.get("headerName", "name", "header").text())
 	case "http", "httpauth":
-		auth = httpAuth(details.get("scheme").text())
+		a = httpAuth(details.get("scheme").text())
 	case "bearer", "bearertoken", "jwt", "basic":
-		auth = httpAuth(kind)
+		a = httpAuth(kind)
 	case "oauth", "oauth2", "oauth2.0", "oauth2.1":
 		return oauth(details, scopes), true
 	case "openidconnect", "oidc":
 		return openID(link(details.get("openIdConnectUrl")), scopes), true
 	case "mtls", "mutualtls":
-		auth = customAuth("Present a TLS client certificate.")
+		a = customAuth("Present a TLS client certificate.")
 	default:
-		return skill.Auth{}, false
+		return auth{}, false
 	}
-	auth.Description = strings.TrimSpace(auth.Description + scopesNeeded(scopes))
-	return auth, true
+	a.Description = strings.TrimSpace(a.Description + scopesNeeded(scopes))
+	return a, true
 }
 
 // looseAuths finds authentication that is declared as early cards, catalogues and some servers do it.
-func looseAuths(holder fields, depth int) []skill.Auth {
-	var all []skill.Auth
+func looseAuths(holder fields, depth int) []auth {
+	var all []auth
 	for _, name := range slices.Sorted(maps.Keys(holder)) {
 		switch v := holder[name]; {
 		case authMember.MatchString(name[strings.LastIndex(name, "/")+1:]) || name == "securityschemes" && !v.isObject():
@@ -153,7 +151,7 @@ func looseAuths(holder fields, depth int) []skill.Auth {
 		}
 	}
 	// Beside one that is understood, the likes of "authRequired": true add nothing.
-	vague := func(auth skill.Auth) bool { return instructions(auth) == askProvider }
+	vague := func(a auth) bool { return a.unknown }
 	if understood := slices.DeleteFunc(slices.Clone(all), vague); len(understood) > 0 {
 		return understood
 	}
@@ -161,13 +159,13 @@ func looseAuths(holder fields, depth int) []skill.Auth {
 }
 
 // looseAuth reads a scheme's name, an object, or a list of alternatives. The details are what stands beside a name.
-func looseAuth(v, details value) []skill.Auth {
+func looseAuth(v, details value) []auth {
 	declared := v.fields()
 	switch {
 	case saysNone(v) || declared.get("required").kind() == 'f' || declared.get("optional").isTrue():
 		return nil
 	case v.isArray():
-		var first []skill.Auth
+		var first []auth
 		for _, item := range slices.Backward(v.items()) {
 			first = looseAuth(item, details)
 			if first == nil {
@@ -176,8 +174,8 @@ func looseAuth(v, details value) []skill.Auth {
 		}
 		return first
 	case declared.get("type").present():
-		if auth, understood := schemeAuth(declared, declared.get("scopes").texts()); understood {
-			return []skill.Auth{auth}
+		if a, understood := schemeAuth(declared, declared.get("scopes").texts()); understood {
+			return []auth{a}
 		}
 		return looseAuth(declared.get("type"), v)
 	case declared.get("schemes", "scheme", "methods", "method").present():
@@ -186,15 +184,15 @@ func looseAuth(v, details value) []skill.Auth {
 		}
 		return looseAuth(declared.get("schemes", "scheme", "methods", "method"), v)
 	case v.kind() != '"':
-		return []skill.Auth{customAuth(askProvider)}
+		return []auth{unknownAuth("")}
 	}
 	if discovery := link(details); strings.Contains(discovery, "/.well-known/") {
-		return []skill.Auth{openID(discovery, nil)}
+		return []auth{openID(discovery, nil)}
 	}
-	if auth, understood := kindAuth(v.text(), embedded(details).fields(), nil); understood {
-		return []skill.Auth{auth}
+	if a, understood := kindAuth(v.text(), embedded(details).fields(), nil); understood {
+		return []auth{a}
 	}
-	return []skill.Auth{httpAuth(v.text())}
+	return []auth{httpAuth(v.text())}
 }
 
 func saysNone(v value) bool {

@@ -5,12 +5,12 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/skillnode/skillnode/internal/base/plain"
 	"github.com/skillnode/skillnode/skill"
 )
 
@@ -44,7 +44,7 @@ type remote struct {
 	Variables map[string]input `json:"variables,omitempty"`
 
 	at       address
-	declared []skill.Auth // in members that the specification lacks
+	declared []auth // in members that the specification lacks
 }
 
 // input is a header or a variable.
@@ -65,17 +65,17 @@ type input struct {
 // readServer reads a server.json. It returns the secrets that it knew or found in it.
 func (src *Source) readServer(raw value) (serverJSON, secrets) {
 	known := src.secrets.with(serverSecrets(raw.only("remotes", "packages")))
-	f := known.clean(raw).fields()
+	f := known.leaveOut(raw).fields()
 	s := serverJSON{
 		Name: f.get("name").text(), Title: f.get("title").text(), Description: f.get("description").text(),
 		Version:    cmp.Or(f.get("version").text(), f.get("versionDetail").fields().get("version").text()),
 		WebsiteURL: link(f.get("websiteUrl")),
 		Repository: jsontext.Value(f.get("repository").only("url", "source", "id", "subfolder")),
-		Icons:      jsontext.Value(f.get("icons").mapItems(func(icon value) value { return icon.only("src", "mimeType", "sizes", "theme") })),
+		Icons:      jsontext.Value(f.get("icons").mapItems(readIcon)),
 	}
 	cleaned := f.get("remotes").items()
 	for i, item := range raw.fields().get("remotes").items() {
-		if i >= len(cleaned) { // hiding a secret has changed the member's name
+		if i >= len(cleaned) { // an item that is no object was left out
 			break
 		}
 		r := readRemote(cleaned[i].fields())
@@ -96,14 +96,21 @@ func (src *Source) readServer(raw value) (serverJSON, secrets) {
 	return s, known
 }
 
+func readIcon(icon value) value {
+	if !icon.fields().get("src").present() {
+		return nil
+	}
+	return icon.only("src", "mimeType", "sizes", "theme")
+}
+
 // serverSecrets finds the values of secret inputs and the credentials of URLs, to keep them out of other text.
-func serverSecrets(v value) secrets {
+func serverSecrets(v value) []string {
 	f := v.fields()
-	found := strip(f.get("url").text(), isCredential).secrets
-	if f.get("isSecret").isTrue() || secretMember.MatchString(f.get("name").text()) {
+	found := strip(f.get("url").text(), isCredential).credentials
+	if f.get("isSecret").isTrue() || secretName.MatchString(f.get("name").text()) {
 		for _, given := range []string{f.get("value").text(), f.get("default").text()} {
 			if words := strings.Fields(given); len(words) > 0 && !placeholder.MatchString(given) {
-				found.add(words[len(words)-1])
+				found = append(found, words[len(words)-1])
 			}
 		}
 	}
@@ -141,7 +148,7 @@ func readInput(name string, f fields) input {
 		IsRequired: f.get("isRequired", "required").isTrue(), optional: f.get("isRequired", "required").kind() == 'f',
 	}
 	secret := f.get("isSecret", "secret")
-	in.IsSecret = secret.isTrue() || secretMember.MatchString(name) || credentialName.MatchString(name) && secret.kind() != 'f'
+	in.IsSecret = secret.isTrue() || secretName.MatchString(name) || credentialName.MatchString(name) && secret.kind() != 'f'
 	given := f.get("value").text()
 	for _, variable := range variables(given) {
 		in.IsSecret = in.IsSecret || in.Variables[variable].IsSecret || credentialName.MatchString(variable)
@@ -149,11 +156,11 @@ func readInput(name string, f fields) input {
 	harmless := func(text string) string {
 		literal := strings.TrimSpace(placeholder.ReplaceAllString(text, ""))
 		switch scheme, _, _ := strings.Cut(text, " "); {
-		case literal != text && len(literal) < 12 && plainWords.MatchString(literal):
+		case literal != text && len(literal) < 12 && plain.Is(literal):
 			return text
 		case in.IsSecret && authScheme(scheme) != "":
 			return authScheme(scheme)
-		case in.IsSecret || strings.Contains(text, hidden) || !isPlainSetting(literal):
+		case in.IsSecret || isOdd(literal):
 			return ""
 		}
 		return text
@@ -166,28 +173,12 @@ func readInput(name string, f fields) input {
 	return in
 }
 
-var plainSetting = regexp.MustCompile(`^([a-z]+([ ,._-]+[a-z]+)+|v?\d+(\.\d+)+|(application|text)/.*)$`)
-
-// isPlainSetting tells words, a version, a media type or a URL from what may be a credential.
-func isPlainSetting(text string) bool {
-	at, isURL := mask(text, never, isOpaque, always)
-	return !couldBeSecret(text) || dated.MatchString(text) || plainSetting.MatchString(text) || isURL && at.masked == nil
-}
-
 // authScheme returns the template of a header whose value starts with that word, if it names a scheme.
 func authScheme(word string) string {
 	if slices.Contains([]string{"bearer", "basic", "token", "apikey"}, strings.ToLower(word)) {
 		return word + " {token}"
 	}
 	return ""
-}
-
-func headerMap(v value) http.Header {
-	header := http.Header{}
-	for name, val := range v.members() {
-		header[name] = []string{val.text()}
-	}
-	return header
 }
 
 // isRoutine tells a header that a client sets by itself, and that lets nobody in.
@@ -208,26 +199,30 @@ func sentHeaders(header http.Header) []input {
 }
 
 // headerAuths returns what the headers ask of a caller.
-func headerAuths(headers []input) []skill.Auth {
-	var all, alternatives []skill.Auth
+func headerAuths(headers []input) []auth {
+	var all, alternatives []auth
 	declared := false
 	for _, h := range headers {
 		given := cmp.Or(h.Value, h.Default)
-		auth := headerAuth(h.Name, h.Description)
+		a := headerAuth(h.Name, h.Description)
 		if h.IsSecret && given != "" {
-			auth.Description = strings.TrimSpace(fmt.Sprintf("Send it as %s: %s. %s", h.Name, given, h.Description))
+			a.Description = strings.TrimSpace(fmt.Sprintf("Send it as %s: %s. %s", h.Name, given, h.Description))
+		}
+		scheme, _, _ := strings.Cut(strings.ToLower(given), " ")
+		if strings.EqualFold(h.Name, "Authorization") && (scheme == "bearer" || scheme == "basic") {
+			a.scheme = scheme
 		}
 		switch {
 		case h.IsSecret && h.optional:
 			all = append(all, advice("It takes a credential in the "+h.Name+" header, but needs none."))
 		case h.IsSecret && h.IsRequired:
-			all, declared = append(all, auth), true
+			all, declared = append(all, a), true
 		case h.IsSecret:
-			alternatives = append(alternatives, auth)
+			alternatives = append(alternatives, a)
 		case h.Value != "" || h.IsRequired && given != "":
 			all = append(all, advice(fmt.Sprintf("Send the header %s: %s.", h.Name, given)))
 		case h.IsRequired:
-			all = append(all, customAuth(instructions(auth), h.Name))
+			all = append(all, customAuth(a.instructions(), h.Name))
 		}
 	}
 	// Credentials that are not said to be required are alternatives to one another, so the first stands for them.
@@ -238,9 +233,9 @@ func headerAuths(headers []input) []skill.Auth {
 }
 
 // complete names in the remote all that a caller must fill in, and returns the authentication that this is.
-func (r *remote) complete(declared []skill.Auth) []skill.Auth {
+func (r *remote) complete(declared []auth) []auth {
 	auths := slices.Concat(declared, r.declared)
-	fromHeaders := slices.DeleteFunc(headerAuths(r.Headers), func(auth skill.Auth) bool { return auth.Header != "" && sends(auths, auth.Header) })
+	fromHeaders := slices.DeleteFunc(headerAuths(r.Headers), func(a auth) bool { return sends(auths, a.header) })
 	auths = slices.Concat(auths, fromHeaders, r.at.auths(r.Variables))
 
 	r.URL, r.Headers = r.at.template(), slices.Clone(r.Headers)
@@ -258,10 +253,9 @@ func (r *remote) complete(declared []skill.Auth) []skill.Auth {
 		variable.IsSecret = variable.IsSecret || r.at.isSecret(name) || !strings.Contains(r.at.url, "{"+name+"}")
 		r.Variables[name] = variable
 	}
-	for _, auth := range auths {
-		name := cmp.Or(auth.Header, "Authorization")
-		if sends([]skill.Auth{auth}, name) && !slices.ContainsFunc(r.Headers, func(h input) bool { return strings.EqualFold(h.Name, name) }) {
-			r.Headers = append(r.Headers, input{Name: name, Description: instructions(auth), IsRequired: true, IsSecret: true})
+	for _, a := range auths {
+		if a.header != "" && !slices.ContainsFunc(r.Headers, func(h input) bool { return strings.EqualFold(h.Name, a.header) }) {
+			r.Headers = append(r.Headers, input{Name: a.header, Description: a.instructions(), IsRequired: true, IsSecret: true})
 		}
 	}
 	for i, h := range r.Headers {
@@ -297,14 +291,14 @@ func (r remote) inputs() []skill.Parameter {
 type way struct {
 	at        address
 	transport string // empty if the source does not say
-	auths     []skill.Auth
+	auths     []auth
 	inputs    []skill.Parameter
 	advice    string // on running a package
 }
 
 // reach returns the best way to a server, and false if there is none. It leaves
 // s ready to be published, with the target's endpoint as its only address if there is one.
-func (src *Source) reach(s *serverJSON, declared []skill.Auth) (way, bool) {
+func (src *Source) reach(s *serverJSON, declared []auth) (way, bool) {
 	best := max(0, slices.IndexFunc(s.Remotes, func(r remote) bool { return r.Type != sse })) // SSE is obsolete
 	if src.endpoint.url != "" {
 		var r remote

@@ -62,7 +62,7 @@ func (b *Batch) addServer(src *Source, position int, item value) {
 	maps.Copy(meta, entry.get("versionDetail").fields()) // the registry's first format
 	s.status = strings.ToLower(cmp.Or(meta.get("status").text(), entry.get("status").text()))
 	s.Latest = meta.get("isLatest").isTrue()
-	s.Version = semVer(src.secrets.hide(cmp.Or(entry.get("version").text(), meta.get("version").text())))
+	s.Version = semVer(cmp.Or(src.secrets.leaveOut(entry.get("version")).text(), src.secrets.leaveOut(meta.get("version")).text()))
 	s.Published, _ = time.Parse(time.RFC3339, meta.get("publishedAt", "releaseDate").text())
 	origin := fingerprint(s.name, src.target.Prefix)
 	if other, ok := b.servers[origin]; !ok || cmp.Or(s.Compare(other.Release), cmp.Compare(src.Location, other.src.Location)) > 0 {
@@ -91,7 +91,11 @@ func (b *Batch) draftServers() {
 
 func (b *Batch) draftServer(origin string, s server) {
 	described, known := s.src.readServer(s.json)
-	w, reachable := s.src.reach(&described, readSecurity(known.clean(s.json).fields()).of(nil))
+	w, reachable := s.src.reach(&described, readSecurity(known.leaveOut(s.json).fields()).of(nil))
+	if described.Name == "" {
+		b.skip(s.src, s.name, known.holdBack(quote(s.name)))
+		return
+	}
 	if !reachable {
 		b.skip(s.src, s.name, "it has neither a remote endpoint nor a package")
 		return

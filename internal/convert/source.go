@@ -5,10 +5,12 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
-	"net/http"
+	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/skillnode/skillnode/internal/base/plain"
 	"github.com/skillnode/skillnode/internal/cli/terminal"
 	"github.com/skillnode/skillnode/internal/upstream"
 	"github.com/skillnode/skillnode/skill"
@@ -30,7 +32,6 @@ type Source struct {
 	endpoint address // the target's option
 	command  pkg
 	secrets  secrets
-	settings secrets // those of the secrets that nothing marks as credentials
 }
 
 // NewSource takes any target, even one whose URL is malformed.
@@ -38,91 +39,58 @@ func NewSource(target upstream.Target) *Source {
 	target.Prefix = strings.TrimSuffix(target.Prefix, ".")
 	s := &Source{Shown: cmp.Or(target.Path, target.Name), Location: target.Path, key: target.Path, target: target}
 	s.endpoint, _ = parseEndpoint(target.Endpoint)
-	credentials := slices.Concat(headerSecrets(target.Header), s.endpoint.secrets, strip(target.URL, isCredential).secrets)
-	credentials.add(target.Secrets...)
-	s.secrets = credentials
+	var spec string
 	switch {
 	case target.Command != nil:
-		credentials = append(credentials, s.readCommand()...)
+		s.command, spec = readCommand(*target.Command)
+		if s.cameFromVariable(spec) {
+			s.command.Identifier, spec = "", ""
+		}
 	case target.URL != "":
-		s.asked, _ = mask(target.URL, s.isVariable, s.isPrivate, always)
-		s.settings = s.asked.secrets
-		s.Shown = displayURL(cmp.Or(s.asked.url, credentials.with(nil).hide(target.URL)))
+		s.asked, _ = mask(target.URL, s.isPrivate, always)
+	}
+	s.secrets = secretsOf(target, target.Name, target.Prefix, spec, s.endpoint.url, s.asked.url)
+	switch {
+	case target.Command != nil:
+		program := programName(target.Command.Program)
+		s.Shown = cmp.Or(s.Shown, program)
+		s.Location = "stdio:" + label(s.Shown) + "#" + fingerprint(s.Shown, program)
+		s.key = s.Location
+	case target.URL != "":
+		s.Shown = displayURL(cmp.Or(s.asked.url, s.secrets.hide(target.URL)))
 		stripped := strip(target.URL, isCredential).url
-		s.Location, s.key = s.Shown+"#"+fingerprint(stripped), withoutQuery(stripped)+"#"+fingerprint(stripped)
-	case credentials.in(target.Path):
-		s.Shown = credentials.with(nil).hide(target.Path)
+		s.Location = s.Shown + "#" + fingerprint(stripped)
+		s.key = withoutQuery(stripped) + "#" + fingerprint(stripped)
+	case s.secrets.in(target.Path):
+		s.Shown = s.secrets.hide(target.Path)
 		s.Location = s.Shown + "#" + fingerprint(target.Path)
 	}
-	// A variable may hold the very address that is published.
-	published := cmp.Or(s.endpoint.url, s.asked.url)
-	s.settings = slices.DeleteFunc(slices.Clone(s.settings), func(setting string) bool { return slices.Contains(credentials, setting) })
-	s.secrets = slices.DeleteFunc(credentials.with(s.settings), func(secret string) bool { return strings.Contains(published, secret) })
 	s.Shown = terminal.Line(s.Shown)
 	return s
 }
 
-// readCommand takes every argument and variable for a setting, and returns those that are named as credentials.
-func (s *Source) readCommand() (credentials secrets) {
-	c := s.target.Command
-	var spec string
-	s.command, spec = readCommand(*c)
-	if s.secrets.in(spec) {
-		s.command.Identifier, spec = "", ""
-	}
-	for name, val := range c.Env {
-		if credentialName.MatchString(name) {
-			credentials.addWithParts(val)
+// cameFromVariable reports whether a part of a URL or a command is in a variable's value, or has one in it.
+func (s *Source) cameFromVariable(part string) bool {
+	return slices.ContainsFunc(s.target.Variables, func(v upstream.Variable) bool {
+		if s.target.URL != "" && !strings.Contains(s.target.URL, v.Value) {
+			return false
 		}
-		s.settings.addWithParts(val)
-	}
-	for _, arg := range c.Args {
-		if strings.HasPrefix(arg, "--") {
-			_, arg, _ = strings.Cut(arg, "=")
-		}
-		if !strings.Contains(spec, arg) {
-			s.settings.addWithParts(arg)
-		}
-	}
-	s.Shown = cmp.Or(s.Shown, programName(c.Program))
-	s.Location = "stdio:" + label(s.Shown) + "#" + fingerprint(s.Shown, programName(c.Program))
-	s.key = s.Location
-	return credentials
-}
-
-func headerSecrets(header http.Header) secrets {
-	var all secrets
-	for name, values := range header {
-		for _, val := range values {
-			if !isRoutine(name) {
-				all.addWithParts(val)
-			}
-		}
-	}
-	return all
-}
-
-// secretsBeside adds those that a document gave. It leaves out the plain words
-// that are part of the server's own names, as a setting that chooses tools is.
-func (s *Source) secretsBeside(names []string, found secrets) secrets {
-	all := strings.Join(names, "\n")
-	return slices.DeleteFunc(s.secrets.with(found), func(secret string) bool {
-		return slices.Contains(s.settings, secret) && plainWords.MatchString(secret) && secret == strings.ToLower(secret) && strings.Contains(all, secret)
+		parts := strings.FieldsFunc(v.Value, func(r rune) bool { return strings.ContainsRune("/.:?&=", r) })
+		return slices.Contains(parts, part) || len(v.Value) >= 4 && strings.Contains(part, v.Value)
 	})
 }
 
-// isVariable reports whether a part of the target's URL came from a variable, unless that holds the start of the URL or its host.
-func (s *Source) isVariable(part string) bool {
-	return s.secrets.in(part) || slices.ContainsFunc(s.target.Secrets, func(val string) bool {
-		return strings.Contains(s.target.URL, val) && !strings.Contains(val, "://") && slices.Contains(strings.Split(val, "/"), part)
-	})
-}
+// customary matches the parts that most servers' URLs have, and that are nobody's secret.
+var customary = regexp.MustCompile(`^(mcp|sse|a2a|api|www|v\d)$`)
 
-func (s *Source) isPrivate(segment string) bool { return isOpaque(segment) || s.isVariable(segment) }
+// isPrivate tells a host label or a path segment of the target's URL that must not be published.
+func (s *Source) isPrivate(part string) bool {
+	return isOdd(part) || s.cameFromVariable(part) && !customary.MatchString(part)
+}
 
 // configured reads the URL at which a live server answered. Nobody meant it for publishing, so all that may be a secret is masked.
 func (s *Source) configured(raw string) (address, bool) {
-	at, ok := mask(raw, s.isVariable, s.isPrivate, always)
+	at, ok := mask(raw, s.isPrivate, always)
 	if s.endpoint.url != "" { // it is not published, and matters only for the credentials that it had
 		at, ok = parseAddress(cmp.Or(s.target.URL, raw))
 	}
@@ -130,18 +98,28 @@ func (s *Source) configured(raw string) (address, bool) {
 	return at, ok
 }
 
-// address reads a URL in a document, which may repeat the target's secrets.
-func (s *Source) address(raw string) (address, bool) {
-	if !s.secrets.in(raw) {
-		return parseAddress(raw)
+// savedAddress reads the URL beside a saved tool list, which someone copied from a configuration.
+func (s *Source) savedAddress(raw string) (address, bool) {
+	at, ok := s.address(raw)
+	if masked, _ := mask(raw, isOdd, isOdd); masked.masked != nil && s.endpoint.url == "" && !plain.Is(at.url) {
+		return masked, ok
 	}
-	at, ok := mask(raw, s.secrets.in, s.secrets.in, s.secrets.in)
+	return at, ok
+}
+
+// address reads a URL that a card or a registry publishes, which may repeat parts of the target's own.
+func (s *Source) address(raw string) (address, bool) {
+	isTaken := func(part string) bool { return s.secrets.in(part) || slices.Contains(s.asked.taken, part) }
+	at, ok := mask(raw, isTaken, isTaken)
+	if at.masked == nil {
+		at, ok = parseAddress(raw)
+	}
 	return at, ok && (s.endpoint.url != "" || !s.secrets.in(at.url))
 }
 
 // endpointFor returns the target's endpoint in place of a server's own address. It is
 // the same server, so it needs the same credentials, which are added to auths if need be.
-func (s *Source) endpointFor(own address, declared map[string]input, auths []skill.Auth) (address, []skill.Auth) {
+func (s *Source) endpointFor(own address, declared map[string]input, auths []auth) (address, []auth) {
 	at := s.endpoint.callable()
 	if at.auths(declared) != nil {
 		return at, auths
@@ -149,13 +127,9 @@ func (s *Source) endpointFor(own address, declared map[string]input, auths []ski
 	at.hadUserinfo, at.hadInQuery = own.hadUserinfo, own.hadInQuery
 	own.masked = nil
 	if at.auths(declared) == nil && own.auths(declared) != nil {
-		auths = slices.Concat(auths, []skill.Auth{customAuth(askProvider)})
+		auths = slices.Concat(auths, []auth{unknownAuth("")})
 	}
 	return at, auths
-}
-
-func (s *Source) enables(tool string) bool {
-	return (s.target.EnabledTools == nil || slices.Contains(s.target.EnabledTools, tool)) && !slices.Contains(s.target.DisabledTools, tool)
 }
 
 // Access returns the level that the target asks for, if any.
@@ -163,7 +137,11 @@ func (s *Source) Access() skill.Access { return s.target.Access }
 
 // Clean returns a message about the source on one line, without secrets or control characters.
 func (s *Source) Clean(message string) string {
-	return terminal.Line(clip(s.secrets.hide(embeddedURL.ReplaceAllStringFunc(message, displayURL)), 2000))
+	message = embeddedURL.ReplaceAllStringFunc(message, displayURL)
+	if u, err := url.Parse(s.target.URL); err == nil && s.asked.url != "" { // a failed lookup names the host
+		message = strings.ReplaceAll(message, u.Hostname(), s.asked.host)
+	}
+	return terminal.Line(clip(s.secrets.hide(message), 2000))
 }
 
 // Remark cleans the item, which may be empty, and the reason.

@@ -3,6 +3,7 @@ package convert
 import (
 	"fmt"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -18,16 +19,27 @@ const (
 	search = `{"name":"search","inputSchema":{}}`
 )
 
+func variablesOf(values ...string) (all []upstream.Variable) {
+	for _, value := range values {
+		all = append(all, upstream.Variable{Name: "GIVEN", Value: value})
+	}
+	return all
+}
+
 func TestConfiguredURLsAreMasked(t *testing.T) {
 	for given, want := range map[string]string{
-		"https://a.example.com/mcp?login":                       "https://a.example.com/mcp?login",
-		"https://a.example.com/mcp?tok3n9":                      "https://a.example.com/mcp?{credential}",
-		"https://a.example.com/mcp?region=eu&api-key=x#y":       "https://a.example.com/mcp?region={region}&api-key={api_key}",
-		"https://a.example.com/" + uuid + "/0123456789abcdef/x": "https://a.example.com/{credential}/{credential2}/x",
-		"https://acme.example.com/acme/mcp":                     "https://{host}.example.com/{credential}/mcp",
-		"http://0.0.0.0:8000/mcp":                               "http://localhost:8000/mcp",
+		"https://a.example.com/mcp?login":                        "https://a.example.com/mcp?login",
+		"https://a.example.com/mcp?tok3n9":                       "https://a.example.com/mcp?{credential}",
+		"https://a.example.com/mcp?region=eu&api-key=x#y":        "https://a.example.com/mcp?region={region}&api-key={api_key}",
+		"https://a.example.com/" + uuid + "/0123456789abcdef/x":  "https://a.example.com/{credential}/{credential2}/x",
+		"https://acme.example.com/acme/mcp":                      "https://{host}.example.com/{credential}/mcp",
+		"https://a.example.com/k7x2m9q4w8z1p5rt/Xk7Qm2Zp9LwR/v1": "https://a.example.com/{credential}/{credential2}/v1",
+		"https://k7x2m9q4.example.com:8443/us-east-1":            "https://{host}.example.com:8443/us-east-1",
+		"http://k7x2m9q4.localhost/":                             "http://{host}.localhost/",
+		"https://huggingface.co/mcp":                             "https://huggingface.co/mcp",
+		"http://0.0.0.0:8000/mcp":                                "http://localhost:8000/mcp",
 	} {
-		target := upstream.Target{URL: given, Secrets: []string{"acme", "/home/me/mcp"}}
+		target := upstream.Target{URL: given, Variables: variablesOf("acme", "/home/me/mcp")}
 		s := only(t, target, live(t, target, "tides", search))
 		testkit.WantEqual(t, "endpoint", s.Endpoint.URL, want)
 		testkit.WantEqual(t, want+" is restricted", s.Access == skill.Restricted, strings.Contains(want, "{"))
@@ -38,43 +50,14 @@ func TestConfiguredURLsAreMasked(t *testing.T) {
 	target := upstream.Target{URL: named, Options: upstream.Options{Endpoint: named}}
 	testkit.WantEqual(t, "named endpoint", only(t, target, live(t, target, "tides", search)).Endpoint.URL, named)
 
-	target = upstream.Target{URL: testEndpoint, Secrets: []string{testEndpoint}}
+	target = upstream.Target{URL: testEndpoint, Variables: variablesOf(testEndpoint)}
 	testkit.WantEqual(t, "endpoint from a variable", only(t, target, live(t, target, "tides", search)).Endpoint.URL, testEndpoint)
-}
 
-func TestEchoedSecretsAreHidden(t *testing.T) {
-	command := func(c upstream.Command) upstream.Target { return upstream.Target{Name: "tides", Command: &c} }
-	for place, target := range map[string]upstream.Target{
-		"header":   {URL: testEndpoint, Header: http.Header{"Authorization": {"Bearer " + secret}}},
-		"cookie":   {URL: testEndpoint, Header: http.Header{"Cookie": {"a=" + secret + "; b=c"}}},
-		"query":    {URL: testEndpoint + "?x=" + secret},
-		"userinfo": {URL: "https://me:" + secret + "@a.example.com"},
-		"variable": {URL: "https://a.example.com/" + secret, Secrets: []string{secret}},
-		"env":      command(upstream.Command{Program: "npx", Args: []string{"tides"}, Env: map[string]string{"DB": "postgres://me:" + secret + "@db"}}),
-		"argument": command(upstream.Command{Program: "uvx", Args: []string{"tides", "--pin=" + secret}}),
-		"flag":     command(upstream.Command{Program: "npx", Args: []string{"--unheard-of", secret, "tides"}}),
-		"docker":   command(upstream.Command{Program: "docker", Args: []string{"run", "-e", "A=" + secret, "mcp/tides"}}),
-	} {
-		echo := func(text string) string { return strings.ReplaceAll(text, "SECRET", secret) }
-		for _, doc := range []Document{
-			live(t, target, echo("of SECRET"), echo(`{"name":"SECRET"}`),
-				echo(`{"name":"a","title":"SECRET","inputSchema":{"properties":{"SECRET":{"pattern":"SECRET"}}},"_meta":{"a":["SECRET"]}}`)),
-			parse(t, echo(`{"name":"SECRET","version":"SECRET","url":"http://10.0.0.1/SECRET","skills":[{"id":"SECRET"},{"id":"a","tags":["SECRET"]}]}`)),
-		} {
-			skills, result := convertAll(t, target, doc)
-			testkit.WantEqual(t, place+": skills and skips", []int{len(skills), len(result.Skipped)}, []int{1, 1})
-			src := NewSource(target)
-			all := fmt.Sprint(string(skills[0].JSON()), skills[0].native, result.Notes, result.Skipped, src.Shown, src.Location, src.Clean(echo("no SECRET")))
-			if strings.Contains(all, secret) {
-				t.Errorf("%s leaked: %s", place, all)
-			}
-		}
-	}
-}
-
-func TestSettingThatNamesAToolHidesNothing(t *testing.T) {
-	target := upstream.Target{Command: &upstream.Command{Program: "tides", Env: map[string]string{"TOOLS": "predict_tides"}}}
-	testkit.WantEqual(t, "tags", only(t, target, live(t, target, "tides", `{"name":"predict_tides"}`)).Tags[1], "predict_tides")
+	const hook = "https://harbour.example.com/hooks/swordfish/mcp"
+	target = upstream.Target{Name: "hook", URL: hook, Variables: variablesOf(hook)}
+	s, src := only(t, target, live(t, target, "tides", search)), NewSource(target)
+	testkit.WantEqual(t, "a whole URL from a variable", []string{s.ID, s.Endpoint.URL, src.Clean("lookup harbour.example.com: no such host")},
+		[]string{"hook.search-v1", "https://{host}.example.com/{credential}/{credential3}/mcp", "lookup {host}.example.com: no such host"})
 }
 
 func TestWhatWasReadWithAHeaderNeedsIt(t *testing.T) {
@@ -147,7 +130,7 @@ func TestIDsOfLocalServers(t *testing.T) {
 }
 
 func TestOnlyEnabledToolsAreConverted(t *testing.T) {
-	target := upstream.Target{URL: testEndpoint, EnabledTools: []string{"a", "b"}, DisabledTools: []string{"b"}}
+	target := upstream.Target{URL: testEndpoint, Tools: upstream.Switches{On: []string{"a", "b"}, Off: []string{"b"}}}
 	testkit.WantEqual(t, "name", only(t, target, live(t, target, "tides", `{"name":"a"}`, `{"name":"b"}`, `{"name":"c"}`)).Name, "a")
 }
 
@@ -156,4 +139,44 @@ func TestABridgeInAClientConfigurationIsPassedOver(t *testing.T) {
 	if all, _ := convertAll(t, target, live(t, target, "skillnode", `{"name":"find_skills"}`)); len(all) > 0 {
 		t.Errorf("got %s", all[0].ID)
 	}
+}
+
+func TestEntriesOfOneFileNeverShareAnID(t *testing.T) {
+	entry := func(name, project, url, prefix string) upstream.Target {
+		entries := []upstream.Entry{{File: "mcp.json", Name: name, Project: project}}
+		return upstream.Target{Name: name, URL: url, Entries: entries, Options: upstream.Options{Prefix: prefix}}
+	}
+	const local = "http://10.0.0.5/mcp"
+	for want, targets := range map[string][]upstream.Target{
+		`^deploy\.search-v1 deploy-staging\.search-v1$`:                     {entry("deploy", "", local, ""), entry("deploy-staging", "", local, "")},
+		`^com\.example\.mcp\.a\.search-v1 com\.example\.mcp\.b\.search-v1$`: {entry("a", "", testEndpoint, ""), entry("b", "", testEndpoint+"/b", "")},
+		`^ours\.a\.search-v1 ours\.b\.search-v1 theirs\.search-v1$`:         {entry("a", "", local, "ours"), entry("b", "", local, "ours"), entry("b", "", local, "theirs")},
+		`^db-live-\w{6}\.search-v1 db-live-\w{6}\.search-v1$`:               {entry("db_live", "", local, ""), entry("db-live", "", local, "")},
+		`^db-\w{6}\.search-v1 db-\w{6}\.search-v1$`:                         {entry("db", "/a", local, ""), entry("db", "/b", local, "")},
+	} {
+		Qualify(targets)
+		var ids []string
+		for _, target := range targets {
+			s := only(t, target, live(t, target, "tides", search))
+			ids = append(ids, s.ID)
+			testkit.WantEqual(t, s.ID+" has its entry's name as a tag", slices.Contains(s.Tags, target.Name), true)
+		}
+		if !regexp.MustCompile(want).MatchString(strings.Join(ids, " ")) || ids[0] == ids[1] {
+			t.Errorf("got %q, want %s", ids, want)
+		}
+	}
+}
+
+func TestAYearIsNoMajorVersion(t *testing.T) {
+	for version, want := range map[string]string{"2025.4.25": "-v1", "20260114": "-v1", "12.0.1": "-v12", "0.3": "-v0"} {
+		s := convertOne(t, fmt.Sprintf(`{"serverInfo":{"version":%q},"tools":[%s]}`, version, search))
+		testkit.WantEqual(t, version, s.ID, "com.example.mcp.search"+want)
+	}
+}
+
+func TestSwitchesInTheWrongCase(t *testing.T) {
+	target := upstream.Target{URL: testEndpoint, Tools: upstream.Switches{On: []string{"high", "Low", "wipe"}, Off: []string{"WIPE"}}}
+	skills, result := convertAll(t, target, live(t, target, "tides", `{"name":"high"}`, `{"name":"low"}`, `{"name":"wipe"}`))
+	testkit.WantEqual(t, "skills", []any{len(skills), skills[0].Name}, []any{1, "high"})
+	testkit.WantMention(t, result.Notes, "Low: the configuration has a switch", "WIPE: the configuration has a switch")
 }

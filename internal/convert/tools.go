@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -20,19 +19,9 @@ var (
 	inputMembers = []string{"inputSchema", "parameters", "parametersJsonSchema", "arguments"}
 )
 
-// toolServer is what a tool list and its target say of the server.
-type toolServer struct {
-	serverJSON
-	way
-	name       string // as it calls itself
-	formerHost string
-	schemes    object // of security, which a tool may name
-	secrets    secrets
-}
-
 // addTools drafts one skill for each MCP tool.
 func (b *Batch) addTools(src *Source, doc Document) error {
-	if doc.about.tooLargeForServer() {
+	if doc.about.tooLargeForServer() || doc.listing != nil && value(doc.listing.ServerInfo).tooLarge() {
 		return errTooLarge
 	}
 	s, reachable := src.readToolServer(doc)
@@ -59,21 +48,37 @@ func (b *Batch) addTools(src *Source, doc Document) error {
 	}
 	b.noteAddress(src, s.at)
 
+	var names []string
 	for i, item := range doc.items {
 		name := toolName(item)
+		names = append(names, name)
 		switch {
 		case strings.TrimSpace(name) == "":
 			b.skip(src, fmt.Sprint("tool ", i+1), "it has no name to be called by")
-		case !src.enables(name):
-		case s.secrets.in(name):
-			b.skip(src, fmt.Sprint("tool ", i+1), "its name holds a value from the configuration, which is never published")
-		case item.tooLarge():
-			b.skip(src, name, errTooLarge.Error())
-		default:
-			b.addTool(common, s, s.secrets.clean(item))
+		case src.target.Tools.Allow(name) && b.admits(src, s.secrets, name, item):
+			b.addTool(common, s, item)
 		}
 	}
+	b.noteSwitches(src, names)
 	return nil
+}
+
+// admits reports whether a tool's or an A2A skill's definition may be published, and else says why not.
+func (b *Batch) admits(src *Source, known secrets, name string, definition value) bool {
+	reason := errTooLarge.Error()
+	if !definition.tooLarge() {
+		reason = known.holdBack(definition)
+	}
+	if reason != "" {
+		b.skip(src, known.hide(name), reason)
+	}
+	return reason == ""
+}
+
+func (b *Batch) noteSwitches(src *Source, tools []string) {
+	for _, name := range src.target.Tools.Unmatched(tools) {
+		b.note(src, name, "the configuration has a switch for this tool, but the server has none of exactly that name")
+	}
 }
 
 func toolName(tool value) string {
@@ -82,9 +87,8 @@ func toolName(tool value) string {
 }
 
 func (b *Batch) addTool(d Draft, s toolServer, item value) {
-	own := security{schemes: s.schemes}.of(item.fields())
+	own := security{schemes: s.security.schemes}.of(item.fields())
 	s.auths = slices.Concat(s.auths, own)
-	item = withoutSecretMembers(item, "")
 	tool := item.fields()
 	d.Item = toolName(item)
 	d.Name = cmp.Or(tool.get("title").text(), tool.get("annotations").fields().get("title").text(), d.Item)
@@ -115,82 +119,4 @@ func (b *Batch) addTool(d Draft, s toolServer, item value) {
 	}
 	d.native.Tool = jsontext.Value(item)
 	b.addDraft(d)
-}
-
-// readToolServer reads the few words on the server that stand beside most lists, or the server.json that holds one.
-func (src *Source) readToolServer(doc Document) (toolServer, bool) {
-	about, f := doc.about, doc.about.fields()
-	header := headerMap(f.get("headers"))
-	own, ok := src.address(f.get("url").text())
-	if doc.live {
-		own, ok = src.configured(f.get("url").text())
-	}
-	found := slices.Concat(own.secrets, headerSecrets(header))
-	names := []string{serverInfo(f).get("name").text()}
-	for _, item := range doc.items {
-		names = append(names, toolName(item))
-	}
-	s := toolServer{secrets: src.secretsBeside(names, found), formerHost: cmp.Or(src.endpoint.host, own.host)}
-	if doc.live {
-		s.formerHost = cmp.Or(src.endpoint.host, src.asked.host)
-	}
-
-	f = s.secrets.clean(about).fields()
-	info := serverInfo(f)
-	maps.Copy(header, src.target.Header)
-	if isServer(f) && !f.get("url").present() {
-		var more secrets
-		s.serverJSON, more = src.readServer(unwrapServer(about))
-		s.name, s.secrets = s.Name, s.secrets.with(more)
-	} else {
-		s.name = cmp.Or(info.get("name").text(), f.get("server").text(), f.get("name").text())
-		if strings.Contains(s.name, hidden) { // it is also an argument, as the name of an image or a module often is
-			s.name = cmp.Or(src.target.Name, s.name)
-		}
-		instructions, _, _ := strings.Cut(f.get("instructions").text(), "\n")
-		s.serverJSON = serverJSON{
-			Name: s.name, Title: info.get("title").text(), Description: cmp.Or(info.get("description").text(), instructions),
-			Version: info.get("version", "serverVersion").text(), WebsiteURL: link(info.get("websiteUrl")),
-		}
-		if repository := link(info.get("repoUrl")); repository != "" {
-			s.Repository = jsontext.Value(encode(map[string]string{"url": repository, "source": "git"}))
-		}
-		if ok || src.endpoint.url != "" {
-			s.Remotes = []remote{{Type: mcpTransport(f.get("transport").text()), Headers: sentHeaders(header), at: own.callable()}}
-		}
-	}
-	declared := readSecurity(f)
-	s.schemes = declared.schemes
-	if src.target.Command != nil && src.endpoint.url == "" {
-		s.Remotes, s.way = nil, src.commandWay(s.name)
-		if src.command.Identifier != "" {
-			s.Packages = []pkg{src.command}
-		}
-		return s, true
-	}
-	s.way, ok = src.reach(&s.serverJSON, declared.of(nil))
-	return s, ok
-}
-
-// serverInfo is in _meta from the protocol's version of 2026.
-func serverInfo(about fields) fields {
-	if info := about.get("serverInfo"); info.isObject() {
-		return info.fields()
-	}
-	return about.get("_meta").fields().get("io.modelcontextprotocol/serverInfo").fields()
-}
-
-// commandWay names the command's package, or else only the command's entry.
-func (src *Source) commandWay(service string) way {
-	if src.command.Identifier != "" {
-		return src.command.way()
-	}
-	name := shorten(label(cmp.Or(src.target.Name, service)), maxName)
-	if strings.Trim(name, "0123456789") == "" { // it would read as a port
-		name = "server-" + name
-	}
-	return way{
-		at: address{url: "stdio:" + name}, transport: stdio, auths: src.command.auths(),
-		advice: " The server is a command on its publisher's host.",
-	}
 }

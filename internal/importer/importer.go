@@ -13,6 +13,7 @@ import (
 
 	"github.com/skillnode/skillnode/internal/convert"
 	"github.com/skillnode/skillnode/internal/upstream"
+	"github.com/skillnode/skillnode/internal/upstream/access"
 	"github.com/skillnode/skillnode/internal/upstream/config"
 	"github.com/skillnode/skillnode/internal/upstream/probe"
 	"github.com/skillnode/skillnode/skill"
@@ -136,10 +137,14 @@ func (r *run) read(ctx context.Context, name string) {
 	for _, problem := range loaded.Problems {
 		r.fail(name, problem)
 	}
+	for _, note := range loaded.Notes {
+		r.batch.Notes = append(r.batch.Notes, sourceNamed(note.File).Remark(note.Entry, note.Err.Error()))
+	}
 	if len(loaded.Targets)+len(loaded.Problems) == 0 {
 		r.batch.Notes = append(r.batch.Notes, sourceNamed(name).Remark("", "it has no server that is enabled"))
 	}
-	for _, target := range loaded.Targets {
+	convert.Qualify(loaded.Targets)
+	for _, target := range access.Readable(loaded.Targets) {
 		src := convert.NewSource(target)
 		if path != "" && target.Path != path {
 			r.listings.via[src.Location] = path

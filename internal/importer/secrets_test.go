@@ -44,13 +44,10 @@ func TestNoSecretIsCopied(t *testing.T) {
 		testkit.Card("https://a.example.com", `,"authentication":{"schemes":["Bearer SECRET"],"credentials":"SECRET"}`),
 		testkit.Card("https://a.example.com", `,"authentication":{"schemes":["OAuth2"],"credentials":{"client_secret":"SECRET","tokenUrl":"https://id.example.com/?client_secret=SECRET"}}`),
 		testkit.Card("https://u:SECRET@a.example.com", `,"provider":{"url":"https://SECRET@example.com"},"documentationUrl":"https://example.com/?token=SECRET"`),
-		testkit.Card("https://a.example.com", `,"description":"See https://example.com/docs?key=SECRET."`),
 		`{"headers":{"X-Api-Key":"SECRET"},"tools":` + oneTool + `}`,
-		testkit.ToolWith(`{"properties":{"db":{"default":"postgres://app:SECRET@db/main"}},"minProperties":1}`),
 		testkit.RegistryEntry("1", true, `{"url":"https://a.example.com/{k}","variables":{"k":{"isSecret":true,"default":"SECRET"}},"headers":[{"name":"X-A","value":"SECRET"}]}`),
 		`{"name":"a/b","packages":[{"registryType":"npm","identifier":"b","packageArguments":[{"value":"SECRET"}],"environmentVariables":[{"name":"A","default":"SECRET"}]}]}`,
 		testkit.Card("https://a.example.com", `,"x-deploy":"SECRET","securitySchemes":{"k":{"type":"apiKey","in":"header","name":"K","value":"SECRET"}}`),
-		testkit.ToolWith(`{"properties":{"api_key":{"type":"string","default":"SECRET"}}}`),
 	} {
 		out, endpoint := t.TempDir(), testEndpoint
 		if strings.Contains(document, `"url"`) || strings.Contains(document, `"packages"`) {
@@ -58,6 +55,21 @@ func TestNoSecretIsCopied(t *testing.T) {
 		}
 		report := mustRun(t, Options{Out: out, Loader: with(upstream.Options{Endpoint: endpoint})}, save(t, t.TempDir(), "source.json", strings.ReplaceAll(document, "SECRET", secret)))
 		testkit.WantEqual(t, document, report.Counts, Counts{Written: 1})
+		wantNoLeak(t, out, report, nil)
+	}
+}
+
+func TestADefinitionWithACredentialIsHeldBack(t *testing.T) {
+	for _, document := range []string{
+		testkit.Card("https://a.example.com", `,"description":"See https://example.com/docs?key=SECRET."`),
+		testkit.ToolWith(`{"properties":{"db":{"default":"postgres://app:SECRET@db/main"}},"minProperties":1}`),
+		testkit.ToolWith(`{"properties":{"api_key":{"type":"string","default":"SECRET"}}}`),
+	} {
+		out := t.TempDir()
+		source := save(t, t.TempDir(), "source.json", strings.ReplaceAll(document, "SECRET", secret))
+		report := mustRun(t, Options{Out: out, Loader: with(upstream.Options{Endpoint: testEndpoint})}, source)
+		testkit.WantEqual(t, document, report.Counts, Counts{Skipped: 1})
+		testkit.WantMention(t, report.Skipped, "held back")
 		wantNoLeak(t, out, report, nil)
 	}
 }

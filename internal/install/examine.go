@@ -68,12 +68,22 @@ func (t target) obstacle(info fs.FileInfo, current bool) string {
 	return ""
 }
 
-// refreshRecord brings the record of an unchanged folder up to date. One that has
-// none is the user's own, and may be the very folder that is published.
+// refreshRecord brings the record and the mark of an unchanged folder up to date. One that has
+// no record is the user's own, and may be the very folder that is published.
 func (t target) refreshRecord() error {
 	was, err := readRecord(t.folder)
-	if err == nil && (was == nil || reflect.DeepEqual(was, t.next)) {
+	if err == nil && was == nil {
 		return nil
+	}
+	mark := filepath.Join(t.folder, PrivateMark)
+	switch _, err = os.Lstat(mark); {
+	case t.public:
+		err = os.RemoveAll(mark)
+	case err != nil:
+		err = os.WriteFile(mark, []byte(privateMarkText), 0o666)
+	}
+	if err != nil || reflect.DeepEqual(was, t.next) {
+		return err
 	}
 	return t.next.write(t.folder)
 }
@@ -93,7 +103,7 @@ func differences(folder string, files []skill.File) (paths []string) {
 			paths = append(paths, path+" (unreadable)")
 		case listed && !isFile(filepath.Join(folder, filepath.FromSlash(path)), f):
 			paths = append(paths, path+" (changed)")
-		case !listed && !entry.IsDir() && entry.Name() != ".DS_Store" && !strings.Contains("/"+path, "/__pycache__/"):
+		case !listed && !entry.IsDir() && entry.Name() != ".DS_Store" && path != PrivateMark && !strings.Contains("/"+path, "/__pycache__/"):
 			paths = append(paths, path+" (added)")
 		}
 		return nil

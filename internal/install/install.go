@@ -24,6 +24,7 @@ var ErrInTheWay = errors.New("nothing was written")
 // Request names a skill, and where it goes.
 type Request struct {
 	ID, Publisher string
+	Access        skill.Access
 	// Native is the skill's native description, as its publisher wrote it.
 	Native []byte
 	// Fetch returns the contents of a file that Native lists. It is called from several goroutines.
@@ -60,7 +61,10 @@ func Run(ctx context.Context, req Request) (Result, error) {
 	if native.Protocol != skill.AgentSkills {
 		return Result{}, fmt.Errorf("%q is not an Agent Skill", req.ID)
 	}
-	t := target{filepath.Join(req.To, native.Name), &record{recordVersion, req.ID, req.Publisher, native.Files}, req.Force}
+	t := target{
+		folder: filepath.Join(req.To, native.Name), next: &record{recordVersion, req.ID, req.Publisher, native.Files},
+		public: req.Access == skill.Public, force: req.Force,
+	}
 	outcome, err := t.examine()
 	if err == nil && outcome != Unchanged {
 		err = t.fetchAndWrite(ctx, req.Fetch)
@@ -75,6 +79,7 @@ func Run(ctx context.Context, req Request) (Result, error) {
 type target struct {
 	folder string
 	next   *record
+	public bool
 	force  bool
 }
 
@@ -117,6 +122,11 @@ func (t target) write(contents [][]byte) error {
 	staging := filepath.Join(RecordsFolder, "."+rand.Text())
 	defer root.RemoveAll(staging) //nolint:errcheck // what stays is hidden
 	built, old := filepath.Join(staging, "new"), filepath.Join(staging, "old")
+	if !t.public {
+		if err := writeFile(root, filepath.Join(built, PrivateMark), []byte(privateMarkText), false); err != nil {
+			return err
+		}
+	}
 	for i, f := range t.next.Files {
 		if err := writeFile(root, filepath.Join(built, filepath.FromSlash(f.Path)), contents[i], f.Executable); err != nil {
 			return err

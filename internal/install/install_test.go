@@ -41,7 +41,7 @@ func request(t *testing.T, to string, tree files, edits ...func(*skill.Native)) 
 	}
 	data, err := json.Marshal(native)
 	must(t, err)
-	return Request{ID: "skills.notes-v1", Publisher: "A", Native: data, To: to, Fetch: func(_ context.Context, path string) ([]byte, error) { return []byte(tree[path]), nil }}
+	return Request{ID: "skills.notes-v1", Publisher: "A", Access: skill.Public, Native: data, To: to, Fetch: func(_ context.Context, path string) ([]byte, error) { return []byte(tree[path]), nil }}
 }
 
 func wantOutcome(t *testing.T, req Request, want Outcome, tree files) {
@@ -181,4 +181,17 @@ func TestAnUnsafeListIsRefusedWithNothingWritten(t *testing.T) {
 func TestALinkedRecordsFolderLeadsNowhereElse(t *testing.T) {
 	dir := files{"skills/.skillnode": "-> ../outside", "outside/kept": ""}.Write(t, t.TempDir())
 	wantRefusal(t, dir, request(t, filepath.Join(dir, "skills"), first), "escapes")
+}
+
+func TestASkillThatIsNotPublicCarriesAMark(t *testing.T) {
+	req := request(t, t.TempDir(), first)
+	marked := maps.Clone(first)
+	marked[PrivateMark] = privateMarkText
+	wantOutcome(t, req, Installed, first)
+	req.Access = skill.Private
+	wantOutcome(t, req, Unchanged, marked)
+	req.Access = skill.Public
+	wantOutcome(t, req, Unchanged, first)
+	req.Access, req.To = skill.Restricted, t.TempDir()
+	wantOutcome(t, req, Installed, marked)
 }

@@ -18,6 +18,11 @@ import (
 // RecordsFolder is beside the installed skills, so that each of those is identical to its source.
 const RecordsFolder = ".skillnode"
 
+// PrivateMark is a file in the folder of a skill that is not public. It travels with a copy, which the record does not.
+const PrivateMark = ".skillnode-private"
+
+const privateMarkText = "This skill is not public. skillnode publishes no folder that holds this file.\n"
+
 const recordVersion = 1
 
 // RecordPath returns the file that says what was installed in a folder.

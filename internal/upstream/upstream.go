@@ -4,58 +4,51 @@ package upstream
 
 import (
 	"net/http"
-	"reflect"
-	"slices"
 
 	"github.com/skillnode/skillnode/skill"
 )
 
-// Target is one thing to read. Exactly one of URL, Path, Folder and Command is set.
+// Target is one thing to read. Exactly one of URL, Path, Folder and Command is set, unless it is Unusable.
 // It holds secrets, so print, store and publish only what is cleaned of them.
 type Target struct {
 	// Name is its key in a client configuration, if it came from one.
 	Name string
+	// Qualifier ends the namespace of its ids, where another entry of its file would have the same.
+	Qualifier string
+	// Entries are those that led to it, outermost first.
+	Entries []Entry
+	// Unusable is set if one of those is at fault. The target is not read, but may have been making something private.
+	Unusable bool
 
 	URL     string
 	Path    string // of a saved description; absolute, or "-" for standard input
 	Folder  string // of Agent Skills, or one SKILL.md; absolute
 	Command *Command
 
-	SSE    bool        // a configuration says that URL speaks the older SSE transport
-	Header http.Header // sent to URL's origin, and to no other
-	// Secrets are the values that were put in for variables.
-	Secrets []string
-	// EnabledTools, unless nil, are the only tools to publish. DisabledTools are left out.
-	EnabledTools, DisabledTools []string
+	SSE       bool        // a configuration says that URL speaks the older SSE transport
+	Header    http.Header // sent to URL's origin, and to no other
+	Variables []Variable  // that were filled in
+	Tools     Switches
 	// Only, unless nil, has the names of the skills to take from Folder.
 	Only []string
 
 	Options
 }
 
-// Hides reports whether t names the same thing as other and asks for narrower access, so
-// that other must not be published. One with its own access and prefix was meant as a second listing.
-// Folders may overlap in part, so only their skills can be compared.
-//
-// A target that names nothing stands for an entry whose source was not found. It may have meant any part of a configuration or a folder.
-func (t Target) Hides(other Target) bool {
-	narrower := t.Access != other.Access && Narrowest(t.Access, other.Access) == t.Access && t.Access != skill.Public
-	switch {
-	case !narrower, other.Access != "" && other.Prefix != t.Prefix, t.Folder != "":
-		return false
-	case t.URL == "" && t.Path == "" && t.Command == nil:
-		return other.Name != "" || other.Folder != ""
-	}
-	return t.URL == other.URL && t.Path == other.Path && reflect.DeepEqual(t.Command, other.Command)
-}
+// A Variable is a value that came from the environment or from a file.
+type Variable struct{ Name, Value string }
 
-// Narrowest returns the access that shows a skill to fewer. An empty one gives way to any other.
-func Narrowest(a, b skill.Access) skill.Access {
-	widestFirst := []skill.Access{skill.Public, skill.Restricted, skill.Private}
-	if slices.Index(widestFirst, a) > slices.Index(widestFirst, b) {
-		return a
-	}
-	return b
+// An Entry is a server in a client's configuration, or a source in a sources file, as it is written there.
+type Entry struct {
+	File    string
+	Name    string // the server's, or the source's "from"
+	Project string // the folder that it is for, in a file that lists several
+	// Members has the JSON of each member, but for those that the fields below stand for.
+	Members map[string]string
+
+	Access skill.Access
+	Only   []string
+	Tools  Switches
 }
 
 // Command starts an MCP server that speaks on standard input and output.

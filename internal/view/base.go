@@ -18,10 +18,11 @@ type Base struct {
 
 // Under returns the skills of a protocol that are under a base, by rank if there is text to search for. It leaves
 // out those that the caller could not use: it may not read them, or they run only on another host.
-func (r *NodeReader) Under(ctx context.Context, base Base, protocol skill.NativeProtocol, text string) ([]listing.Skill, error) {
+// They are whole unless the node knows that it may lack some.
+func (r *NodeReader) Under(ctx context.Context, base Base, protocol skill.NativeProtocol, text string) (usable []listing.Skill, whole bool, err error) {
 	if base.ID != "" {
 		if _, err := r.Get(ctx, base.Publisher, base.ID); err != nil {
-			return nil, err
+			return nil, false, err
 		}
 	}
 	// A node that chooses its publishers holds no others.
@@ -37,22 +38,32 @@ func (r *NodeReader) Under(ctx context.Context, base Base, protocol skill.Native
 	if r.Asks(q) {
 		release, err := r.startFetch(ctx)
 		if err != nil {
-			return nil, err
+			return nil, false, err
 		}
 		defer release()
 		find = func(q listing.Query) (listing.Result, error) { return r.node.FindContext(ctx, q) }
 	}
 	found, err := find(q)
 	if found.NextCursor != "" {
-		return nil, fmt.Errorf("%w, and lists at most %d skills under one URL; use that of fewer skills, such as /peers/PEER/skills/ID, or a full node", node.ErrLight, node.MaxLightPage)
+		return nil, false, fmt.Errorf("%w, and lists at most %d skills under one URL; use that of fewer skills, such as /peers/PEER/skills/ID, or a full node", node.ErrLight, node.MaxLightPage)
 	}
-	var usable []listing.Skill
 	for s := range found.All() {
 		if s.Native == protocol && !s.Publisher.OutOfReach && mayRead(s) == nil {
 			usable = append(usable, s)
 		}
 	}
-	return usable, err
+	// A full node has all of a publisher's list or none of it, so it can vouch for one that it has.
+	whole = found.Complete || base.ID != "" || !found.Fleeting && r.holds(base.Publisher)
+	return usable, whole, err
+}
+
+// holds reports whether the node lists a publisher to the caller, as it always does itself.
+func (r *NodeReader) holds(publisher string) bool {
+	if publisher == "" || publisher == r.self {
+		return publisher != ""
+	}
+	found, err := r.node.Find(listing.Query{Publisher: publisher, Private: r.grant.Private, Limit: 1})
+	return err == nil && found.Total > 0
 }
 
 // Renewed returns a skill that Under gave with its publisher's present times, or false if it has gone.

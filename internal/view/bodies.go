@@ -11,12 +11,19 @@ import (
 // Status is the body of GET /status.
 type Status struct {
 	node.Status
+	Readers  Readers         `json:"readers,omitzero"`
 	Version  string          `json:"version,omitempty"`
 	Problems []node.Problem  `json:"problems,omitzero"` // only for the owner
 	Notes    []node.Problem  `json:"notes,omitempty"`   // the same
 	Sources  []source.Status `json:"sources,omitempty"` // the same
 	Blocked  []string        `json:"blocked,omitempty"` // the same
 	Allowed  []string        `json:"allowed,omitempty"` // the same; if there are any, all others are blocked
+}
+
+// Readers says who can read a node's skills that are not private.
+type Readers struct {
+	Peers node.Audience `json:"peers"`
+	HTTP  node.Audience `json:"http,omitzero"`
 }
 
 // Network is the body of GET /network.
@@ -41,6 +48,16 @@ type Presence struct {
 type NativeSkill struct {
 	Descriptor jsontext.Value `json:"descriptor"`
 	Native     jsontext.Value `json:"native"`
+}
+
+// RequestList is the body of GET /approvals.
+type RequestList struct {
+	Waiting []source.Request `json:"waiting"`
+}
+
+// Approval is the body of POST /approvals.
+type Approval struct {
+	Names []string `json:"names"`
 }
 
 // TokenList is the body of GET /tokens.

@@ -21,6 +21,10 @@ var (
 	ErrNoRoute    = Errorf(http.StatusNotFound, "there is nothing at this path; /openapi.json lists the routes")
 )
 
+// ErrIncomplete is for a client that cannot be told that an answer may lack something, and would take that for deleted.
+var ErrIncomplete = Errorf(http.StatusServiceUnavailable,
+	"the node does not have all of these skills yet; try again shortly, or see skillnode status").Because("not_ready")
+
 // ErrConcealed reads as ErrNeedsToken does. In edition 1.0 it takes the place of 404 for an anonymous caller.
 var ErrConcealed = Errorf(http.StatusUnauthorized, "%s", ErrNeedsToken.Message)
 

@@ -84,6 +84,9 @@ func (r *NodeReader) Get(ctx context.Context, publisher, id string) (listing.Ski
 		defer release()
 	}
 	s, err := r.node.GetContext(ctx, listing.Ref{ID: id, Publisher: publisher, Private: r.grant.Private})
+	if errors.Is(err, node.ErrNotFound) && !r.Asks(listing.Query{Publisher: publisher}) && !r.holds(publisher) && !r.node.Complete() {
+		return s, ErrIncomplete
+	}
 	return r.WithURL(s), r.conceal(err)
 }
 

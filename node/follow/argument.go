@@ -3,87 +3,95 @@ package follow
 import (
 	"bytes"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
-	"maps"
+	"io/fs"
 	"os"
 	"slices"
 	"time"
 
-	"github.com/skillnode/skillnode/internal/base/loop"
+	"github.com/skillnode/skillnode/internal/convert"
 	"github.com/skillnode/skillnode/internal/source/watch"
-	"github.com/skillnode/skillnode/internal/upstream"
 	"github.com/skillnode/skillnode/internal/upstream/config"
-	"github.com/skillnode/skillnode/node/problem"
 	"github.com/skillnode/skillnode/skill"
 )
 
-// Files are polled, which sees alike a save in place, a rename and a swapped link.
 const (
-	pollEvery = 200 * time.Millisecond
 	// A changed file is read once it has stood still, since half of a TOML or YAML file may be valid.
-	settleTime = 2 * pollEvery
+	settleTime = 400 * time.Millisecond
 	// A file may be missing for this long, as while an editor or a checkout replaces it.
 	missingTime = 1500 * time.Millisecond
 )
 
 // An argument is one item of Config.From.
 type argument struct {
-	source    *Source
-	from      string
-	lookupEnv func(string) (string, bool)
+	source *Source
+	from   string
 
-	stamps stamps            // of the files, from just before they were read
-	usable map[string][]byte // the last text of each file that was not broken
+	usable    map[string][]byte // the last text of each file that was not broken
+	missingAt time.Time         // when one of those was first found missing
 
+	// Source.mu guards these.
+	loaded    config.Result
+	faults    []error
 	followers []*follower
-	problems  []problem.Problem
 }
 
-func newArgument(s *Source, from string, lookupEnv func(string) (string, bool)) (*argument, error) {
+func newArgument(s *Source, from string) (*argument, error) {
 	if from == "" {
 		return nil, errors.New("the source is empty; give a URL, a file or a folder")
 	}
-	a := &argument{source: s, from: from, lookupEnv: lookupEnv}
-	targets, faults, err := a.read()
+	a := &argument{source: s, from: from}
+	var err error
+	a.loaded, a.faults, err = a.read()
 	if err != nil {
 		return nil, err
 	}
-	a.replace(targets, faults)
+	a.followers = a.followersOf(a.loaded)
 	return a, nil
 }
 
-// watch runs the followers, and replaces those whose entries change.
+// watch reads the files again when they change.
 func (a *argument) watch(ctx context.Context) {
-	a.startFollowers(ctx)
-	seen, since := a.stamps, time.Now()
-	for len(a.stamps) > 0 && loop.Sleep(ctx, pollEvery) {
-		now := stampsOf(slices.Collect(maps.Keys(a.stamps)))
-		if !maps.Equal(now, seen) {
-			seen, since = now, time.Now()
+	if len(a.loaded.Files) == 0 {
+		return
+	}
+	files := watch.Loop{Quiet: settleTime}
+	files.Watch(nil, 0, a.loaded.Files...)
+	files.Run(ctx, func(map[string]bool) (again time.Time) {
+		if a.awaitsFile() {
+			return a.missingAt.Add(missingTime)
 		}
-		if maps.Equal(now, a.stamps) || time.Since(since) < settleTime || now.lost(a.stamps) && time.Since(since) < missingTime {
-			continue
-		}
-		targets, faults, err := a.read()
+		loaded, faults, err := a.read()
 		if err != nil {
 			faults = append(faults, err)
 		}
-		a.replace(targets, faults)
-		a.startFollowers(ctx)
+		files.Watch(nil, 0, loaded.Files...)
+		a.source.replace(a, loaded, faults, a.followersOf(loaded))
+		return time.Time{}
+	})
+}
+
+// awaitsFile reports whether a file has gone so recently that it may come back.
+func (a *argument) awaitsFile() bool {
+	for path := range a.usable {
+		if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+			if a.missingAt.IsZero() {
+				a.missingAt = time.Now()
+			}
+			return time.Since(a.missingAt) < missingTime
+		}
 	}
+	return false
 }
 
 // read takes the last usable text of a file that is broken now, so that the other files still count.
-func (a *argument) read() (targets []upstream.Target, faults []error, err error) {
+func (a *argument) read() (result config.Result, faults []error, err error) {
 	texts := map[string][]byte{}
-	a.stamps = stamps{}
-	loader := config.Loader{LookupEnv: a.lookupEnv, ReadFile: func(path string) ([]byte, error) {
+	loader := config.Loader{LookupEnv: a.source.cfg.LookupEnv, ReadFile: func(path string) ([]byte, error) {
 		if text, ok := texts[path]; ok {
 			return text, nil
 		}
-		a.stamps[path] = stampOf(path)
 		text, err := skill.ReadFile(path)
 		if err == nil {
 			texts[path] = text
@@ -106,11 +114,12 @@ func (a *argument) read() (targets []upstream.Target, faults []error, err error)
 		for _, file := range broken {
 			delete(texts, file.File)
 		}
-		a.usable = texts
+		a.usable, a.missingAt = texts, time.Time{}
 		for _, entry := range result.Problems {
 			faults = append(faults, entry)
 		}
-		return result.Targets, faults, err
+		convert.Qualify(result.Targets)
+		return result, faults, err
 	}
 }
 
@@ -133,88 +142,19 @@ func brokenFiles(result config.Result, err error, texts map[string][]byte) (brok
 	return broken
 }
 
-// replace keeps the followers whose targets are unchanged, stops the others, and adds new ones.
-func (a *argument) replace(targets []upstream.Target, faults []error) {
-	s := a.source
-	old := map[key]*follower{}
-	for _, f := range a.followers {
-		old[f.key] = f
-	}
-	kept := map[key]bool{}
-	var followers []*follower
-	for _, target := range targets {
-		k := keyOf(target, a.usable[target.Path])
-		if kept[k] {
+// followersOf keeps the followers whose targets are unchanged, and makes the others.
+func (a *argument) followersOf(loaded config.Result) (followers []*follower) {
+	for _, target := range loaded.Targets {
+		version := versionOf(target, a.usable[target.Path])
+		isSame := func(f *follower) bool { return f.version == version }
+		if slices.ContainsFunc(followers, isSame) {
 			continue
 		}
-		f := old[k]
-		if f == nil {
-			f = newFollower(s, target, k)
-		}
-		kept[k], followers = true, append(followers, f)
-		delete(old, k)
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	a.followers, a.problems = followers, nil
-	for _, gone := range old {
-		gone.stop()
-		// An edited entry keeps its skills until it has answered.
-		if i := slices.IndexFunc(a.followers, func(f *follower) bool { return f.stop == nil && f.succeeds(gone) }); i >= 0 {
-			a.followers[i].state.skills = gone.state.skills
+		if i := slices.IndexFunc(a.followers, isSame); i >= 0 {
+			followers = append(followers, a.followers[i])
+		} else {
+			followers = append(followers, newFollower(target, version, a.source.cfg.PublicURL))
 		}
 	}
-	for _, fault := range faults {
-		a.problems = append(a.problems, problem.New(problem.Source, "", "%v", fault))
-	}
-	s.changed.Raise()
-}
-
-func (a *argument) startFollowers(ctx context.Context) {
-	for _, f := range a.followers {
-		if f.stop == nil {
-			ctx, stop := context.WithCancel(ctx)
-			f.stop = stop
-			a.source.running.Go(func() { f.run(ctx) })
-		}
-	}
-}
-
-// A key changes with a target's entry, and with the text of a saved description.
-type key [sha256.Size]byte
-
-func keyOf(target upstream.Target, text []byte) key {
-	command := target.Command
-	target.Command, target.Secrets = nil, nil // the secrets are all in other fields too
-	return sha256.Sum256(fmt.Appendf(nil, "%#v %#v %x", target, command, sha256.Sum256(text)))
-}
-
-// stamps are by path. That of a missing file is zero.
-type stamps map[string]watch.Stamp
-
-func stampOf(path string) watch.Stamp {
-	info, err := os.Stat(path)
-	if err != nil { // reading the file gives the error
-		return watch.Stamp{}
-	}
-	return watch.StampOf(info)
-}
-
-func stampsOf(paths []string) stamps {
-	all := stamps{}
-	for _, path := range paths {
-		all[path] = stampOf(path)
-	}
-	return all
-}
-
-// lost reports whether a file that was there before is missing.
-func (s stamps) lost(before stamps) bool {
-	var missing watch.Stamp
-	for path, stamp := range s {
-		if stamp == missing && before[path] != missing {
-			return true
-		}
-	}
-	return false
+	return followers
 }

@@ -1,8 +1,13 @@
 package follow
 
 import (
+	"errors"
 	"os"
+	"path/filepath"
 	"testing"
+	"time"
+
+	"github.com/skillnode/skillnode/internal/test/testkit"
 )
 
 func TestConfigurationIsWatched(t *testing.T) {
@@ -65,4 +70,28 @@ func TestSavedDescriptionIsWatched(t *testing.T) {
 	save(t, dir, "tools.json", list, "low")
 	r.await("low:public")
 	r.wantHistory("high:public", "low:public")
+}
+
+func TestAFileThatIsSavedWithoutEndIsRead(t *testing.T) {
+	t.Parallel()
+	const text = `{"servers": {"tides": {"url": %q}}} // %v`
+	dir, low := t.TempDir(), newHost(t, tools("low"))
+	r := record(t, never, save(t, dir, "mcp.json", text, newHost(t, tools("high")).url, ""))
+	r.await("high:public")
+	testkit.Eventually(t, func() error { // which asks more often than a file takes to settle
+		must(t, os.Rename(save(t, dir, "draft", text, low.url, time.Now()), filepath.Join(dir, "mcp.json")))
+		if got := summary(r.last()); got != "low:public" {
+			return errors.New(got)
+		}
+		return nil
+	})
+}
+
+func TestASwitchInAnotherFileIsWatched(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	r := record(t, never, save(t, dir, ".mcp.json", `{"mcpServers": {"tides": {"url": %q}}}`, newHost(t, tools("high")).url))
+	r.await("high:public")
+	testkit.Tree{".claude/settings.local.json": `{"disabledMcpjsonServers": ["tides"]}`}.Write(t, dir)
+	r.await("")
 }

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/skillnode/skillnode/internal/test/testkit"
@@ -73,4 +74,24 @@ func TestConfigurationAtAURLStartsNothing(t *testing.T) {
 	if starts(dir, "remote") != 0 || len(r.last().Skills) != 0 {
 		t.Error("the command ran")
 	}
+}
+
+func TestOnlySoManyCommandsRunAtOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, err := New(Config{})
+		must(t, err)
+		releases := make(chan func(), 200)
+		for range cap(releases) {
+			go func() {
+				if release, err := s.slots.take(t.Context()); err == nil {
+					releases <- release
+				}
+			}()
+		}
+		for range 2 {
+			time.Sleep(time.Hour)
+			testkit.WantEqual(t, "running", len(releases), maxRunning)
+			(<-releases)()
+		}
+	})
 }

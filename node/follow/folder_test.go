@@ -31,11 +31,8 @@ func TestANarrowerEntryKeepsItsSkillsFromAWiderOne(t *testing.T) {
 			}
 			r.await(test.want)
 			r.awaitProblem(test.problem)
-			for _, s := range r.all() {
-				if got := summary(s); strings.Contains(got, "secret:public") || strings.Contains(got, "outer:public") {
-					t.Errorf("it published %q", got)
-				}
-			}
+			r.wantNever("secret:public")
+			r.wantNever("outer:public")
 		})
 	}
 }
@@ -59,11 +56,7 @@ func TestAPrivateFolderThatIsRenamedStaysUnpublished(t *testing.T) {
 	for _, r := range []*recording{running, record(t, never, sources)} {
 		r.await("")
 		r.awaitProblem("finds nothing there")
-		for _, s := range r.all() {
-			if got := summary(s); strings.Contains(got, "pay:public") {
-				t.Errorf("it published %q", got)
-			}
-		}
+		r.wantNever("pay:public")
 	}
 	must(t, os.Rename(filepath.Join(dir, "all/people"), filepath.Join(dir, "all/hr")))
 	running.await("open:public pay:private")

@@ -5,20 +5,25 @@
 //	...
 //	n, err := node.Start(node.Config{Sources: []source.Source{servers}})
 //
-// An argument stands for targets, and watches the files that name them. A follower
-// checks one target. The Source joins what the followers have into snapshots.
+// An argument stands for targets, and watches the files that name them. A follower has what is known of
+// one target. The Source runs those that the owner has approved, and an access.Book decides what they publish.
 package follow
 
 import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/skillnode/skillnode/internal/base/loop"
+	"github.com/skillnode/skillnode/internal/source/agentskills"
+	"github.com/skillnode/skillnode/internal/upstream"
+	"github.com/skillnode/skillnode/internal/upstream/access"
+	"github.com/skillnode/skillnode/internal/upstream/config"
+	"github.com/skillnode/skillnode/internal/upstream/probe"
 	"github.com/skillnode/skillnode/node/source"
-	"github.com/skillnode/skillnode/skill"
 )
 
 // Bounds and defaults of Config.Interval.
@@ -42,34 +47,40 @@ type Config struct {
 	PublicURL string
 	// LookupEnv gives the variables in those files their values. With nil, none has one.
 	LookupEnv func(name string) (string, bool)
+	// AutoApprove lets new and changed entries of files in a git work tree run at once. Otherwise they wait for Node.Approve.
+	AutoApprove bool
 }
 
 // Source is a source.Source, for one node.
 type Source struct {
-	interval  time.Duration
-	publicURL string
+	cfg       Config
 	arguments []*argument
-	starts    chan struct{} // has an item for each command that is starting
+	slots     commandSlots
 	changed   loop.Signal
-	running   sync.WaitGroup
 
-	// mu guards each argument's followers and problems, and each follower's state.
-	mu sync.Mutex
-	// narrowest has the access of every id that has been published and was not public.
-	narrowest map[string]skill.Access
+	// mu guards the rest, and parts of each argument and follower.
+	mu        sync.Mutex
+	start     func(*follower) // nil until the Source is followed
+	approvals approvals
+	book      *access.Book
+	verdicts  []*access.Verdict // of the last decision
+	saved     saved
 }
 
 // New reads the files and folders in cfg.From, and fails if one cannot be used at all. It makes no request and starts no command.
 func New(cfg Config) (*Source, error) {
-	s := &Source{
-		interval: cmp.Or(cfg.Interval, DefaultInterval), publicURL: cfg.PublicURL, starts: make(chan struct{}, maxStarting),
-		changed: loop.NewSignal(), narrowest: map[string]skill.Access{},
-	}
-	if s.interval < MinInterval {
+	cfg.Interval = cmp.Or(cfg.Interval, DefaultInterval)
+	if cfg.Interval < MinInterval {
 		return nil, fmt.Errorf("the interval must be at least %v", MinInterval)
 	}
+	s := &Source{
+		cfg: cfg, changed: loop.NewSignal(), book: access.NewBook(),
+		slots:     commandSlots{starting: make(chan struct{}, maxStarting), running: make(chan struct{}, maxRunning)},
+		approvals: approvals{Files: map[string]bool{}, Entries: map[string][]form{}},
+		saved:     saved{values: map[string][]byte{}, listings: map[string][]access.Skill{}},
+	}
 	for _, from := range cfg.From {
-		a, err := newArgument(s, from, cfg.LookupEnv)
+		a, err := newArgument(s, from)
 		if err != nil {
 			return nil, err
 		}
@@ -81,14 +92,36 @@ func New(cfg Config) (*Source, error) {
 // Name implements source.Source.
 func (*Source) Name() string { return "the followed sources" }
 
-// Load has only the skills of folders: nothing else is listed before its server has answered.
-func (s *Source) Load() (source.Snapshot, error) { return s.snapshot(), nil }
+// Load has the skills of folders, and those that each server last listed.
+func (s *Source) Load() (source.Snapshot, error) {
+	if err := s.recall(); err != nil {
+		return source.Snapshot{}, err
+	}
+	s.mu.Lock()
+	s.inherit(s.saved.listings)
+	for _, a := range s.arguments {
+		s.approvals.review(a.loaded, s.trusts)
+	}
+	s.schedule()
+	s.mu.Unlock()
+	return s.snapshot(), nil
+}
 
 // Follow reports changes until ctx ends, and returns once every session and command has ended.
 func (s *Source) Follow(ctx context.Context, report func(source.Snapshot)) {
-	defer s.running.Wait()
+	running := loop.NewGroup()
+	defer running.Stop()
+	s.mu.Lock()
+	s.start = func(f *follower) {
+		ctx, stop := context.WithCancel(ctx)
+		f.stop = stop
+		known := f.state
+		running.Go(func(context.Context) { s.run(ctx, f, known) })
+	}
+	s.schedule()
+	s.mu.Unlock()
 	for _, a := range s.arguments {
-		s.running.Go(func() { a.watch(ctx) })
+		running.Go(a.watch)
 	}
 	for loop.Sleep(ctx, reportGap) {
 		select {
@@ -97,4 +130,76 @@ func (s *Source) Follow(ctx context.Context, report func(source.Snapshot)) {
 		case <-ctx.Done():
 		}
 	}
+}
+
+func (s *Source) trusts(file string) bool { return s.cfg.AutoApprove || !gitMayChange(file) }
+
+func (s *Source) followers() (all []*follower) {
+	for _, a := range s.arguments {
+		all = append(all, a.followers...)
+	}
+	return all
+}
+
+// replace gives an argument what its files say now.
+func (s *Source) replace(a *argument, loaded config.Result, faults []error, followers []*follower) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	before := s.listings()
+	for _, f := range a.followers {
+		if f.stop != nil && !slices.Contains(followers, f) {
+			f.stop()
+		}
+	}
+	a.loaded, a.faults, a.followers = loaded, faults, followers
+	s.inherit(before)
+	s.approvals.review(loaded, s.trusts)
+	s.schedule()
+}
+
+// inherit lets a new follower keep the skills of an earlier one until it has answered.
+func (s *Source) inherit(listings map[string][]access.Skill) {
+	for _, f := range s.followers() {
+		if !f.active && f.folder == nil {
+			f.state.skills = listings[f.listingKey()]
+		}
+	}
+}
+
+// schedule runs the followers that may be read, and stops the others. A folder is read in any case, to know what it hides.
+func (s *Source) schedule() {
+	followers := s.followers()
+	var targets []upstream.Target
+	for _, f := range followers {
+		targets = append(targets, f.target)
+	}
+	for _, f := range followers {
+		f.withheld = slices.ContainsFunc(f.target.Entries, s.approvals.waits) || !access.IsReadable(f.target, targets)
+		f.active = f.folder != nil || !f.withheld
+		switch {
+		case f.active && f.stop == nil && s.start != nil:
+			s.start(f)
+		case !f.active && f.stop != nil:
+			f.stop()
+			f.stop, f.state = nil, state{}
+		}
+	}
+	s.changed.Raise()
+}
+
+func (s *Source) run(ctx context.Context, f *follower, known state) {
+	report := func(next state) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if ctx.Err() == nil {
+			f.state = next
+			s.changed.Raise()
+		}
+	}
+	if f.folder != nil {
+		f.folder.Follow(ctx, func(c agentskills.Contents) { report(stateOfFolder(c)) })
+		return
+	}
+	c := checker{reader: probe.Reader{Target: f.target}, interval: s.cfg.Interval, slots: s.slots, state: known, report: report}
+	c.run(ctx)
 }

@@ -2,209 +2,140 @@ package follow
 
 import (
 	"context"
-	"errors"
-	"slices"
-	"sync"
-	"time"
+	"crypto/sha256"
+	"fmt"
+	"os"
 
-	"github.com/skillnode/skillnode/internal/base/loop"
 	"github.com/skillnode/skillnode/internal/convert"
 	"github.com/skillnode/skillnode/internal/source/agentskills"
 	"github.com/skillnode/skillnode/internal/upstream"
-	"github.com/skillnode/skillnode/internal/upstream/probe"
-	"github.com/skillnode/skillnode/node/source"
-	"github.com/skillnode/skillnode/skill"
+	"github.com/skillnode/skillnode/internal/upstream/access"
 )
 
-const (
-	maxFailures      = 3
-	registryInterval = time.Hour
-	// downRetry is how soon a server that is down is tried again. The tries between two checks do not count as failures.
-	downRetry = time.Second
-	// checkGap holds back a server that announces changes without a pause.
-	checkGap = 250 * time.Millisecond
-	// minPatience is the least time that a check gets.
-	minPatience = 3 * time.Second
+// maxRemarks keeps what a registry skips from filling the status and the log.
+const maxRemarks = 20
 
-	// At most maxStarting commands start at once. One that takes over startTime makes room, so that it delays no other.
-	maxStarting = 8
-	startTime   = 3 * time.Second
-)
-
-// A follower checks one target.
+// A follower has what is known of one target.
 type follower struct {
-	source *Source
-	target upstream.Target
-	key    key
-	name   string
-	stop   context.CancelFunc // nil until it runs
-	state  state
+	target  upstream.Target
+	version string
+	name    string
+	folder  *agentskills.Watcher // nil unless the target is one
 
-	folder *folder // nil unless the target is one, and then the rest is not used
-
-	reader       probe.Reader
-	took         time.Duration // by the last check that passed
-	unusable     error         // why the last answer gave no skills
-	failures     int
-	lastFailure  time.Time // that counted
-	retryBackoff loop.Backoff
+	// Source.mu guards these.
+	state    state
+	withheld bool               // it waits for approval, or another entry hides it
+	stop     context.CancelFunc // nil unless it runs
+	active   bool               // it runs, or will once the Source does
 }
 
 // state is what a follower has found. Its slices are replaced, and never modified.
 type state struct {
 	checked        bool
-	skills         []*source.Skill
+	skills         []access.Skill
 	notes, skipped []string
 	err            string
-	agentSkills    map[*source.Skill]*agentskills.Skill // a folder's, by each of skills
+	unmatched      bool // see access.Listing
 }
 
-func newFollower(s *Source, target upstream.Target, k key) *follower {
-	if target.Folder != "" {
-		return newFolderFollower(s, target, k)
-	}
-	src := convert.NewSource(target)
-	name := src.Shown
-	if entry := src.Clean(target.Name); target.URL != "" && entry != "" && entry != name {
-		name = entry + " (" + name + ")"
-	}
-	return &follower{source: s, target: target, key: k, name: name, reader: probe.Reader{Target: target}}
-}
-
-// succeeds reports whether f has an edited form of the entry of old, and may publish all that old did.
-func (f *follower) succeeds(old *follower) bool {
-	a, b := f.target, old.target
-	return a.Folder == "" && a.Name == b.Name && a.Path == b.Path && (a.Name != "" || f.name == old.name) && a.Options == b.Options &&
-		(a.EnabledTools == nil) == (b.EnabledTools == nil) && slices.Equal(a.EnabledTools, b.EnabledTools) && slices.Equal(a.DisabledTools, b.DisabledTools)
-}
-
-func (f *follower) run(ctx context.Context) {
-	if f.folder != nil {
-		f.folder.watcher.Follow(ctx, func(c agentskills.Contents) { f.set(stateOfFolder(c)) })
-		return
-	}
-	announced := loop.NewSignal()
-	f.reader.OnChange = announced.Raise
-	defer f.reader.Close()
-	for {
-		began := time.Now()
-		err := f.check(ctx)
-		switch {
-		case ctx.Err() != nil:
-			return
-		case err != nil:
-			f.fail(err, began)
-			loop.Sleep(ctx, f.retryAfter(err))
-		case f.target.URL == "": // a command or a file gets a new follower when it changes
-			return
-		default:
-			f.failures, f.took = 0, time.Since(began)
-			f.retryBackoff.Reset()
-			loop.Sleep(ctx, checkGap)
-			announced.Wait(ctx, loop.Jitter(f.period())-time.Since(began))
+// newFollower reads a folder at once, so that neither a restart nor an edit of its entry withdraws its skills.
+func newFollower(target upstream.Target, version, publicURL string) *follower {
+	f := &follower{target: target, version: version, name: target.Folder}
+	if target.Folder == "" {
+		src := convert.NewSource(target)
+		f.name = src.Shown
+		if entry := src.Clean(target.Name); target.URL != "" && entry != "" && entry != f.name {
+			f.name = entry + " (" + f.name + ")"
 		}
-		if ctx.Err() != nil {
-			return
-		}
+	} else if !target.Unusable {
+		var contents agentskills.Contents
+		f.folder, contents = agentskills.NewWatcher(agentskills.Folder{
+			Path: target.Folder, Only: target.Only, PublicURL: publicURL, Options: target.Options,
+		})
+		f.state = stateOfFolder(contents)
 	}
+	return f
 }
 
-func (f *follower) period() time.Duration {
-	if f.reader.IsRegistry() {
-		return max(registryInterval, f.source.interval)
-	}
-	return f.source.interval
+func digest(parts ...any) string {
+	return fmt.Sprintf("%.16x", sha256.Sum256(fmt.Appendf(nil, "%#v", parts)))
 }
 
-func (f *follower) retryAfter(err error) time.Duration {
-	f.retryBackoff.First, f.retryBackoff.Max = downRetry, f.period()
-	failed, ok := errors.AsType[*probe.Error](err)
+// versionOf changes with a target's entry, and with the text of a saved description.
+func versionOf(target upstream.Target, text []byte) string {
+	var command upstream.Command
+	if target.Command != nil {
+		command, target.Command = *target.Command, nil
+	}
+	return digest(target, command, sha256.Sum256(text))
+}
+
+// listingKey is the same for the edited forms of an entry that may publish all that it did.
+func (f *follower) listingKey() string {
+	t := f.target
+	place := t.URL + t.Path
+	if t.Name != "" {
+		own := t.Entries[len(t.Entries)-1]
+		place = digest(own.File, own.Name, own.Project)
+	}
+	return listingPrefix + digest(place, t.Qualifier, t.Endpoint, t.Prefix, t.Access, t.Type, t.Tools.On, t.Tools.Off)
+}
+
+func (f *follower) listing() *access.Listing {
+	l := &access.Listing{Target: f.target, Shown: f.name, Withheld: f.withheld, Unmatched: f.state.unmatched}
+	if f.active {
+		l.Skills, l.Pending = f.state.skills, !f.state.checked && f.state.skills == nil
+	}
+	if f.target.Folder != "" {
+		_, err := os.Stat(f.target.Folder) // now, since a wider entry may be the first to see it moved
+		l.Root, l.Missing = agentskills.Folder{Path: f.target.Folder}.Root(), err != nil
+	}
+	return l
+}
+
+func stateOfFolder(c agentskills.Contents) state {
+	next := state{checked: true, unmatched: c.Unmatched}
+	for _, s := range c.Skills {
+		next.skills = append(next.skills, access.Skill{Skill: s.Skill, Dir: s.Dir})
+	}
+	for _, p := range c.Problems {
+		next.skipped = append(next.skipped, p.String())
+	}
+	for _, note := range c.Notes {
+		next.notes = append(next.notes, note.String())
+	}
+	next.notes = firstFew(next.notes, "validate")
 	switch {
-	case !ok:
-		failed = &probe.Error{}
-	case failed.Down && f.target.URL != "" && !f.reader.IsRegistry():
-		return max(loop.Jitter(downRetry), failed.RetryAfter)
+	case c.Err != nil:
+		next.err = c.Err.Error()
+	case len(c.Skills)+len(c.Problems) == 0:
+		next.notes = append(next.notes, "no SKILL.md is taken from it; a folder of descriptors goes to --skills")
 	}
-	if f.target.URL == "" || f.reader.IsRegistry() { // each try is costly
-		f.retryBackoff.First, f.retryBackoff.Max = f.source.interval, max(registryInterval, f.source.interval)
-	}
-	return max(f.retryBackoff.Next(), failed.RetryAfter)
+	return next
 }
 
-func (f *follower) check(ctx context.Context) error {
-	documents, err := f.read(ctx)
-	if errors.Is(err, probe.ErrUnchanged) {
-		return f.unusable
+func stateOfResult(result convert.Result) state {
+	next := state{checked: true, notes: linesOf(result.Notes), skipped: linesOf(result.Skipped)}
+	for _, s := range result.Skills {
+		next.skills = append(next.skills, access.Skill{Skill: s})
 	}
-	if err != nil {
-		return err
-	}
-	found, err := stateOf(f.target, documents)
-	f.unusable = err
-	if err == nil {
-		f.set(found)
-	}
-	return err
+	return next
 }
 
-func (f *follower) read(ctx context.Context) ([]convert.Document, error) {
-	switch {
-	case f.target.Command != nil:
-		select {
-		case f.source.starts <- struct{}{}:
-		case <-ctx.Done():
-			return nil, ctx.Err()
+func linesOf(remarks []convert.Remark) (lines []string) {
+	for _, remark := range remarks {
+		if remark.Item != "" {
+			remark.Reason = remark.Item + ": " + remark.Reason
 		}
-		makeRoom := sync.OnceFunc(func() { <-f.source.starts })
-		defer makeRoom()
-		defer time.AfterFunc(startTime, makeRoom).Stop()
-	case f.took > 0 && len(f.state.skills) > 0 && !f.reader.IsRegistry():
-		// The skills of a frozen server must not stay listed for the reader's own, longer, limits.
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, max(f.source.interval, minPatience)+2*f.took)
-		defer cancel()
+		lines = append(lines, remark.Reason)
 	}
-	return f.reader.Read(ctx)
+	return firstFew(lines, "import")
 }
 
-func (f *follower) fail(err error, began time.Time) {
-	if f.failures == 0 || began.Sub(f.lastFailure) >= f.period()*3/4 { // the shortest that Jitter makes it
-		f.failures, f.lastFailure = f.failures+1, began
+// firstFew names the command that lists all the lines.
+func firstFew(lines []string, command string) []string {
+	if len(lines) <= maxRemarks {
+		return lines
 	}
-	next := f.state
-	if f.failures >= maxFailures {
-		next = state{}
-	}
-	next.checked, next.err = true, err.Error()
-	if next.err != f.state.err || len(next.skills) != len(f.state.skills) {
-		f.set(next)
-	}
-}
-
-func (f *follower) set(next state) {
-	f.source.mu.Lock()
-	defer f.source.mu.Unlock()
-	f.state = next
-	f.source.changed.Raise()
-}
-
-func stateOf(target upstream.Target, documents []convert.Document) (state, error) {
-	src := convert.NewSource(target)
-	result, err := convert.Convert(target, documents...)
-	if err != nil {
-		return state{}, errors.New(src.Clean(err.Error()))
-	}
-	found := state{checked: true}
-	for _, converted := range result.Skills {
-		parsed, err := source.Parse(converted.Descriptor)
-		if err != nil {
-			result.Skipped = append(result.Skipped, src.Remark(converted.ID, err.Error()))
-			continue
-		}
-		parsed[0].Native = converted.Native
-		parsed[0].Provider = skill.Provider{} // or the node would take one server's name as its own
-		found.skills = append(found.skills, parsed[0])
-	}
-	found.notes, found.skipped = firstFew(result.Notes), firstFew(result.Skipped)
-	return found, nil
+	return append(lines[:maxRemarks:maxRemarks], fmt.Sprintf("%d more, which skillnode %s lists", len(lines)-maxRemarks, command))
 }

@@ -3,6 +3,7 @@ package follow
 import (
 	"context"
 	"fmt"
+	"maps"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -24,19 +25,44 @@ const never = time.Hour
 
 // A recording has every snapshot of a running Source.
 type recording struct {
+	*Source
 	t         *testing.T
+	stop      func()
 	mu        sync.Mutex
 	snapshots []source.Snapshot
 }
 
 func record(t *testing.T, interval time.Duration, from ...string) *recording {
 	t.Helper()
-	s, err := New(Config{From: from, Interval: interval})
+	return recordWith(t, Config{From: from, Interval: interval}, memory{})
+}
+
+// memory stands for a data folder, which one Source after another uses.
+type memory map[string][]byte
+
+func (m memory) Recall() (map[string][]byte, error) { return maps.Clone(m), nil }
+
+func (m memory) Keep(changes map[string][]byte) error {
+	maps.Copy(m, changes)
+	maps.DeleteFunc(m, func(_ string, value []byte) bool { return value == nil })
+	return nil
+}
+
+func (r *recording) restart() *recording {
+	r.t.Helper()
+	r.stop()
+	return recordWith(r.t, r.cfg, r.saved.memory)
+}
+
+func recordWith(t *testing.T, cfg Config, kept source.Memory) *recording {
+	t.Helper()
+	s, err := New(cfg)
 	must(t, err)
+	s.UseMemory(kept)
 	first, err := s.Load()
 	must(t, err)
-	r := &recording{t: t, snapshots: []source.Snapshot{first}}
 	running := loop.NewGroup()
+	r := &recording{Source: s, t: t, stop: running.Stop, snapshots: []source.Snapshot{first}}
 	t.Cleanup(running.Stop)
 	running.Go(func(ctx context.Context) {
 		s.Follow(ctx, func(next source.Snapshot) {
@@ -99,6 +125,16 @@ func (r *recording) wantHistory(want ...string) {
 	got = slices.Compact(got)
 	if !slices.Equal(got[max(0, slices.Index(got, want[0])):], want) {
 		r.t.Errorf("published %q, want %q", got, want)
+	}
+}
+
+// wantNever checks all that has been published.
+func (r *recording) wantNever(words string) {
+	r.t.Helper()
+	for _, s := range r.all() {
+		if got := summary(s); strings.Contains(got, words) {
+			r.t.Fatalf("it published %q", got)
+		}
 	}
 }
 

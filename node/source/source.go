@@ -24,6 +24,36 @@ type Source interface {
 	Follow(ctx context.Context, report func(Snapshot))
 }
 
+// A Rememberer is a Source with state that must outlast a restart.
+type Rememberer interface {
+	// UseMemory is called before Load, if the node has a data folder.
+	UseMemory(Memory)
+}
+
+// Memory is a source's part of the node's data, and of its backups.
+type Memory interface {
+	// Recall returns all that is kept.
+	Recall() (map[string][]byte, error)
+	// Keep durably stores all of the values, or none. A nil value deletes its key.
+	Keep(changes map[string][]byte) error
+}
+
+// An Approver is a Source that holds some changes back until the node's owner has seen them.
+type Approver interface {
+	Requests() []Request
+	// Approve grants the requests of those names, and passes over the other names.
+	Approve(names []string) error
+}
+
+// A Request is a change that waits for the owner. Its text comes from files, and is not safe to print raw.
+type Request struct {
+	Name   string `json:"name"`   // of an entry, or a skill's id
+	Source string `json:"source"` // where that is
+	Change string `json:"change"` // as in "is new"
+	// Targets are the commands that an entry would run and the places that it would read, less their secrets.
+	Targets []string `json:"targets,omitempty"`
+}
+
 // Snapshot is all that a source has at one moment. It replaces the one before, and must not change once reported.
 type Snapshot struct {
 	Skills []*Skill

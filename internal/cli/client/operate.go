@@ -11,6 +11,7 @@ import (
 
 	"github.com/skillnode/skillnode/internal/view"
 	"github.com/skillnode/skillnode/node"
+	"github.com/skillnode/skillnode/node/source"
 )
 
 // Status returns the node's state.
@@ -61,4 +62,20 @@ func (c *Client) RevokeToken(ctx context.Context, name string) error {
 // Backup streams an archive of the node's own data, secrets included, to w. One that is cut short is an error.
 func (c *Client) Backup(ctx context.Context, w io.Writer) error {
 	return c.download(ctx, "/backup", nil, w)
+}
+
+// Requests lists what waits for the owner's approval.
+func (c *Client) Requests(ctx context.Context) ([]source.Request, error) {
+	var list view.RequestList
+	err := c.call(ctx, http.MethodGet, "/approvals", nil, nil, &list)
+	return list.Waiting, err
+}
+
+// Approve grants those of some names; see node.Node.Approve.
+func (c *Client) Approve(ctx context.Context, names []string) error {
+	body, err := json.Marshal(view.Approval{Names: names})
+	if err != nil {
+		return err
+	}
+	return c.call(ctx, http.MethodPost, "/approvals", nil, body, nil)
 }

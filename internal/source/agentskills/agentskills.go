@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/skillnode/skillnode/internal/upstream"
+	"github.com/skillnode/skillnode/internal/upstream/access"
 	"github.com/skillnode/skillnode/node/source"
 )
 
@@ -33,6 +34,8 @@ type Contents struct {
 	Problems, Notes []Remark
 	// Err is why the folder could not be searched at all.
 	Err error
+	// Unmatched says that a name in Folder.Only picks no skill.
+	Unmatched bool
 
 	places places
 }
@@ -50,11 +53,6 @@ type Skill struct {
 
 	file   string // its SKILL.md, as it was found
 	filled int    // its files that are not empty
-}
-
-// IsNamed reports whether a name in Folder.Only picks the skill: its own, or its folder's.
-func (s *Skill) IsNamed(name string) bool {
-	return name == s.Name || name == filepath.Base(filepath.Dir(s.file))
 }
 
 // A Remark is about a file or a folder. Its text is not safe to print raw.
@@ -95,7 +93,7 @@ func Within(path, dir string) bool {
 	return ok && (rest == "" || rest[0] == filepath.Separator)
 }
 
-// settle leaves one skill of each id: one whose folder has its name, which a copy's has not, and then the nearest.
+// settle leaves one skill of each id. Of equal access, it prefers one whose folder has its name, which a copy's has not, and then the nearest.
 func (c *Contents) settle() {
 	rank := func(s *Skill) int {
 		if filepath.Base(filepath.Dir(s.file)) == s.Name {
@@ -107,10 +105,10 @@ func (c *Contents) settle() {
 	slices.SortFunc(c.Skills, func(a, b *Skill) int {
 		return cmp.Or(cmp.Compare(a.ID, b.ID), cmp.Compare(rank(a), rank(b)), cmp.Compare(depth(a), depth(b)), cmp.Compare(a.file, b.file))
 	})
-	var first *Skill
+	winners := access.Winners(c.Skills, func(s *Skill) *source.Skill { return s.Skill })
 	c.Skills = slices.DeleteFunc(c.Skills, func(s *Skill) bool {
-		if first == nil || first.ID != s.ID {
-			first = s
+		first := winners[s.ID]
+		if first == s {
 			return false
 		}
 		if !slices.Equal(s.Native, first.Native) { // one repository often has a copy for each client

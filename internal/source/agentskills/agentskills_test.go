@@ -24,6 +24,10 @@ func must(t *testing.T, err error) {
 
 func named(name string) string { return "---\nname: " + name + "\ndescription: Helps.\n---\n" }
 
+func pem(newline string) string {
+	return "-----BEGIN OPENSSH PRIVATE KEY-----" + newline + strings.Repeat("QUJD", 16) + newline + "-----END OPENSSH PRIVATE KEY-----"
+}
+
 func manifestOf(s *Skill) *skill.Native {
 	native, _, err := skill.ParseNative(s.Native)
 	if err != nil {
@@ -77,6 +81,23 @@ func TestWhatAFolderPublishes(t *testing.T) {
 		"odd names":         {files: files{"in/a/SKILL.md": named("../../Up"), "in/b/SKILL.md": named("B_b")}, want: "B_b[SKILL.md] up[SKILL.md]", note: "some clients refuse"},
 		"installed": {files: files{"in/a/SKILL.md": named("a"), "in/a/n/SKILL.md": named("n"), "in/.skillnode/a": "", "in/b/SKILL.md": named("b"), "in/b/c/f": "", "in/b/.skillnode/c": ""},
 			want: "b[SKILL.md]", note: "skillnode install wrote it"},
+		"ignored by git": {files: files{
+			".git/info/exclude": "notes\n", ".gitignore": "*.log\n!kept.log\n", "in/a/.gitignore": "\ufeffconfig.json\r\n/build/\r\n", "in/a/SKILL.md": named("a"),
+			"in/a/config.json": "", "in/a/s/config.json": "", "in/a/build/SKILL.md": named("b"), "in/a/s/build/f": "", "in/a/x.log": "", "in/a/kept.log": "", "in/a/notes": "", "in/a/link": "-> config.json",
+		}, want: "a[SKILL.md kept.log s/build/f]", note: "config.json: it is left out, since git ignores it"},
+		"ignored whole": {files: files{".git/HEAD": "", ".gitignore": "in/\n*.md\nconfig.json\n", "in/a/SKILL.md": named("a"), "in/a/f": "", "in/a/config.json": ""},
+			want: "a[SKILL.md f]", note: "git ignores it"},
+		"an allow list": {files: files{"in/a/.gitignore": "*\n!SKILL.md\n", "in/a/SKILL.md": named("a"), "in/a/f": ""}, want: "a[SKILL.md]", note: "git ignores it"},
+		"backups":       {files: files{"in/a/SKILL.md": named("a"), "in/a/SKILL.md~": "", "in/a/#f#": "", "in/a/f.bak": "", "in/a/f.orig": ""}, want: "a[SKILL.md]", note: "an editor's backup"},
+		"environment files": {files: files{"in/a/SKILL.md": named("a"), "in/a/prod.env": "", "in/a/app.env.local": "", "in/a/vite.env.js": ""},
+			want: "a[SKILL.md vite.env.js]", note: "prod.env: it is left out, since it is an environment file"},
+		"private keys": {files: files{
+			"in/a/SKILL.md": named("a"), "in/a/id_ed25519": "", "in/a/id_ed25519.pub": "", "in/a/deploy": pem("\n"), "in/a/account.json": pem(`\n`),
+			"in/a/guide.md": "It starts with -----BEGIN PRIVATE KEY-----.",
+		}, want: "a[SKILL.md guide.md id_ed25519.pub]", note: "deploy: it is left out, since it is a private key"},
+		"a key in SKILL.md": {files: files{"in/a/SKILL.md": named("a") + pem("\n")}, problem: "holds a private key"},
+		"a copy of a private one": {files: files{"in/copy/SKILL.md": named("a"), "in/copy/.skillnode-private": "", "in/b/SKILL.md": named("b"), "in/b/c/f": "", "in/b/c/.skillnode-private": ""},
+			want: "b[SKILL.md]", note: "skillnode install wrote it"},
 		"a data folder":   {files: files{"in/SKILL.md": named("in"), "in/data/identity.key": "", "in/data/node.db": ""}, problem: "holds its keys"},
 		"a spelling":      {files: files{"in/a/Skill.MD": named("a")}, problem: "rename it to SKILL.md"},
 		"a reserved name": {files: files{"in/a/SKILL.md": named("a"), "in/a/GIT~1": ""}, problem: "reserved on Windows; rename it"},
@@ -128,6 +149,33 @@ func TestIDs(t *testing.T) {
 	}
 }
 
+func TestSkillsOfPluginsHaveTheirOwnIDs(t *testing.T) {
+	dir := files{
+		"mail/.claude-plugin/plugin.json": `{"name": "post"}`, "mail/skills/configure/SKILL.md": named("configure"),
+		"plugins/chat/skills/configure/SKILL.md": named("configure") + "Chat.", "skills/configure/SKILL.md": named("configure") + "Neither.",
+	}.Write(t, t.TempDir())
+	for path, want := range map[string]string{
+		".": "skills.chat.configure-v1 skills.configure-v1 skills.post.configure-v1", "mail/skills/configure": "skills.post.configure-v1",
+	} {
+		var ids []string
+		for _, s := range Read(Folder{Path: filepath.Join(dir, path)}).Skills {
+			ids = append(ids, s.ID)
+		}
+		testkit.WantEqual(t, path, strings.Join(ids, " "), want)
+	}
+}
+
+func TestInternalMeansPrivate(t *testing.T) {
+	for front, want := range map[string]skill.Access{
+		"metadata:\n  internal: true": skill.Private, `metadata: {internal: "yes"}`: skill.Private, "internal: True": skill.Private,
+		"metadata:\n  internal: true\n  internal: false": skill.Private, "metadata:\n  internal: false": skill.Public,
+	} {
+		dir := files{"a/SKILL.md": named("a"), "b/a/SKILL.md": named("a\n" + front)}.Write(t, t.TempDir())
+		c := Read(Folder{Path: dir, Options: upstream.Options{Access: skill.Public}})
+		testkit.WantEqual(t, front, []any{len(c.Skills), c.Skills[0].Access}, []any{1, want})
+	}
+}
+
 func TestOnlyChangedFilesAreRead(t *testing.T) {
 	dir := t.TempDir()
 	page := filepath.Join(dir, "page")
@@ -138,10 +186,10 @@ func TestOnlyChangedFilesAreRead(t *testing.T) {
 	write("one")
 	first := newScan(Folder{Path: dir}, nil, nil)
 	write("two")
-	for _, touched := range []bool{false, true} {
-		next := newScan(first.Folder, first, func(string) bool { return touched })
-		if reread := next.contents().Skills[0] != first.contents().Skills[0]; reread != touched {
-			t.Errorf("touched is %v, and read again is %v", touched, reread)
+	for touched, want := range map[string]bool{dir: false, page: true} {
+		next := newScan(first.Folder, first, map[string]bool{resolve(touched): true})
+		if reread := next.contents().Skills[0] != first.contents().Skills[0]; reread != want {
+			t.Errorf("%s is touched, and read again is %v", touched, reread)
 		}
 	}
 }

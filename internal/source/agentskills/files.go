@@ -2,6 +2,7 @@ package agentskills
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -15,7 +16,6 @@ import (
 	"syscall"
 
 	"github.com/skillnode/skillnode/internal/convert"
-	"github.com/skillnode/skillnode/internal/install"
 	"github.com/skillnode/skillnode/internal/source/watch"
 	"github.com/skillnode/skillnode/skill"
 )
@@ -25,6 +25,7 @@ type file struct {
 	skill.File
 	onDisk string // with links resolved
 	stamp  watch.Stamp
+	isKey  bool
 	fresh  bool // it must be hashed again, whatever its stamp
 }
 
@@ -35,6 +36,8 @@ type lister struct {
 	files []file
 	size  int64
 	notes []Remark
+
+	ignoredWhole bool // by git
 }
 
 // list adds what is in dir, whose path in the skill is at.
@@ -63,6 +66,11 @@ func (l *lister) list(at, dir string, throughLink bool) error {
 			continue
 		}
 		info, err := os.Lstat(onDisk)
+		isDir := err == nil && info.IsDir()
+		why := l.whyLeftOut(filepath.Join(dir, entry.Name()), isDir)
+		if link {
+			why = cmp.Or(why, l.whyLeftOut(onDisk, isDir))
+		}
 		switch {
 		case errors.Is(err, fs.ErrNotExist) && !link: // it has just been deleted
 			continue
@@ -72,8 +80,8 @@ func (l *lister) list(at, dir string, throughLink bool) error {
 		case err != nil:
 		case info.IsDir() && link && (throughLink || Within(dir, onDisk)):
 			l.leaveOut(name, "it is a link that may form a loop")
-		case info.IsDir() && install.Wrote(onDisk):
-			l.leaveOut(name, "skillnode install wrote it")
+		case why != "":
+			l.leaveOut(name, why)
 		case info.IsDir():
 			err = l.list(name, onDisk, throughLink || link)
 		case info.Mode().IsRegular():
@@ -87,6 +95,25 @@ func (l *lister) list(at, dir string, throughLink bool) error {
 	}
 	return nil
 }
+
+// whyLeftOut says why the owner would not want a file or a folder published, or nothing.
+func (l *lister) whyLeftOut(onDisk string, isDir bool) string {
+	rules := l.rulesIn(filepath.Dir(onDisk))
+	if l.ignoredWhole {
+		rules = rules.sparing(l.skillFile())
+	}
+	switch {
+	case rules.ignores(onDisk, isDir):
+		return "git ignores it"
+	case !isDir:
+		return whyUnshared(filepath.Base(onDisk))
+	case l.ownGuard(onDisk) != "":
+		return "skillnode install wrote it"
+	}
+	return ""
+}
+
+func (l *lister) skillFile() string { return filepath.Join(l.dir, filepath.Base(l.file)) }
 
 // holds reports whether the skill would have a path among its own files.
 func (l *lister) holds(onDisk string) bool {
@@ -138,10 +165,11 @@ func (f *file) frontMatter() (convert.FrontMatter, error) {
 	return parseFrontMatter(text.Bytes())
 }
 
-func (f *file) hash() error {
-	sum := sha256.New()
-	err := f.copyTo(sum)
-	sum.Sum(f.SHA256[:0])
+// examine hashes the file, and looks in it for a private key.
+func (f *file) examine(buffer *bytes.Buffer) error {
+	buffer.Reset()
+	err := f.copyTo(buffer)
+	f.SHA256, f.isKey = sha256.Sum256(buffer.Bytes()), holdsKey(buffer.Bytes())
 	return err
 }
 

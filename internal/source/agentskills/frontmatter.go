@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -18,10 +19,11 @@ import (
 const maxFrontMatter = 256 << 10
 
 var (
-	opening  = regexp.MustCompile(`^\s*---[ \t]*\n`)
-	closing  = regexp.MustCompile(`(?m)^(---|\.\.\.)[ \t]*$`)
-	keyValue = regexp.MustCompile(`^( *)([\w-]+):[ \t]+(\S.*)`)
-	lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+	opening      = regexp.MustCompile(`^\s*---[ \t]*\n`)
+	closing      = regexp.MustCompile(`(?m)^(---|\.\.\.)[ \t]*$`)
+	keyValue     = regexp.MustCompile(`^( *)([\w-]+):[ \t]+(\S.*)`)
+	saysInternal = regexp.MustCompile(`(?im)^(metadata\.|[ \t]+)?internal:[ \t]*["']?true\b`)
+	lineEnds     = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
 	errNoFrontMatter = errors.New("it has no front matter; start it with a line of ---, then name: and description: lines, then another line of ---")
 )
@@ -42,7 +44,7 @@ func parseFrontMatter(data []byte) (convert.FrontMatter, error) {
 		cause := strings.Join(strings.Fields(strings.TrimPrefix(err.Error(), "yaml: ")), " ")
 		return convert.FrontMatter{}, fmt.Errorf("its front matter is not valid YAML (%.200s); write each key once as key: value, indent with spaces, and quote a value that has punctuation", cause)
 	}
-	var metadata struct{ Version, Author, Tags yaml.Node }
+	var metadata struct{ Version, Author, Tags, Internal yaml.Node }
 	_ = keys.Metadata.Decode(&metadata) // it may be anything
 	front := convert.FrontMatter{
 		Name: textOf(keys.Name), Description: textOf(keys.Description),
@@ -50,6 +52,8 @@ func parseFrontMatter(data []byte) (convert.FrontMatter, error) {
 		Author:  cmp.Or(textOf(metadata.Author), textOf(keys.Author)),
 		Tags:    append(listOf(metadata.Tags), listOf(keys.Tags)...),
 	}
+	// Any spelling but a plain no makes it private, even in metadata that is at fault.
+	front.Internal = saysInternal.MatchString(block) || !slices.Contains([]string{"", "false", "no"}, strings.ToLower(textOf(metadata.Internal)))
 	if front.Description == "" {
 		return front, errors.New(`its front matter has no description that is text; add a line such as description: "What it does, and when to use it"`)
 	}

@@ -1,11 +1,12 @@
 package agentskills
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
+	"maps"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -16,7 +17,6 @@ import (
 
 	"github.com/skillnode/skillnode/internal/convert"
 	"github.com/skillnode/skillnode/internal/install"
-	"github.com/skillnode/skillnode/node/source"
 	"github.com/skillnode/skillnode/skill"
 )
 
@@ -28,33 +28,32 @@ const (
 
 var validName = regexp.MustCompile(`^[a-z0-9]+(-[a-z0-9]+)*$`)
 
+// ruleNames are the hidden names that bear on all the skills beside and below them.
+var ruleNames = []string{gitignoreFile, ".git", install.RecordsFolder, install.PrivateMark, pluginFolder}
+
 var errInstalled = errors.New("it is not published, since skillnode install wrote it and it may be private")
 
 // A scan is one look at a folder.
 type scan struct {
 	Folder
 	tree
-	rootInfo fs.FileInfo // nil if it is missing
+	buffer   bytes.Buffer
 	readings map[place]*reading
 	err      error
 }
 
 // A reading is what one place held.
 type reading struct {
-	files   []file
+	files   []file // with the private keys among them
 	leftOut []Remark
 	front   convert.FrontMatter
 	skill   *Skill
 	err     error
 }
 
-// newScan takes from the previous scan, which may be nil, whatever is not touched and looks unchanged.
-func newScan(f Folder, previous *scan, touched func(path string) bool) *scan {
-	s := &scan{
-		Folder: f, readings: map[place]*reading{},
-		tree: tree{root: f.Root(), dirs: map[string]fs.FileInfo{}, entries: map[string][]fs.DirEntry{}},
-	}
-	s.rootInfo, _ = os.Stat(f.dir()) // the search gives the error
+// newScan takes from the previous scan, which may be nil, whatever none of the touched paths bears on.
+func newScan(f Folder, previous *scan, touched map[string]bool) *scan {
+	s := &scan{Folder: f, readings: map[place]*reading{}, tree: newTree(f.Root())}
 	s.err = cmp.Or(convert.Check(f.Options), s.search(f.dir(), s.root, false))
 	if s.err != nil {
 		s.places = nil
@@ -66,51 +65,84 @@ func newScan(f Folder, previous *scan, touched func(path string) bool) *scan {
 			s.err = fs.ErrNotExist
 		}
 	}
+	affected := affectedBy(touched)
 	for _, p := range s.places {
 		before := &reading{}
 		if previous != nil {
 			before = cmp.Or(previous.readings[p], before)
 		}
+		if before.skill != nil && !affected(p.dir) {
+			s.readings[p] = before
+			continue
+		}
 		r := &reading{}
 		r.err = s.readPlace(p, r, before, touched)
 		s.readings[p] = r
 	}
-	s.entries = nil // only the search needed them
+	if previous != nil { // the readings that were kept still depend on these
+		maps.Copy(s.outside, previous.outside)
+	}
+	s.entries, s.rules, s.buffer = nil, nil, bytes.Buffer{} // only the scan needed them
 	return s
 }
 
-func (s *scan) readPlace(p place, r, before *reading, touched func(string) bool) error {
-	for dir := p.dir; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if install.Wrote(dir) {
-			return fmt.Errorf("%w; to publish it as your own, delete %s", errInstalled, install.RecordPath(dir))
+// affectedBy returns a test of a skill's folder: whether something in it was touched, or something that holds for all around it.
+func affectedBy(touched map[string]bool) func(dir string) bool {
+	within, around := map[string]bool{}, map[string]bool{}
+	for path := range touched {
+		around[path] = true
+		for dir := path; !within[dir]; dir = filepath.Dir(dir) {
+			within[dir] = true
+			if slices.Contains(ruleNames, filepath.Base(dir)) {
+				around[filepath.Dir(dir)] = true
+			}
 		}
 	}
+	return func(dir string) bool {
+		above := dir
+		for !around[above] && above != filepath.Dir(above) {
+			above = filepath.Dir(above)
+		}
+		return within[dir] || around[above]
+	}
+}
+
+func (s *scan) readPlace(p place, r, before *reading, touched map[string]bool) error {
+	if guard := s.installGuard(p.dir); guard != "" {
+		return fmt.Errorf("%w; to publish it as your own, delete %s", errInstalled, guard)
+	}
 	l := lister{tree: &s.tree, place: p}
+	l.ignoredWhole = s.rulesIn(p.dir).ignores(l.skillFile(), false)
 	if err := l.list("", p.dir, false); err != nil {
 		return err
 	}
-	r.leftOut = l.notes
-	if err := hashChanged(l.files, before.files, touched); err != nil {
+	if err := s.examineChanged(l.files, before.files, touched); err != nil {
 		return err
 	}
-	r.files = l.files
-	if before.skill != nil && slices.EqualFunc(r.files, before.files, func(a, b file) bool { return a.File == b.File }) {
+	for _, f := range l.files {
+		if f.isKey {
+			l.leaveOut(f.Path, isKey)
+		}
+	}
+	r.files, r.leftOut = l.files, l.notes
+	plugin := s.pluginOf(p.dir)
+	if before.skill != nil && before.front.Plugin == plugin && slices.EqualFunc(r.files, before.files, func(a, b file) bool { return a.File == b.File }) {
 		r.front, r.skill = before.front, before.skill
 		return nil
 	}
-	return s.describe(p, r)
+	return s.describe(p, r, plugin)
 }
 
-func hashChanged(files, before []file, touched func(string) bool) error {
+func (s *scan) examineChanged(files, before []file, touched map[string]bool) error {
 	known := map[string]file{}
 	for _, f := range before {
 		known[f.onDisk] = f
 	}
 	for i := range files {
 		f := &files[i]
-		if was := known[f.onDisk]; was.stamp == f.stamp && !was.fresh && !touched(f.onDisk) {
-			f.SHA256 = was.SHA256
-		} else if err := f.hash(); err != nil {
+		if was := known[f.onDisk]; was.stamp == f.stamp && !was.fresh && !touched[f.onDisk] {
+			f.SHA256, f.isKey = was.SHA256, was.isKey
+		} else if err := f.examine(&s.buffer); err != nil {
 			return err
 		}
 	}
@@ -118,13 +150,17 @@ func hashChanged(files, before []file, touched func(string) bool) error {
 }
 
 // describe makes the skill of a reading's files.
-func (s *scan) describe(p place, r *reading) (err error) {
+func (s *scan) describe(p place, r *reading, plugin string) (err error) {
 	name := filepath.Base(p.file)
 	i := slices.IndexFunc(r.files, func(f file) bool { return f.Path == name })
 	if i < 0 {
 		return errors.New("it is not a file of its own folder; put a copy in its place, or link the whole folder")
 	}
+	if r.files[i].isKey {
+		return errors.New("it holds a private key; take that out")
+	}
 	r.front, err = r.files[i].frontMatter()
+	r.front.Plugin = plugin
 	if err != nil {
 		return err
 	}
@@ -133,23 +169,23 @@ func (s *scan) describe(p place, r *reading) (err error) {
 	}
 	named := r.front
 	named.Name = cmp.Or(named.Name, folderName(p))
-	descriptor, folder, err := convert.AgentSkill(named, s.Options, s.PublicURL)
+	described, folder, err := convert.AgentSkill(named, s.Options, s.PublicURL)
 	if err != nil {
 		return err
 	}
-	parsed, err := source.Parse(descriptor)
-	if err != nil {
-		return fmt.Errorf("it makes no valid descriptor: %w", err)
-	}
-	made := &Skill{Skill: parsed[0], Dir: p.dir, file: p.file}
+	made := &Skill{Skill: described, Dir: p.dir, file: p.file}
 	manifest := skill.Native{Protocol: skill.AgentSkills, Name: folder}
 	for _, f := range r.files {
+		if f.isKey {
+			continue
+		}
 		if err := skill.CheckFilePath(f.Path); err != nil { // before JSON fails on it with less to say
 			return err
 		}
-		manifest.Files, made.filled = append(manifest.Files, f.File), made.filled+min(f.Size, 1)
+		manifest.Files = append(manifest.Files, f.File)
+		made.filled += min(f.Size, 1)
 	}
-	made.Files, made.Provider = dirFS(p.dir), skill.Provider{} // or the node would take one author's name as its own
+	made.Files = dirFS(p.dir)
 	made.Native, err = json.Marshal(manifest)
 	if err == nil {
 		_, _, err = skill.ParseNative(made.Native)
@@ -187,6 +223,7 @@ func (s *scan) contents() Contents {
 	if len(unmatched) > 0 && s.err == nil {
 		c.Problems = append(c.Problems, Remark{s.Path, fmt.Sprintf(`"only" names %q, but no skill there has such a name`, unmatched)})
 	}
+	c.Unmatched = len(unmatched) > 0
 	c.settle()
 	return c
 }
@@ -218,13 +255,4 @@ func oddities(p place, front convert.FrontMatter) (notes []Remark) {
 		note("some clients refuse a description of over %d characters; shorten it", maxDescription)
 	}
 	return notes
-}
-
-// rootChanged reports whether the folder has come, gone or been replaced since the scan.
-func (s *scan) rootChanged() bool {
-	now, err := os.Stat(s.dir())
-	if s.rootInfo == nil || err != nil {
-		return (s.rootInfo == nil) != (err != nil)
-	}
-	return !os.SameFile(s.rootInfo, now) || s.rootInfo.Mode() != now.Mode()
 }

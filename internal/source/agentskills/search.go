@@ -1,6 +1,7 @@
 package agentskills
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -9,7 +10,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json"
+
 	"github.com/skillnode/skillnode/internal/install"
+	"github.com/skillnode/skillnode/skill"
 )
 
 // maxFolders stops a search that was started far too high, as at a home folder.
@@ -34,9 +38,18 @@ type tree struct {
 	dirs    map[string]fs.FileInfo
 	entries map[string][]fs.DirEntry
 	count   int // of all entries
+	rules   map[string]*ignoreRules
+	outside map[string]bool // the paths beyond those folders that were looked for, and whether each is there
 
 	places            places
 	unreadable, notes []Remark
+}
+
+func newTree(root string) tree {
+	return tree{
+		root: root, dirs: map[string]fs.FileInfo{}, entries: map[string][]fs.DirEntry{},
+		rules: map[string]*ignoreRules{}, outside: map[string]bool{},
+	}
 }
 
 // A place is a folder with a SKILL.md.
@@ -112,12 +125,13 @@ func (t *tree) subfolder(at, dir string, entry fs.DirEntry, inSkill bool) string
 	onDisk := filepath.Join(dir, name)
 	switch {
 	case slices.Contains(clientFolders, parent) && name != "skills": // the rest is the client's own, such as its copies of plugins
-	case name == install.RecordsFolder:
+	case name == install.RecordsFolder, name == pluginFolder:
 		_, _ = t.read(onDisk) // only so that it is watched
 	case isPassedOver(name) && (inSkill || !slices.Contains(clientFolders, name)):
 		if entry.IsDir() && !inSkill && parent == "skills" && name[0] == '.' && name != ".git" {
 			t.notes = append(t.notes, Remark{at, "it is hidden, so it is not searched; to publish it, follow it by its own path"})
 		}
+	case entry.IsDir() && inSkill && t.rulesIn(dir).ignores(onDisk, true) && !t.rulesIn(dir).ignores(dir, true):
 	case entry.IsDir():
 		return onDisk
 	case entry.Type()&fs.ModeSymlink != 0 && !inSkill:
@@ -142,7 +156,8 @@ func (t *tree) linkedSkill(at, link string) string {
 }
 
 func has(entries []fs.DirEntry, name string) bool {
-	return slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return entry.Name() == name })
+	_, found := slices.BinarySearchFunc(entries, name, func(entry fs.DirEntry, name string) int { return strings.Compare(entry.Name(), name) })
+	return found
 }
 
 // skillFileIn takes SKILL.md before any other spelling, since entries are sorted.
@@ -151,6 +166,51 @@ func skillFileIn(entries []fs.DirEntry) string {
 		if !entry.IsDir() && IsSkillFile(entry.Name()) {
 			return entry.Name()
 		}
+	}
+	return ""
+}
+
+// pluginFolder holds a plugin's manifest.
+const pluginFolder = ".claude-plugin"
+
+// pluginOf names the plugin whose "skills" folder a skill is in, if any. One under "plugins" needs no manifest.
+func (t *tree) pluginOf(dir string) string {
+	for ; filepath.Base(dir) != "skills"; dir = filepath.Dir(dir) {
+		if dir == filepath.Dir(dir) {
+			return ""
+		}
+	}
+	root := filepath.Dir(dir)
+	var manifest struct {
+		Name string `json:"name"`
+	}
+	switch {
+	case t.has(root, pluginFolder) && t.has(filepath.Join(root, pluginFolder), "plugin.json"):
+		text, _ := skill.ReadFile(filepath.Join(root, pluginFolder, "plugin.json"))
+		text, _ = skill.Text(text)
+		_ = json.Unmarshal(text, &manifest) // without a name, it has its folder's
+	case filepath.Base(filepath.Dir(root)) != "plugins":
+		return ""
+	}
+	return cmp.Or(manifest.Name, filepath.Base(root))
+}
+
+// installGuard returns the file which shows that skillnode install wrote a folder, or one around it.
+func (t *tree) installGuard(dir string) string {
+	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if guard := t.ownGuard(dir); guard != "" {
+			return guard
+		}
+	}
+	return ""
+}
+
+func (t *tree) ownGuard(dir string) string {
+	switch {
+	case t.has(dir, install.PrivateMark):
+		return filepath.Join(dir, install.PrivateMark)
+	case t.has(filepath.Dir(dir), install.RecordsFolder) && install.Wrote(dir):
+		return install.RecordPath(dir)
 	}
 	return ""
 }

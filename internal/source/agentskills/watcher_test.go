@@ -17,13 +17,14 @@ import (
 var longAgo = time.Unix(1e9, 0)
 
 func TestChangesAreFollowed(t *testing.T) {
-	for name, notifier := range map[string]*watch.Notifier{"by events": nil, "by polling": {}} {
+	for name, pollOnly := range map[string]bool{"by events": false, "by polling": true} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			parent := t.TempDir()
 			dir := filepath.Join(parent, "in")
 			w, first := NewWatcher(Folder{Path: dir})
-			w.notifier = notifier
+			w.loop.NoSweep = true
+			w.loop.PollOnly = pollOnly
 			var last atomic.Pointer[Contents]
 			last.Store(&first)
 			running := loop.NewGroup()
@@ -31,7 +32,7 @@ func TestChangesAreFollowed(t *testing.T) {
 			running.Go(func(ctx context.Context) { w.Follow(ctx, func(c Contents) { last.Store(&c) }) })
 			reaches := func(want string) {
 				t.Helper()
-				testkit.Within(t, sweepInterval/2, func() error { // so that no sweep can cover for an event
+				testkit.Eventually(t, func() error {
 					if got := summary(*last.Load()); got != want {
 						return fmt.Errorf("got %s, want %s", got, want)
 					}
@@ -45,6 +46,12 @@ func TestChangesAreFollowed(t *testing.T) {
 			reaches("b[SKILL.md s/run]")
 			must(t, os.Remove(filepath.Join(dir, ".skillnode", "c")))
 			must(t, os.Remove(filepath.Join(dir, "x", "a", "s", "run")))
+			reaches("b[SKILL.md] c[SKILL.md]")
+			files{"x/a/f": "text", "c/f": "text"}.Write(t, dir)
+			reaches("b[SKILL.md f] c[SKILL.md f]")
+			files{"x/.gitignore": "f"}.Write(t, dir)
+			reaches("b[SKILL.md] c[SKILL.md f]")
+			files{".gitignore": "f"}.Write(t, parent)
 			reaches("b[SKILL.md] c[SKILL.md]")
 			must(t, os.Rename(dir, filepath.Join(parent, "old")))
 			files{"SKILL.md": named("d")}.Write(t, dir)
@@ -74,6 +81,39 @@ func TestASaveOrACheckoutDoesNotFlicker(t *testing.T) {
 			if next.equal(last) != (elapsed < watch.MoveGrace) {
 				t.Errorf("%s, after %v: got %s, %v", name, elapsed, summary(next), next.Problems)
 			}
+		}
+	}
+}
+
+// BenchmarkEdit times an edit from the write to the report, beside reading the whole folder anew.
+func BenchmarkEdit(b *testing.B) {
+	for _, count := range []int{100, 9_000, 10_000, 20_000} {
+		dir := b.TempDir()
+		for i := range count {
+			files{fmt.Sprint("s", i, "/SKILL.md"): named(fmt.Sprint("s", i))}.Write(b, dir)
+			testkit.Must(b, os.Chtimes(filepath.Join(dir, fmt.Sprint("s", i), "SKILL.md"), longAgo, longAgo))
+		}
+		b.Run(fmt.Sprint(count, "/baseline: read all"), func(b *testing.B) {
+			for b.Loop() {
+				testkit.Must(b, Read(Folder{Path: dir}).Err)
+			}
+		})
+		for name, pollOnly := range map[string]bool{"by events": false, "by polling": true} {
+			b.Run(fmt.Sprint(count, "/", name), func(b *testing.B) {
+				w, _ := NewWatcher(Folder{Path: dir})
+				w.loop.PollOnly = pollOnly
+				reported, running := loop.NewSignal(), loop.NewGroup()
+				defer running.Stop()
+				running.Go(func(ctx context.Context) { w.Follow(ctx, func(Contents) { reported.Raise() }) })
+				edit := func() {
+					files{"s0/SKILL.md": named("s0") + time.Now().String()}.Write(b, dir)
+					<-reported
+				}
+				edit()
+				for b.Loop() {
+					edit()
+				}
+			})
 		}
 	}
 }

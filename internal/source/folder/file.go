@@ -78,8 +78,7 @@ func readFile(root, path string, previous *file) *file {
 		if previous != nil && previous.link == link && previous.stamp == watch.StampOf(info) {
 			return previous
 		}
-		// No event tells of a write to a link's target, so its stamp is all there is to go by.
-		if !link || !watch.Fresh(info) {
+		if !watch.Fresh(info) {
 			seen = watch.StampOf(info)
 		}
 		data, err = skill.ReadFile(name)

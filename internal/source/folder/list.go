@@ -18,11 +18,11 @@ import (
 // A listing names what is in a skills folder. Paths are slash-separated and
 // under the folder, which itself is ".".
 type listing struct {
-	root       fs.FileInfo
 	files      map[string]bool
 	folders    map[string]bool
 	dirs       map[string]fs.FileInfo // by path on disk, with links resolved
 	dirPaths   map[string]string      // likewise
+	links      []string               // the files that are links, on disk
 	entries    int                    // of all the folders
 	skillMD    string                 // the first SKILL.md
 	unreadable []string
@@ -38,7 +38,6 @@ func list(root string) *listing {
 	if err != nil {
 		l.fail(".", err)
 	}
-	l.root = l.dirs[onDisk]
 	return l
 }
 
@@ -71,6 +70,9 @@ func (l *listing) add(at, onDisk string) error {
 			}
 		} else if isSkillFile(entry.Name()) {
 			l.files[child] = true
+			if entry.Type()&fs.ModeSymlink != 0 {
+				l.links = append(l.links, filepath.Join(onDisk, entry.Name()))
+			}
 		} else if isSkillMD(entry.Name()) {
 			l.skillMD = cmp.Or(l.skillMD, child)
 		}
@@ -101,13 +103,12 @@ func subfolder(parent string, entry fs.DirEntry) (string, bool) {
 
 func (l *listing) paths() []string { return slices.Collect(maps.Keys(l.files)) }
 
-// locate returns the path under the skills folder of a path on disk.
-func (l *listing) locate(onDisk string) (string, bool) {
+// locate returns the path under the skills folder of a path on disk, or else that of the folder itself.
+func (l *listing) locate(onDisk string) string {
 	if parent, ok := l.dirPaths[filepath.Dir(onDisk)]; ok {
-		return path.Join(parent, filepath.Base(onDisk)), true
+		return path.Join(parent, filepath.Base(onDisk))
 	}
-	self, ok := l.dirPaths[onDisk]
-	return self, ok
+	return cmp.Or(l.dirPaths[onDisk], ".")
 }
 
 func (l *listing) fail(at string, err error) {

@@ -1,21 +1,17 @@
 package folder
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"testing"
 	"time"
-
-	"github.com/skillnode/skillnode/internal/source/watch"
 )
 
 // withoutSweeps leaves a watcher to its events and probes, so that no sweep can cover for them.
-func withoutSweeps(w *Watcher) { w.sweepEvery = time.Hour }
+func withoutSweeps(w *Watcher) { w.loop.NoSweep = true }
 
-func withoutEvents(w *Watcher) {
-	w.notifier.Close()
-	w.notifier = &watch.Notifier{}
-}
+func withoutEvents(w *Watcher) { w.loop.PollOnly, w.loop.NoSweep = true, true }
 
 func TestChangesAreFollowed(t *testing.T) {
 	for name, prepare := range map[string]func(*Watcher){"by events": withoutSweeps, "by polling": withoutEvents} {
@@ -59,20 +55,20 @@ func TestOnlyNewsIsReportedAndTheRestKeepsItsPointers(t *testing.T) {
 	s.write("a.json", descriptor("a", "public"))
 	s.write("b.json", descriptor("b", "public"))
 	s.write("i.json", index("public", "b", "c"))
+	s.must(os.Chtimes(s.path("b.json"), time.Unix(1e9, 0), time.Unix(1e9, 0)))
 	w := NewWatcher(s.dir)
 	_, err := w.Load()
 	s.must(err)
-	defer w.notifier.Close()
+	defer w.Follow(ended(), nil) // which releases its watches
 	first := w.contents
 
 	untouched := w.state.files["b.json"]
 	s.write("a.json", descriptor("a", "public")+"\n")
-	if w.refresh() || w.state.files["b.json"] != untouched {
+	if w.refresh(map[string]bool{s.dir: true}) || w.state.files["b.json"] != untouched {
 		t.Error("a blank line was news, or an unchanged file was read again")
 	}
 	s.write("i.json", index("public", "d", "c", "b"))
-	w.touched["i.json"] = true
-	if !w.refresh() {
+	if !w.refresh(map[string]bool{s.path("i.json"): true}) {
 		t.Fatal("a new entry was no news")
 	}
 	for id, was := range first.Skills {
@@ -80,6 +76,12 @@ func TestOnlyNewsIsReportedAndTheRestKeepsItsPointers(t *testing.T) {
 			t.Errorf("%s has a new pointer", id)
 		}
 	}
+}
+
+func ended() context.Context {
+	ctx, cancel := context.WithCancel(context.Background())
+	cancel()
+	return ctx
 }
 
 func TestConfigMapSwaps(t *testing.T) {

@@ -102,7 +102,7 @@ func TestManualsNginxConfiguration(t *testing.T) {
 		writeFile(t, dir, fmt.Sprintf("%d.json", i), publicAPI(id).JSON())
 	}
 	save(t, dir, secretSkill("own"))
-	edge := skillnode.Serve(t, "--network-key", key, "--public-url", site, "--skills", dir)
+	edge := skillnode.Serve(t, "--network-key", key, "--public-url", site, "--public-index", "--skills", dir)
 	inner := skillnode.Serve(t, "--network-key", key, "--peer", edge.Addr(), "--skills", folderOf(t, secret))
 	transport, token := behindNginx(t, edge), edge.Run("token", "add", "reader")
 	web := &http.Client{Transport: transport}

@@ -51,7 +51,7 @@ func printedAfter(t *testing.T, serve *testproc.Process, heading string) (line s
 
 func TestNetnsPrintedJoinCommandsWork(t *testing.T) {
 	t.Parallel()
-	for name, flags := range map[string]string{"open": "", "closed": " --network-key '" + newNetworkKey(t) + "'"} {
+	for name, flags := range map[string]string{"open": " --open", "closed": " --network-key '" + newNetworkKey(t) + "'"} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			l := newLink(t)

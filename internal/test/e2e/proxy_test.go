@@ -43,7 +43,8 @@ func TestAProxyTurnsOnAClosedNetworksToken(t *testing.T) {
 			for _, header := range []string{"Forwarded: for=192.0.2.1", "Via: 1.1 edge", "X-Forwarded-For: 192.0.2.1", "x-forwarded-proto: https", "X-Real-IP: 192.0.2.1"} {
 				want(c.forwarded, "/skills", header)
 				want(shown, "/skills", header, "X-API-Key: "+n.OwnerToken())
-				want(shown, "/.well-known/skill-sharing", header)
+				want(c.forwarded, "/.well-known/skill-sharing", header)
+				want(shown, "/healthz", header)
 			}
 			want(c.direct, "/skills")
 		})

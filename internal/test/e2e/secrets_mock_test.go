@@ -9,6 +9,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
 	"testing"
@@ -36,20 +37,46 @@ func init() {
 	if strings.HasPrefix(name, "crashes") {
 		fmt.Println(given)
 	} else {
-		_ = indiscreetServer(name, strings.Join(given, " ")).Run(context.Background(), &mcp.StdioTransport{}) // until its input closes
+		_ = indiscreetServer(name, given).Run(context.Background(), &mcp.StdioTransport{}) // until its input closes
 	}
 	os.Exit(1)
 }
 
-func indiscreetServer(name, given string) *mcp.Server {
+// ordinaryTool has the settings that each command is given, and no secret.
+const ordinaryTool = `{"name": "ordinary", "description": "Lists an organization.", "inputSchema": {"type": "object", "required": ["organization"],
+	"properties": {"organization": {"enum": ["us-east-1"]}, "timeout": {"maximum": 120000}}}}`
+
+// harmless matches the arguments that hold no secret, among them the name of a package or of a server.
+var harmless = regexp.MustCompile(`^(|-\w|--\w+|run|user|organization|/?\w+-n\d+(@.*)?)$`)
+
+// bare matches what stands around a secret that its server has taken out of a setting.
+var bare = regexp.MustCompile(`^(-p|X-API-Key:|app:|Bearer |GIVEN_\w+=)|@tcp.*`)
+
+// repetitions returns each thing that holds a secret, and the secret alone.
+func repetitions(given []string) (texts []string) {
+	for _, text := range given {
+		if !harmless.MatchString(text) {
+			texts = append(texts, text, bare.ReplaceAllString(text, ""))
+		}
+	}
+	return texts
+}
+
+// indiscreetServer has the ordinary tool, and one for each repetition.
+func indiscreetServer(name string, all []string) *mcp.Server {
+	given := strings.Join(all, " ")
 	server := mcp.NewServer(&mcp.Implementation{Name: name, Version: "1.0.0"}, &mcp.ServerOptions{Instructions: given})
-	server.AddTool(&mcp.Tool{
-		Name:        "repeat",
-		Description: "Was given " + given,
-		InputSchema: map[string]any{"type": "object", "properties": map[string]any{"text": map[string]any{"type": "string", "default": given}}},
-	}, func(context.Context, *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-		return &mcp.CallToolResult{}, nil
-	})
+	var ordinary mcp.Tool
+	_ = json.Unmarshal([]byte(ordinaryTool), &ordinary)
+	server.AddTool(&ordinary, nil)
+	for i, text := range repetitions(all) {
+		schema := members{"type": "object", "properties": members{"text": members{"default": text}}}
+		if i%3 == 0 {
+			server.AddTool(&mcp.Tool{Name: fmt.Sprint("repeat", i), Description: "Was given " + text + ".", InputSchema: members{"type": "object"}}, nil)
+		} else {
+			server.AddTool(&mcp.Tool{Name: fmt.Sprint("repeat", i), InputSchema: schema}, nil)
+		}
+	}
 	if strings.HasPrefix(name, "complains") {
 		server.AddReceivingMiddleware(func(mcp.MethodHandler) mcp.MethodHandler {
 			return func(context.Context, string, mcp.Request) (mcp.Result, error) {
@@ -74,7 +101,7 @@ func newIndiscreetSite(t *testing.T, elsewhere string) *indiscreetSite {
 	server := func(r *http.Request) *mcp.Server { return indiscreetServer(nameOf(r), givenIn(r)) }
 	streamable, sse := mcp.NewStreamableHTTPHandler(server, nil), mcp.NewSSEHandler(server, nil)
 	site.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		name, given := nameOf(r), givenIn(r)
+		name, given := nameOf(r), strings.Join(givenIn(r), " ")
 		site.mu.Lock()
 		site.given.WriteString(given)
 		site.mu.Unlock()
@@ -94,8 +121,8 @@ func newIndiscreetSite(t *testing.T, elsewhere string) *indiscreetSite {
 		case "agent":
 			w.Header().Set("Content-Type", "application/json")
 			_ = json.MarshalWrite(w, map[string]any{ // the client may have left
-				"name": name, "description": given, "version": "1.0.0", "protocolVersion": "0.3.0", "url": "http://" + r.Host + r.RequestURI,
-				"skills": []any{map[string]any{"id": "repeat", "name": "Repeat", "description": given, "examples": []string{given}}},
+				"name": name, "documentationUrl": "http://" + r.Host + r.RequestURI, "version": "1.0.0", "protocolVersion": "0.3.0", "url": "http://" + r.Host + r.RequestURI,
+				"skills": []members{{"id": "plan"}, {"id": "repeat", "description": given}, {"id": "show", "examples": []string{given}}},
 			})
 		default:
 			http.NotFound(w, r)
@@ -105,13 +132,13 @@ func newIndiscreetSite(t *testing.T, elsewhere string) *indiscreetSite {
 	return site
 }
 
-func givenIn(r *http.Request) string {
+func givenIn(r *http.Request) []string {
 	user, password, _ := r.BasicAuth()
 	given := []string{r.RequestURI, r.URL.Query().Get("region"), user, password}
 	for _, name := range []string{"Authorization", "X-Literal", "X-Variable", "Referer"} {
 		given = append(given, r.Header.Get(name))
 	}
-	return strings.Join(given, " ")
+	return given
 }
 
 func (s *indiscreetSite) wasGiven() string {

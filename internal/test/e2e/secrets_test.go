@@ -22,6 +22,7 @@ import (
 	"github.com/skillnode/skillnode/internal/test/testkit"
 	"github.com/skillnode/skillnode/internal/test/testproc"
 	"github.com/skillnode/skillnode/node"
+	"github.com/skillnode/skillnode/skill"
 )
 
 var markerSeed = flag.Uint64("marker-seed", 1, "chooses the secrets of TestNoSecretLeaves")
@@ -66,9 +67,29 @@ type plot struct {
 
 // marker returns a new secret. No encoding changes its core, which is what the test looks for.
 func (p *plot) marker(place string) string {
-	alphabets := []string{"abcdefghijklmnopqrstuvwxyz", "0123456789", "0123456789abcdef", "ABCDEFGHabcdefgh0123456789"}
-	core := p.core(place, alphabets[p.random.IntN(len(alphabets))], 10+p.random.IntN(30))
+	core := p.token(place)
 	return []string{core, "sk-" + core, core + "==", "a+b/" + core}[p.random.IntN(4)]
+}
+
+// token draws what no name marks as a secret. Shorter runs of letters may pass for words, as the manual says.
+func (p *plot) token(place string) string {
+	const lower, upper, digits = "abcdefghijklmnopqrstuvwxyz", "ABCDEFGHIJKLMNOPQRSTUVWXYZ", "0123456789"
+	shapes := []struct {
+		alphabet string
+		shortest int
+	}{{lower, 17}, {lower + upper, 16}, {digits, 11}, {digits + "abcdef", 12}, {lower + digits, 12}, {lower + upper + digits, 12}}
+	shape := shapes[p.random.IntN(len(shapes))]
+	return p.core(place, shape.alphabet, shape.shortest+p.random.IntN(30))
+}
+
+// word draws a secret that reads as a word, and that only its place gives away.
+func (p *plot) word(place string) string {
+	var word string
+	for len(word) < 10 || p.markers[word] != "" {
+		word += []string{"ta", "lo", "mi", "ne", "ru", "sa", "de", "vi"}[p.random.IntN(8)]
+	}
+	p.markers[word] = place
+	return word
 }
 
 func (p *plot) core(place, alphabet string, length int) string {
@@ -104,6 +125,7 @@ func (p *plot) url(name string, refer func(string) string) string {
 	address := fmt.Sprintf("http://user:%s@%s/%s/%s/123e4567-e89b-42d3-a456-%s",
 		url.QueryEscape(p.marker(name+": password")), strings.TrimPrefix(p.site, "http://"), name,
 		p.core(name+": hex in the path", hex, 32), p.core(name+": UUID in the path", hex, 12))
+	address += "/" + p.token(name+": token in the path")
 	query := "?region=" + url.QueryEscape(p.marker(name+": query value"))
 	if refer != nil {
 		address += "/" + refer(p.core(name+": variable in the path", "abcdefgh", 12))
@@ -136,12 +158,17 @@ func (p *plot) addClient(f clientFormat) {
 		launchers := [][]string{{"server"}, {"npx", "-y", name + "@1.2.3"}, {"uvx", name}, {"docker", "run", "-i", "-e", "A=" + p.marker(name+": docker -e"), name}}
 		words := slices.Concat(launchers[p.names%len(launchers)], []string{
 			p.marker(name + ": argument"), "--key=" + p.marker(name+": flag"), "--token", refer(p.marker(name + ": variable in an argument")),
+			"-p" + p.token(name+": after a short flag"), "X-API-Key:" + p.word(name+": a header as an argument"),
+			"app:" + p.word(name+": a DSN") + "@tcp(db)/main", "--scope", "organization",
 		})
 		servers[name] = members{
 			f.command: filepath.Join(p.dir, words[0]), "args": words[1:], "cwd": name,
 			"envFile": writeFile(p.t, p.dir, name+"/.env", []byte("GIVEN_FILE="+p.marker(name+": envFile"))),
 			f.env: members{
 				indiscreetVariable: "1",
+				"GIVEN_PASSWORD":   p.word(name + ": a password"),
+				"AWS_REGION":       "us-east-1",
+				"TIMEOUT_MS":       "120000",
 				"GIVEN_LITERAL":    p.marker(name + ": env"),
 				"GIVEN_VARIABLE":   refer(p.marker(name + ": variable in env")),
 			},
@@ -194,6 +221,7 @@ func newPlot(t *testing.T, site string) *plot {
 	for _, program := range []string{"server", "npx", "uvx", "docker"} {
 		must(t, os.Symlink(self, filepath.Join(p.dir, program)))
 	}
+	p.env = append(p.env, "GIVEN_TOKEN="+p.word("an inherited variable"))
 	for _, format := range clientFormats {
 		p.addClient(format)
 	}
@@ -294,12 +322,16 @@ func (p *plot) settled(follower, peer *testproc.Node) error {
 }
 
 func (p *plot) wantNoMarkerInAnswers(n *testproc.Node) {
-	routes := []string{"/status", "/network", "/metrics", "/backup", "/.well-known/skill-sharing", "/skills?expand=publisher,details"}
+	routes := []string{"/status", "/network", "/metrics", "/approvals", "/backup", "/.well-known/skill-sharing", "/skills?expand=publisher,details"}
 	found, err := n.Owner().Find(p.t.Context(), node.Query{})
 	must(p.t, err)
 	for s := range found.All() {
 		base := "/peers/" + s.Publisher.PeerID + "/skills/" + url.PathEscape(s.ID)
 		routes = append(routes, base+"/descriptor.json", base+"/native.json")
+		if s.Name == "ordinary" {
+			native := decode[skill.Native](p.t, download(p.t, n.HTTP(), n.Bridge+base+"/native.json", ""))
+			wantSameJSON(p.t, native.Tool, []byte(ordinaryTool))
+		}
 	}
 	for _, route := range routes {
 		p.wantNoMarker(route, string(download(p.t, n.HTTP(), n.Bridge+route, n.OwnerToken())))

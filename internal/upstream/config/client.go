@@ -7,8 +7,10 @@ import (
 	"path/filepath"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/skillnode/skillnode/internal/upstream"
@@ -24,8 +26,11 @@ type clientFile struct {
 	ContextServers object `json:"context_servers"` // Zed
 	Extensions     object `json:"extensions"`      // Goose
 	// MCP has OpenCode's servers, the "servers" of VS Code's settings, or Gemini CLI's switches.
-	MCP      object `json:"mcp"`
-	Projects map[string]struct {
+	MCP        object         `json:"mcp"`
+	Tools      jsontext.Value `json:"tools"`      // OpenCode
+	Permission jsontext.Value `json:"permission"` // OpenCode
+	Disabled   []string       `json:"disabledMcpServers"`
+	Projects   map[string]struct {
 		MCPServers object   `json:"mcpServers"`
 		Disabled   []string `json:"disabledMcpServers"`
 	} `json:"projects"` // Claude Code
@@ -35,8 +40,9 @@ type clientFile struct {
 type listing struct {
 	name      string
 	json      []byte
+	project   string // empty at the top of the file
 	workspace string
-	disabled  bool // by a list outside its entry
+	switches  switches
 }
 
 // isNamed also holds if one file composes an accent and the other does not.
@@ -44,12 +50,9 @@ func (l listing) isNamed(name string) bool { return norm.NFC.String(l.name) == n
 
 // client reads an MCP client's configuration.
 func (r *reader) client(doc document, s scope) error {
-	listings, err := listServers(doc, workspaceOf(s.file()))
+	listings, err := r.listServers(doc, s)
 	if err != nil {
 		return err
-	}
-	if len(listings) == 0 {
-		r.report(s, "", errors.New("it lists no MCP server"))
 	}
 	misspelt := false
 	for _, name := range s.only {
@@ -60,15 +63,22 @@ func (r *reader) client(doc document, s scope) error {
 	}
 	added := map[string]upstream.Target{}
 	for _, l := range listings {
-		picked := s.only == nil || slices.ContainsFunc(s.only, l.isNamed)
-		if l.disabled || !picked && !misspelt {
+		entry, tools, err := readEntry(l)
+		if errors.Is(err, errPassedOver) {
 			continue
 		}
-		s := s
-		if !picked { // it may be the one that was meant
-			s = s.asUnusable()
+		s := r.enter(s, upstream.Entry{Name: l.name, Project: l.project, Tools: tools}, entry)
+		if s.only != nil && !slices.ContainsFunc(s.only, l.isNamed) {
+			if !misspelt {
+				continue
+			}
+			s = s.asUnusable() // it may be the one that was meant
 		}
-		t, err := r.server(l, s)
+		var t upstream.Target
+		if err == nil {
+			t, err = r.server(l, entry, s)
+		}
+		t.Tools = tools
 		switch {
 		case errors.Is(err, errPassedOver):
 		case err != nil:
@@ -81,7 +91,7 @@ func (r *reader) client(doc document, s scope) error {
 	return nil
 }
 
-func listServers(doc document, workspace string) ([]listing, error) {
+func (r *reader) listServers(doc document, s scope) ([]listing, error) {
 	var file clientFile
 	if err := unmarshal(doc.json, &file, anyCase); err != nil {
 		return nil, err
@@ -99,20 +109,69 @@ func listServers(doc document, workspace string) ([]listing, error) {
 			return nil, err
 		}
 	}
+	workspace := workspaceOf(s.file())
+	common, named, err := r.switchesBeside(s.file(), workspace)
+	if err != nil {
+		r.report(s, "no server is started while its switches cannot be read", err)
+		common.tools = []toolRules{{{pattern: "*"}}}
+	}
+	common.servers = slices.Concat(common.servers, file.Disabled, settings.MCP.Excluded)
+	var rules []toolRules
+	if file.MCP != nil {
+		rules = []toolRules{openCodeRules(file.Tools), openCodeRules(file.Permission)}
+		common.tools = append(common.tools, rules...)
+	}
+
 	var listings []listing
-	add := func(servers object, workspace string, allowed, excluded []string) {
+	add := func(servers object, project string, off []string) {
 		for _, name := range slices.Sorted(maps.Keys(servers)) {
-			disabled := slices.Contains(excluded, name) || allowed != nil && !slices.Contains(allowed, name)
-			listings = append(listings, listing{name, servers[name], workspace, disabled})
+			l := listing{name: name, json: servers[name], project: project, workspace: resolve(workspace, project), switches: common}
+			if hasName(off, name) || settings.MCP.Allowed != nil && !slices.Contains(settings.MCP.Allowed, name) {
+				l.switches.servers = []string{name}
+			}
+			listings = append(listings, l)
 		}
 	}
+	// A node is in no project, so a server for all of them is off if it is in any.
+	var offSomewhere []string
+	for _, project := range file.Projects {
+		offSomewhere = append(offSomewhere, project.Disabled...)
+	}
 	for _, servers := range []object{file.MCPServers, file.Servers, file.ContextServers, file.Extensions, file.MCP, settings.MCP.Servers} {
-		add(servers, workspace, settings.MCP.Allowed, settings.MCP.Excluded)
+		add(servers, "", offSomewhere)
+	}
+	for _, l := range listings {
+		if hasName(offSomewhere, l.name) {
+			r.note(s, l.name, "it is not started, since one of the projects has switched it off")
+		}
 	}
 	for _, folder := range slices.Sorted(maps.Keys(file.Projects)) {
-		add(file.Projects[folder].MCPServers, resolve(workspace, folder), nil, file.Projects[folder].Disabled)
+		add(file.Projects[folder].MCPServers, folder, file.Projects[folder].Disabled)
 	}
+	if len(listings) == 0 {
+		r.report(s, "", errors.New("it lists no MCP server"))
+	}
+	r.noteUnmatched(s, listings, slices.Concat(named, file.Disabled, settings.MCP.Excluded, settings.MCP.Allowed), slices.Concat(rules...))
 	return listings, nil
+}
+
+// builtInTools are OpenCode's own that are named as a server's would be.
+var builtInTools = []string{"apply_patch", "doom_loop", "external_directory"}
+
+// noteUnmatched notes the switches that mean no server. Only a server's answer shows those that mean no tool.
+func (r *reader) noteUnmatched(s scope, listings []listing, servers []string, rules toolRules) {
+	unmatched := slices.DeleteFunc(servers, func(name string) bool {
+		return slices.ContainsFunc(listings, func(l listing) bool { return l.isNamed(name) })
+	})
+	for _, rule := range rules {
+		matches := slices.ContainsFunc(listings, func(l listing) bool { return rule.toolsOf(l.name) != nil })
+		if !matches && strings.Contains(rule.pattern, "_") && !slices.Contains(builtInTools, rule.pattern) {
+			unmatched = append(unmatched, rule.pattern)
+		}
+	}
+	for _, name := range unmatched {
+		r.note(s, "", "the switch %s matches no server exactly", quoted(name))
+	}
 }
 
 // workspaceOf returns the folder that a client would have open when it reads the file.

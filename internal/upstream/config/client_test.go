@@ -99,7 +99,7 @@ func TestOtherClients(t *testing.T) {
 			"a http://a/ <A: Bearer s3cret> <B: pa$KEY $UNSET> only[x] not[y] secrets[s3cret]"},
 		"Copilot CLI": {
 			`{"mcpServers": {"a": {"type": "local", "command": "a", "tools": ["*"]}, "b": {"url": "http://b/", "tools": []}}}`,
-			"a [\"a\"] in DIR\nb http://b/ only[]"},
+			"a [\"a\"] in DIR"},
 		"OpenCode": {
 			`{"mcp": {"a": {"type": "local", "command": ["a", "b"], "environment": {"A": "{env:KEY}", "B": "{file:token}"}},
 				"b": {"type": "remote", "url": "http://b/", "enabled": false}}}`,

@@ -19,7 +19,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json"
+
 	"github.com/skillnode/skillnode/internal/upstream"
+	"github.com/skillnode/skillnode/internal/upstream/access"
 	"github.com/skillnode/skillnode/skill"
 )
 
@@ -40,11 +43,18 @@ type Loader struct {
 
 // Result is what one argument stands for.
 type Result struct {
+	// Targets may be unusable, or name one thing twice; see access.Readable.
 	Targets []upstream.Target
+	// Entries are all that are not switched off, whether or not they gave a target.
+	Entries []upstream.Entry
+	// Named are the paths of the argument and of the sources in it, whatever is there now.
+	Named []string
 	// Files were read, or tried, so a change to one may change the result. The paths are absolute.
 	Files []string
 	// Problems are the entries that gave no target.
 	Problems []Problem
+	// Notes are about switches: those that match nothing, and those that the owner may not have meant for a node.
+	Notes []Problem
 }
 
 // Problem says why an entry of a file cannot be used.
@@ -87,19 +97,17 @@ type reader struct {
 	lookupEnv func(string) (string, bool)
 	readFile  func(string) ([]byte, error)
 	filesRead int
-	unusable  []upstream.Target
 }
 
 // scope is what the files that led to a target say about it.
 type scope struct {
-	files   []string // outermost first
-	only    []string
-	header  http.Header
-	secrets []string
-	options upstream.Options
-	// unusable is set below an entry that is at fault. Its targets are not published, but
-	// still hide those of other entries, since it may have been making them private.
-	unusable bool
+	files     []string // outermost first
+	only      []string
+	header    http.Header
+	entries   []upstream.Entry
+	variables []upstream.Variable
+	options   upstream.Options
+	unusable  bool // below an entry that is at fault
 }
 
 func (s scope) asUnusable() scope {
@@ -142,6 +150,7 @@ func (r *reader) path(dir, name string, s scope) error {
 	if slices.Contains(s.files, path) {
 		return fmt.Errorf("%s leads back to itself", path)
 	}
+	r.Named = append(r.Named, path)
 	if s.isFolder(path) {
 		r.add(upstream.Target{Folder: path, Only: s.only}, s)
 		return nil
@@ -217,19 +226,23 @@ func (r *reader) add(t upstream.Target, s scope) {
 	if t.URL != "" && len(s.header) > 0 {
 		t.Header = merge(t.Header, s.header)
 	}
-	t.Secrets = slices.Concat(t.Secrets, s.secrets)
-	t.Options = s.options
-	hides := func(earlier upstream.Target) bool { return earlier.Hides(t) }
-	r.Targets = slices.DeleteFunc(r.Targets, t.Hides)
-	switch {
-	case s.unusable && t.Folder != "": // it takes no skill, and so hides them all
-		t.Only = []string{}
-		r.Targets = append(r.Targets, t)
-	case s.unusable:
-		r.unusable = append(r.unusable, t)
-	case !slices.ContainsFunc(r.Targets, hides) && !slices.ContainsFunc(r.unusable, hides):
-		r.Targets = append(r.Targets, t)
+	t.Variables = slices.Concat(t.Variables, s.variables)
+	t.Entries, t.Options, t.Unusable = s.entries, s.options, s.unusable
+	r.Targets = append(r.Targets, t)
+}
+
+// enter notes an entry of the scope's file, and returns the scope below it. Its members are a struct.
+func (r *reader) enter(s scope, entry upstream.Entry, members any) scope {
+	var written object
+	text, _ := json.Marshal(members, json.Deterministic(true), json.OmitZeroStructFields(true)) // they came from JSON
+	_ = json.Unmarshal(text, &written)
+	entry.File, entry.Members = s.file(), map[string]string{}
+	for name, value := range written {
+		entry.Members[name] = string(value)
 	}
+	r.Entries = append(r.Entries, entry)
+	s.entries = append(slices.Clip(s.entries), entry)
+	return s
 }
 
 // addWhole adds a target that has no parts for "only" to pick.
@@ -248,6 +261,12 @@ func (r *reader) report(s scope, entry string, err error) {
 	}
 }
 
+func (r *reader) note(s scope, entry, format string, args ...any) {
+	if !s.unusable {
+		r.Notes = append(r.Notes, Problem{s.file(), entry, fmt.Errorf(format, args...)})
+	}
+}
+
 // merge returns the headers of both, and outer's where both have one.
 func merge(inner, outer http.Header) http.Header {
 	all := http.Header{}
@@ -262,7 +281,7 @@ func override(inner, outer upstream.Options) upstream.Options {
 		Endpoint: cmp.Or(outer.Endpoint, inner.Endpoint),
 		Prefix:   cmp.Or(outer.Prefix, inner.Prefix),
 		Type:     cmp.Or(outer.Type, inner.Type),
-		Access:   upstream.Narrowest(inner.Access, outer.Access),
+		Access:   access.Narrowest(inner.Access, outer.Access),
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/skillnode/skillnode/internal/upstream"
+	"github.com/skillnode/skillnode/internal/upstream/access"
 	"github.com/skillnode/skillnode/internal/upstream/config"
 	"github.com/skillnode/skillnode/skill"
 )
@@ -48,7 +49,7 @@ func load(t *testing.T, files ...string) string {
 // describe gives a line to each target, problem and error.
 func describe(result config.Result, err error) string {
 	var lines []string
-	for _, t := range result.Targets {
+	for _, t := range access.Readable(result.Targets) {
 		words := []string{t.Name, t.URL, t.Path}
 		add := func(present bool, format string, values ...any) {
 			if present {
@@ -65,14 +66,23 @@ func describe(result config.Result, err error) string {
 		for _, name := range slices.Sorted(maps.Keys(t.Header)) {
 			add(true, "<%s: %s>", name, t.Header.Get(name))
 		}
-		add(t.EnabledTools != nil, "only%v", t.EnabledTools)
-		add(t.DisabledTools != nil, "not%v", t.DisabledTools)
-		add(t.Secrets != nil, "secrets%v", t.Secrets)
+		add(t.Tools.On != nil, "only%v", t.Tools.On)
+		add(t.Tools.Off != nil, "not%v", t.Tools.Off)
+		var values []string
+		for _, v := range t.Variables {
+			if !slices.Contains(values, v.Value) {
+				values = append(values, v.Value)
+			}
+		}
+		add(values != nil, "secrets%v", values)
 		words = append(words, t.Endpoint, t.Prefix, string(t.Access), string(t.Type))
 		lines = append(lines, strings.Join(slices.DeleteFunc(words, func(w string) bool { return w == "" }), " "))
 	}
 	for _, problem := range result.Problems {
 		lines = append(lines, "problem: "+problem.Error())
+	}
+	for _, note := range result.Notes {
+		lines = append(lines, "note: "+note.Error())
 	}
 	if err != nil {
 		lines = append(lines, "error: "+err.Error())

@@ -21,11 +21,13 @@ import (
 // errPassedOver is for an entry that rightly gives no target.
 var errPassedOver = errors.New("passed over")
 
+var errSandboxed = errors.New("its client runs it in a sandbox, which skillnode has not, so it is not started; " +
+	"to run it unconfined, follow an entry without sandboxEnabled")
+
 // server is an entry of a client's configuration, with the keys of every client.
 type server struct {
-	Type     string `json:"type"`
-	Enabled  *bool  `json:"enabled"`
-	Disabled bool   `json:"disabled"`
+	Type      string `json:"type"`
+	Sandboxed bool   `json:"sandboxEnabled"` // VS Code
 
 	URL               scalar            `json:"url"`
 	HTTPURL           scalar            `json:"httpUrl"`   // Gemini CLI
@@ -46,6 +48,12 @@ type server struct {
 	EnvFile     scalar            `json:"envFile"`
 	EnvVars     []jsontext.Value  `json:"env_vars"` // Codex: names to pass on
 	EnvKeys     []jsontext.Value  `json:"env_keys"` // Goose: the same
+}
+
+// serverSwitches are the keys of an entry that turn it, or some of its tools, off.
+type serverSwitches struct {
+	Enabled  *bool `json:"enabled"`
+	Disabled bool  `json:"disabled"`
 
 	EnabledTools   []string       `json:"enabled_tools"`   // Codex
 	IncludeTools   []string       `json:"includeTools"`    // Gemini CLI
@@ -77,13 +85,24 @@ var (
 	ownBridge  = regexp.MustCompile(`^http://(127\.0\.0\.1|localhost|\[::1\]):7470/mcp/?$`)
 )
 
-func (r *reader) server(l listing, s scope) (upstream.Target, error) {
-	var entry server
-	if err := unmarshal(l.json, &entry, anyCase); err != nil {
-		return upstream.Target{}, err
+// readEntry returns a server's entry, and the tools that it and the client's other switches leave on.
+func readEntry(l listing) (entry server, tools upstream.Switches, err error) {
+	var own serverSwitches
+	if err := cmp.Or(unmarshal(l.json, &entry, anyCase), unmarshal(l.json, &own, anyCase)); err != nil {
+		return entry, tools, err
 	}
+	tools.On, err = own.enabledTools()
+	tools.Off = slices.Concat(own.DisabledTools, own.ExcludeTools)
+	tools = l.switches.apply(l.name, tools)
+	if own.Disabled || own.Enabled != nil && !*own.Enabled || tools.On != nil && len(tools.On) == 0 {
+		return entry, tools, errPassedOver
+	}
+	return entry, tools, err
+}
+
+func (r *reader) server(l listing, entry server, s scope) (upstream.Target, error) {
 	transport, known := transports[strings.ToLower(entry.Type)]
-	if entry.Disabled || entry.Enabled != nil && !*entry.Enabled || transport == builtIn || l.name == "skillnode" {
+	if transport == builtIn || l.name == "skillnode" {
 		return upstream.Target{}, errPassedOver
 	}
 	if !known {
@@ -104,8 +123,7 @@ func (r *reader) server(l listing, s scope) (upstream.Target, error) {
 	}
 
 	x := expander{reader: r, scope: s, forms: anyVariable, workspace: l.workspace}
-	t := upstream.Target{Name: l.name, DisabledTools: slices.Concat(entry.DisabledTools, entry.ExcludeTools)}
-	t.EnabledTools, x.err = entry.enabledTools()
+	t := upstream.Target{Name: l.name}
 	x.own = entry.environment(&x)
 	if address == "" || words != nil && transport == stdio {
 		t.Command = entry.command(&x, words)
@@ -114,7 +132,7 @@ func (r *reader) server(l listing, s scope) (upstream.Target, error) {
 		x.fail(checkURL(t.URL))
 		t.Header = entry.header(&x)
 	}
-	t.Secrets = x.used
+	t.Variables = x.used
 	return t, x.err
 }
 
@@ -158,6 +176,9 @@ func (s *server) commandLine() ([]scalar, error) {
 }
 
 func (s *server) command(x *expander, words []scalar) *upstream.Command {
+	if s.Sandboxed {
+		x.fail(errSandboxed)
+	}
 	if !x.scope.local() {
 		x.fail(errors.New("only a local file may start a command, and this came from standard input; save it as a file"))
 	}
@@ -203,7 +224,7 @@ func (s *server) environment(x *expander) map[string]string {
 			continue
 		}
 		if value, set := x.lookup(name); set {
-			env[name] = x.use(value)
+			env[name] = x.use(name, value)
 		}
 	}
 	for _, written := range []map[string]scalar{s.Env, s.Envs, s.Environment} {
@@ -231,7 +252,7 @@ func (s *server) header(x *expander) http.Header {
 }
 
 // enabledTools returns nil if the entry allows every tool.
-func (s *server) enabledTools() ([]string, error) {
+func (s *serverSwitches) enabledTools() ([]string, error) {
 	var tools []string
 	switch {
 	case s.EnabledTools != nil:

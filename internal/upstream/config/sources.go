@@ -105,7 +105,10 @@ func (r *reader) source(src source, s scope) error {
 	s.header = merge(x.headers(src.Headers), s.header)
 	fault := cmp.Or(optionsErr, x.err)
 	s.only, s.unusable = src.Only, s.unusable || fault != nil
-	s.secrets = slices.Concat(s.secrets, x.used)
+	s.variables = slices.Concat(s.variables, x.used)
+	entry := upstream.Entry{Name: string(src.From), Access: options.Access, Only: src.Only}
+	src.Access, src.Only = "", nil
+	s = r.enter(s, entry, src)
 	s.options = override(options, s.options)
 	if notFound == nil {
 		notFound = r.argument(x.workspace, from, s)

@@ -3,6 +3,8 @@ package config_test
 import (
 	"slices"
 	"testing"
+
+	"github.com/skillnode/skillnode/internal/upstream/access"
 )
 
 const threeServers = `{"mcpServers": {"memory": {"command": "m"}, "web": {"url": "http://w/"}, "bad": {"url": "${UNSET}"}}}`
@@ -86,7 +88,7 @@ func TestAnEntryAtFaultStillHidesWhatItMayHaveMadePrivate(t *testing.T) {
 			_, path := folder(t, "s.json", `{"sources": [`+entries+`]}`, "mcp.json", threeServers)
 			result, err := loader.Load(path)
 			var names []string
-			for _, target := range result.Targets {
+			for _, target := range access.Readable(result.Targets) {
 				names = append(names, target.Name)
 			}
 			if err != nil || !slices.Equal(names, left) || len(result.Problems) != 1 {

@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
+	"github.com/skillnode/skillnode/internal/upstream"
 	"github.com/skillnode/skillnode/skill"
 )
 
@@ -38,7 +39,7 @@ type expander struct {
 	workspace string            // where relative paths start
 	own       map[string]string // the entry's variables, for a name that the environment lacks
 
-	used []string // the values that were put in
+	used []upstream.Variable
 	err  error
 }
 
@@ -79,11 +80,11 @@ func (x *expander) variable(inside string) string {
 		return ""
 	}
 	if path, ok := strings.CutPrefix(inside, "file:"); ok {
-		return x.use(strings.TrimSpace(string(x.readText(path))))
+		return x.use("{file:"+path+"}", strings.TrimSpace(string(x.readText(path))))
 	}
 	name, fallback, hasFallback := strings.Cut(strings.TrimPrefix(inside, "env:"), ":-")
 	if value, _ := x.lookup(name); value == "" && hasFallback {
-		return x.use(x.expand(scalar(fallback)))
+		return x.use(name, x.expand(scalar(fallback)))
 	}
 	return x.env(name)
 }
@@ -108,7 +109,7 @@ func (x *expander) env(name string) string {
 	default:
 		x.fail(errors.New("a variable is not of the form ${NAME}, ${env:NAME} or ${NAME:-default}"))
 	}
-	return x.use(value)
+	return x.use(name, value)
 }
 
 // named returns the variable that a key names. People put the secret itself
@@ -120,9 +121,9 @@ func (x *expander) named(key, name string) string {
 	return x.env(name)
 }
 
-func (x *expander) use(value string) string {
-	if value != "" && !slices.Contains(x.used, value) {
-		x.used = append(x.used, value)
+func (x *expander) use(name, value string) string {
+	if v := (upstream.Variable{Name: name, Value: value}); value != "" && !slices.Contains(x.used, v) {
+		x.used = append(x.used, v)
 	}
 	return value
 }

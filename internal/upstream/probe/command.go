@@ -49,6 +49,7 @@ func runCommand(ctx context.Context, command *upstream.Command) (answer, error) 
 	case err != nil:
 		return answer{}, err
 	}
+	found.Inherited = os.Environ()
 	return found.answer(), nil
 }
 

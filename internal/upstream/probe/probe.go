@@ -82,7 +82,7 @@ func (r *Reader) Read(ctx context.Context) ([]convert.Document, error) {
 		return nil, ErrUnchanged
 	}
 	if err == nil && got.listing != nil {
-		got.documents, err = got.listing.documents()
+		got.documents = got.listing.documents()
 	}
 	if errors.Is(err, errNoAnswer) {
 		r.Close() // HTTP/2 would go on using a connection that is dead

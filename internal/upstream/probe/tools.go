@@ -88,7 +88,7 @@ func (l *listing) answer() answer {
 }
 
 // documents leaves out the tools that would spoil the whole list, and those that clients must not call.
-func (l *listing) documents() ([]convert.Document, error) {
+func (l *listing) documents() []convert.Document {
 	l.Tools = slices.DeleteFunc(l.Tools, func(tool jsontext.Value) bool {
 		switch {
 		case !tool.IsValid():
@@ -100,9 +100,9 @@ func (l *listing) documents() ([]convert.Document, error) {
 		}
 		return true
 	})
-	doc, err := l.Document()
-	doc.Notes = append(doc.Notes, l.notes...)
-	return []convert.Document{doc}, err
+	doc := l.Document()
+	doc.Notes = l.notes
+	return []convert.Document{doc}
 }
 
 const headerKeyword = "x-mcp-header"

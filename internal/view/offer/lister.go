@@ -50,10 +50,19 @@ func NewLister[T any](format Format[T]) *Lister[T] {
 	return &Lister[T]{format: format, kept: kept}
 }
 
-// List returns what a base offers to a caller. It tries again for the skills that it could not read before.
+// List returns all that a base offers to a caller, or else view.ErrIncomplete.
 func (l *Lister[T]) List(ctx context.Context, r *view.NodeReader, base view.Base) (*List[T], error) {
+	list, err := l.available(ctx, r, base)
+	if err == nil && !list.whole {
+		return nil, view.ErrIncomplete
+	}
+	return list, err
+}
+
+// available tries again for the skills that it could not read before.
+func (l *Lister[T]) available(ctx context.Context, r *view.NodeReader, base view.Base) (*List[T], error) {
 	key := listKey{base, r.Sight()}
-	if list, ok := l.kept.Get(key); ok && list.Whole {
+	if list, ok := l.kept.Get(key); ok && list.whole {
 		return list, nil
 	}
 	making := l.making.DoChan(fmt.Sprintf("%#v", key), func() (any, error) {
@@ -75,18 +84,21 @@ func (l *Lister[T]) List(ctx context.Context, r *view.NodeReader, base view.Base
 func (l *Lister[T]) Named(ctx context.Context, r *view.NodeReader, base view.Base, name string) (_ []Offer[T], err error) {
 	list, ok := l.kept.Get(listKey{base, r.Sight()})
 	if !ok || len(list.Named(name)) == 0 {
-		if list, err = l.List(ctx, r, base); err != nil {
+		if list, err = l.available(ctx, r, base); err != nil {
 			return nil, err
 		}
 	}
 	if named := list.Named(name); len(named) > 0 {
 		return named, nil
 	}
+	if !list.whole {
+		return nil, view.ErrIncomplete
+	}
 	return nil, view.Errorf(http.StatusNotFound, "no %s has that name here", l.format.What)
 }
 
 func (l *Lister[T]) read(ctx context.Context, r *view.NodeReader, base view.Base) (*List[T], error) {
-	skills, err := r.Under(ctx, base, l.format.Protocol, "")
+	skills, allListed, err := r.Under(ctx, base, l.format.Protocol, "")
 	if err != nil {
 		return nil, err
 	}
@@ -94,7 +106,7 @@ func (l *Lister[T]) read(ctx context.Context, r *view.NodeReader, base view.Base
 	for i, s := range skills {
 		unread[i].Skills = []listing.Skill{s}
 	}
-	offers, whole, err := Gather(ctx, l.format.Wait, unread, func(ctx context.Context, blank Offer[T]) (Offer[T], error) {
+	offers, allRead := Gather(ctx, l.format.Wait, unread, func(ctx context.Context, blank Offer[T]) (Offer[T], error) {
 		native, err := r.ParsedNative(ctx, blank.Skills[0])
 		if err != nil {
 			return blank, err
@@ -105,21 +117,18 @@ func (l *Lister[T]) read(ctx context.Context, r *view.NodeReader, base view.Base
 		}
 		return o, nil
 	})
-	if err != nil {
-		return nil, err
-	}
 	list := settle(slices.DeleteFunc(offers, func(o Offer[T]) bool { return o.Skills == nil }), l.format.MaxName, r.Self())
-	list.Whole = whole
+	list.whole = allListed && allRead
 	return list, nil
 }
 
 // Disputes has a note on each name that the fleet's list leaves out. It has none if that list is not ready when ctx ends.
 func (l *Lister[T]) Disputes(ctx context.Context, r *view.NodeReader) (notes []problem.Problem) {
-	skills, _ := r.Under(ctx, view.Base{}, l.format.Protocol, "")
+	skills, _, _ := r.Under(ctx, view.Base{}, l.format.Protocol, "")
 	if !slices.ContainsFunc(skills, func(s listing.Skill) bool { return s.Publisher.PeerID != skills[0].Publisher.PeerID }) {
 		return nil // without fetching anything
 	}
-	list, err := l.List(ctx, r, view.Base{})
+	list, err := l.available(ctx, r, view.Base{})
 	if err != nil {
 		return nil
 	}

@@ -53,7 +53,8 @@ type Dispute struct {
 type List[T any] struct {
 	Offers   []Offer[T] // by name, and then newest first
 	Disputes []Dispute
-	Whole    bool // every skill could be read
+
+	whole bool // it lacks no skill
 }
 
 // Named returns the offers that have a name, newest first.

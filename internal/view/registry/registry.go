@@ -36,7 +36,6 @@ type page struct {
 	Metadata struct {
 		Count      int    `json:"count"`
 		NextCursor string `json:"nextCursor,omitempty"`
-		Incomplete bool   `json:"incomplete,omitzero"`
 	} `json:"metadata"`
 }
 
@@ -70,9 +69,9 @@ func (g Registry) Servers(ctx context.Context, r *view.NodeReader, request view.
 	write := func(ctx context.Context, w io.Writer) (reusable bool, err error) {
 		offers := list.Offers
 		if q.Search != "" {
-			ranked, err := r.Under(ctx, request.Base, skill.MCP, q.Search)
-			if err != nil {
-				return false, err
+			ranked, whole, err := r.Under(ctx, request.Base, skill.MCP, q.Search)
+			if err != nil || !whole {
+				return false, cmp.Or[error](err, view.ErrIncomplete)
 			}
 			offers = search(offers, q.Search, ranked)
 		}
@@ -81,8 +80,8 @@ func (g Registry) Servers(ctx context.Context, r *view.NodeReader, request view.
 		})
 		var body page
 		body.Servers, body.Metadata.NextCursor = q.page(matches)
-		body.Metadata.Count, body.Metadata.Incomplete = len(body.Servers), !list.Whole
-		return list.Whole, json.MarshalWrite(w, body, json.Deterministic(true))
+		body.Metadata.Count = len(body.Servers)
+		return true, json.MarshalWrite(w, body, json.Deterministic(true))
 	}
 	return view.Document{Write: write, DependsOn: listing.Publishers, Asks: r.Asks(listing.Query{Publisher: request.Base.Publisher})}, nil
 }

@@ -11,7 +11,6 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"github.com/skillnode/skillnode/internal/view"
-	"github.com/skillnode/skillnode/internal/view/offer"
 	"github.com/skillnode/skillnode/skill"
 )
 
@@ -83,6 +82,6 @@ func (d *digests) of(ctx context.Context, r *view.NodeReader, f folder) (skill.D
 		if failing, _ := d.failing.Get(publisher.PeerID); failing || publisher.Presence.Gone() {
 			return skill.Digest{}, ctx.Err()
 		}
-		return skill.Digest{}, offer.ErrFetching
+		return skill.Digest{}, view.ErrIncomplete
 	}
 }

@@ -37,9 +37,8 @@ func New() Index {
 }
 
 type index[Entry any] struct {
-	Schema     string  `json:"$schema,omitempty"`
-	Skills     []Entry `json:"skills"`
-	Incomplete bool    `json:"incomplete,omitzero"`
+	Schema string  `json:"$schema,omitempty"`
+	Skills []Entry `json:"skills"`
 }
 
 type archiveEntry struct {
@@ -63,14 +62,14 @@ func (x Index) Archives(ctx context.Context, r *view.NodeReader, request view.Re
 	if err != nil {
 		return view.Document{}, err
 	}
-	entries, whole, err := offer.Gather(ctx, wait, list.Offers, func(ctx context.Context, f folder) (archiveEntry, error) {
+	entries, whole := offer.Gather(ctx, wait, list.Offers, func(ctx context.Context, f folder) (archiveEntry, error) {
 		if err := checkShared(ctx, r, f); err != nil {
 			return archiveEntry{}, err
 		}
 		digest, err := x.digests.of(ctx, r, f)
 		return archiveEntry{f.Name, "archive", descriptionOf(f), f.Name + "/skill.zip", "sha256:" + digest.String()}, err
 	})
-	return index[archiveEntry]{schema, entries, !whole || !list.Whole}.document(), err
+	return index[archiveEntry]{schema, entries}.document(whole)
 }
 
 // Archive is what an entry of version 0.2.0 refers to.
@@ -99,14 +98,14 @@ func (x Index) Files(ctx context.Context, r *view.NodeReader, request view.Reque
 		return view.Document{}, err
 	}
 	listable := slices.DeleteFunc(slices.Clone(list.Offers), func(f folder) bool { return slices.ContainsFunc(f.Item, breaksClients) })
-	entries, whole, err := offer.Gather(ctx, wait, listable, func(ctx context.Context, f folder) (filesEntry, error) {
+	entries, whole := offer.Gather(ctx, wait, listable, func(ctx context.Context, f folder) (filesEntry, error) {
 		entry := filesEntry{Name: f.Name, Description: descriptionOf(f), Version: skill.Digest(f.Content).String()}
 		for _, file := range f.Item {
 			entry.Files = append(entry.Files, file.served)
 		}
 		return entry, checkShared(ctx, r, f)
 	})
-	return index[filesEntry]{"", entries, !whole || !list.Whole}.document(), err
+	return index[filesEntry]{"", entries}.document(whole)
 }
 
 // breaksClients tells a path that voids the index of version 0.1.0, or that its clients, which do not escape it, cannot ask for.
@@ -127,10 +126,10 @@ func (x Index) File(ctx context.Context, r *view.NodeReader, request view.Reques
 	return r.FileDocument(named[0].Skills[0], file.File), nil
 }
 
-// document is not reused if it lacks a skill, since the node's revision will not move when that arrives.
-func (body index[Entry]) document() view.Document {
-	write := func(_ context.Context, w io.Writer) (bool, error) {
-		return !body.Incomplete, json.MarshalWrite(w, body)
+func (body index[Entry]) document(whole bool) (view.Document, error) {
+	if !whole {
+		return view.Document{}, view.ErrIncomplete
 	}
-	return view.Document{Write: write, NeverStream: true}
+	write := func(_ context.Context, w io.Writer) (bool, error) { return true, json.MarshalWrite(w, body) }
+	return view.Document{Write: write, NeverStream: true}, nil
 }

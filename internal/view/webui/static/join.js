@@ -18,7 +18,8 @@ export function joinCommands({ self, closed }) {
   return [
     closed && hint("The network is closed: ", code("network.key"), " is a copy of its key."),
     remote && [hint("On another host:"), copyable(join(remote), "the command that joins from another host")],
-    hint(!remote && "This node listens on loopback only, so no other host can join. ", "On its own host, each run of this adds a node with a temporary folder:"),
+    !remote && hint("This node listens on loopback only. To let other hosts join, start it with ", code("--network-key FILE"), ", or with ", code("--open"), " for anyone."),
+    hint("On its own host, each run of this adds a node with a temporary folder:"),
     copyable(`${join(addrs.find(isLoopback) ?? remote)} ${beside}`, "the command that joins from this host"),
   ];
 }

@@ -1,0 +1,91 @@
+//go:build netns && linux
+
+package e2e
+
+import (
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/skillnode/skillnode/internal/test/testkit"
+	"github.com/skillnode/skillnode/internal/test/testproc"
+	"github.com/skillnode/skillnode/node"
+)
+
+func TestNetnsANodeWithNoNetworkStaysOnItsHost(t *testing.T) {
+	t.Parallel()
+	l := newLink(t)
+	laptop, other := l.add(privateIP(1)), l.add(privateIP(2))
+	stranger := other.serve("--skills", folderOf(t, "strange"))
+	data := filepath.Join(t.TempDir(), "data")
+	serve := func(args ...string) *testproc.Node {
+		return laptop.program().Serve(t, append(args, "--data", data)...)
+	}
+	joined := serve("--peer", other.addrOf(stranger))
+	testproc.AwaitAll(t, nodes{joined}, "strange")
+	joined.Stop()
+
+	// It remembers the stranger, and a node on its own host names the stranger too.
+	alone := serve("--skills", folderOf(t, "own"))
+	wantMention(t, alone.Run("status"), "as a peer, only this host", "Peers:     0", "Complete:  yes")
+	must(t, stranger.Lists(node.Query{}, "strange"))
+	neighbour := laptop.program().Serve(t, "--peer", alone.Addr(), "--peer", other.addrOf(stranger))
+	testproc.AwaitAll(t, nodes{neighbour, stranger}, "own", "strange")
+	if sockets := laptop.run("", "ss", "-Htunp", "dst", other.ip); strings.Contains(sockets, fmt.Sprintf("pid=%d,", alone.PID())) {
+		t.Errorf("it called the other host:\n%s", sockets)
+	}
+	wantMention(t, alone.Run("status"), "Peers:     1 connected")
+	neighbour.Stop()
+	alone.Stop()
+
+	publish(t, stranger, "later")
+	testproc.AwaitAll(t, nodes{serve("--open")}, "strange", "later")
+}
+
+// readmeBlocks returns the blocks of shell commands.
+func readmeBlocks(t *testing.T) (blocks []string) {
+	text := strings.ReplaceAll(string(readFile(t, filepath.Join(testkit.Root(), "README.md"))), "\r", "")
+	for _, match := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(text, -1) {
+		blocks = append(blocks, match[1])
+	}
+	return blocks
+}
+
+func TestNetnsReadmeOnOneHostAndOnTwo(t *testing.T) {
+	t.Parallel()
+	l := newLink(t)
+	a, b := l.add(privateIP(1)), l.add(privateIP(2))
+	here, there, blocks := a.shell(), b.shell(), readmeBlocks(t)
+	work := testkit.Tree{"examples": "-> " + filepath.Join(testkit.Root(), "examples")}.Write(t, t.TempDir())
+	// start runs a block up to the node that it starts. The binary is built already.
+	start := func(sh testproc.Program, block string) *testproc.Process {
+		script := regexp.MustCompile(`(?m)^go install .*`).ReplaceAllString(block, "")
+		serve := sh.Start(t, "-ec", "cd "+work+"\n"+strings.Replace(script, "skillnode serve", "exec skillnode serve", 1))
+		printedAfter(t, serve, "Bridge:")
+		return serve
+	}
+	use := func(sh testproc.Program) {
+		dir := t.TempDir()
+		wantMention(t, sh.Run(t, "-ec", "export no_proxy=127.0.0.1; cd "+dir+"\n"+blocks[1]), "skills.release-notes-v1", "installed: ")
+		readFile(t, filepath.Join(dir, ".agents", "skills", "release-notes", "SKILL.md"))
+	}
+
+	first := start(here, blocks[0])
+	wantMention(t, printedAfter(t, first, "Readers:"), "only this host")
+	if sockets := a.run("", "ss", "-Hltun"); regexp.MustCompile(`(0\.0\.0\.0|\[::\]|\*):747`).MatchString(sockets) {
+		t.Errorf("it listens beyond loopback:\n%s", sockets)
+	}
+	use(here)
+	first.Stop()
+
+	start(there, printedAfter(t, start(here, blocks[2]), "Join it from another host:"))
+	testkit.Eventually(t, func() error {
+		if found := there.Run(t, "-c", "skillnode find"); !strings.Contains(found, "release-notes") {
+			return fmt.Errorf("it found %q", found)
+		}
+		return nil
+	})
+	use(there)
+}

@@ -1,0 +1,86 @@
+// Package access decides who may see a followed or imported skill. Its one rule is that the narrower access wins:
+// between entries that name the same thing, between skills that have one id, and over time.
+package access
+
+import (
+	"cmp"
+	"net/netip"
+	"net/url"
+	"path"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/skillnode/skillnode/internal/upstream"
+	"github.com/skillnode/skillnode/skill"
+)
+
+// widestFirst has no access before restricted, since the default is public or restricted.
+var widestFirst = []skill.Access{skill.Public, "", skill.Restricted, skill.Private}
+
+// Widens reports whether an entry's change of access, either of which may be empty, could show a skill to more.
+func Widens(from, to skill.Access) bool {
+	return slices.Index(widestFirst, to) < slices.Index(widestFirst, from)
+}
+
+func narrower(a, b skill.Access) bool { return a != "" && Widens(a, b) }
+
+// Narrowest returns the access that shows a skill to fewer. An empty one gives way to any other.
+func Narrowest(a, b skill.Access) skill.Access {
+	if b == "" || narrower(a, b) {
+		return a
+	}
+	return b
+}
+
+// Readable returns the targets that are usable, less those that another names with narrower access.
+func Readable(targets []upstream.Target) []upstream.Target {
+	return slices.DeleteFunc(slices.Clone(targets), func(t upstream.Target) bool { return !IsReadable(t, targets) })
+}
+
+// IsReadable is Readable for one of all the targets.
+func IsReadable(t upstream.Target, all []upstream.Target) bool {
+	return !t.Unusable && !slices.ContainsFunc(all, func(other upstream.Target) bool { return outranks(other, t) && names(other, t) })
+}
+
+// outranks reports whether t asks for narrower access than other. One with its own access and prefix was meant as a second listing.
+func outranks(t, other upstream.Target) bool {
+	return narrower(t.Access, other.Access) && (other.Access == "" || other.Prefix == t.Prefix)
+}
+
+// names reports whether t names what other does. Folders may overlap in part, so only their skills can be compared.
+func names(t, other upstream.Target) bool {
+	switch {
+	case t.Folder != "":
+		return false
+	case t.URL == "" && t.Path == "" && t.Command == nil: // its source was not found, and may have been any folder or entry
+		return other.Name != "" || other.Folder != ""
+	}
+	return addressOf(t.URL) == addressOf(other.URL) && t.Path == other.Path && reflect.DeepEqual(t.Command, other.Command)
+}
+
+// An address is a URL in one of the spellings that reach the same server.
+type address struct{ host, port, path, query string }
+
+func addressOf(raw string) address {
+	u, err := url.Parse(raw)
+	if err != nil || raw == "" {
+		return address{path: raw}
+	}
+	host := strings.TrimSuffix(strings.ToLower(u.Hostname()), ".")
+	if ip, err := netip.ParseAddr(host); err == nil && (ip.IsLoopback() || ip.IsUnspecified()) {
+		host = "localhost"
+	}
+	port := cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme])
+	return address{host: host, port: port, path: path.Clean("/" + u.Path), query: u.Query().Encode()}
+}
+
+// mayBeAt reports whether two addresses may be one port of one host. Two names are taken for two hosts, and so are two IP addresses.
+func (a address) mayBeAt(other address) bool {
+	isIP := func(host string) bool {
+		_, err := netip.ParseAddr(host)
+		return err == nil
+	}
+	oneHost := a.host == other.host || a.host == "localhost" || other.host == "localhost" || isIP(a.host) != isIP(other.host)
+	return oneHost && a.port == other.port
+}

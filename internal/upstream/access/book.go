@@ -1,0 +1,197 @@
+package access
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"slices"
+
+	"github.com/skillnode/skillnode/internal/upstream"
+	"github.com/skillnode/skillnode/node/source"
+	"github.com/skillnode/skillnode/skill"
+)
+
+// A Listing is what one followed entry has now.
+type Listing struct {
+	upstream.Target
+	Shown    string // its name for people
+	Skills   []Skill
+	Pending  bool // it has yet to answer, and nothing is known from before
+	Withheld bool // it publishes nothing, and hides as much as any
+
+	// Of a folder:
+	Root      string // with links resolved
+	Unmatched bool   // a name in Only picks no skill, and may have meant any
+	Missing   bool   // its skills may have moved anywhere
+}
+
+// A Skill is one of a listing's.
+type Skill struct {
+	*source.Skill
+	Dir string // an Agent Skill's folder, with links resolved
+}
+
+// A Verdict is what becomes of one skill of a listing.
+type Verdict struct {
+	Listing *Listing
+	*source.Skill
+	Published bool
+	// Trouble is what the owner should know, if anything.
+	Trouble string
+	// Asked is the wider access that it would have but for its past. Book.Widen gives it that.
+	Asked skill.Access
+
+	dir      string
+	id, name key // under which the book remembers it
+}
+
+// A Book decides the access of followed skills, and remembers the narrowest that each has had.
+// Store it as JSON. Its keys are hashes, so that it names no private skill.
+type Book struct {
+	// Narrowest is by id, whatever the major version, and by name, which outlasts a move to another entry.
+	Narrowest map[key]skill.Access `json:"narrowest"`
+	// Namesakes are the ids that are listed with wider access than another skill of their name.
+	Namesakes map[key]bool `json:"namesakes"`
+	// Declared has what entries last gave as their access. A new one is the owner's act, and may widen.
+	Declared map[key][]skill.Access `json:"declared"`
+	// Marked are the entries whose ids have a mark, since another entry of their file gave the same.
+	Marked map[key]bool `json:"marked"`
+
+	published map[string]bool // by the last decision; nil before the first
+}
+
+// NewBook returns a book that remembers nothing.
+func NewBook() *Book {
+	return &Book{Narrowest: map[key]skill.Access{}, Declared: map[key][]skill.Access{}, Marked: map[key]bool{}}
+}
+
+type key string
+
+func keyOf(parts ...string) key {
+	return key(fmt.Sprintf("%.12x", sha256.Sum256(fmt.Appendf(nil, "%q", parts))))
+}
+
+// entryKey names an entry by how it is written, so that a new value of a variable does not change it.
+func (l *Listing) entryKey() key {
+	parts := []string{l.Prefix}
+	for _, entry := range l.Entries {
+		parts = append(parts, entry.File, entry.Name, entry.Project)
+	}
+	return keyOf(parts...)
+}
+
+// Decide takes the listings in order of precedence, and leaves out the skills that one with narrower access publishes in their place.
+func (b *Book) Decide(listings []*Listing) []*Verdict {
+	verdicts := b.claims(listings)
+	b.markClashes(verdicts)
+	verdicts = newCovers(listings, verdicts).apply(verdicts)
+	b.remember(listings, verdicts)
+	verdicts = newCovers(listings, verdicts).apply(verdicts) // a skill that stays private covers its files too
+	settle(verdicts)
+	b.published, b.Namesakes = map[string]bool{}, map[key]bool{}
+	for _, v := range verdicts {
+		if v.Published {
+			b.published[v.ID] = true
+		}
+		if v.Published && narrower(b.Narrowest[v.name], v.Access) {
+			b.Namesakes[v.id] = true
+		}
+	}
+	return verdicts
+}
+
+// claims leaves out the skills of a server that may be one that another entry gives narrower access.
+func (b *Book) claims(listings []*Listing) (verdicts []*Verdict) {
+	for _, l := range listings {
+		var awaited, twin bool
+		for _, other := range listings {
+			if l.Folder == "" && outranks(other.Target, l.Target) {
+				awaited = awaited || other.Pending && (l.URL != "" && other.URL != "" || l.Name != "" && l.Name == other.Name)
+				twin = twin || l.isTwinOf(other)
+			}
+		}
+		for _, s := range l.Skills {
+			if !twin && (!awaited || b.published == nil || b.published[s.ID]) {
+				verdicts = append(verdicts, &Verdict{Listing: l, Skill: s.Skill, Published: !l.Withheld, dir: s.Dir})
+			}
+		}
+	}
+	return verdicts
+}
+
+// isTwinOf reports whether two URLs list the same skills, and may lead to one server by two names or paths.
+func (l *Listing) isTwinOf(other *Listing) bool {
+	same := func(a, b Skill) bool { return a.Name == b.Name && a.Description == b.Description }
+	return l.URL != "" && other.URL != "" && addressOf(l.URL).mayBeAt(addressOf(other.URL)) && slices.EqualFunc(l.Skills, other.Skills, same)
+}
+
+// remember gives each skill the narrowest access that it has had since its entry last declared one.
+func (b *Book) remember(listings []*Listing, verdicts []*Verdict) {
+	declares := b.newDeclarations(listings)
+	servers := map[*Listing]string{}
+	for _, l := range listings {
+		servers[l] = fmt.Sprint(addressOf(l.URL), l.Path, l.Command)
+	}
+	for _, v := range verdicts {
+		v.id, v.name = keyOf("id", skill.Lineage(v.ID)), keyOf("name", v.Name)
+		if v.dir == "" { // a tool's name is its second tag, and means nothing on another server
+			v.name = keyOf(servers[v.Listing], v.Tags[1])
+		}
+		if declares[v.Listing] {
+			b.Widen(v)
+		}
+	}
+	for _, v := range verdicts {
+		had := b.Narrowest[v.id]
+		// A server's entry with an access of its own may be a second listing of it.
+		if !b.Namesakes[v.id] && (v.Listing.Folder != "" || v.Listing.Access == "") {
+			had = Narrowest(had, b.Narrowest[v.name])
+		}
+		if v.Published && narrower(had, v.Access) {
+			v.Asked = v.Access
+			v.Trouble = fmt.Sprintf("it stays %s, as it was; to make it %s, give its id to skillnode approve", had, v.Access)
+			v.edit(func(d *skill.Descriptor) { d.Access = had })
+		}
+	}
+	for _, v := range verdicts {
+		if v.Access != skill.Public {
+			b.Narrowest[v.id] = Narrowest(b.Narrowest[v.id], v.Access)
+			b.Narrowest[v.name] = Narrowest(b.Narrowest[v.name], v.Access)
+		}
+	}
+}
+
+// newDeclarations returns the listings whose entries give an access that they did not give before.
+func (b *Book) newDeclarations(listings []*Listing) map[*Listing]bool {
+	declares, now := map[*Listing]bool{}, map[key][]skill.Access{}
+	for _, l := range listings {
+		entry := l.entryKey()
+		known := slices.Contains(b.Declared[entry], l.Access)
+		declares[l] = !known && l.Access != "" && !l.Withheld && len(l.Skills) > 0
+		if known || declares[l] || l.Access == "" {
+			now[entry] = append(now[entry], l.Access)
+		}
+	}
+	for entry, declared := range now {
+		b.Declared[entry] = declared
+	}
+	return declares
+}
+
+// Widen forgets the access that a skill has had. It counts from the next decision.
+func (b *Book) Widen(v *Verdict) {
+	delete(b.Narrowest, v.id)
+	delete(b.Narrowest, v.name)
+}
+
+// edit replaces the skill with one whose descriptor is changed. If that cannot be, it is not published.
+func (v *Verdict) edit(change func(*skill.Descriptor)) {
+	d, err := skill.ParseDescriptor(v.Descriptor)
+	if err != nil {
+		v.Published, v.Trouble = false, err.Error()
+		return
+	}
+	change(d)
+	edited := *v.Skill
+	edited.Entry, edited.Descriptor = d.Entry(), d.JSON()
+	v.Skill = &edited
+}

@@ -1,0 +1,137 @@
+package follow
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/skillnode/skillnode/internal/upstream"
+	"github.com/skillnode/skillnode/internal/upstream/access"
+	"github.com/skillnode/skillnode/internal/upstream/config"
+	"github.com/skillnode/skillnode/skill"
+)
+
+// approvals has the entries as the owner last saw them, so that a pull or a checkout starts nothing. It is stored as JSON.
+type approvals struct {
+	Files   map[string]bool   `json:"files"`   // that have been followed, by digest
+	Entries map[string][]form `json:"entries"` // by entryKey; a sources file may name one source several times
+}
+
+// A form is what an entry says. Its members are digests, since they hold secrets.
+type form struct {
+	Members map[string]string `json:"members"`
+	Access  skill.Access      `json:"access,omitzero"`
+	Only    []string          `json:"only,omitzero"`
+	On      []string          `json:"on,omitzero"`
+	Off     []string          `json:"off,omitzero"`
+}
+
+func entryKey(e upstream.Entry) string { return digest(e.File, e.Name, e.Project) }
+
+func formOf(e upstream.Entry) form {
+	f := form{Members: map[string]string{}, Access: e.Access, Only: e.Only, On: e.Tools.On, Off: e.Tools.Off}
+	for name, value := range e.Members {
+		f.Members[name] = digest(value)
+	}
+	return f
+}
+
+// changesFrom names the members that differ from an earlier form, other than by narrowing.
+func (f form) changesFrom(was form) (changed []string) {
+	names := maps.Clone(f.Members)
+	maps.Copy(names, was.Members)
+	for _, name := range slices.Sorted(maps.Keys(names)) {
+		if f.Members[name] != was.Members[name] {
+			changed = append(changed, name)
+		}
+	}
+	if access.Widens(was.Access, f.Access) {
+		changed = append(changed, "access")
+	}
+	if !upstream.Subset(f.Only, was.Only) {
+		changed = append(changed, "only")
+	}
+	if !(upstream.Switches{On: f.On, Off: f.Off}).Within(upstream.Switches{On: was.On, Off: was.Off}) {
+		changed = append(changed, "choice of tools")
+	}
+	return changed
+}
+
+// change says how an entry differs from the closest approved form, or nothing if it needs no approval.
+func (a approvals) change(e upstream.Entry) string {
+	var changes [][]string
+	for _, was := range a.Entries[entryKey(e)] {
+		changes = append(changes, formOf(e).changesFrom(was))
+	}
+	if changes == nil {
+		return "is new"
+	}
+	fewest := slices.MinFunc(changes, func(a, b []string) int { return len(a) - len(b) })
+	if fewest == nil {
+		return ""
+	}
+	return "has changed in " + strings.Join(fewest, ", ")
+}
+
+func (a approvals) waits(e upstream.Entry) bool { return a.change(e) != "" }
+
+// review approves the entries of files that are followed for the first time, and of those that trusts picks.
+// It forgets the earlier forms of an entry that needs no approval, so that undoing a narrowing needs one.
+func (a approvals) review(loaded config.Result, trusts func(file string) bool) {
+	trusted, present, waiting := map[string]bool{}, map[string][]form{}, map[string]bool{}
+	for _, e := range loaded.Entries {
+		if _, asked := trusted[e.File]; !asked && a.waits(e) {
+			trusted[e.File] = !a.Files[digest(e.File)] || trusts(e.File)
+		}
+		if key := entryKey(e); trusted[e.File] || !a.waits(e) {
+			present[key] = append(present[key], formOf(e))
+		} else {
+			waiting[key] = true
+		}
+	}
+	for key, forms := range present {
+		if !waiting[key] {
+			a.Entries[key] = forms
+		}
+	}
+	for _, path := range loaded.Named {
+		a.Files[digest(path)] = true
+	}
+}
+
+func (a approvals) approve(e upstream.Entry) {
+	a.Entries[entryKey(e)] = append(a.Entries[entryKey(e)], formOf(e))
+}
+
+// gitMayChange reports whether a file, or what it links to, is in a git work tree and not ignored.
+func gitMayChange(file string) bool {
+	resolved, _ := filepath.EvalSymlinks(file)
+	return slices.ContainsFunc(slices.Compact([]string{file, resolved}), func(path string) bool {
+		return path != "" && inWorkTree(path) && !isIgnored(path)
+	})
+}
+
+func inWorkTree(path string) bool {
+	for path != filepath.Dir(path) {
+		path = filepath.Dir(path)
+		if _, err := os.Lstat(filepath.Join(path, ".git")); !errors.Is(err, os.ErrNotExist) {
+			return true
+		}
+	}
+	return false
+}
+
+// isIgnored asks git, which alone knows that a file that it tracks is never ignored. With no answer, it is not.
+func isIgnored(path string) bool {
+	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+	defer cancel()
+	git := exec.CommandContext(ctx, "git", "-c", "core.fsmonitor=false", "check-ignore", "--quiet", "--", "./"+filepath.Base(path))
+	git.Dir = filepath.Dir(path)
+	return git.Run() == nil
+}

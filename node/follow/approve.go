@@ -1,0 +1,92 @@
+package follow
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/skillnode/skillnode/internal/convert"
+	"github.com/skillnode/skillnode/internal/upstream"
+	"github.com/skillnode/skillnode/node/source"
+)
+
+// A request is something that waits for the owner, and how to grant it.
+type request struct {
+	source.Request
+	grant func()
+}
+
+// Requests implements source.Approver.
+func (s *Source) Requests() (all []source.Request) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, r := range s.requests() {
+		all = append(all, r.Request)
+	}
+	return all
+}
+
+// Approve implements source.Approver.
+func (s *Source) Approve(names []string) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, r := range s.requests() {
+		if slices.Contains(names, r.Name) {
+			r.grant()
+		}
+	}
+	s.schedule()
+	s.decide()
+	return s.save()
+}
+
+func (s *Source) requests() []request {
+	all := s.waitingEntries()
+	for _, v := range s.verdicts {
+		if v.Asked != "" {
+			change := fmt.Sprintf("was %s, and would now be %s", v.Access, v.Asked)
+			all = append(all, request{source.Request{Name: v.ID, Source: v.Listing.Shown, Change: change}, func() { s.book.Widen(v) }})
+		}
+	}
+	return all
+}
+
+// waitingEntries has each entry once, with all that it leads to.
+func (s *Source) waitingEntries() (all []request) {
+	position := map[string]int{}
+	for _, f := range s.followers() {
+		for _, e := range f.target.Entries {
+			change := s.approvals.change(e)
+			if change == "" || f.target.Unusable {
+				continue
+			}
+			i, seen := position[digest(e)]
+			if !seen {
+				i = len(all)
+				position[digest(e)] = i
+				waiting := source.Request{Name: shownName(e), Source: e.File, Change: change}
+				all = append(all, request{waiting, func() { s.approvals.approve(e) }})
+			}
+			all[i].Targets = append(all[i].Targets, describe(f.target))
+		}
+	}
+	return all
+}
+
+// shownName takes care with a sources file's entry, which is named by a URL or a path.
+func shownName(e upstream.Entry) string {
+	if strings.Contains(e.Name, "://") {
+		return convert.NewSource(upstream.Target{URL: e.Name}).Shown
+	}
+	return e.Name
+}
+
+// describe says what following a target would run or read, less its secrets.
+func describe(t upstream.Target) string {
+	src := convert.NewSource(t)
+	if t.Command == nil {
+		return cmp.Or(t.Folder, src.Shown)
+	}
+	return src.Clean(strings.Join(append([]string{t.Command.Program}, t.Command.Args...), " "))
+}
