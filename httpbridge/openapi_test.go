@@ -107,7 +107,7 @@ func TestAnswersMatchTheAPIDescription(t *testing.T) {
 	}
 	must(t, near.PublishNative(0, public("server"), serverAt("a/b", "1.0.0", "a")))
 	must(t, near.PublishNative(0, public("agent"), []byte(sampleCard)))
-	for _, path := range viewPaths("notes", "a%2Fb") {
+	for _, path := range viewPaths("notes") {
 		base := "/fleet"
 		if strings.Contains(path, "agent-card") {
 			base = "/peers/" + near.PeerID() + "/skills/agent"

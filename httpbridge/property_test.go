@@ -136,7 +136,8 @@ func TestFilesThatAreNotPublicCannotBeRead(t *testing.T) {
 }
 
 // viewPaths has a path for each route that is under a base.
-func viewPaths(folder, server string) []string {
+func viewPaths(folder string) []string {
+	const server = "a%2Fb"
 	return []string{
 		archiveIndex, "/.well-known/agent-skills/" + folder + "/skill.zip", folderIndex, "/.well-known/skills/" + folder + "/SKILL.md",
 		servers, servers + "/" + server + "/versions", servers + "/" + server + "/versions/latest", "/openapi.yaml", "/.well-known/agent-card.json",
@@ -168,7 +169,7 @@ func TestPrivateSkillsChangeNoView(t *testing.T) {
 			open.Set(slices.DeleteFunc(slices.Clone(skills), func(s *source.Skill) bool { return s.Access == skill.Private })...)
 			peer := "/peers/" + with.PeerID()
 			for _, base := range []string{"", "/fleet", peer, peer + skillPath(ids[0])} {
-				for _, path := range append(viewPaths("notes", "a%2Fb"), servers+"?search=skill&limit=1") {
+				for _, path := range append(viewPaths("notes"), servers+"?search=skill&limit=1") {
 					held := "If-None-Match: " + with.get(base+path, with.asOwner()).header.Get("ETag") // what is prepared for the owner must not be reused
 					equal(t, base+path, with.get(base+path, held).String(), without.get(base+path, held).String())
 				}

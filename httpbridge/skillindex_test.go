@@ -93,7 +93,7 @@ func TestEachBaseHoldsItsOwnPart(t *testing.T) {
 	site{n, New(n, Options{RequireToken: true, PublicIndex: true})}.wantOffered(t, "", "ours")
 	guarded.wantOffered(t, "/fleet", "ours theirs", guarded.asOwner())
 	for _, base := range []string{"", "/fleet", "/peers/" + member.PeerID(), "/peers/" + member.PeerID() + "/skills/a%2Ftheirs"} {
-		for _, path := range viewPaths("theirs", "a%2Fb")[:8] {
+		for _, path := range viewPaths("theirs")[:8] {
 			equal(t, base+path, guarded.get(base+path).status, 401)
 		}
 	}
@@ -257,7 +257,7 @@ func TestANodeThatMayLackSkillsDoesNotPassThemForDeleted(t *testing.T) {
 		must(t, publisher.Close())
 		s := newSite(t, closed, Options{})
 		for _, base := range []string{"/fleet", "/peers/" + publisher.PeerID(), "/peers/" + publisher.PeerID() + "/skills/notes"} {
-			for _, path := range viewPaths("notes", "a%2Fb")[:7] {
+			for _, path := range viewPaths("notes")[:7] {
 				if got := s.get(base + path).status; got != 503 && (!light || got != 502) {
 					t.Errorf("%s answers %d on a node that is light: %t", base+path, got, light)
 				}

@@ -58,7 +58,7 @@ func hasURLWithCredential(text string) bool {
 		return false
 	}
 	return slices.ContainsFunc(embeddedURL.FindAllString(text, -1), func(raw string) bool {
-		at := strip(raw, func(name, val string) bool { return credentialName.MatchString(name) })
+		at := strip(raw, func(name, _ string) bool { return credentialName.MatchString(name) })
 		return !example.MatchString(at.password) || slices.ContainsFunc(at.credentials, isRealSecret)
 	})
 }

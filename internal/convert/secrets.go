@@ -22,6 +22,9 @@ var (
 	// where credentialName also matches those that only have to do with one.
 	secretName = regexp.MustCompile(`(?i)^\{file:|((api|access|auth|private|secret|session|license)[-_]?key|token|secret|passw(or)?d|passphrase|credentials?` +
 		`|(^|[-_.])(key|pass|pw|pat|pin|jwt|auth|authentication|authorization|cookie)|[-_]pwd)(_?\d+)?$`)
+	// These only look like credentials: a name for another kind of key or for a way to sign in, and the users that every database has.
+	notSecret = regexp.MustCompile(`(?i)(sort|cache|project|space|issue|primary|partition|public)[-_]?key=|[-_]auth(entication)?=(?-i:[a-z]+)$`)
+	stockUser = regexp.MustCompile(`^(default|postgres|elastic|mongo\w*|admin\w*|read_?only|service|username|oauth2)$`)
 	// These find the credentials inside a value: after a name, as in X-API-Key:KEY or --token KEY, and before an @.
 	namedValue = regexp.MustCompile(`([\w.-]+)["']?(?:\s*[:=]\s*|\s+)["']?(?:(?i:bearer|basic|token) +)?([^\s"'&;,]+)`)
 	userinfo   = regexp.MustCompile(`(?:^|[\s/=])([^\s/:=@]*):([^\s/]*)@`)
@@ -78,7 +81,7 @@ func (s *secrets) add(place, name, value string) {
 	for word := range plain.Odd(value) {
 		s.addKnown(place, word)
 	}
-	if secretName.MatchString(name) {
+	if isSecret(name, value) {
 		s.addKnown(place, value)
 		s.addKnown(place, value[strings.LastIndexAny(value, " =")+1:]) // after Bearer, or a cookie's name
 	}
@@ -87,12 +90,16 @@ func (s *secrets) add(place, name, value string) {
 		if at == nil {
 			break
 		}
-		if secretName.MatchString(rest[at[2]:at[3]]) {
+		if isSecret(rest[at[2]:at[3]], rest[at[4]:at[5]]) {
 			s.addKnown(place, rest[at[4]:at[5]])
 		}
 		rest = rest[at[4]:] // the value may be another name
 	}
 	s.addUserinfo(place, value)
+}
+
+func isSecret(name, value string) bool {
+	return secretName.MatchString(name) && !notSecret.MatchString(name+"="+value)
 }
 
 // addInherited takes the environment that a command was started in, most of which is nobody's secret.
@@ -111,7 +118,7 @@ func (s *secrets) addInherited(environment []string) {
 func (s *secrets) addUserinfo(place, value string) {
 	for _, found := range userinfo.FindAllStringSubmatch(value, -1) {
 		user, password := found[1], found[2]
-		if !strings.HasPrefix(value, user) || !strings.Contains(value, "://") { // as in postgres://postgres:…
+		if !stockUser.MatchString(user) {
 			s.addKnown(place, user)
 		}
 		s.addKnown(place, password)

@@ -69,7 +69,8 @@ func TestOrdinarySettingsChangeNoDefinition(t *testing.T) {
 	target := command(map[string]string{
 		"AWS_REGION": "us-east-1", "TIMEOUT_MS": "120000", "MAX_TOKENS": "4096", "AUTH_MODE": "anonymous", "USE_AUTH": "false",
 		"TOOLS": "predict_tides", "DB": "postgres://postgres:" + secret + "@db/harbours",
-	}, "@acme/xlsxqt", "--scope", "organization")
+		"REDIS": "redis://default:" + secret + "@cache", "SORT_KEY": "maximum",
+	}, "@acme/xlsxqt", "--scope", "organization", "--auth", "anonymous")
 	tool := `{"name":"predict_tides","description":"By xlsxqt, anonymous. As in postgres://user:password@db/harbours or https://a.example.com/?key=KEY.",` +
 		`"inputSchema":{"required":["organization"],"properties":{"organization":{"enum":["us-east-1"]},"token":{"default":"<token>"},` +
 		`"wait":{"maximum":120000,"default":4096,"description":"Or false."}}}}`

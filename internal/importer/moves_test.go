@@ -7,7 +7,11 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/skillnode/skillnode/internal/convert"
 	"github.com/skillnode/skillnode/internal/test/testkit"
+	"github.com/skillnode/skillnode/internal/test/testmcp"
 	"github.com/skillnode/skillnode/internal/upstream"
 	"github.com/skillnode/skillnode/skill"
 )
@@ -89,4 +93,30 @@ func TestNoCopyUndoesTheUsersFile(t *testing.T) {
 	report := mustRun(t, opts, save(t, dir, "new.json", `[{"name":"get_time","description":"New."},{"name":"added"}]`))
 	testkit.WantEqual(t, "kept", report.Kept, []string{"by-hand.json", timeFile})
 	testkit.WantEqual(t, "published", len(published(t, opts.Out)), 3)
+}
+
+// An earlier release named a local server's skills after the server and its year.
+func TestAFolderKeepsIDsThatANewOneWouldNotGet(t *testing.T) {
+	server := mcp.NewServer(&mcp.Implementation{Name: "clock", Version: "2025.4.25"}, nil)
+	testmcp.Add(server, "now")
+	url := serve(t, testmcp.Streamable(server))
+	configuration := save(t, t.TempDir(), "mcp.json", `{"mcpServers": {"time": {"url": "`+url+`"}}}`)
+	out := t.TempDir()
+	testkit.WantEqual(t, "in a new folder", mustRun(t, Options{Out: out}, configuration).Written, []string{"time.now-v1.json"})
+
+	old := t.TempDir()
+	for name, text := range files(t, out) {
+		rename := strings.NewReplacer("time.now-v1", "clock.now-v2025")
+		save(t, old, rename.Replace(name), rename.Replace(text))
+	}
+	root, err := os.OpenRoot(old)
+	testkit.Must(t, err)
+	defer root.Close()
+	rec, err := readRecord(root)
+	testkit.Must(t, err)
+	file, texts := rec.Files["clock.now-v2025.json"], files(t, old)
+	file.SHA256, file.Native = convert.Digest([]byte(texts["clock.now-v2025.json"])), convert.Digest([]byte(texts["clock.now-v2025.native"]))
+	rec.Files["clock.now-v2025.json"] = file
+	testkit.Must(t, rec.save(root))
+	testkit.WantEqual(t, "in the old one", mustRun(t, Options{Out: old}, configuration).Unchanged, []string{"clock.now-v2025.json"})
 }

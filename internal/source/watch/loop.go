@@ -88,13 +88,13 @@ func (l *Loop) poll() {
 func (l *Loop) sweep() { l.folders.poll(!l.NoSweep, l.touch) }
 
 // whenDue does work if its time has come, and returns when it is next due.
-func whenDue(due time.Time, interval, rest time.Duration, work func()) time.Time {
+func whenDue(due time.Time, interval time.Duration, rest int, work func()) time.Time {
 	began := time.Now()
 	if began.Before(due) {
 		return due
 	}
 	work()
-	return time.Now().Add(max(interval, rest*time.Since(began)))
+	return time.Now().Add(max(interval, time.Duration(rest)*time.Since(began)))
 }
 
 func (l *Loop) notice(event fsnotify.Event) {

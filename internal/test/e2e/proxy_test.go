@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -43,8 +44,12 @@ func TestAProxyTurnsOnAClosedNetworksToken(t *testing.T) {
 			for _, header := range []string{"Forwarded: for=192.0.2.1", "Via: 1.1 edge", "X-Forwarded-For: 192.0.2.1", "x-forwarded-proto: https", "X-Real-IP: 192.0.2.1"} {
 				want(c.forwarded, "/skills", header)
 				want(shown, "/skills", header, "X-API-Key: "+n.OwnerToken())
-				want(c.forwarded, "/.well-known/skill-sharing", header)
 				want(shown, "/healthz", header)
+				if slices.Contains(c.args, "--network-key") {
+					want(c.forwarded, "/.well-known/skill-sharing", header)
+				} else {
+					want(shown, "/.well-known/skill-sharing", header)
+				}
 			}
 			want(c.direct, "/skills")
 		})

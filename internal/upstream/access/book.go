@@ -3,6 +3,7 @@ package access
 import (
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/skillnode/skillnode/internal/upstream"
@@ -171,9 +172,7 @@ func (b *Book) newDeclarations(listings []*Listing) map[*Listing]bool {
 			now[entry] = append(now[entry], l.Access)
 		}
 	}
-	for entry, declared := range now {
-		b.Declared[entry] = declared
-	}
+	maps.Copy(b.Declared, now)
 	return declares
 }
 
