@@ -22,8 +22,9 @@ var (
 	// where credentialName also matches those that only have to do with one.
 	secretName = regexp.MustCompile(`(?i)^\{file:|((api|access|auth|private|secret|session|license)[-_]?key|token|secret|passw(or)?d|passphrase|credentials?` +
 		`|(^|[-_.])(key|pass|pw|pat|pin|jwt|auth|authentication|authorization|cookie)|[-_]pwd)(_?\d+)?$`)
-	// These only look like credentials: a name for another kind of key or for a way to sign in, and the users that every database has.
-	notSecret = regexp.MustCompile(`(?i)(sort|cache|project|space|issue|primary|partition|public)[-_]?key=|[-_]auth(entication)?=(?-i:[a-z]+)$`)
+	// These only look like credentials: a name for another kind of key or for a way to sign in, a flag such as -profile, and the users that every database has.
+	notSecret = regexp.MustCompile(`(?i)(sort|cache|project|space|issue|primary|partition|public)[-_]?key=|[-_]auth(entication)?=(?-i:[a-z]+2?)$`)
+	longFlag  = regexp.MustCompile(`^-[a-z-]+(=|$)`)
 	stockUser = regexp.MustCompile(`^(default|postgres|elastic|mongo\w*|admin\w*|read_?only|service|username|oauth2)$`)
 	// These find the credentials inside a value: after a name, as in X-API-Key:KEY or --token KEY, and before an @.
 	namedValue = regexp.MustCompile(`([\w.-]+)["']?(?:\s*[:=]\s*|\s+)["']?(?:(?i:bearer|basic|token) +)?([^\s"'&;,]+)`)
@@ -58,7 +59,11 @@ func secretsOf(t upstream.Target, public ...string) secrets {
 	}
 	flag := ""
 	for i, arg := range t.Command.Args {
-		s.add(fmt.Sprint("argument ", i+1), flag, arg)
+		place := fmt.Sprint("argument ", i+1)
+		s.add(place, flag, arg)
+		if password, ok := strings.CutPrefix(arg, "-p"); ok && !longFlag.MatchString(arg) { // as database clients take one
+			s.addKnown(place, password)
+		}
 		flag = ""
 		if strings.HasPrefix(arg, "-") && !strings.Contains(arg, "=") {
 			flag = arg
@@ -85,6 +90,11 @@ func (s *secrets) add(place, name, value string) {
 		s.addKnown(place, value)
 		s.addKnown(place, value[strings.LastIndexAny(value, " =")+1:]) // after Bearer, or a cookie's name
 	}
+	s.addEmbedded(place, value)
+}
+
+// addEmbedded finds the credentials that a value marks as such itself.
+func (s *secrets) addEmbedded(place, value string) {
 	for rest := value; ; {
 		at := namedValue.FindStringSubmatchIndex(rest)
 		if at == nil {
@@ -95,7 +105,14 @@ func (s *secrets) add(place, name, value string) {
 		}
 		rest = rest[at[4]:] // the value may be another name
 	}
-	s.addUserinfo(place, value)
+	for _, found := range userinfo.FindAllStringSubmatch(value, -1) {
+		user, password := found[1], found[2]
+		if !stockUser.MatchString(user) {
+			s.addKnown(place, user)
+		}
+		s.addKnown(place, password)
+		s.addKnown(place, basicCredentials(user, password))
+	}
 }
 
 func isSecret(name, value string) bool {
@@ -110,19 +127,8 @@ func (s *secrets) addInherited(environment []string) {
 		if credentialName.MatchString(name) && name != "PWD" && name != "OLDPWD" || secretName.MatchString(name) {
 			s.add(place, name, value)
 		} else {
-			s.addUserinfo(place, value)
+			s.addEmbedded(place, value)
 		}
-	}
-}
-
-func (s *secrets) addUserinfo(place, value string) {
-	for _, found := range userinfo.FindAllStringSubmatch(value, -1) {
-		user, password := found[1], found[2]
-		if !stockUser.MatchString(user) {
-			s.addKnown(place, user)
-		}
-		s.addKnown(place, password)
-		s.addKnown(place, basicCredentials(user, password))
 	}
 }
 

@@ -36,6 +36,7 @@ func TestADefinitionThatRepeatsASecretIsHeldBack(t *testing.T) {
 		{command(nil, "tides", "--header", "X-API-Key:"+word), word, "argument 3"},
 		{command(nil, "tides", "app:"+word+"@tcp(db)/main"), word, "argument 2"},
 		{command(nil, "tides", "-p"+secret), secret, "argument 2"},
+		{command(nil, "tides", "-pAdmin@123"), "Admin@123", "argument 2"},
 		{command(nil, "--unheard-of", secret, "tides"), secret, "argument 2"},
 	} {
 		echo := func(text string) string { return strings.ReplaceAll(text, "SECRET", c.secret) }
@@ -57,9 +58,9 @@ func TestADefinitionThatRepeatsASecretIsHeldBack(t *testing.T) {
 
 func TestInheritedSecrets(t *testing.T) {
 	target := command(nil, "tides")
-	for text, heldBack := range map[string]bool{"swordfish": true, "letmein": true, "k7x2m9q4": false, "wayland": false} {
+	for text, heldBack := range map[string]bool{"swordfish": true, "letmein": true, "sesame": true, "k7x2m9q4": false, "wayland": false} {
 		doc := live(t, target, "tides", fmt.Sprintf(`{"name":"a","description":"With %s."}`, text))
-		doc.listing.Inherited = []string{"GITHUB_TOKEN=swordfish", "DATABASE_URL=mysql://app:letmein@db", "PWD=/tmp/k7x2m9q4", "XDG_SESSION_TYPE=wayland"}
+		doc.listing.Inherited = []string{"GITHUB_TOKEN=swordfish", "DATABASE_URL=mysql://app:letmein@db", "SQL=Server=db;Password=sesame", "PWD=/tmp/k7x2m9q4", "XDG_SESSION_TYPE=wayland"}
 		skills, _ := convertAll(t, target, doc)
 		testkit.WantEqual(t, text+" is held back", len(skills) == 0, heldBack)
 	}
@@ -70,7 +71,7 @@ func TestOrdinarySettingsChangeNoDefinition(t *testing.T) {
 		"AWS_REGION": "us-east-1", "TIMEOUT_MS": "120000", "MAX_TOKENS": "4096", "AUTH_MODE": "anonymous", "USE_AUTH": "false",
 		"TOOLS": "predict_tides", "DB": "postgres://postgres:" + secret + "@db/harbours",
 		"REDIS": "redis://default:" + secret + "@cache", "SORT_KEY": "maximum",
-	}, "@acme/xlsxqt", "--scope", "organization", "--auth", "anonymous")
+	}, "@acme/xlsxqt", "--scope", "organization", "--auth", "anonymous", "-predict")
 	tool := `{"name":"predict_tides","description":"By xlsxqt, anonymous. As in postgres://user:password@db/harbours or https://a.example.com/?key=KEY.",` +
 		`"inputSchema":{"required":["organization"],"properties":{"organization":{"enum":["us-east-1"]},"token":{"default":"<token>"},` +
 		`"wait":{"maximum":120000,"default":4096,"description":"Or false."}}}}`

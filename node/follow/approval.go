@@ -1,15 +1,9 @@
 package follow
 
 import (
-	"context"
-	"errors"
 	"maps"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/skillnode/skillnode/internal/upstream"
 	"github.com/skillnode/skillnode/internal/upstream/access"
@@ -107,31 +101,4 @@ func (a approvals) review(loaded config.Result, trusts func(file string) bool) {
 
 func (a approvals) approve(e upstream.Entry) {
 	a.Entries[entryKey(e)] = append(a.Entries[entryKey(e)], formOf(e))
-}
-
-// gitMayChange reports whether a file, or what it links to, is in a git work tree and not ignored.
-func gitMayChange(file string) bool {
-	resolved, _ := filepath.EvalSymlinks(file)
-	return slices.ContainsFunc(slices.Compact([]string{file, resolved}), func(path string) bool {
-		return path != "" && inWorkTree(path) && !isIgnored(path)
-	})
-}
-
-func inWorkTree(path string) bool {
-	for path != filepath.Dir(path) {
-		path = filepath.Dir(path)
-		if _, err := os.Lstat(filepath.Join(path, ".git")); !errors.Is(err, os.ErrNotExist) {
-			return true
-		}
-	}
-	return false
-}
-
-// isIgnored asks git, which alone knows that a file that it tracks is never ignored. With no answer, it is not.
-func isIgnored(path string) bool {
-	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
-	defer cancel()
-	git := exec.CommandContext(ctx, "git", "-c", "core.fsmonitor=false", "check-ignore", "--quiet", "--", "./"+filepath.Base(path))
-	git.Dir = filepath.Dir(path)
-	return git.Run() == nil
 }

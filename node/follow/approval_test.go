@@ -2,25 +2,14 @@ package follow
 
 import (
 	"fmt"
-	"os/exec"
 	"testing"
 
 	"github.com/skillnode/skillnode/internal/test/testkit"
 )
 
-func git(t *testing.T, dir string, args ...string) {
-	t.Helper()
-	if _, err := exec.LookPath("git"); err != nil {
-		testkit.Missing(t, "needs git: %v", err)
-	}
-	if output, err := exec.Command("git", append([]string{"-C", dir}, args...)...).CombinedOutput(); err != nil {
-		t.Fatalf("%v: %s", err, output)
-	}
-}
-
 func workTree(t *testing.T) string {
 	dir := t.TempDir()
-	git(t, dir, "init")
+	testkit.Git(t, dir, "init")
 	return dir
 }
 
@@ -85,7 +74,7 @@ func TestWhichFilesWait(t *testing.T) {
 			r := recordWith(t, Config{From: []string{write("high")}, AutoApprove: c.auto}, memory{})
 			r.await("high:public")
 			if c.tracked {
-				git(t, dir, "add", "mcp.json")
+				testkit.Git(t, dir, "add", "mcp.json")
 			}
 			if c.ignored {
 				save(t, dir, ".gitignore", "mcp.json")

@@ -3,9 +3,11 @@ package follow
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
+	"github.com/skillnode/skillnode/internal/base/plain"
 	"github.com/skillnode/skillnode/internal/convert"
 	"github.com/skillnode/skillnode/internal/upstream"
 	"github.com/skillnode/skillnode/node/source"
@@ -88,5 +90,9 @@ func describe(t upstream.Target) string {
 	if t.Command == nil {
 		return cmp.Or(t.Folder, src.Shown)
 	}
-	return src.Clean(strings.Join(append([]string{t.Command.Program}, t.Command.Args...), " "))
+	var words []string
+	for _, name := range slices.Sorted(maps.Keys(t.Command.Env)) {
+		words = append(words, name+"="+plain.Hidden)
+	}
+	return src.Clean(strings.Join(slices.Concat(words, []string{t.Command.Program}, t.Command.Args), " "))
 }

@@ -95,3 +95,21 @@ func TestOnlySoManyCommandsRunAtOnce(t *testing.T) {
 		}
 	})
 }
+
+func TestOneCommandInTwoFoldersHasTheNarrowerAccess(t *testing.T) {
+	t.Parallel()
+	self, err := os.Executable()
+	must(t, err)
+	const text = `{"mcpServers": {%q: {"command": %q, "args": ["high"], "env": {%q: "stdio"}}}}`
+	private := save(t, t.TempDir(), "mcp.json", text, "db", self, testmcp.Variable)
+	r := record(t, never, save(t, t.TempDir(), "mcp.json", text, "database", self, testmcp.Variable),
+		save(t, t.TempDir(), "sources.json", `{"sources": [{"from": %q, "access": "private"}]}`, private))
+	testkit.Eventually(t, func() error {
+		if last := r.last(); last.Parts[0].Pending || last.Parts[1].Pending {
+			return fmt.Errorf("%+v", last.Parts)
+		}
+		return nil
+	})
+	r.wantHistory("high:private")
+	r.wantNever("public")
+}

@@ -17,6 +17,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/skillnode/skillnode/internal/base/git"
 	"github.com/skillnode/skillnode/internal/base/loop"
 	"github.com/skillnode/skillnode/internal/source/agentskills"
 	"github.com/skillnode/skillnode/internal/upstream"
@@ -132,7 +133,7 @@ func (s *Source) Follow(ctx context.Context, report func(source.Snapshot)) {
 	}
 }
 
-func (s *Source) trusts(file string) bool { return s.cfg.AutoApprove || !gitMayChange(file) }
+func (s *Source) trusts(file string) bool { return s.cfg.AutoApprove || !git.MayChange(file) }
 
 func (s *Source) followers() (all []*follower) {
 	for _, a := range s.arguments {

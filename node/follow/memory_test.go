@@ -109,3 +109,31 @@ func TestTwoServersOfOneSourcesFileKeepTheirOwnIDs(t *testing.T) {
 		t.Errorf("they were %s and %s, and the second is now %s", both[0].ID, both[1].ID, left.ID)
 	}
 }
+
+func TestOnlyAChangeToAnEntryWidens(t *testing.T) {
+	t.Parallel()
+	dir := testkit.Tree{"open/README.md": "", "hr/pay/SKILL.md": skillMD("pay")}.Write(t, t.TempDir())
+	const text = `{"sources": [{"from": "open", "access": %q}, {"from": "hr", "access": "private"}]}`
+	r := record(t, never, save(t, dir, "sources.json", text, "public"))
+	r.stop()
+	must(t, os.Rename(filepath.Join(dir, "hr/pay"), filepath.Join(dir, "open/pay")))
+	r.restart().stop()
+	r = recordWith(t, Config{From: []string{save(t, dir, "renamed.json", text, "public")}}, r.saved.memory)
+	save(t, dir, "renamed.json", text, "restricted")
+	r.awaitProblem("to make it restricted")
+	r.wantHistory("pay:private")
+	save(t, dir, "renamed.json", text, "public")
+	r.await("pay:public")
+}
+
+func TestOneNameInTwoFiles(t *testing.T) {
+	t.Parallel()
+	const text = `{"mcpServers": {"db": {"url": %q}}}`
+	dir := t.TempDir()
+	first, second := save(t, dir, "a.json", text, newHost(t, tools("query")).url), save(t, dir, "b.json", text, newHost(t, tools("query", "drop")).url)
+	record(t, never, first, second).await("drop:public query:public query:public")
+
+	r := record(t, never, second, save(t, dir, "sources.json", `{"sources": [{"from": "a.json", "access": "private"}]}`))
+	r.await("query:private")
+	r.wantNever("public")
+}

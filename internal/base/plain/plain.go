@@ -28,13 +28,13 @@ const (
 var follows = [26]string{
 	"bcdfgiklmnprstuvwy", "aeilorsu", "acehikloprstuy", "abdegilorsu", "abcdefghilmnopqrstuvwxy", "aefilortuy",
 	"aeghilnorsu", "aeiortuy", "abcdefgklmnoprstvxz", "eosu", "aeilosu", "adeilostuy", "abceimopsu",
-	"acdefgiknostuvy", "abcdfgijklmnoprstuvwx", "aehiloprstuy", "lu", "abcdefgiklmnoprstuvy", "acefhiklmopqstuwy",
+	"acdefgiknostuvy", "abcdfgijklmnoprstuvwx", "aehiloprstuy", "lu", "abcdefgiklmnoprstuvy", "acefhiklmnopqstuwy",
 	"aceghilmoprstuy", "abcdegilmnprst", "aeio", "aehilnors", "ceipt", "aeilmnpst", "ae",
 }
 
 var (
-	version = regexp.MustCompile(`^v\d\d?(alpha|beta)\d?$`)
-	digits  = regexp.MustCompile(`\d+`)
+	versionOrSize = regexp.MustCompile(`^(v\d\d?(alpha|beta)\d?|\d{2,4}x\d{2,4})$`)
+	digits        = regexp.MustCompile(`\d+`)
 )
 
 // Is reports whether all of text is plainly names and settings.
@@ -122,7 +122,7 @@ func reads(word string) bool {
 	if number == word {
 		return isSetting(number)
 	}
-	return rare <= 1 && len(number) <= 3 || version.MatchString(word)
+	return rare <= 1 && len(number) <= 3 || versionOrSize.MatchString(word)
 }
 
 // isCommonPair judges the first two characters of text. A capital may start a word inside another, as in readOnly.

@@ -10,7 +10,7 @@ import (
 func TestNamesAndSettingsArePlain(t *testing.T) {
 	for text := range strings.FieldsSeq(`mcp v1 v1beta1 us-east-1 ap-southeast-2b organization production read-only readOnly
 		PostgreSQL READ_WRITE k8s neo4j context7 sha256 120000 3600000 10485760 65535 2025-01-01-preview 192.168.100.200
-		claude-3-5-sonnet-20241022 application/json /home/ann/projects repos,issues,pull_requests 512mb Europe/Zürich 天气`) {
+		claude-3-5-sonnet-20241022 application/json /home/ann/projects repos,issues,pull_requests 512mb 1920x1080 snowflake Europe/Zürich 天气`) {
 		if !Is(text) {
 			t.Errorf("%s is odd", text)
 		}

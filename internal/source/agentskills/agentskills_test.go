@@ -87,9 +87,10 @@ func TestWhatAFolderPublishes(t *testing.T) {
 		}, want: "a[SKILL.md kept.log s/build/f]", note: "config.json: it is left out, since git ignores it"},
 		"ignored whole": {files: files{".git/HEAD": "", ".gitignore": "in/\n*.md\nconfig.json\n", "in/a/SKILL.md": named("a"), "in/a/f": "", "in/a/config.json": ""},
 			want: "a[SKILL.md f]", note: "git ignores it"},
-		"an allow list": {files: files{"in/a/.gitignore": "*\n!SKILL.md\n", "in/a/SKILL.md": named("a"), "in/a/f": ""}, want: "a[SKILL.md]", note: "git ignores it"},
-		"backups":       {files: files{"in/a/SKILL.md": named("a"), "in/a/SKILL.md~": "", "in/a/#f#": "", "in/a/f.bak": "", "in/a/f.orig": ""}, want: "a[SKILL.md]", note: "an editor's backup"},
-		"environment files": {files: files{"in/a/SKILL.md": named("a"), "in/a/prod.env": "", "in/a/app.env.local": "", "in/a/vite.env.js": ""},
+		"an allow list":            {files: files{"in/a/.gitignore": "*\n!SKILL.md\n", "in/a/SKILL.md": named("a"), "in/a/f": ""}, want: "a[SKILL.md]", note: "git ignores it"},
+		"its own rules ignore all": {files: files{"in/a/.gitignore": "*\n", "in/a/SKILL.md": named("a"), "in/a/f": ""}, want: "a[SKILL.md]", note: "git ignores it"},
+		"backups":                  {files: files{"in/a/SKILL.md": named("a"), "in/a/SKILL.md~": "", "in/a/#f#": "", "in/a/f.bak": "", "in/a/f.orig": ""}, want: "a[SKILL.md]", note: "an editor's backup"},
+		"environment files": {files: files{"in/a/SKILL.md": named("a"), "in/a/prod.env": "", "in/a/app.env.ci": "", "in/a/env.local": "", "in/a/vite.env.js": ""},
 			want: "a[SKILL.md vite.env.js]", note: "prod.env: it is left out, since it is an environment file"},
 		"private keys": {files: files{
 			"in/a/SKILL.md": named("a"), "in/a/id_ed25519": "", "in/a/id_ed25519.pub": "", "in/a/deploy": pem("\n"), "in/a/account.json": pem(`\n`),
@@ -162,6 +163,20 @@ func TestSkillsOfPluginsHaveTheirOwnIDs(t *testing.T) {
 			ids = append(ids, s.ID)
 		}
 		testkit.WantEqual(t, path, strings.Join(ids, " "), want)
+	}
+}
+
+func TestWhatOnlyGitKnows(t *testing.T) {
+	clone, linked := t.TempDir(), filepath.Join(t.TempDir(), "linked")
+	files{".gitignore": "dist/", "a/SKILL.md": named("a"), "a/dist/run.js": ""}.Write(t, clone)
+	testkit.Git(t, clone, "init")
+	testkit.Git(t, clone, "add", "--force", ".")
+	testkit.Git(t, clone, "commit", "--message", "Start")
+	testkit.Git(t, clone, "worktree", "add", linked)
+	files{".git/info/exclude": "config.json"}.Write(t, clone)
+	for _, dir := range []string{clone, linked} {
+		files{"a/config.json": "", "a/dist/built.js": ""}.Write(t, dir)
+		testkit.WantEqual(t, dir, summary(Read(Folder{Path: dir})), "a[SKILL.md dist/run.js]")
 	}
 }
 

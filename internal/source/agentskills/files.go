@@ -103,7 +103,7 @@ func (l *lister) whyLeftOut(onDisk string, isDir bool) string {
 		rules = rules.sparing(l.skillFile())
 	}
 	switch {
-	case rules.ignores(onDisk, isDir):
+	case onDisk != l.skillFile() && rules.ignores(onDisk, isDir):
 		return "git ignores it"
 	case !isDir:
 		return whyUnshared(filepath.Base(onDisk))

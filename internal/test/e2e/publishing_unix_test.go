@@ -9,7 +9,6 @@ import (
 	"io"
 	"net/http"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync/atomic"
@@ -35,9 +34,7 @@ func awaitStatus(t *testing.T, n *testproc.Node, words string) {
 func TestAPulledCommandWaitsForApproval(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	if output, err := exec.Command("git", "init", dir).CombinedOutput(); err != nil {
-		testkit.Missing(t, "needs git: %v: %s", err, output)
-	}
+	testkit.Git(t, dir, "init")
 	self, err := os.Executable()
 	must(t, err)
 	write := func(names ...string) string {
@@ -60,7 +57,7 @@ func TestAPulledCommandWaitsForApproval(t *testing.T) {
 	n.Stop()
 	n = n.Again()
 	awaitStatus(t, n, "ours: 1 skill\n")
-	wantMention(t, n.Run("approve"), "pulled is new", "sh -c touch pulled")
+	wantMention(t, n.Run("approve"), "pulled is new", testmcp.Variable+"=… sh -c touch pulled")
 	wantMention(t, n.Try("approve", "pulled", "other").Stderr, `nothing named "other"`)
 	if _, err := os.Stat(filepath.Join(dir, "pulled")); err == nil {
 		t.Fatal("it ran unasked")

@@ -3,6 +3,7 @@ package testkit
 import (
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -59,4 +60,16 @@ func ReadTree(t testing.TB, dir string) map[string]string {
 		t.Fatal(err)
 	}
 	return all
+}
+
+// Git runs git in dir.
+func Git(t testing.TB, dir string, args ...string) {
+	t.Helper()
+	if _, err := exec.LookPath("git"); err != nil {
+		Missing(t, "needs git: %v", err)
+	}
+	settings := []string{"-C", dir, "-c", "user.name=test", "-c", "user.email=test@example.com"}
+	if output, err := exec.Command("git", append(settings, args...)...).CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, output)
+	}
 }

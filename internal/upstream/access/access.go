@@ -4,6 +4,7 @@ package access
 
 import (
 	"cmp"
+	"maps"
 	"net/netip"
 	"net/url"
 	"path"
@@ -75,12 +76,20 @@ func addressOf(raw string) address {
 	return address{host: host, port: port, path: path.Clean("/" + u.Path), query: u.Query().Encode()}
 }
 
-// mayBeAt reports whether two addresses may be one port of one host. Two names are taken for two hosts, and so are two IP addresses.
-func (a address) mayBeAt(other address) bool {
+// mayBeOneServer reports whether two targets have one name, one command in any folder, or one port of what may be one host.
+// Two host names are taken for two hosts, and so are two IP addresses.
+func mayBeOneServer(t, other upstream.Target) bool {
+	if t.Name != "" && t.Name == other.Name {
+		return true
+	}
+	if c, d := t.Command, other.Command; c != nil && d != nil {
+		return c.Program == d.Program && slices.Equal(c.Args, d.Args) && maps.Equal(c.Env, d.Env)
+	}
 	isIP := func(host string) bool {
 		_, err := netip.ParseAddr(host)
 		return err == nil
 	}
-	oneHost := a.host == other.host || a.host == "localhost" || other.host == "localhost" || isIP(a.host) != isIP(other.host)
-	return oneHost && a.port == other.port
+	a, b := addressOf(t.URL), addressOf(other.URL)
+	oneHost := a.host == b.host || a.host == "localhost" || b.host == "localhost" || isIP(a.host) != isIP(b.host)
+	return t.URL != "" && oneHost && a.port == b.port
 }

@@ -42,7 +42,8 @@ type Verdict struct {
 	Asked skill.Access
 
 	dir      string
-	id, name key // under which the book remembers it
+	twin     skill.Access // of another entry for its server
+	id, name key          // under which the book remembers it
 }
 
 // A Book decides the access of followed skills, and remembers the narrowest that each has had.
@@ -52,9 +53,9 @@ type Book struct {
 	Narrowest map[key]skill.Access `json:"narrowest"`
 	// Namesakes are the ids that are listed with wider access than another skill of their name.
 	Namesakes map[key]bool `json:"namesakes"`
-	// Declared has what entries last gave as their access. A new one is the owner's act, and may widen.
+	// Declared has what entries last gave as their access. A change to a wider one is the owner's act.
 	Declared map[key][]skill.Access `json:"declared"`
-	// Marked are the entries whose ids have a mark, since another entry of their file gave the same.
+	// Marked are the entries whose ids have a mark, since another entry gave the same.
 	Marked map[key]bool `json:"marked"`
 
 	published map[string]bool // by the last decision; nil before the first
@@ -100,34 +101,41 @@ func (b *Book) Decide(listings []*Listing) []*Verdict {
 	return verdicts
 }
 
-// claims leaves out the skills of a server that may be one that another entry gives narrower access.
+// claims does not publish the skills of a server that may be one that another entry gives narrower access.
 func (b *Book) claims(listings []*Listing) (verdicts []*Verdict) {
 	for _, l := range listings {
-		var awaited, twin bool
+		var awaited bool
+		var twin skill.Access
 		for _, other := range listings {
-			if l.Folder == "" && outranks(other.Target, l.Target) {
-				awaited = awaited || other.Pending && (l.URL != "" && other.URL != "" || l.Name != "" && l.Name == other.Name)
-				twin = twin || l.isTwinOf(other)
+			if l.Folder != "" || !outranks(other.Target, l.Target) {
+				continue
+			}
+			mayBeSame := mayBeOneServer(l.Target, other.Target)
+			awaited = awaited || other.Pending && (mayBeSame || l.URL != "" && other.URL != "") // any two URLs may give one id
+			if mayBeSame && l.sharesSkillWith(other) {
+				twin = Narrowest(twin, other.Access)
 			}
 		}
 		for _, s := range l.Skills {
-			if !twin && (!awaited || b.published == nil || b.published[s.ID]) {
-				verdicts = append(verdicts, &Verdict{Listing: l, Skill: s.Skill, Published: !l.Withheld, dir: s.Dir})
+			if !awaited || b.published == nil || b.published[s.ID] {
+				verdicts = append(verdicts, &Verdict{Listing: l, Skill: s.Skill, Published: !l.Withheld && twin == "", dir: s.Dir, twin: twin})
 			}
 		}
 	}
 	return verdicts
 }
 
-// isTwinOf reports whether two URLs list the same skills, and may lead to one server by two names or paths.
-func (l *Listing) isTwinOf(other *Listing) bool {
-	same := func(a, b Skill) bool { return a.Name == b.Name && a.Description == b.Description }
-	return l.URL != "" && other.URL != "" && addressOf(l.URL).mayBeAt(addressOf(other.URL)) && slices.EqualFunc(l.Skills, other.Skills, same)
+func (l *Listing) sharesSkillWith(other *Listing) bool {
+	texts := map[[2]string]bool{}
+	for _, s := range other.Skills {
+		texts[[2]string{s.Name, s.Description}] = true
+	}
+	return slices.ContainsFunc(l.Skills, func(s Skill) bool { return texts[[2]string{s.Name, s.Description}] })
 }
 
-// remember gives each skill the narrowest access that it has had since its entry last declared one.
+// remember gives each skill the narrowest access that it has had since its entry was last widened.
 func (b *Book) remember(listings []*Listing, verdicts []*Verdict) {
-	declares := b.newDeclarations(listings)
+	widened := b.widenedEntries(listings)
 	servers := map[*Listing]string{}
 	for _, l := range listings {
 		servers[l] = fmt.Sprint(addressOf(l.URL), l.Path, l.Command)
@@ -137,7 +145,7 @@ func (b *Book) remember(listings []*Listing, verdicts []*Verdict) {
 		if v.dir == "" { // a tool's name is its second tag, and means nothing on another server
 			v.name = keyOf(servers[v.Listing], v.Tags[1])
 		}
-		if declares[v.Listing] {
+		if widened[v.Listing] {
 			b.Widen(v)
 		}
 	}
@@ -154,26 +162,28 @@ func (b *Book) remember(listings []*Listing, verdicts []*Verdict) {
 		}
 	}
 	for _, v := range verdicts {
-		if v.Access != skill.Public {
-			b.Narrowest[v.id] = Narrowest(b.Narrowest[v.id], v.Access)
-			b.Narrowest[v.name] = Narrowest(b.Narrowest[v.name], v.Access)
+		if has := Narrowest(v.Access, v.twin); has != skill.Public {
+			b.Narrowest[v.id] = Narrowest(b.Narrowest[v.id], has)
+			b.Narrowest[v.name] = Narrowest(b.Narrowest[v.name], has)
 		}
 	}
 }
 
-// newDeclarations returns the listings whose entries give an access that they did not give before.
-func (b *Book) newDeclarations(listings []*Listing) map[*Listing]bool {
-	declares, now := map[*Listing]bool{}, map[key][]skill.Access{}
+// widenedEntries returns the listings whose entries have been changed to wider access. A change counts once the entry has skills.
+func (b *Book) widenedEntries(listings []*Listing) map[*Listing]bool {
+	widened, now := map[*Listing]bool{}, map[key][]skill.Access{}
 	for _, l := range listings {
 		entry := l.entryKey()
-		known := slices.Contains(b.Declared[entry], l.Access)
-		declares[l] = !known && l.Access != "" && !l.Withheld && len(l.Skills) > 0
-		if known || declares[l] || l.Access == "" {
+		before := b.Declared[entry]
+		isWidened := func(was skill.Access) bool { return Widens(was, l.Access) }
+		widens := l.Access != "" && !slices.Contains(before, l.Access) && slices.ContainsFunc(before, isWidened)
+		widened[l] = widens && !l.Withheld && len(l.Skills) > 0
+		if widens == widened[l] {
 			now[entry] = append(now[entry], l.Access)
 		}
 	}
 	maps.Copy(b.Declared, now)
-	return declares
+	return widened
 }
 
 // Widen forgets the access that a skill has had. It counts from the next decision.

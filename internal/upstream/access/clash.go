@@ -51,24 +51,29 @@ func (v *Verdict) isSameAs(other *Verdict) bool {
 	return bytes.Equal(v.Descriptor, other.Descriptor) && bytes.Equal(v.Native, other.Native)
 }
 
-// markClashes tells apart the servers of one sources file that give the same id. They have no names, so that shows
-// only once both have answered. Both get a mark, and keep it, so that no id passes from one to the other.
+// markClashes tells apart the servers that give one id though their files do not show it: those of one sources file,
+// and those that have one name in two configurations. Both get a mark, and keep it, so that no id passes from one to the other.
 func (b *Book) markClashes(verdicts []*Verdict) {
 	type slot struct{ file, id string }
 	first, entries := map[slot]*Verdict{}, map[*Listing]key{}
 	for _, v := range verdicts {
 		l := v.Listing
-		if l.Name != "" || l.Folder != "" || l.Entries == nil {
+		if !v.Published || l.Folder != "" || l.Entries == nil {
 			continue
 		}
+		own := l.Entries[len(l.Entries)-1]
 		if entries[l] == "" {
-			entries[l] = keyOf(l.Entries[len(l.Entries)-1].Name, l.Prefix)
+			entries[l] = keyOf(own.File, own.Name, l.Prefix)
 		}
-		at := slot{l.Entries[len(l.Entries)-1].File, v.ID}
+		at := slot{id: v.ID}
+		if l.Name == "" {
+			at.file = own.File
+		}
 		if other := first[at]; other == nil {
 			first[at] = v
 		} else if entries[l] != entries[other.Listing] && !v.isSameAs(other) {
-			b.Marked[entries[l]], b.Marked[entries[other.Listing]] = true, true
+			b.Marked[entries[l]] = true
+			b.Marked[entries[other.Listing]] = true
 		}
 	}
 	for _, v := range verdicts {

@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/skillnode/skillnode/internal/upstream"
@@ -26,11 +25,10 @@ type clientFile struct {
 	ContextServers object `json:"context_servers"` // Zed
 	Extensions     object `json:"extensions"`      // Goose
 	// MCP has OpenCode's servers, the "servers" of VS Code's settings, or Gemini CLI's switches.
-	MCP        object         `json:"mcp"`
-	Tools      jsontext.Value `json:"tools"`      // OpenCode
-	Permission jsontext.Value `json:"permission"` // OpenCode
-	Disabled   []string       `json:"disabledMcpServers"`
-	Projects   map[string]struct {
+	MCP object `json:"mcp"`
+	openCodeSettings
+	Disabled []string `json:"disabledMcpServers"`
+	Projects map[string]struct {
 		MCPServers object   `json:"mcpServers"`
 		Disabled   []string `json:"disabledMcpServers"`
 	} `json:"projects"` // Claude Code
@@ -109,24 +107,27 @@ func (r *reader) listServers(doc document, s scope) ([]listing, error) {
 			return nil, err
 		}
 	}
-	workspace := workspaceOf(s.file())
-	common, named, err := r.switchesBeside(s.file(), workspace)
-	if err != nil {
-		r.report(s, "no server is started while its switches cannot be read", err)
-		common.tools = []toolRules{{{pattern: "*"}}}
-	}
-	common.servers = slices.Concat(common.servers, file.Disabled, settings.MCP.Excluded)
-	var rules []toolRules
-	if file.MCP != nil {
-		rules = []toolRules{openCodeRules(file.Tools), openCodeRules(file.Permission)}
-		common.tools = append(common.tools, rules...)
-	}
+	named := slices.Concat(file.Disabled, settings.MCP.Excluded)
+	own := switches{servers: slices.Concat(named, settings.MCP.Allowed)}
 
 	var listings []listing
 	add := func(servers object, project string, off []string) {
+		if len(servers) == 0 {
+			return
+		}
+		workspace := resolve(workspaceOf(s.file()), project)
+		all, local, err := r.switchesOf(s.file(), file, workspace)
+		if err != nil {
+			r.report(s, "no server is started while its switches cannot be read", err)
+			all.tools = []toolRules{{{pattern: "*"}}}
+		}
+		if filepath.Base(s.file()) != ".claude.json" { // whose projects' switches are for their own .mcp.json
+			own = switches{servers: append(own.servers, local.servers...), tools: local.tools}
+		}
+		all.servers = slices.Concat(all.servers, named, off)
 		for _, name := range slices.Sorted(maps.Keys(servers)) {
-			l := listing{name: name, json: servers[name], project: project, workspace: resolve(workspace, project), switches: common}
-			if hasName(off, name) || settings.MCP.Allowed != nil && !slices.Contains(settings.MCP.Allowed, name) {
+			l := listing{name: name, json: servers[name], project: project, workspace: workspace, switches: all}
+			if settings.MCP.Allowed != nil && !slices.Contains(settings.MCP.Allowed, name) {
 				l.switches.servers = []string{name}
 			}
 			listings = append(listings, l)
@@ -151,7 +152,7 @@ func (r *reader) listServers(doc document, s scope) ([]listing, error) {
 	if len(listings) == 0 {
 		r.report(s, "", errors.New("it lists no MCP server"))
 	}
-	r.noteUnmatched(s, listings, slices.Concat(named, file.Disabled, settings.MCP.Excluded, settings.MCP.Allowed), slices.Concat(rules...))
+	r.noteUnmatched(s, listings, own)
 	return listings, nil
 }
 
@@ -159,11 +160,11 @@ func (r *reader) listServers(doc document, s scope) ([]listing, error) {
 var builtInTools = []string{"apply_patch", "doom_loop", "external_directory"}
 
 // noteUnmatched notes the switches that mean no server. Only a server's answer shows those that mean no tool.
-func (r *reader) noteUnmatched(s scope, listings []listing, servers []string, rules toolRules) {
-	unmatched := slices.DeleteFunc(servers, func(name string) bool {
+func (r *reader) noteUnmatched(s scope, listings []listing, own switches) {
+	unmatched := slices.DeleteFunc(own.servers, func(name string) bool {
 		return slices.ContainsFunc(listings, func(l listing) bool { return l.isNamed(name) })
 	})
-	for _, rule := range rules {
+	for _, rule := range slices.Concat(own.tools...) {
 		matches := slices.ContainsFunc(listings, func(l listing) bool { return rule.toolsOf(l.name) != nil })
 		if !matches && strings.Contains(rule.pattern, "_") && !slices.Contains(builtInTools, rule.pattern) {
 			unmatched = append(unmatched, rule.pattern)

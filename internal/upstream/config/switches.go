@@ -103,6 +103,9 @@ func openCodeRules(text jsontext.Value) (rules toolRules) {
 		var pattern string
 		var setting any
 		_, _ = json.UnmarshalDecode(dec, &pattern), json.UnmarshalDecode(dec, &setting)
+		if byArgument, ok := setting.(map[string]any); ok {
+			setting = byArgument["*"]
+		}
 		word, _ := setting.(string)
 		rules = append(rules, toolRule{pattern: pattern, on: setting != false && !hasName([]string{"deny", "false"}, word)})
 	}
@@ -129,41 +132,63 @@ func (sw *switches) addClaude(settings claudeSettings) {
 	sw.tools = append(sw.tools, denied)
 }
 
-// switchesBeside reads the other files in which the client of a configuration keeps its switches.
-// It also returns the servers named in those of the same workspace, where a name that matches nothing is a slip.
-func (r *reader) switchesBeside(file, workspace string) (sw switches, named []string, err error) {
-	home := r.home()
+// openCodeSettings are the members of OpenCode's files that switch tools.
+type openCodeSettings struct {
+	Tools      jsontext.Value `json:"tools"`
+	Permission jsontext.Value `json:"permission"`
+}
+
+// switchesOf gathers the switches that hold in a workspace of a configuration, from all the files that its client reads.
+// It also returns those that were written for that workspace, where one that matches nothing is a slip.
+func (r *reader) switchesOf(path string, file clientFile, workspace string) (all, own switches, err error) {
+	home, name := r.home(), filepath.Base(path)
 	switch {
-	case filepath.Base(file) == ".mcp.json":
-		var state struct {
-			Projects map[string]claudeSettings `json:"projects"`
-		}
-		var local, shared, user claudeSettings
-		err = cmp.Or(
-			r.readSettings(&local, workspace, ".claude", "settings.local.json"), r.readSettings(&shared, workspace, ".claude", "settings.json"),
-			r.readSettings(&user, home, ".claude", "settings.json"), r.readSettings(&state, home, ".claude.json"))
-		resolved, _ := filepath.EvalSymlinks(workspace)
-		for _, settings := range []claudeSettings{local, shared, user, state.Projects[filepath.ToSlash(workspace)], state.Projects[resolved]} {
-			sw.addClaude(settings)
-		}
-		named = slices.Concat(local.Refused, shared.Refused)
-	case filepath.Base(file) == ".claude.json":
-		var user claudeSettings
-		err = r.readSettings(&user, workspace, ".claude", "settings.json")
-		sw.addClaude(user)
-	case filepath.Base(filepath.Dir(file)) == ".gemini", filepath.Base(file) == "gemini-extension.json":
-		var states map[string]struct {
-			Enabled *bool `json:"enabled"`
-		}
-		const name = "mcp-server-enablement.json"
-		err = cmp.Or(r.readSettings(&states, filepath.Dir(file), name), r.readSettings(&states, home, ".gemini", name))
-		for server, state := range states {
-			if state.Enabled != nil && !*state.Enabled {
-				sw.servers = append(sw.servers, server)
-			}
+	case name == ".mcp.json", name == ".claude.json":
+		return r.claudeSwitches(workspace)
+	case file.MCP != nil:
+		var user openCodeSettings
+		err = cmp.Or(r.readSettings(&user, home, ".config", "opencode", "opencode.json"), r.readSettings(&user, home, ".config", "opencode", "opencode.jsonc"))
+		own.tools = []toolRules{openCodeRules(file.Tools), openCodeRules(file.Permission)}
+		all.tools = []toolRules{append(openCodeRules(user.Tools), own.tools[0]...), append(openCodeRules(user.Permission), own.tools[1]...)}
+	case filepath.Base(filepath.Dir(path)) == ".gemini", name == "gemini-extension.json":
+		all.servers, err = r.geminiSwitches(filepath.Dir(path))
+	}
+	return all, own, err
+}
+
+func (r *reader) claudeSwitches(workspace string) (all, own switches, err error) {
+	var state struct {
+		Projects map[string]claudeSettings `json:"projects"`
+	}
+	var local, shared, user claudeSettings
+	err = cmp.Or(
+		r.readSettings(&local, workspace, ".claude", "settings.local.json"), r.readSettings(&shared, workspace, ".claude", "settings.json"),
+		r.readSettings(&user, r.home(), ".claude", "settings.json"), r.readSettings(&state, r.home(), ".claude.json"))
+	resolved, _ := filepath.EvalSymlinks(workspace)
+	for _, settings := range []claudeSettings{local, shared, user, state.Projects[filepath.ToSlash(workspace)], state.Projects[resolved]} {
+		all.addClaude(settings)
+	}
+	own.servers = slices.Concat(local.Refused, shared.Refused) // the others may mean a server of another file
+	return all, own, err
+}
+
+func (r *reader) geminiSwitches(dir string) (off []string, err error) {
+	var states map[string]struct {
+		Enabled *bool `json:"enabled"`
+	}
+	var user struct {
+		MCP struct {
+			Excluded []string `json:"excluded"`
+		} `json:"mcp"`
+	}
+	const name = "mcp-server-enablement.json"
+	err = cmp.Or(r.readSettings(&states, dir, name), r.readSettings(&states, r.home(), ".gemini", name), r.readSettings(&user, r.home(), ".gemini", "settings.json"))
+	for server, state := range states {
+		if state.Enabled != nil && !*state.Enabled {
+			off = append(off, server)
 		}
 	}
-	return sw, named, err
+	return append(off, user.MCP.Excluded...), err
 }
 
 // readSettings leaves into as it is if there is no such file.

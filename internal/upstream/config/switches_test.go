@@ -29,6 +29,11 @@ func TestWhatTheClientSwitchedOff(t *testing.T) {
 			[]string{a, "note: DIR/.claude.json: b: it is not started, since one of the projects has switched it off"}},
 		"denied": {"w/.mcp.json", servers, testkit.Tree{".claude/settings.json": `{"permissions": {"deny": ["Bash", "mcp__a__wipe", "mcp__b"]}}`},
 			[]string{a + " not[wipe]"}},
+		"denied in a project": {".claude.json", `"projects": {"w": {` + servers + `}}`,
+			testkit.Tree{"w/.claude/settings.local.json": `{"permissions": {"deny": ["mcp__b"]}}`}, []string{a}},
+		"Gemini CLI's user": {"w/.gemini/settings.json", servers, testkit.Tree{".gemini/settings.json": `{"mcp": {"excluded": ["b"]}}`}, []string{a}},
+		"OpenCode's user": {"w/opencode.json", openCode + `, "tools": {"a_*": true}, "permission": {"a_wipe": {"*": "deny"}}`,
+			testkit.Tree{".config/opencode/opencode.json": `{"tools": {"a*": false, "b*": false}}`}, []string{a + " not[wipe]"}},
 		"unreadable": {"w/.mcp.json", servers, testkit.Tree{"w/.claude/settings.json": `{"disabledMcpjsonServers": "b"}`}, []string{
 			`problem: DIR/w/.mcp.json: no server is started while its switches cannot be read: DIR/w/.claude/settings.json: "disabledMcpjsonServers" cannot be a string`,
 		}},
