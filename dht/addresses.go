@@ -2,10 +2,8 @@ package dht
 
 import (
 	"context"
-	"slices"
 	"sync/atomic"
 
-	pb "github.com/libp2p/go-libp2p-kad-dht/pb"
 	"github.com/libp2p/go-libp2p/core/control"
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
@@ -14,34 +12,6 @@ import (
 	madns "github.com/multiformats/go-multiaddr-dns"
 	manet "github.com/multiformats/go-multiaddr/net"
 )
-
-// maySuggest reports whether a peer that is connected from one address may send
-// us to another. Nobody may point nearer to us than they are themselves, or a
-// stranger could use this node to probe its host and its private network.
-func maySuggest(from, to ma.Multiaddr) bool {
-	switch {
-	case manet.IsIPLoopback(from):
-		return true
-	case manet.IsIPLoopback(to) || manet.IsIPUnspecified(to):
-		return false
-	case manet.IsPrivateAddr(from):
-		return true
-	case manet.IsPublicAddr(from):
-		return manet.IsPublicAddr(to)
-	default: // a reserved range, as in a lab
-		return !manet.IsPrivateAddr(to)
-	}
-}
-
-// screenAddresses removes from a Kademlia message the addresses that its sender may not suggest.
-func screenAddresses(from ma.Multiaddr, m *pb.Message) {
-	for _, p := range slices.Concat(m.GetCloserPeers(), m.GetProviderPeers()) {
-		p.Addrs = slices.DeleteFunc(p.Addrs, func(raw []byte) bool {
-			to, err := ma.NewMultiaddrBytes(raw)
-			return err != nil || !maySuggest(from, to)
-		})
-	}
-}
 
 // loopbackGate keeps a host from calling beyond loopback, as a peer on its own machine may suggest.
 type loopbackGate struct{}
@@ -60,10 +30,10 @@ func (loopbackGate) InterceptSecured(network.Direction, peer.ID, network.ConnMul
 
 func (loopbackGate) InterceptUpgraded(network.Conn) (bool, control.DisconnectReason) { return true, 0 }
 
-// resolver keeps a peer from evading maySuggest with a public DNS name for a
-// private address. Who suggested a name is not known when it is dialled, so once
-// any peer on a public address has been met, only the operator's own names may
-// lead to addresses that are not public.
+// resolver keeps a stranger from having a private address dialled by suggesting a public
+// DNS name for it. Who suggested a name is not known when it is dialled, so once any peer
+// on a public address has been met, only the operator's own names may lead to addresses
+// that are not public.
 type resolver struct {
 	network.MultiaddrDNSResolver
 	chosen    map[string]bool

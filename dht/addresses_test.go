@@ -4,7 +4,6 @@ import (
 	"context"
 	"testing"
 
-	pb "github.com/libp2p/go-libp2p-kad-dht/pb"
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
 	ma "github.com/multiformats/go-multiaddr"
@@ -16,30 +15,6 @@ const (
 	private  = "/ip4/10.0.0.1/tcp/1"
 	public   = "/ip4/11.0.0.1/tcp/1"
 )
-
-func TestNobodySuggestsAnAddressNearerThanTheirOwn(t *testing.T) {
-	nearness := map[string]int{
-		loopback: 0, "/ip6/::1/tcp/1": 0, "/ip4/0.0.0.0/tcp/1": 0, "/ip6/::ffff:127.0.0.1/tcp/1": 0,
-		private: 1, "/ip4/169.254.0.1/tcp/1": 1, "/ip6/fd00::1/udp/1/quic-v1": 1, "/ip6/::ffff:10.0.0.1/tcp/1": 1, "/ip4/100.64.0.1/tcp/1": 1,
-		public: 2, "/dns4/node.example.com/tcp/1": 2,
-	}
-	for _, from := range []string{loopback, private, public} {
-		for to, distance := range nearness {
-			m := &pb.Message{
-				CloserPeers:   []*pb.Message_Peer{{Addrs: [][]byte{ma.StringCast(to).Bytes()}}},
-				ProviderPeers: []*pb.Message_Peer{{Addrs: [][]byte{ma.StringCast(to).Bytes(), []byte("junk")}}},
-			}
-			screenAddresses(ma.StringCast(from), m)
-			want := 0
-			if distance >= nearness[from] {
-				want = 1
-			}
-			if len(m.CloserPeers[0].Addrs) != want || len(m.ProviderPeers[0].Addrs) != want {
-				t.Errorf("from %s, %s is kept: %v", from, to, want == 0)
-			}
-		}
-	}
-}
 
 type fixedDNS struct{ network.MultiaddrDNSResolver }
 

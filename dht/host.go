@@ -22,10 +22,12 @@ import (
 	"github.com/libp2p/go-libp2p/x/rate"
 	ma "github.com/multiformats/go-multiaddr"
 	manet "github.com/multiformats/go-multiaddr/net"
+
+	"github.com/skillnode/skillnode/dht/internal/wire"
 )
 
 // The connection manager trims idle connections long before the resource manager
-// refuses any: its high mark, plus the protected links and maxWards, is under maxInbound.
+// refuses any: its high mark, plus the protected links and the publishers kept here, is under maxInbound.
 const (
 	connectionsLow  = 48
 	connectionsHigh = 96
@@ -73,7 +75,7 @@ func NewHost(cfg HostConfig) (host.Host, error) {
 	options := []libp2p.Option{
 		libp2p.Identity(cfg.Key),
 		libp2p.NoListenAddrs,
-		libp2p.UserAgent(strings.TrimSpace(agentPrefix + cfg.Name)),
+		libp2p.UserAgent(strings.TrimSpace(wire.AgentPrefix + cfg.Name)),
 		libp2p.DisableRelay(),
 		libp2p.DisableMetrics(), // they would go to Prometheus's global registry
 		libp2p.ResourceManager(resources),
@@ -105,7 +107,7 @@ func NewHost(cfg HostConfig) (host.Host, error) {
 	h.Network().Notify(&network.NotifyBundle{ConnectedF: resolver.observe})
 	for _, addr := range cfg.Listen { // one by one, because Listen is content if any succeeds
 		if err := listen(h, addr); err != nil {
-			return nil, errors.Join(&ListenError{addr, err}, h.Close())
+			return nil, errors.Join(&ListenError{Addr: addr, Err: err}, h.Close())
 		}
 	}
 	return h, nil
@@ -127,7 +129,10 @@ func newResourceManager() (network.ResourceManager, error) {
 	// Fixed, not scaled to the machine, so that they agree with the connection manager everywhere.
 	streams := rcmgr.ResourceLimits{Streams: 4096, StreamsInbound: 2048, StreamsOutbound: 2048, Memory: 1 << 30}
 	system := streams
-	system.Conns, system.ConnsInbound, system.ConnsOutbound, system.FD = maxInbound+maxOutbound, maxInbound, maxOutbound, maxInbound+maxOutbound
+	system.Conns = maxInbound + maxOutbound
+	system.ConnsInbound = maxInbound
+	system.ConnsOutbound = maxOutbound
+	system.FD = maxInbound + maxOutbound
 	limits := rcmgr.PartialLimitConfig{
 		System: system,
 		Transient: rcmgr.ResourceLimits{

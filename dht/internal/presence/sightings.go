@@ -1,0 +1,78 @@
+package presence
+
+import (
+	"slices"
+	"time"
+
+	"github.com/libp2p/go-libp2p/core/peer"
+
+	"github.com/skillnode/skillnode/dht/internal/wire"
+	"github.com/skillnode/skillnode/dht/internal/xslices"
+	"github.com/skillnode/skillnode/node/listing"
+)
+
+const (
+	// A node remembers the last maxDeparted peers whose connections ended, for departedLife.
+	maxDeparted  = 1024
+	departedLife = 24 * time.Hour
+
+	maxAddrs = 8
+)
+
+// Sighting is what a node has seen for itself of a peer. No check that a caller asks for
+// changes it, since a caller may ask on account of a private skill.
+type Sighting struct {
+	peer.AddrInfo
+	Name     string // empty unless its operator gave it one
+	Presence listing.Presence
+	LeftAt   time.Time // when its last connection ended; zero while it has one
+}
+
+// Sightings returns the peers that are connected, and those that were lately.
+func (p *Tracker) Sightings() map[peer.ID]Sighting {
+	found := map[peer.ID]Sighting{}
+	for _, s := range p.departed.Values() {
+		if p.transport.SaidGoodbye(s.ID) {
+			s.Presence = listing.Stopped
+		}
+		if p.Now().Sub(s.LeftAt) < departedLife {
+			found[s.ID] = s
+		}
+	}
+	for _, id := range p.transport.Peers() {
+		if p.transport.Speaks(id, wire.Protocol) { // light nodes too
+			found[id] = p.sight(id)
+		}
+	}
+	return found
+}
+
+// AddrsOf returns some of the addresses that the node has for a peer.
+func (p *Tracker) AddrsOf(id peer.ID) peer.AddrInfo {
+	return peer.AddrInfo{ID: id, Addrs: slices.Clone(xslices.AtMost(maxAddrs, p.transport.Addrs(id)))}
+}
+
+// sight describes a peer that is connected.
+func (p *Tracker) sight(id peer.ID) Sighting {
+	return Sighting{AddrInfo: p.AddrsOf(id), Name: p.transport.Name(id), Presence: listing.Connected}
+}
+
+// noteDeparture takes the end of a connection. What the peer said of itself is copied, because libp2p soon forgets it.
+func (p *Tracker) noteDeparture(id peer.ID) {
+	s := p.sight(id)
+	// A node that stops takes the protocol back first. A command that only asks has neither it nor a name.
+	isNode := p.transport.Speaks(id, wire.Protocol) || p.transport.SaidGoodbye(id) || s.Name != ""
+	if isNode && p.transport.Away(id) {
+		s.Presence = listing.Unknown
+		s.LeftAt = p.Now()
+		p.departed.Add(id, s)
+	}
+}
+
+// confirmDeparture marks the sighting of a lost neighbour that has not returned.
+func (p *Tracker) confirmDeparture(id peer.ID) {
+	if s, ok := p.departed.Peek(id); ok {
+		s.Presence = listing.Unreachable
+		p.departed.Add(id, s)
+	}
+}

@@ -1,0 +1,308 @@
+package wire
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/libp2p/go-libp2p/core/host"
+	"github.com/libp2p/go-libp2p/core/network"
+	"github.com/libp2p/go-libp2p/core/peer"
+	"github.com/libp2p/go-libp2p/core/peerstore"
+	"github.com/libp2p/go-libp2p/core/protocol"
+	ma "github.com/multiformats/go-multiaddr"
+	"github.com/multiformats/go-multistream"
+
+	"github.com/skillnode/skillnode/dht/internal/xslices"
+	"github.com/skillnode/skillnode/internal/base/loop"
+	"github.com/skillnode/skillnode/internal/tree"
+)
+
+const (
+	// AgentPrefix starts a node's libp2p agent string. The name that its operator gave it follows.
+	AgentPrefix = "skillnode "
+	// KeeperTag protects the connections to the node's own keepers.
+	KeeperTag = "skillnode-keeper"
+)
+
+// Transport dials peers, opens and serves streams, and meters and shuns those at the other end.
+type Transport struct {
+	Env
+	host     host.Host
+	remotes  PerPeer[remote]
+	offences atomic.Int64
+
+	onDialFailure func(peer.ID)
+	watchers      []network.Notifiee
+	serving       bool
+}
+
+// NewTransport returns a transport over a host, which it never closes.
+func NewTransport(env Env, h host.Host) *Transport {
+	return &Transport{Env: env, host: h, remotes: NewPerPeer(newRemote), onDialFailure: func(peer.ID) {}}
+}
+
+// OnDialFailure has f called with each peer that a stream could not be opened to, for lack of a connection. It must precede Start.
+func (t *Transport) OnDialFailure(f func(peer.ID)) { t.onDialFailure = f }
+
+// Start begins to follow the host's connections. It serves nobody.
+func (t *Transport) Start() { t.Watch(t.noteConnection, func(network.Conn) {}) }
+
+// Watch reports each connection that opens or closes, until Stop.
+func (t *Transport) Watch(opened, closed func(network.Conn)) {
+	watcher := &network.NotifyBundle{
+		ConnectedF:    func(_ network.Network, c network.Conn) { opened(c) },
+		DisconnectedF: func(_ network.Network, c network.Conn) { closed(c) },
+	}
+	t.watchers = append(t.watchers, watcher)
+	t.host.Network().Notify(watcher)
+}
+
+// Serve passes each stream that a peer opens to answer, with its first frame, until Stop.
+func (t *Transport) Serve(answer func(*Stream, *Request) error) {
+	t.serving = true
+	if t.Light {
+		t.host.SetStreamHandler(lightProtocol, func(raw network.Stream) { _ = raw.Reset() })
+	}
+	t.host.SetStreamHandler(Protocol, func(raw network.Stream) {
+		served := !t.Shunned(raw.Conn().RemotePeer()) && t.Tasks.Go(func(ctx context.Context) {
+			s := t.Wrap(ctx, raw)
+			t.finish(s, s.serve(answer))
+		})
+		if !served {
+			_ = raw.Reset()
+		}
+	})
+	t.Tasks.Go(t.dropExpiredAddrs)
+}
+
+// Stop takes the transport's handlers and watchers off the host.
+func (t *Transport) Stop() {
+	if t.serving {
+		t.host.RemoveStreamHandler(Protocol)
+		t.host.RemoveStreamHandler(lightProtocol)
+	}
+	for _, watcher := range t.watchers {
+		t.host.Network().StopNotify(watcher)
+	}
+}
+
+// dropExpiredAddrs frees the addresses and signed records of peers that are long gone.
+// libp2p's peerstore never does that for a peer that was once connected.
+func (t *Transport) dropExpiredAddrs(ctx context.Context) {
+	book := t.host.Peerstore()
+	for loop.Sleep(ctx, time.Hour) {
+		for _, id := range book.PeersWithAddrs() {
+			if t.Away(id) && len(book.Addrs(id)) == 0 {
+				book.ClearAddrs(id)
+			}
+		}
+	}
+}
+
+// KeepAddrs renews the addresses of peers that the node will call again. libp2p drops them 15 minutes after a connection ends.
+func (t *Transport) KeepAddrs(ids []peer.ID) {
+	book := t.host.Peerstore()
+	for _, id := range ids {
+		book.AddAddrs(id, book.Addrs(id), peerstore.RecentlyConnectedAddrTTL)
+	}
+}
+
+// HangUpIfIdle closes the connections to a peer that is no keeper, if they have not been used for idleTime.
+// It ignores other protection, which kad-dht gives to as many as 40 peers of its table.
+func (t *Transport) HangUpIfIdle(id peer.ID) {
+	usedAt := time.UnixMilli(t.remotes.Get(id).usedAt.Load())
+	if t.host.ConnManager().IsProtected(id, KeeperTag) || time.Since(usedAt) < idleTime {
+		return
+	}
+	for _, c := range t.Conns(id) {
+		if time.Since(c.Stat().Opened) >= idleTime && len(c.GetStreams()) == 0 {
+			_ = c.Close()
+		}
+	}
+}
+
+// Dial connects now, where libp2p would refuse for minutes a peer that failed before.
+func (t *Transport) Dial(ctx context.Context, info peer.AddrInfo) error {
+	ctx, cancel := context.WithTimeout(network.WithForceDirectDial(ctx, "skillnode paces its own retries"), dialTimeout)
+	defer cancel()
+	if t.Connected(info.ID) {
+		return nil
+	}
+	return t.host.Connect(ctx, info)
+}
+
+// DialWithBackoff connects unless libp2p remembers a recent failure. It is for dials that a stranger can cause.
+func (t *Transport) DialWithBackoff(ctx context.Context, id peer.ID) error {
+	return t.host.Connect(ctx, peer.AddrInfo{ID: id})
+}
+
+// Connected reports whether the host has a connection to the peer.
+func (t *Transport) Connected(id peer.ID) bool {
+	return t.host.Network().Connectedness(id) == network.Connected
+}
+
+// Conns returns the connections to a peer.
+func (t *Transport) Conns(id peer.ID) []network.Conn { return t.host.Network().ConnsToPeer(id) }
+
+// Peers returns every connected peer, whatever it is.
+func (t *Transport) Peers() []peer.ID { return t.host.Network().Peers() }
+
+// Addrs returns the addresses known for a peer, in a stable order.
+func (t *Transport) Addrs(id peer.ID) []ma.Multiaddr {
+	return slices.SortedFunc(slices.Values(t.host.Peerstore().Addrs(id)), ma.Multiaddr.Compare)
+}
+
+// OwnAddrs returns the addresses that the host tells peers.
+func (t *Transport) OwnAddrs() []ma.Multiaddr { return t.host.Addrs() }
+
+// Name returns the name that a peer's operator gave it, or "".
+func (t *Transport) Name(id peer.ID) string {
+	stored, _ := t.host.Peerstore().Get(id, "AgentVersion") // absent until the peer has identified itself
+	agent, _ := stored.(string)
+	name, ok := strings.CutPrefix(agent, AgentPrefix)
+	if !ok || len(name) > tree.MaxNameSize {
+		return ""
+	}
+	return strings.ToValidUTF8(name, "")
+}
+
+// Away is the opposite of Connected.
+func (t *Transport) Away(id peer.ID) bool { return !t.Connected(id) }
+
+// Speaks reports whether the peer listed a protocol when it identified itself.
+func (t *Transport) Speaks(id peer.ID, p protocol.ID) bool {
+	supported, _ := t.host.Peerstore().FirstSupportedProtocol(id, p)
+	return supported != ""
+}
+
+// IsLight reports whether the peer has said that it is a light node.
+func (t *Transport) IsLight(id peer.ID) bool { return t.Speaks(id, lightProtocol) }
+
+// open dials if need be and sends req. The stream lives no longer than ctx.
+func (t *Transport) open(ctx context.Context, to peer.ID, req Request) (*Stream, error) {
+	if t.Shunned(to) {
+		return nil, fmt.Errorf("%w a moment ago", ErrMisbehaved)
+	}
+	t.remotes.Get(to).usedAt.Store(time.Now().UnixMilli())
+	dialCtx, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
+	opened := AwaitPeer(ctx)
+	raw, err := t.newStream(dialCtx, to)
+	opened(false)
+	if err != nil {
+		if ctx.Err() == nil && !t.Connected(to) {
+			t.onDialFailure(to)
+		}
+		return nil, err
+	}
+	s := t.Wrap(ctx, raw)
+	if err := s.Send(req); err != nil {
+		s.Close(err)
+		return nil, err
+	}
+	return s, nil
+}
+
+// connKey is the context key of the connection that streams to its peer must use.
+type connKey struct{}
+
+// Over keeps the streams opened under ctx to one connection, if they go to its peer. Two processes
+// may have one peer id, as in a rolling update, and only the one that named a head is sure to have it.
+func Over(ctx context.Context, c network.Conn) context.Context {
+	return context.WithValue(ctx, connKey{}, c)
+}
+
+// newStream uses the connection that ctx names, or else the newest. libp2p would
+// take the busiest, which may lead to a process that has been replaced.
+func (t *Transport) newStream(ctx context.Context, to peer.ID) (network.Stream, error) {
+	conns := t.Conns(to)
+	c, pinned := ctx.Value(connKey{}).(network.Conn)
+	pinned = pinned && c.RemotePeer() == to
+	switch {
+	case pinned && !slices.Contains(conns, c):
+		return nil, network.ErrNoConn
+	case len(conns) < 2:
+		return t.host.NewStream(ctx, to, Protocol)
+	case !pinned:
+		c = slices.MaxFunc(conns, func(a, b network.Conn) int { return a.Stat().Opened.Compare(b.Stat().Opened) })
+	}
+	raw, err := c.NewStream(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer ResetWhenDone(ctx, raw)()
+	if err := errors.Join(raw.SetProtocol(Protocol), multistream.SelectProtoOrFail(Protocol, raw)); err != nil {
+		_ = raw.Reset()
+		return nil, err
+	}
+	return raw, nil
+}
+
+// Ping reports whether the peer answers on any connection that it has. It does not dial.
+func (t *Transport) Ping(ctx context.Context, id peer.ID) bool {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	return slices.Contains(xslices.MapParallel(t.Conns(id), func(c network.Conn) bool {
+		alive := t.PingOver(ctx, c)
+		if alive {
+			cancel()
+		}
+		return alive
+	}), true)
+}
+
+// PingOver reports whether the process at the other end of a connection answers. It offers nothing, which a node declines at once.
+func (t *Transport) PingOver(ctx context.Context, c network.Conn) bool {
+	err := t.Exchange(Over(ctx, c), c.RemotePeer(), Request{Op: OpOffer}, func(s *Stream) error { return s.Receive(new(bool)) })
+	return err == nil
+}
+
+// OpenLasting opens a link or a share, and returns ErrDeclined if the peer will not have it.
+func (t *Transport) OpenLasting(ctx context.Context, to peer.ID, req Request) (*Stream, error) {
+	s, err := t.open(ctx, to, req)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.ReceiveConsent(); err != nil {
+		s.Close(err)
+		return nil, err
+	}
+	return s, nil
+}
+
+// Exchange runs one short conversation.
+func (t *Transport) Exchange(ctx context.Context, to peer.ID, req Request, talk func(*Stream) error) error {
+	ctx, cancel := context.WithTimeout(ctx, exchangeTimeout)
+	defer cancel()
+	s, err := t.open(ctx, to, req)
+	if err != nil {
+		return err
+	}
+	err = talk(s)
+	t.finish(s, err)
+	return err
+}
+
+// Protect keeps the connections to a peer from being trimmed as idle, until Unprotect is called with the same tag.
+func (t *Transport) Protect(id peer.ID, tag string) { t.host.ConnManager().Protect(id, tag) }
+
+// Unprotect undoes Protect.
+func (t *Transport) Unprotect(id peer.ID, tag string) { t.host.ConnManager().Unprotect(id, tag) }
+
+// ProtectStream is Protect for the sake of one lasting stream.
+func (t *Transport) ProtectStream(s *Stream) (release func()) {
+	tag := "skillnode-stream-" + s.raw.ID()
+	t.Protect(s.Peer, tag)
+	return func() { t.Unprotect(s.Peer, tag) }
+}
+
+// finish closes a stream, and shuns the peer if err says that it broke the protocol.
+func (t *Transport) finish(s *Stream, err error) {
+	s.Close(err)
+	t.ShunIfMisbehaved(s.Peer, err)
+}
