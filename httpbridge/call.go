@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/skillnode/skillnode/internal/door"
 	"github.com/skillnode/skillnode/internal/view"
 	"github.com/skillnode/skillnode/node"
 	"github.com/skillnode/skillnode/skill"
@@ -144,7 +145,7 @@ func (c *call) Write(p []byte) (written int, err error) {
 func (c *call) setHeaders() http.Header {
 	h := c.w.Header()
 	h["Content-Type"], h["X-Content-Type-Options"], h["Cache-Control"] = jsonType, noSniff, noStore
-	if c.node.Edition() == skill.SignedEdition || c.r.Header[versionsHeader] != nil {
+	if door.Of(c.node).Edition() == skill.SignedEdition || c.r.Header[versionsHeader] != nil {
 		h["Ssp-Version"] = signedVersion
 	}
 	return h

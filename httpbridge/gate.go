@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/skillnode/skillnode/internal/door"
 	"github.com/skillnode/skillnode/internal/view"
 	"github.com/skillnode/skillnode/internal/view/ssp"
 	"github.com/skillnode/skillnode/node"
@@ -74,7 +75,7 @@ func (g *gate) admit(c *call, to audience) (err error) {
 	return nil
 }
 
-func (g *gate) hasPublicIndex() bool { return g.opts.PublicIndex || !g.node.HasNetworkKey() }
+func (g *gate) hasPublicIndex() bool { return g.opts.PublicIndex || !door.Of(g.node).HasNetworkKey() }
 
 func (g *gate) requiresToken(r *http.Request) bool {
 	return g.opts.RequireToken || g.opts.RequireTokenFor != nil && g.opts.RequireTokenFor(r)

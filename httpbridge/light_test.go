@@ -60,11 +60,39 @@ func TestALightNodeFetchesTheDescriptorsThatAClientOfEdition1Reads(t *testing.T)
 	light.get("/skills", "SSP-Supported-Versions: ssp/1.0").want(t, 200, `"complete":true`, `"endpoint"`)
 }
 
+func TestALightNodesStatusAsksNobody(t *testing.T) {
+	key := node.NewNetworkKey()
+	member := func(text string) node.Config {
+		return withFiles(node.Config{NetworkKey: key}, named("id-"+text, "disputed", skill.Public, text))
+	}
+	cfg := member("near")
+	cfg.Light = true
+	_, light := newPair(t, member("far"), cfg)
+	must(t, light.WaitReady(t.Context()))
+
+	light.get("/status", light.asOwner()).want(t, 200, `"complete":true`).lacks(t, "disputed_name")
+	equal(t, "the number of skills that it holds", light.Status(false).Skills.Network, 1)
+
+	light.wantOffered(t, "/fleet", "")
+	light.get("/status", light.asOwner()).want(t, 200, `"kind":"disputed_name","subject":"disputed"`)
+}
+
 func TestQueriesThatWaitOnPeersLeaveRoomForOthers(t *testing.T) {
 	_, light := newPair(t, node.Config{}, node.Config{Light: true})
 	light.publish(t, public("own"))
-	release, err := light.bridge().anonymous.queries.Take(t.Context(), maxQueries)
+	limits := light.bridge().anonymous
+	for range maxQueries {
+		ctx, release, err := limits.startQuery(t.Context())
+		must(t, err)
+		defer release()
+		_, err = light.FindContext(ctx, node.Query{})
+		must(t, err)
+	}
+	light.get("/skills").wantIDs(t, "own")
+
+	release, err := limits.asks.Take(t.Context(), maxAsks-maxQueries)
 	must(t, err)
 	defer release()
-	light.get("/skills").wantIDs(t, "own")
+	equal(t, "whether there is room to ask", limits.asks.room.TryAcquire(1), false)
+	light.get(wellKnown).want(t, 200, `"own"`)
 }

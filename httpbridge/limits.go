@@ -4,10 +4,12 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/skillnode/skillnode/internal/door"
 	"github.com/skillnode/skillnode/internal/view"
 )
 
@@ -53,12 +55,22 @@ func newLimits() *limits {
 	}
 }
 
-// forQuery keeps the queries that wait on others out of the few places for those that do not.
-func (l *limits) forQuery(asks bool) limit {
-	if asks {
-		return l.asks
+// startQuery takes one of the few places for queries. One that comes to wait on others, under
+// the returned context, trades it for one of the places for those.
+func (l *limits) startQuery(ctx context.Context) (_ context.Context, release func(), err error) {
+	leaveQueries, err := l.queries.Take(ctx, 1)
+	if err != nil {
+		return nil, nil, err
 	}
-	return l.queries
+	leaveQueries = sync.OnceFunc(leaveQueries)
+	trading, leaveAsks := door.OnWait(ctx, func() (func(), error) {
+		leaveQueries()
+		return l.asks.Take(ctx, 1)
+	})
+	return trading, func() {
+		leaveAsks()
+		leaveQueries()
+	}, nil
 }
 
 // limit is a semaphore that refuses with 429 after a wait.

@@ -10,6 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/common/expfmt"
 
+	"github.com/skillnode/skillnode/internal/door"
 	"github.com/skillnode/skillnode/node"
 	"github.com/skillnode/skillnode/skill"
 )
@@ -108,7 +109,7 @@ func problemGauges(counts map[string]int) prometheus.Gatherer {
 }
 
 func (m *metrics) get(c *call) error {
-	sources := prometheus.Gatherers{m.node, problemGauges(c.node.ProblemCounts(c.grant.Private)), m.anonymous.registry}
+	sources := prometheus.Gatherers{m.node, problemGauges(door.Of(c.node).ProblemCounts(c.grant.Private)), m.anonymous.registry}
 	if c.grant.Private {
 		sources = append(sources, m.credentialed.registry)
 	}

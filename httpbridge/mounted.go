@@ -42,7 +42,7 @@ type limitedReader struct {
 }
 
 func (r limitedReader) Find(ctx context.Context, q listing.Query) (listing.Result, error) {
-	release, err := r.limits.forQuery(r.Waits(q)).Take(ctx, 1)
+	ctx, release, err := r.limits.startQuery(ctx)
 	if err != nil {
 		return listing.Result{}, err
 	}

@@ -3,13 +3,13 @@ package httpbridge
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"io"
 	"net/url"
 	"slices"
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/skillnode/skillnode/internal/door"
 	"github.com/skillnode/skillnode/internal/view"
 	"github.com/skillnode/skillnode/node"
 	"github.com/skillnode/skillnode/skill"
@@ -24,8 +24,8 @@ const (
 
 // network is never reused, since peers come and go with no change of revision.
 func (m monitor) network(_ context.Context, r *view.NodeReader, req view.Request) (view.Document, error) {
-	if m.node.Light() {
-		return view.Document{}, fmt.Errorf("%w, so it cannot count its nodes, skills or tags; ask a full node for that", node.ErrLight)
+	if err := door.Of(m.node).NeedNetwork("it cannot count its nodes, skills or tags; ask a full node for that"); err != nil {
+		return view.Document{}, err
 	}
 	query, _ := url.ParseQuery(req.Query) // the route passes over what it does not know
 	write := func(_ context.Context, w io.Writer) (bool, error) {
@@ -41,7 +41,7 @@ func (m monitor) survey(r *view.NodeReader, allNodes bool) view.Network {
 	body := view.Network{
 		Status: view.Status{Status: m.node.Status(private), Version: m.version},
 		Peers:  peers[:min(len(peers), maxListedPeers)], Types: map[skill.Type]int{}, PublishersTotal: len(publishers), NodesTotal: len(nodes),
-		Tags: m.node.Tags(private, maxListedTags), NetworkKey: m.node.HasNetworkKey(),
+		Tags: m.node.Tags(private, maxListedTags), NetworkKey: door.Of(m.node).HasNetworkKey(),
 	}
 	for i, s := range nodes {
 		for capability, count := range s.Skills {

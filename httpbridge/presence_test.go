@@ -6,9 +6,11 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/skillnode/skillnode/internal/door"
 	"github.com/skillnode/skillnode/internal/test/testkit"
 	"github.com/skillnode/skillnode/internal/test/testnet"
 	"github.com/skillnode/skillnode/node"
+	"github.com/skillnode/skillnode/node/listing"
 	"github.com/skillnode/skillnode/skill"
 )
 
@@ -56,14 +58,14 @@ func TestOnlyAVisiblePublisherCanBeChecked(t *testing.T) {
 		sharer := mock.Add(node.Config{ShareWith: []string{reader.ID()}}, reader)
 		s, target := site{reader.Node, New(reader.Node, Options{})}, "/peers/"+sharer.ID()+"/presence"
 		unlisted := s.get(target, s.asOwner()).want(t, 404).body
-		revision := reader.Revision(false, true)
+		revision := door.Of(reader).Revision(listing.Publishers, false)
 
 		testnet.Publish(t, sharer.Node, descriptor("secret", skill.API, skill.Private))
 		testkit.Eventually(t, func() error { return testnet.Lists(reader.Node, node.Query{Private: true}, "secret") })
 		s.get(target, s.asOwner()).want(t, 200, "connected")
 		equal(t, "a stranger's answer", s.get(target).want(t, 404).body, unlisted)
 		equal(t, "the answer for no peer id", s.get("/peers/nobody/presence").want(t, 404).body, unlisted)
-		equal(t, "the public revision", reader.Revision(false, true), revision)
+		equal(t, "the public revision", door.Of(reader).Revision(listing.Publishers, false), revision)
 		equal(t, "Allow", s.do(http.MethodPost, target, "").want(t, 405).header.Get("Allow"), "GET, HEAD")
 
 		release, err := s.bridge().anonymous.fetches.Take(t.Context(), maxFetches)
@@ -101,7 +103,7 @@ func TestProblemsAreCountedByKind(t *testing.T) {
 		return nil
 	})
 	manual := testkit.ReadDoc(t, "docs/http.md")
-	for kind := range clean.ProblemCounts(true) {
+	for kind := range door.Of(clean).ProblemCounts(true) {
 		equal(t, kind+" is in the manual", strings.Contains(manual, "`"+kind+"`"), true)
 	}
 }

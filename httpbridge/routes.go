@@ -42,7 +42,7 @@ func (b *bridge) newRoutes(version string) (table routes) {
 			table = append(table, base.route(path, b.views.of(render), errorBody))
 		}
 	}
-	provider, index, servers, stopping := &ssp.Provider{Node: b.node}, skillindex.New(), registry.New(), newShutdowns()
+	provider, index, servers, stopping := ssp.NewProvider(b.node), skillindex.New(), registry.New(), newShutdowns()
 	monitor := monitor{node: b.node, version: version, readers: view.Readers{Peers: b.node.Audience(), HTTP: b.gate.opts.Audience}, views: []disputer{index, servers}}
 
 	underEachBase("/.well-known/agent-skills/index.json", index.Archives, ssp.Refusal)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/skillnode/skillnode/internal/door"
 	"github.com/skillnode/skillnode/internal/view"
 	"github.com/skillnode/skillnode/node"
 )
@@ -32,7 +33,7 @@ func (m monitor) getStatus(c *call) error {
 		body.Problems = append([]node.Problem{}, m.node.Problems()...) // present even when empty
 		body.Sources = m.node.Sources()
 		body.Notes = m.node.Notes()
-		body.Allowed, body.Blocked = m.node.PublisherLists()
+		body.Allowed, body.Blocked = door.Of(m.node).PublisherLists()
 		for _, v := range m.views {
 			ctx, cancel := context.WithTimeout(c.r.Context(), disputeWait)
 			body.Notes = slices.Concat(body.Notes, v.Disputes(ctx, c.reader()))

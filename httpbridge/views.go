@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sync/singleflight"
 
+	"github.com/skillnode/skillnode/internal/door"
 	"github.com/skillnode/skillnode/internal/view"
 	"github.com/skillnode/skillnode/node"
 	"github.com/skillnode/skillnode/node/listing"
@@ -36,7 +37,7 @@ type version struct {
 }
 
 func (v *views) version(c *call, aspect listing.Aspect) version {
-	return version{complete: v.node.Complete(), revision: v.node.RevisionOf(aspect, c.grant.Private), aspect: aspect}
+	return version{complete: v.node.Complete(), revision: door.Of(v.node).Revision(aspect, c.grant.Private), aspect: aspect}
 }
 
 func (v *views) isCurrent(c *call, a *answer) bool {
@@ -96,8 +97,7 @@ func (v *views) prepareList(c *call, key answerKey, now version, doc view.Docume
 		if a := v.prepared.get(key); a != nil && a.madeAt == now {
 			return a, nil
 		}
-		ctx := context.WithoutCancel(c.r.Context()) // others may be waiting for this too
-		release, err := c.limits.forQuery(doc.Asks).Take(ctx, 1)
+		ctx, release, err := c.limits.startQuery(context.WithoutCancel(c.r.Context())) // others may be waiting for this too
 		if err != nil {
 			return nil, err
 		}

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/skillnode/skillnode/internal/door"
 	"github.com/skillnode/skillnode/internal/test/testkit"
 	"github.com/skillnode/skillnode/internal/test/testnet"
 	"github.com/skillnode/skillnode/node"
@@ -37,9 +38,6 @@ func TestAClientIsCompleteOnlyForWhatItLookedUp(t *testing.T) {
 		want(skill.API, 1, true)
 		want(skill.Task, 0, false)
 		want("", 1, false)
-		if reasons := client.Status(false).Incomplete; len(reasons) != 1 || reasons[0].Kind != problem.NotLookedUp {
-			t.Errorf("the reasons are %v", reasons)
-		}
 
 		must(t, client.Lookup(t.Context()))
 		want("", 2, true)
@@ -51,7 +49,7 @@ func TestAClientIsCompleteOnlyForWhatItLookedUp(t *testing.T) {
 func TestAVerifiedOriginOutlastsAMomentWithNoSkills(t *testing.T) {
 	var n *node.Node
 	site := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		keys, _ := n.KeyDocument()
+		keys, _ := door.Of(n).KeyDocument()
 		_, _ = w.Write(keys)
 	}))
 	defer site.Close()

@@ -354,7 +354,7 @@ func TestAClientThatAsksAfterALookupIsCompleteOnlyIfItLacksNothing(t *testing.T)
 		must(t, full.Withdraw("skill-1"))
 		testnet.Publish(t, full.Node, testnet.Descriptor("new", skill.Task, skill.Public), testnet.Descriptor("other", skill.Plugin, skill.Public))
 		wantIDs(t, find(t, client.Node, node.Query{Type: skill.Task}), true, "new")
-		if client.Complete() {
+		if found, err := client.Find(node.Query{}); err != nil || found.Complete {
 			t.Error("it is complete without the other new page")
 		}
 		must(t, client.Lookup(t.Context()))

@@ -46,16 +46,7 @@ func (n *Node) NativeJSON(ctx context.Context, s Skill) ([]byte, error) {
 }
 
 // HeldDescriptorJSON is DescriptorJSON without the network. It returns nil for one that the node does not hold.
-func (n *Node) HeldDescriptorJSON(s Skill) []byte {
-	_, _, data := n.held(s, tree.DescriptorBlob)
-	return data
-}
-
-// HeldNativeJSON is HeldDescriptorJSON for a skill's native description.
-func (n *Node) HeldNativeJSON(s Skill) []byte {
-	_, _, data := n.held(s, tree.NativeBlob)
-	return data
-}
+func (n *Node) HeldDescriptorJSON(s Skill) []byte { return inside{n}.HeldDescriptor(s) }
 
 func (n *Node) anyBlob(ctx context.Context, ref Ref, kind tree.Kind) (data []byte, err error) {
 	err = n.try(ctx, ref, func(s Skill) (err error) {
@@ -72,13 +63,13 @@ func (n *Node) blob(ctx context.Context, s Skill, kind tree.Kind) ([]byte, error
 	var failure error
 	// A light node's cache may have dropped the skill, or have it as it was.
 	q := Query{ID: s.ID, Publisher: s.Publisher.PeerID}
-	mayAsk := n.Asks(q) && s.Access != skill.Private && s.ID != ""
+	mayAsk := s.Access != skill.Private && s.ID != ""
 	for {
-		publisher, b, data := n.held(s, kind)
+		publisher, b, data := n.heldBlob(s, kind)
 		switch r := b.Record; {
 		case mayAsk && (r == nil || failure != nil):
 			mayAsk = false
-			if _, err := n.findListed(ctx, q); err != nil {
+			if _, err := n.finder.find(ctx, q); err != nil {
 				return nil, cmp.Or(failure, err)
 			}
 			continue
@@ -135,8 +126,8 @@ func (n *Node) current(s Skill) (publisher peer.ID, now tree.Skill) {
 	return publisher, now
 }
 
-// held returns a blob of the skill's current record, if it has one, and a copy of its bytes, if they are at hand.
-func (n *Node) held(s Skill, kind tree.Kind) (publisher peer.ID, b tree.Blob, data []byte) {
+// heldBlob returns a blob of the skill's current record, if it has one, and a copy of its bytes, if they are at hand.
+func (n *Node) heldBlob(s Skill, kind tree.Kind) (publisher peer.ID, b tree.Blob, data []byte) {
 	publisher, now := n.current(s)
 	r, data := now.Record, now.Data(kind)
 	if r == nil {

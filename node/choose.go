@@ -66,8 +66,8 @@ func (n *Node) Check(ctx context.Context, publisher string, private bool) (Prese
 	q := Query{Publisher: id.String(), Private: private, Limit: 1}
 	found, _ := n.read().Find(q) // a valid query
 	// A light node's cache may lack the publisher, or its return.
-	if err == nil && n.Asks(q) && (found.Len() == 0 || found.At(0).Publisher.Presence == Stopped) {
-		if found, err = n.findListed(ctx, q); err != nil {
+	if err == nil && (found.Len() == 0 || found.At(0).Publisher.Presence == Stopped) {
+		if found, err = n.finder.list(ctx, q); err != nil {
 			return "", err
 		}
 	}
@@ -101,23 +101,11 @@ func (n *Node) candidates(ctx context.Context, ref Ref) ([]Skill, error) {
 	if ref.ID == "" {
 		return nil, fmt.Errorf("%w: no skill has an empty id", ErrNotFound)
 	}
-	q := Query{ID: ref.ID, Publisher: ref.Publisher, Private: ref.Private}
-	found, err := n.findListed(ctx, q)
-	switch {
-	case err != nil:
+	found, err := n.finder.list(ctx, Query{ID: ref.ID, Publisher: ref.Publisher, Private: ref.Private})
+	if err != nil {
 		return nil, err
-	case found.Len() == 0 && found.Fleeting && !found.Complete:
-		return nil, fmt.Errorf("%w that holds the whole network, and the id %q is not in the cache", ErrUnreachable, ref.ID)
 	}
 	return candidatesAmong(slices.Collect(found.All()), ref)
-}
-
-// findListed is FindContext, but a Config.Client that has made a Lookup goes by that.
-func (n *Node) findListed(ctx context.Context, q Query) (Result, error) {
-	if !n.Asks(q) || n.cfg.Client && n.lookups.made() {
-		return n.Find(q)
-	}
-	return n.ask(ctx, q)
 }
 
 func candidatesAmong(listings []Skill, ref Ref) ([]Skill, error) {

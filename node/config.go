@@ -59,7 +59,7 @@ type Config struct {
 	Host host.Host
 	// Light makes a node that publishes as any other, but holds no copy of the network and needs no open port.
 	Light bool
-	// Client makes a light node for a short life: it publishes and stores nothing, and is ready at once.
+	// Client makes a light node that publishes and stores nothing. It calls no peer before its first query, so it is ready at once.
 	Client bool
 
 	// Name is the provider name. Empty takes the one that all public skills name, else the end of the peer id.

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/skillnode/skillnode/internal/door"
 	"github.com/skillnode/skillnode/internal/test/testkit"
 	"github.com/skillnode/skillnode/internal/test/testnet"
 	"github.com/skillnode/skillnode/internal/trust/proof"
@@ -20,7 +21,7 @@ func held(n *node.Node, id string) (node.Skill, []byte, error) {
 	if err != nil {
 		return s, nil, err
 	}
-	if data := n.HeldDescriptorJSON(s); data != nil {
+	if data := door.Of(n).HeldDescriptor(s); data != nil {
 		return s, data, nil
 	}
 	return s, nil, errors.New("the descriptor is not held")
@@ -39,7 +40,7 @@ func TestSignedEdition(t *testing.T) {
 		foreign.Endpoint.URL, restricted.Endpoint.URL = "https://example.org/call", testOrigin+"/"+marker
 		testnet.Publish(t, publisher.Node, testnet.Descriptor("signed/a", skill.API, skill.Public), foreign, restricted)
 		must(t, testnet.HasProblem(publisher.Node, "unsigned"))
-		keyText, err := publisher.KeyDocument()
+		keyText, err := door.Of(publisher).KeyDocument()
 		must(t, err)
 		keys, err := proof.ParseKeyDocument(keyText)
 		must(t, err)

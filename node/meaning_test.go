@@ -7,10 +7,12 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/skillnode/skillnode/internal/door"
 	"github.com/skillnode/skillnode/internal/test/testembed"
 	"github.com/skillnode/skillnode/internal/test/testkit"
 	"github.com/skillnode/skillnode/internal/test/testnet"
 	"github.com/skillnode/skillnode/node"
+	"github.com/skillnode/skillnode/node/listing"
 	"github.com/skillnode/skillnode/node/problem"
 	"github.com/skillnode/skillnode/skill"
 )
@@ -96,7 +98,8 @@ func TestPrivateSkillsChangeNoAnonymousSearchByMeaning(t *testing.T) {
 	n := testnet.Start(t, node.Config{Embeddings: node.Embeddings{URL: new(testembed.API).Serve(t), Model: "m"}})
 	testnet.Publish(t, n, about("a", "weather report", skill.Public), about("b", "chess", skill.Public))
 	seen := func() string {
-		return fmt.Sprint(finalAnswer(t, n, node.Query{Text: "umbrella report"}), n.Status(false).Embeddings, n.Revision(false, false))
+		answer := finalAnswer(t, n, node.Query{Text: "umbrella report"})
+		return fmt.Sprint(answer, n.Status(false).Embeddings, door.Of(n).Revision(listing.Ranking, false))
 	}
 	before := seen()
 	testnet.Publish(t, n, about("secret", "weather", skill.Private))

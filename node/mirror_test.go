@@ -7,9 +7,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/skillnode/skillnode/internal/door"
 	"github.com/skillnode/skillnode/internal/test/testkit"
 	"github.com/skillnode/skillnode/internal/test/testnet"
 	"github.com/skillnode/skillnode/node"
+	"github.com/skillnode/skillnode/node/listing"
 	"github.com/skillnode/skillnode/skill"
 )
 
@@ -84,10 +86,10 @@ func TestOnlyAPublicSkillDisplacesAMirroredOne(t *testing.T) {
 			t.Fatalf("got %+v, %v", s, err)
 		}
 	}
-	before := n.Revision(false, true)
+	before := door.Of(n).Revision(listing.Publishers, false)
 	testnet.Publish(t, n, testnet.Descriptor("both", skill.API, skill.Private))
 	wantMirrored(true, false)
-	if wantMirrored(false, true); n.Revision(false, true) != before {
+	if wantMirrored(false, true); door.Of(n).Revision(listing.Publishers, false) != before {
 		t.Error("a private skill changed the public view")
 	}
 	testnet.PublishIDs(t, n, "both")

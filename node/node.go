@@ -6,7 +6,7 @@
 //	defer n.Close()
 //	err = n.WaitReady(ctx)
 //	...
-//	found, err := n.Find(node.Query{Type: skill.API})
+//	found, err := n.FindContext(ctx, node.Query{Type: skill.API})
 //
 // There is no global state, so many nodes fit in one process.
 package node
@@ -17,7 +17,6 @@ import (
 	"fmt"
 	"io"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -47,10 +46,11 @@ const (
 
 // Node is a running skillnode. Its methods are safe for concurrent use.
 type Node struct {
-	cfg       *settings
-	id        peer.ID
-	idText    string
-	startedAt time.Time
+	cfg    *settings
+	id     peer.ID
+	idText string
+	finder finder
+	ready  <-chan struct{}
 
 	disk        *store.Store // nil without a data folder
 	stored      *stored.Source
@@ -63,8 +63,6 @@ type Node struct {
 	writer      *writer          // lists all of those in the catalog; see read
 	meanings    *embedding.Index // nil without Config.Embeddings
 	manifests   *lru.Cache[tree.Hash, *skill.Native]
-	lookups     lookups
-	shortfall   atomic.Pointer[shortfall]
 	ownProblems problemCounter
 	tokens      tokens
 
@@ -89,12 +87,6 @@ func (n *Node) Name() string { return n.own.Name() }
 // PublicURL returns Config.PublicURL without a trailing slash.
 func (n *Node) PublicURL() string { return n.cfg.PublicURL }
 
-// Edition returns the edition that the node publishes in.
-func (n *Node) Edition() skill.Edition { return n.cfg.Edition }
-
-// HasNetworkKey reports whether the node was given the key of a closed network.
-func (n *Node) HasNetworkKey() bool { return n.cfg.networkKey != nil }
-
 // An Audience is who can read a node's skills that are not private.
 type Audience string
 
@@ -111,37 +103,31 @@ func (n *Node) Audience() Audience {
 	switch {
 	case n.cfg.LoopbackOnly:
 		return ThisHost
-	case n.HasNetworkKey():
+	case n.cfg.networkKey != nil:
 		return KeyHolders
 	}
 	return Anyone
 }
 
-// ChoosesPublishers reports whether the node lists only publishers that its operator chose, by a network key or by AllowPublishers.
-func (n *Node) ChoosesPublishers() bool { return n.HasNetworkKey() || len(n.cfg.allow) > 0 }
-
 // Light reports whether the node is a light one, by Config.Light or Config.Client.
-func (n *Node) Light() bool { return n.cfg.light() }
+func (n *Node) Light() bool { return n.cfg.Light }
 
 // Ready reports whether the first sync is done, or there was nobody to join.
 // Unlike Complete, it never turns false again.
 func (n *Node) Ready() bool {
 	select {
-	case <-n.network.Joined():
+	case <-n.ready:
 		return true
 	default:
-		return n.cfg.Client
+		return false
 	}
 }
 
 // WaitReady returns once the node has first synced with the network, or found that it has nobody to join.
 // A light node need only reach a full one, and a Config.Client is ready at once.
 func (n *Node) WaitReady(ctx context.Context) error {
-	if n.cfg.Client {
-		return nil
-	}
 	select {
-	case <-n.network.Joined():
+	case <-n.ready:
 		return nil
 	case <-n.background.Context().Done():
 		return ErrClosed

@@ -41,6 +41,10 @@ type prefetcher struct {
 	jobs map[peer.ID]*prefetchJob
 }
 
+func newPrefetcher(r *replica.Replica, network *dht.Network, c *cache.Cache) *prefetcher {
+	return &prefetcher{replica: r, network: network, cache: c, wake: loop.NewSignal(), jobs: map[peer.ID]*prefetchJob{}}
+}
+
 type prefetchJob struct {
 	at      time.Time
 	retry   loop.Backoff

@@ -17,9 +17,11 @@ import (
 	"github.com/libp2p/go-libp2p/core/network"
 	"pgregory.net/rapid"
 
+	"github.com/skillnode/skillnode/internal/door"
 	"github.com/skillnode/skillnode/internal/test/testkit"
 	"github.com/skillnode/skillnode/internal/test/testnet"
 	"github.com/skillnode/skillnode/node"
+	"github.com/skillnode/skillnode/node/listing"
 	"github.com/skillnode/skillnode/skill"
 )
 
@@ -163,7 +165,8 @@ func TestChangingAPrivateSkillPublishesNothing(t *testing.T) {
 		testnet.AwaitAll(t, mock.Running(), "public")
 		visible := func() string {
 			time.Sleep(10 * time.Second)
-			return fmt.Sprint(a.Revision(false, true), b.Revision(true, true), a.Status(false).Skills, a.Name(), a.Publishers(false), b.Publishers(true), a.Tags(false, 9))
+			return fmt.Sprint(door.Of(a).Revision(listing.Publishers, false), door.Of(b).Revision(listing.Publishers, true),
+				a.Status(false).Skills, a.Name(), a.Publishers(false), b.Publishers(true), a.Tags(false, 9))
 		}
 		before := visible()
 		testnet.Publish(t, a.Node, privateSkill(1, skill.API), privateSkill(2, skill.Task))

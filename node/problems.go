@@ -63,9 +63,8 @@ func (n *Node) Problems() []Problem {
 // Notes has, in the form of problems, what is no fault but may not be what the owner meant. They may name private skills.
 func (n *Node) Notes() []Problem { return n.own.Notes() }
 
-// ProblemCounts says how many problems there are of each kind, zeros included. Without private it leaves out
-// the kinds that a private skill can cause. Counts of what the node publishes may be some seconds old.
-func (n *Node) ProblemCounts(private bool) map[problem.Kind]int {
+func (in inside) ProblemCounts(private bool) map[problem.Kind]int {
+	n := in.node
 	counts := countByKind(n.networkProblems())
 	for kind, count := range n.ownProblems.get(n.background, n.publishingProblems) {
 		// A program's own source may report any kind, about any skill.

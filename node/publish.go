@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/go-json-experiment/json"
-
 	"github.com/skillnode/skillnode/internal/publisher"
 	"github.com/skillnode/skillnode/node/source"
 	"github.com/skillnode/skillnode/skill"
@@ -68,23 +66,5 @@ func (n *Node) Withdraw(ids ...string) error {
 	return n.change(func() error { return n.own.Withdraw(ids) })
 }
 
-// IDAt returns the id of the descriptor published from a slash-separated path
-// under Config.SkillsDir. The skill may be private.
-func (n *Node) IDAt(path string) (id string, ok bool) { return n.own.IDAt(path) }
-
 // DescriptorPath returns where, under a bridge's URL, a node serves its own descriptor.
 func DescriptorPath(id string) string { return publisher.DescriptorPath(id) }
-
-// SignIndex returns an edition 1.0 index with the node's proof. It fails if the
-// node has no public URL, or the index has a URL on another origin. The result
-// is good for at least a day, and Revision moves when it should be made again.
-func (n *Node) SignIndex(index []byte) ([]byte, error) { return n.own.SignIndex(index) }
-
-// KeyDocument returns the JSON to serve at /.well-known/fayid. It is ErrNotFound without a public URL.
-func (n *Node) KeyDocument() ([]byte, error) {
-	keys := n.own.Keys()
-	if keys == nil {
-		return nil, fmt.Errorf("%w: a node has a key document only if it has a public URL", ErrNotFound)
-	}
-	return json.Marshal(keys)
-}

@@ -9,6 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/skillnode/skillnode/internal/door"
 	"github.com/skillnode/skillnode/internal/test/testkit"
 	"github.com/skillnode/skillnode/internal/test/testnet"
 	"github.com/skillnode/skillnode/node"
@@ -122,7 +123,7 @@ func TestAFileOwnsItsID(t *testing.T) {
 
 	writeFile(t, dir, "both.json", testnet.Descriptor("both", skill.API, skill.Private))
 	testkit.Eventually(t, func() error { return errors.Join(testnet.Lists(n, node.Query{}), testnet.HasProblem(n, "skill")) })
-	if id, _ := n.IDAt("both.json"); id != "both" {
+	if id, _ := door.Of(n).IDAt("both.json"); id != "both" {
 		t.Errorf("the file's path leads to %q", id)
 	}
 	wantError(t, n.Publish(stored), node.ErrConflict)

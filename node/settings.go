@@ -80,15 +80,13 @@ func (c Config) settings() (*settings, error) {
 	return s, first
 }
 
-// light reports whether the node asks full nodes, and does not sync.
-func (s *settings) light() bool { return s.Light || s.Client }
-
-// keep returns how many bytes of heads and pages a light node caches, and otherwise 0.
+// keep returns how many bytes of heads and pages a light node caches, and 0 for a full one.
+// A client has room for all that it looks up.
 func (s *settings) keep() int {
 	switch {
-	case !s.Light || s.Client:
+	case !s.Light:
 		return 0
-	case s.Cache.EntryBytes == DefaultCacheEntryBytes:
+	case s.Cache.EntryBytes == DefaultCacheEntryBytes && !s.Client:
 		return LightCacheEntryBytes
 	}
 	return s.Cache.EntryBytes
@@ -109,6 +107,7 @@ func (c Config) NamesNetwork() bool {
 }
 
 func (s *settings) applyDefaults() {
+	s.Light = s.Light || s.Client
 	s.TTL = cmp.Or(s.TTL, DefaultTTL)
 	s.Edition = cmp.Or(s.Edition, skill.BaseEdition)
 	s.Logger = cmp.Or(s.Logger, slog.New(slog.DiscardHandler))
@@ -210,7 +209,7 @@ func (s *settings) parseEmbeddings() (err error) {
 	case e == Embeddings{}:
 	case e.URL == "":
 		err = errors.New("an embedding model needs the URL of its API")
-	case s.light():
+	case s.Light:
 		err = errors.New("a light node holds no skills to embed, and full nodes answer it by words; use a full node")
 	default:
 		s.embeddings, err = embedding.NewAPI(e.URL, e.Model, e.Key)

@@ -9,7 +9,6 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/libp2p/go-libp2p/core/crypto"
-	"github.com/libp2p/go-libp2p/core/peer"
 
 	"github.com/skillnode/skillnode/dht"
 	"github.com/skillnode/skillnode/internal/base/loop"
@@ -35,7 +34,7 @@ func Start(cfg Config) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	n := &Node{cfg: settings, startedAt: time.Now(), sources: loop.NewGroup(), background: loop.NewGroup(), lookups: lookups{began: map[skill.Type]time.Time{}}}
+	n := &Node{cfg: settings, sources: loop.NewGroup(), background: loop.NewGroup()}
 	n.manifests, _ = lru.New[tree.Hash, *skill.Native](maxManifests) // fails only for a size below 1
 	n.writer = &writer{queue: loop.NewQueue(n.background), catalog: catalog.New(), now: settings.Now, stopped: map[string]bool{}}
 	for _, step := range []func() error{n.openStore, n.openHost, n.assemble, n.addSources, n.run} {
@@ -104,7 +103,7 @@ func (n *Node) assemble() (err error) {
 		return &ConfigError{"Host", errors.New("its peerstore does not hold its private key")}
 	}
 	n.replica = replica.New(replica.Config{
-		Self: n.id, Allow: cfg.allow, Block: cfg.block, Now: cfg.Now, Selective: cfg.light(), Keep: cfg.keep(),
+		Self: n.id, Allow: cfg.allow, Block: cfg.block, Now: cfg.Now, Selective: cfg.Light, Keep: cfg.keep(),
 		Budget:   replica.Budget{Publishers: cfg.Cache.Publishers, Skills: cfg.Cache.Skills, EntryBytes: cfg.Cache.EntryBytes},
 		OnChange: w.treeChanged, OnOwnHead: func(head *tree.Head) { n.own.SawNewerHead(head, n.Ready()) },
 	})
@@ -126,12 +125,7 @@ func (n *Node) assemble() (err error) {
 	}
 
 	w.self, w.network, w.cache, w.catalog.Self = n.id, n.network, n.cache, n.idText
-	if !n.cfg.Client { // a client was told to look up what it searches, and has nobody else waiting
-		w.catalog.Patience = searchPatience
-	}
-	if !cfg.light() {
-		w.prefetch = &prefetcher{replica: n.replica, network: n.network, cache: n.cache, wake: loop.NewSignal(), jobs: map[peer.ID]*prefetchJob{}}
-	}
+	n.chooseFinder()
 	if cfg.verifyOrigins {
 		w.origins = origin.New(origin.Config{AllowPrivate: cfg.AllowPrivateOrigins, Now: cfg.Now, Logger: cfg.Logger, OnChange: w.originChanged})
 	}
@@ -147,6 +141,33 @@ func (n *Node) assemble() (err error) {
 	return nil
 }
 
+// chooseFinder settles how the node reads the network.
+func (n *Node) chooseFinder() {
+	local := localFinder{node: n}
+	asking := func(policy askPolicy) finder {
+		return &askingFinder{askPolicy: policy, node: n, local: local, startedAt: time.Now()}
+	}
+	n.ready = n.network.Joined()
+	n.writer.catalog.Patience = searchPatience
+	switch {
+	case n.cfg.Client:
+		n.finder = asking(askPolicy{maxPages: maxListPages, askAllPeers: true})
+		n.ready = closedChannel()
+		n.writer.catalog.Patience = 0 // it was told to look up what it searches, and has nobody else waiting
+	case n.cfg.Light:
+		n.finder = asking(askPolicy{maxPages: 1, useCache: true})
+	default:
+		n.finder = local
+		n.writer.prefetch = newPrefetcher(n.replica, n.network, n.cache)
+	}
+}
+
+func closedChannel() <-chan struct{} {
+	c := make(chan struct{})
+	close(c)
+	return c
+}
+
 func (n *Node) assembleNetwork() error {
 	remembered, dormant, err := n.loadContacts()
 	if err != nil {
@@ -154,7 +175,7 @@ func (n *Node) assembleNetwork() error {
 	}
 	contactsChanged := loop.NewSignal()
 	n.network, err = dht.New(dht.Config{
-		Host: n.host, Light: n.cfg.light(), Replica: n.replica, Blobs: publicBlobs{n}, Shares: n.inbox, Search: n.answer,
+		Host: n.host, Light: n.cfg.Light, Replica: n.replica, Blobs: publicBlobs{n}, Shares: n.inbox, Search: n.answer,
 		Seeds: n.cfg.seeds, Remembered: remembered, OnContacts: contactsChanged.Raise, OnPresence: n.presenceChanged,
 		Now: n.cfg.Now, Logger: n.cfg.Logger,
 	})
@@ -213,7 +234,7 @@ func (n *Node) run() error {
 	n.own.Begin(n.loadCache())
 	n.writer.queue.Wait()
 	n.network.Start()
-	if !n.cfg.Client {
+	if !n.cfg.Client { // with nothing to publish, it needs peers only to ask
 		n.network.Join()
 	}
 	for _, p := range n.cloneProblems() {

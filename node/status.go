@@ -41,7 +41,7 @@ type SkillCounts struct {
 
 // Status counts private skills only if asked to.
 func (n *Node) Status(private bool) Status {
-	reasons := n.incomplete("")
+	reasons := n.finder.incomplete()
 	own, _ := n.read().Find(Query{Publisher: n.idText, Private: private, Limit: 1}) // a valid query
 	all, _ := n.read().Find(Query{Private: private, Limit: 1})
 	status := Status{
@@ -57,11 +57,6 @@ func (n *Node) Status(private bool) Status {
 
 // Sources says how each source of the node's own skills is doing. Like Problems, it is for the owner alone.
 func (n *Node) Sources() []source.Status { return n.own.Sources() }
-
-// PublisherLists returns the peer ids in Config.AllowPublishers and Config.BlockPublishers.
-func (n *Node) PublisherLists() (allowed, blocked []string) {
-	return idTexts(n.cfg.allow), idTexts(n.cfg.block)
-}
 
 // Peers returns the ids of the connected full nodes.
 func (n *Node) Peers() []string { return idTexts(n.network.Peers()) }

@@ -9,6 +9,7 @@ import (
 	mocknet "github.com/libp2p/go-libp2p/p2p/net/mock"
 	ma "github.com/multiformats/go-multiaddr"
 
+	"github.com/skillnode/skillnode/internal/door"
 	"github.com/skillnode/skillnode/internal/test/testkit"
 	"github.com/skillnode/skillnode/internal/test/testnet"
 	"github.com/skillnode/skillnode/node"
@@ -46,7 +47,7 @@ func TestAFolderOfFormat1OpensWhole(t *testing.T) {
 		t.Fatalf("%s lists %d skills, %v", n.PeerID(), all.Total, err)
 	}
 	for s := range all.All() {
-		if s.Link == (n.HeldDescriptorJSON(s) != nil) || s.Link != (s.DescriptorURL != "") {
+		if s.Link == (door.Of(n).HeldDescriptor(s) != nil) || s.Link != (s.DescriptorURL != "") {
 			t.Errorf("%s has neither a descriptor nor a URL", s.ID)
 		}
 	}

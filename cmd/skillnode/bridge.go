@@ -13,6 +13,7 @@ import (
 
 	"github.com/skillnode/skillnode/httpbridge"
 	"github.com/skillnode/skillnode/internal/cli/localnode"
+	"github.com/skillnode/skillnode/internal/door"
 	"github.com/skillnode/skillnode/node"
 )
 
@@ -62,7 +63,7 @@ func forwarded(r *http.Request) bool {
 }
 
 func (o *serveOptions) bridgeOptions(s settings, n *node.Node, beacon *localnode.Beacon, bound netip.Addr, logger *slog.Logger) httpbridge.Options {
-	byDefault := n.HasNetworkKey() && !s.given("require-token")
+	byDefault := door.Of(n).HasNetworkKey() && !s.given("require-token")
 	always := o.requireToken || byDefault && o.exposed(bound)
 	requireToken := func(r *http.Request) bool {
 		// Every token shows private skills, so mcp comes as a guest, who sees what anyone would without the requirement.
@@ -70,7 +71,7 @@ func (o *serveOptions) bridgeOptions(s settings, n *node.Node, beacon *localnode
 	}
 	audience := node.Anyone
 	switch {
-	case always && n.HasNetworkKey() && !o.publicIndex:
+	case always && door.Of(n).HasNetworkKey() && !o.publicIndex:
 		audience = node.TokenHolders
 	case !o.exposed(bound):
 		audience = node.ThisHost

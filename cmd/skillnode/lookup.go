@@ -93,5 +93,5 @@ func (o lookupOptions) askPeers(in *invocation, do func(finder) error) error {
 	}
 	defer n.Close()
 	// Descriptor URLs name the default bridge, where they work once a node runs on this host.
-	return do(peerFinder{view.NewNodeReader(n, node.Grant{}, "http://"+defaultHTTP, nil), &ssp.Provider{Node: n}, in.settings})
+	return do(peerFinder{view.NewNodeReader(n, node.Grant{}, "http://"+defaultHTTP, nil), ssp.NewProvider(n), in.settings})
 }

@@ -16,13 +16,13 @@ func main() {
 	if len(os.Args) < 2 {
 		log.Fatal("usage: embed /ip4/HOST/tcp/PORT/p2p/PEER-ID...")
 	}
-	if err := run(os.Args[1:]); err != nil {
+	if err := run(node.Config{Peers: os.Args[1:]}); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func run(peers []string) error {
-	n, err := node.Start(node.Config{Peers: peers})
+func run(cfg node.Config) error {
+	n, err := node.Start(cfg)
 	if err != nil {
 		return err
 	}
@@ -33,12 +33,21 @@ func run(peers []string) error {
 	if err := n.WaitReady(ctx); err != nil {
 		return fmt.Errorf("join the network: %w: %q", err, n.Problems())
 	}
-	found, err := n.Find(node.Query{Type: skill.API})
-	if err != nil {
-		return err
+	query := node.Query{Type: skill.API, Limit: 500}
+	for {
+		found, err := n.FindContext(ctx, query)
+		if err != nil {
+			return err
+		}
+		for s := range found.All() {
+			fmt.Printf("%q from %q\n", s.ID, s.Publisher.Name) // quoted, since peers wrote them
+		}
+		if !found.Complete {
+			return fmt.Errorf("some skills may be missing: %q", n.Status(false).Incomplete)
+		}
+		if found.NextCursor == "" {
+			return nil
+		}
+		query.Cursor = found.NextCursor
 	}
-	for s := range found.All() {
-		fmt.Printf("%q from %q\n", s.ID, s.Publisher.Name) // quoted, since peers wrote them
-	}
-	return nil
 }

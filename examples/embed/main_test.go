@@ -21,10 +21,16 @@ func Example() {
 	if err := publisher.Publish(testnet.Descriptor("com.example.translate-v1", skill.API, skill.Public)); err != nil {
 		fmt.Println(err)
 	}
-	if err := run(publisher.Addrs()); err != nil {
-		fmt.Println(err)
+	for _, cfg := range []node.Config{{}, {Light: true}, {Client: true}} {
+		cfg.Peers = publisher.Addrs()
+		if err := run(cfg); err != nil {
+			fmt.Println(err)
+		}
 	}
-	// Output: "com.example.translate-v1" from "Test provider"
+	// Output:
+	// "com.example.translate-v1" from "Test provider"
+	// "com.example.translate-v1" from "Test provider"
+	// "com.example.translate-v1" from "Test provider"
 }
 
 func TestTheManualShowsThisProgram(t *testing.T) {

@@ -27,13 +27,15 @@ type item struct {
 	Publisher *listing.Publisher
 }
 
-func (c *Catalog) skillOf(i item) listing.Skill {
-	s := listing.Skill{
-		Entry: i.Entry, Publisher: *i.Publisher, Tags: i.Tags, Edition: i.Edition,
-		Link: i.IsLink(), Signed: i.Signed, Mirrored: i.Mirrored, Native: i.NativeProtocol(), HostOnly: i.HostOnly,
+func (c *Catalog) skillOf(i item) listing.Skill { return SkillOf(i.Record, *i.Publisher, c.Self) }
+
+// SkillOf returns a publisher's record as the node with the peer id self lists it.
+func SkillOf(r *tree.Record, p listing.Publisher, self string) listing.Skill {
+	p.OutOfReach = r.HostOnly && p.PeerID != self
+	return listing.Skill{
+		Entry: r.Entry, Publisher: p, Tags: r.Tags, Edition: r.Edition,
+		Link: r.IsLink(), Signed: r.Signed, Mirrored: r.Mirrored, Native: r.NativeProtocol(), HostOnly: r.HostOnly,
 	}
-	s.Publisher.OutOfReach = s.HostOnly && s.Publisher.PeerID != c.Self
-	return s
 }
 
 func (c *Catalog) resultOf(page []item, total int, nextCursor string) listing.Result {

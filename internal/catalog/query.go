@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/skillnode/skillnode/internal/tree"
 	"github.com/skillnode/skillnode/node/listing"
 	"github.com/skillnode/skillnode/skill"
 )
@@ -42,6 +43,12 @@ type filter struct {
 
 func filterOf(q listing.Query) filter {
 	return filter{kind: q.Type, id: q.ID, tag: tagKey(q.Tag), publisher: q.Publisher, verified: q.Verified}
+}
+
+// PassesFilters reports whether a record has the type, id, tag and publisher that a query asks for. It counts as unverified.
+func PassesFilters(q listing.Query, publisher string, r *tree.Record) bool {
+	f := filterOf(q)
+	return f.accepts(item{Record: r, Publisher: &listing.Publisher{PeerID: publisher}})
 }
 
 func (f *filter) accepts(s item) bool {

@@ -71,9 +71,6 @@ func (r *Replica) revive(now time.Time) {
 
 func (h *held) lostPages() bool { return h.Pages == nil && len(h.Head.Pages) > 0 }
 
-// LastExpiry returns when the last of the trees that have lost their pages expired.
-func (r *Replica) LastExpiry() time.Time { return time.UnixMilli(r.lastExpiry.Load()) }
-
 // UntilDue returns how long Expire will have nothing to do, at most limit.
 func (r *Replica) UntilDue(limit time.Duration) time.Duration {
 	return time.Duration(min(max(0, r.nextDue.Load()-r.cfg.Now().UnixMilli()), limit.Milliseconds())) * time.Millisecond

@@ -60,6 +60,7 @@ type Replica struct {
 	rejected   *lru.LRU[tree.Version, struct{}]
 	troubles   troubles
 	selected   []skill.Type
+	whole      map[skill.Type]bool      // see MarkWhole
 	recent     *lru.LRU[part, struct{}] // what Config.Keep bounds
 	kept       int                      // its bytes
 }
@@ -81,6 +82,7 @@ func New(cfg Config) *Replica {
 	recent, _ := lru.NewLRU[part, struct{}](math.MaxInt, nil)
 	return &Replica{
 		recent:   recent,
+		whole:    map[skill.Type]bool{},
 		givenUp:  givenUp,
 		cfg:      cfg,
 		held:     map[peer.ID]*held{},
@@ -151,6 +153,7 @@ func (r *Replica) replace(publisher peer.ID, next *held) {
 	}
 	if before != nil || next != nil {
 		r.track(publisher, before, r.tree(publisher))
+		r.unmarkIncomplete(before, r.tree(publisher))
 		r.cfg.OnChange(Change{publisher, before, r.tree(publisher)})
 	}
 }

@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -31,12 +32,33 @@ func (r *Replica) Select(types ...skill.Type) {
 	}
 }
 
-// Deselect undoes every Select.
-func (r *Replica) Deselect() {
+// MarkWhole notes that the replica now has every skill of these types that the network does.
+func (r *Replica) MarkWhole(types ...skill.Type) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.selected = nil
-	r.trim()
+	for _, capability := range types {
+		r.whole[capability] = true
+	}
+}
+
+// WholeTypes returns the types that were marked, and of which no page has since expired, been dropped or turned out to be missing.
+func (r *Replica) WholeTypes() []skill.Type {
+	r.Expire()
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return slices.Collect(maps.Keys(r.whole))
+}
+
+// unmarkIncomplete takes the mark off each type of which a publisher's new tree, which may be nil, leaves the replica short.
+func (r *Replica) unmarkIncomplete(before, after *tree.Tree) {
+	if len(r.whole) == 0 {
+		return
+	}
+	for capability, hash := range cmp.Or(after, before).Head.PageHashes() {
+		if after.Page(hash) == nil {
+			delete(r.whole, capability)
+		}
+	}
 }
 
 // lacksSelected reports whether a live tree is without a page of a selected type.

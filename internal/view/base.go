@@ -19,60 +19,56 @@ type Base struct {
 // Under returns the skills of a protocol that are under a base, by rank if there is text to search for. It leaves
 // out those that the caller could not use: it may not read them, or they run only on another host.
 // They are whole unless the node knows that it may lack some.
-func (r *NodeReader) Under(ctx context.Context, base Base, protocol skill.NativeProtocol, text string) (usable []listing.Skill, whole bool, err error) {
+func (r *NodeReader) Under(
+	ctx context.Context, base Base, protocol skill.NativeProtocol, text string,
+) (usable []listing.Skill, whole bool, err error) {
 	if base.ID != "" {
 		if _, err := r.Get(ctx, base.Publisher, base.ID); err != nil {
 			return nil, false, err
 		}
 	}
+	found, err := r.list(ctx, r.queryUnder(base, text))
+	if found.NextCursor != "" {
+		return nil, false, fmt.Errorf("%w, and lists at most %d skills under one URL; "+
+			"use that of fewer skills, such as /peers/PEER/skills/ID, or a full node", node.ErrLight, node.MaxLightPage)
+	}
+	return r.usable(found, protocol), found.Complete || base.ID != "", err
+}
+
+// HeldFleet is Under for the fleet, without the network.
+func (r *NodeReader) HeldFleet(protocol skill.NativeProtocol) (usable []listing.Skill, whole bool) {
+	found, _ := r.node.Find(r.queryUnder(Base{}, "")) // a valid query
+	return r.usable(found, protocol), found.Complete
+}
+
+func (r *NodeReader) queryUnder(base Base, text string) listing.Query {
 	// A node that chooses its publishers holds no others.
-	if base.Publisher == "" && !r.node.ChoosesPublishers() {
+	if base.Publisher == "" && !r.door.ChoosesPublishers() {
 		base.Publisher = r.self
 	}
+	return listing.Query{Publisher: base.Publisher, ID: base.ID, Text: text, Private: r.grant.Private}
+}
+
+func (r *NodeReader) usable(found listing.Result, protocol skill.NativeProtocol) (usable []listing.Skill) {
 	mayRead := r.mayRead
 	if protocol == skill.AgentSkills {
 		mayRead = r.MayReadFiles
-	}
-	q := listing.Query{Publisher: base.Publisher, ID: base.ID, Text: text, Private: r.grant.Private}
-	find := r.node.Find // by words alone
-	if r.Asks(q) {
-		release, err := r.startFetch(ctx)
-		if err != nil {
-			return nil, false, err
-		}
-		defer release()
-		find = func(q listing.Query) (listing.Result, error) { return r.node.FindContext(ctx, q) }
-	}
-	found, err := find(q)
-	if found.NextCursor != "" {
-		return nil, false, fmt.Errorf("%w, and lists at most %d skills under one URL; use that of fewer skills, such as /peers/PEER/skills/ID, or a full node", node.ErrLight, node.MaxLightPage)
 	}
 	for s := range found.All() {
 		if s.Native == protocol && !s.Publisher.OutOfReach && mayRead(s) == nil {
 			usable = append(usable, s)
 		}
 	}
-	// A full node has all of a publisher's list or none of it, so it can vouch for one that it has.
-	whole = found.Complete || base.ID != "" || !found.Fleeting && r.holds(base.Publisher)
-	return usable, whole, err
+	return usable
 }
 
-// holds reports whether the node lists a publisher to the caller, as it always does itself.
-func (r *NodeReader) holds(publisher string) bool {
-	if publisher == "" || publisher == r.self {
-		return publisher != ""
+// Renewed returns a skill that Under gave with its publisher's latest times, or false if the node knows that it has gone.
+func (r *NodeReader) Renewed(s listing.Skill) (listing.Skill, bool) {
+	found, _ := r.node.Find(listing.Query{ID: s.ID, Publisher: s.Publisher.PeerID, Private: r.grant.Private}) // a valid query
+	if found.Len() == 0 {
+		return s, !found.Complete
 	}
-	found, err := r.node.Find(listing.Query{Publisher: publisher, Private: r.grant.Private, Limit: 1})
-	return err == nil && found.Total > 0
-}
-
-// Renewed returns a skill that Under gave with its publisher's present times, or false if it has gone.
-func (r *NodeReader) Renewed(ctx context.Context, s listing.Skill) (listing.Skill, bool) {
-	if r.Asks(listing.Query{Publisher: s.Publisher.PeerID}) { // a light node keeps no list for long
-		return s, true
-	}
-	s, err := r.Get(ctx, s.Publisher.PeerID, s.ID)
-	return s, err == nil
+	return found.At(0), true
 }
 
 // Self returns the node's peer id.
@@ -86,12 +82,12 @@ type Sight struct {
 
 // Sight returns what decides, at this moment, which skills the caller sees and which of their publishers are gone.
 func (r *NodeReader) Sight() Sight {
-	return Sight{r.grant.Private, r.anonymous(), r.node.RevisionOf(listing.Ranking, r.grant.Private)}
+	return Sight{r.grant.Private, r.anonymous(), r.door.Revision(listing.Ranking, r.grant.Private)}
 }
 
 // ParsedNative is Native, parsed. Once ctx has ended, it answers only from what the node holds.
 func (r *NodeReader) ParsedNative(ctx context.Context, s listing.Skill) (*skill.Native, error) {
-	data, err := r.read(ctx, s, r.node.HeldNativeJSON, func(ctx context.Context, s listing.Skill) ([]byte, error) {
+	data, err := r.read(ctx, s, r.door.HeldNative, func(ctx context.Context, s listing.Skill) ([]byte, error) {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}

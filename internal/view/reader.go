@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/skillnode/skillnode/internal/door"
 	"github.com/skillnode/skillnode/node"
 	"github.com/skillnode/skillnode/node/listing"
 	"github.com/skillnode/skillnode/skill"
@@ -17,6 +18,7 @@ const fetchTime = 15 * time.Second
 // NodeReader reads a node for one caller. It alone decides which skills and descriptors the caller gets.
 type NodeReader struct {
 	node    *node.Node
+	door    door.Door
 	grant   node.Grant
 	self    string // the node's peer id
 	base    string
@@ -31,7 +33,7 @@ type Limit interface {
 // NewNodeReader returns the reader of a caller who reaches the node's bridge at the URL base.
 // Fetches from peers, and checks of them, count against fetches, unless that is nil.
 func NewNodeReader(n *node.Node, grant node.Grant, base string, fetches Limit) *NodeReader {
-	return &NodeReader{n, grant, n.PeerID(), base, fetches}
+	return &NodeReader{node: n, door: door.Of(n), grant: grant, self: n.PeerID(), base: base, fetches: fetches}
 }
 
 // SeesPrivate reports whether counts of skills, for this caller, include private ones.
@@ -46,12 +48,6 @@ func (r *NodeReader) Find(ctx context.Context, q listing.Query) (listing.Result,
 	found, err := r.node.FindContext(ctx, q)
 	return found.WithSkills(found.Len(), func(i int) listing.Skill { return r.WithURL(found.At(i)) }), err
 }
-
-// Waits reports whether Find may wait for that query, on other nodes or on the embeddings API.
-func (r *NodeReader) Waits(q listing.Query) bool { return r.node.Waits(q) }
-
-// Asks reports whether Find waits on other nodes for that query.
-func (r *NodeReader) Asks(q listing.Query) bool { return r.node.Asks(q) }
 
 // Watch is node.Watch. The skills in its events have yet to pass through WithURL.
 func (r *NodeReader) Watch(ctx context.Context, q listing.Query) (<-chan listing.Event, error) {
@@ -76,29 +72,37 @@ func (r *NodeReader) descriptorURL(s listing.Skill) string {
 
 // Get returns one publisher's skill.
 func (r *NodeReader) Get(ctx context.Context, publisher, id string) (listing.Skill, error) {
-	if r.Asks(listing.Query{Publisher: publisher}) {
-		release, err := r.startFetch(ctx)
-		if err != nil {
-			return listing.Skill{}, err
-		}
-		defer release()
+	if id == "" || publisher == "" { // either would select every one
+		return listing.Skill{}, r.conceal(node.ErrNotFound)
 	}
-	s, err := r.node.GetContext(ctx, listing.Ref{ID: id, Publisher: publisher, Private: r.grant.Private})
-	if errors.Is(err, node.ErrNotFound) && !r.Asks(listing.Query{Publisher: publisher}) && !r.holds(publisher) && !r.node.Complete() {
-		return s, ErrIncomplete
+	found, err := r.list(ctx, listing.Query{ID: id, Publisher: publisher, Private: r.grant.Private})
+	switch {
+	case err != nil:
+		return listing.Skill{}, r.conceal(err)
+	case found.Len() > 0:
+		return r.WithURL(found.At(0)), nil
+	case !found.Complete:
+		return listing.Skill{}, ErrIncomplete
 	}
-	return r.WithURL(s), r.conceal(err)
+	return listing.Skill{}, r.conceal(node.ErrNotFound)
+}
+
+// list counts against the limit on fetches only if it must ask.
+func (r *NodeReader) list(ctx context.Context, q listing.Query) (listing.Result, error) {
+	limited, done := door.OnWait(ctx, func() (func(), error) { return r.startFetch(ctx) })
+	defer done()
+	return r.door.List(limited, q)
 }
 
 // Descriptor implements Reader. It asks peers for a descriptor that the node does not hold.
 func (r *NodeReader) Descriptor(ctx context.Context, s listing.Skill) ([]byte, error) {
-	data, err := r.read(ctx, s, r.node.HeldDescriptorJSON, r.node.DescriptorJSON)
+	data, err := r.read(ctx, s, r.door.HeldDescriptor, r.node.DescriptorJSON)
 	return r.withEndpoint(s, data), err
 }
 
 // Native implements Reader, under the rules of Descriptor.
 func (r *NodeReader) Native(ctx context.Context, s listing.Skill) ([]byte, error) {
-	return r.read(ctx, s, r.node.HeldNativeJSON, r.node.NativeJSON)
+	return r.read(ctx, s, r.door.HeldNative, r.node.NativeJSON)
 }
 
 // read counts against the limit on fetches only if it must fetch.
@@ -143,18 +147,23 @@ func (r *NodeReader) startFetch(ctx context.Context) (release func(), err error)
 	return r.fetches.Take(ctx, 1)
 }
 
+// FetchSigned gives the descriptors of an answer's skills in edition 1.0 a last chance to arrive for HeldDescriptor.
+func (r *NodeReader) FetchSigned(ctx context.Context, found listing.Result) {
+	r.door.FetchSigned(ctx, found, r.Descriptor)
+}
+
 // HeldDescriptor is Descriptor without the network. It returns nil, nil for one that the node does not hold.
 func (r *NodeReader) HeldDescriptor(s listing.Skill) ([]byte, error) {
 	if err := r.mayRead(s); err != nil {
 		return nil, err
 	}
-	return r.withEndpoint(s, r.node.HeldDescriptorJSON(s)), nil
+	return r.withEndpoint(s, r.door.HeldDescriptor(s)), nil
 }
 
 // mayRead says why the caller gets nothing of a skill but its entry.
 // The node answers only if s has the skill's present access and edition, so checking s is enough.
 func (r *NodeReader) mayRead(s listing.Skill) error {
-	strict := s.Edition == skill.SignedEdition || r.node.Edition() == skill.SignedEdition
+	strict := s.Edition == skill.SignedEdition || r.door.Edition() == skill.SignedEdition
 	switch {
 	case s.Access == skill.Private && !r.grant.Private:
 		return r.conceal(node.ErrNotFound)
@@ -173,7 +182,7 @@ func (r *NodeReader) conceal(err error) error {
 	switch {
 	case !errors.Is(err, node.ErrNotFound) && !errors.Is(err, node.ErrBadQuery): // the latter is a malformed peer id
 		return err
-	case r.anonymous() && r.node.Edition() == skill.SignedEdition:
+	case r.anonymous() && r.door.Edition() == skill.SignedEdition:
 		return ErrConcealed
 	}
 	return Errorf(http.StatusNotFound, "there is no such skill; GET /skills lists them")

@@ -52,7 +52,6 @@ type Document struct {
 	File     skill.File
 
 	DependsOn    listing.Aspect // the list is kept until this changes
-	Asks         bool           // Write waits on other nodes or an API, and so counts against a limit of its own
 	NeverStream  bool           // the list is kept however long it is, since Write holds all of it anyway
 	Unrepeatable bool           // two writes may differ on an unchanged node, so a streamed list has no ETag
 }

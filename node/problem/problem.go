@@ -22,7 +22,6 @@ const (
 const (
 	NotJoined    Kind = "not_joined"    // the node has not synced with a node that has joined
 	NoFullNode   Kind = "no_full_node"  // a light node is connected to no full one
-	NotLookedUp  Kind = "not_looked_up" // a client has not asked for a type, or what it learned has expired
 	ClockSkew    Kind = "clock_skew"    // clocks differ by minutes or more
 	CacheFull    Kind = "cache_full"    // a publisher is left out for lack of room
 	MissingPages Kind = "missing_pages" // a publisher's latest list has not arrived

@@ -44,10 +44,7 @@ func getSkill(ctx context.Context, r view.Reader, in getInput) (getOutput, error
 	if err := skill.ValidateID(in.ID); err != nil { // an empty one would select every skill
 		return getOutput{}, err
 	}
-	listed, err := r.Find(ctx, listing.Query{ID: in.ID})
-	if err == nil && in.Publisher != "" && listed.Len() > 0 && listed.At(0).Publisher.MayHaveRivals {
-		listed, err = r.Find(ctx, listing.Query{ID: in.ID, Publisher: in.Publisher})
-	}
+	listed, err := listingsOf(ctx, r, in)
 	if err != nil {
 		return getOutput{}, err
 	}
@@ -149,10 +146,24 @@ func (out *getOutput) addNative(ctx context.Context, r view.Reader, s listing.Sk
 	return nil
 }
 
+// listingsOf returns every publisher's listing of the id. If those are incomplete and lack the named publisher, it asks for that one.
+func listingsOf(ctx context.Context, r view.Reader, in getInput) (listing.Result, error) {
+	all, err := r.Find(ctx, listing.Query{ID: in.ID})
+	if err != nil || all.Complete || all.Len() == 0 || in.Publisher == "" || slices.ContainsFunc(slices.Collect(all.All()), in.names) {
+		return all, err
+	}
+	if named, err := r.Find(ctx, listing.Query{ID: in.ID, Publisher: in.Publisher}); err == nil && named.Len() > 0 {
+		return named, nil
+	}
+	return all, nil
+}
+
+func (in getInput) names(s listing.Skill) bool { return s.Publisher.PeerID == in.Publisher }
+
 // candidatesFor returns the listings of an id that the caller may mean, and fails rather than guess.
 func candidatesFor(ctx context.Context, r view.Reader, in getInput, listings []listing.Skill) ([]listing.Skill, error) {
 	if in.Publisher != "" {
-		i := slices.IndexFunc(listings, func(s listing.Skill) bool { return s.Publisher.PeerID == in.Publisher })
+		i := slices.IndexFunc(listings, in.names)
 		if i < 0 {
 			return nil, fmt.Errorf("publisher %q lists no skill with the id %q; take both from find_skills", in.Publisher, in.ID)
 		}

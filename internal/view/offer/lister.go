@@ -102,12 +102,22 @@ func (l *Lister[T]) read(ctx context.Context, r *view.NodeReader, base view.Base
 	if err != nil {
 		return nil, err
 	}
+	list := l.listOf(ctx, r, skills, l.format.Wait)
+	list.whole = list.whole && allListed
+	return list, nil
+}
+
+// listOf waits that long for the native descriptions that the node does not hold, and reads no more once ctx has ended.
+func (l *Lister[T]) listOf(ctx context.Context, r *view.NodeReader, skills []listing.Skill, wait time.Duration) *List[T] {
 	unread := make([]Offer[T], len(skills))
 	for i, s := range skills {
 		unread[i].Skills = []listing.Skill{s}
 	}
-	offers, allRead := Gather(ctx, l.format.Wait, unread, func(ctx context.Context, blank Offer[T]) (Offer[T], error) {
-		native, err := r.ParsedNative(ctx, blank.Skills[0])
+	offers, allRead := Gather(ctx, wait, unread, func(fetching context.Context, blank Offer[T]) (Offer[T], error) {
+		if err := ctx.Err(); err != nil {
+			return blank, err
+		}
+		native, err := r.ParsedNative(fetching, blank.Skills[0])
 		if err != nil {
 			return blank, err
 		}
@@ -118,17 +128,24 @@ func (l *Lister[T]) read(ctx context.Context, r *view.NodeReader, base view.Base
 		return o, nil
 	})
 	list := settle(slices.DeleteFunc(offers, func(o Offer[T]) bool { return o.Skills == nil }), l.format.MaxName, r.Self())
-	list.whole = allListed && allRead
-	return list, nil
+	list.whole = allRead
+	return list
 }
 
 // Disputes has a note on each name that the fleet's list leaves out. It has none if that list is not ready when ctx ends.
+// It puts no query to the network, and goes by what the node holds if that is not the whole fleet.
 func (l *Lister[T]) Disputes(ctx context.Context, r *view.NodeReader) (notes []problem.Problem) {
-	skills, _, _ := r.Under(ctx, view.Base{}, l.format.Protocol, "")
+	skills, whole := r.HeldFleet(l.format.Protocol)
 	if !slices.ContainsFunc(skills, func(s listing.Skill) bool { return s.Publisher.PeerID != skills[0].Publisher.PeerID }) {
 		return nil // without fetching anything
 	}
-	list, err := l.available(ctx, r, view.Base{})
+	var list *List[T]
+	var err error
+	if whole {
+		list, err = l.available(ctx, r, view.Base{})
+	} else {
+		list = l.listOf(ctx, r, skills, 0)
+	}
 	if err != nil {
 		return nil
 	}

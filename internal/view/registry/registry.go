@@ -75,7 +75,7 @@ func (g Registry) Servers(ctx context.Context, r *view.NodeReader, request view.
 			}
 			offers = search(offers, q.Search, ranked)
 		}
-		matches := slices.DeleteFunc(itemsOf(ctx, r, offers), func(it item) bool {
+		matches := slices.DeleteFunc(itemsOf(r, offers), func(it item) bool {
 			return !it.hasVersion(cmp.Or(q.Version, it.Server.Version)) || it.Meta.Official.UpdatedAt.Before(q.Since)
 		})
 		var body page
@@ -83,7 +83,7 @@ func (g Registry) Servers(ctx context.Context, r *view.NodeReader, request view.
 		body.Metadata.Count = len(body.Servers)
 		return true, json.MarshalWrite(w, body, json.Deterministic(true))
 	}
-	return view.Document{Write: write, DependsOn: listing.Publishers, Asks: r.Asks(listing.Query{Publisher: request.Base.Publisher})}, nil
+	return view.Document{Write: write, DependsOn: listing.Publishers}, nil
 }
 
 // Versions lists the versions of one server.
@@ -92,7 +92,7 @@ func (g Registry) Versions(ctx context.Context, r *view.NodeReader, request view
 	if err != nil {
 		return view.Document{}, err
 	}
-	body := page{Servers: itemsOf(ctx, r, offers)}
+	body := page{Servers: itemsOf(r, offers)}
 	body.Metadata.Count = len(body.Servers)
 	return document(body)
 }
@@ -103,7 +103,7 @@ func (g Registry) Version(ctx context.Context, r *view.NodeReader, request view.
 	if err != nil {
 		return view.Document{}, err
 	}
-	for _, it := range itemsOf(ctx, r, offers) {
+	for _, it := range itemsOf(r, offers) {
 		if it.hasVersion(request.Vars["version"]) {
 			return document(it)
 		}
@@ -118,9 +118,9 @@ func document(body any) (view.Document, error) {
 
 // itemsOf takes offers in which the versions of a server are together, newest first.
 // The network dates only a publisher's whole list, so an item has the time at which that was last signed.
-func itemsOf(ctx context.Context, r *view.NodeReader, offers []offer.Offer[*server]) (items []item) {
+func itemsOf(r *view.NodeReader, offers []offer.Offer[*server]) (items []item) {
 	for i, o := range offers {
-		s, listed := r.Renewed(ctx, o.Skills[0]) // as the offer may be older than a renewal
+		s, listed := r.Renewed(o.Skills[0]) // as the offer may be older than a renewal
 		if !listed {
 			continue
 		}

@@ -5,49 +5,42 @@ import (
 	"context"
 	"io"
 	"sync"
-	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	"golang.org/x/sync/errgroup"
 
+	"github.com/skillnode/skillnode/internal/door"
 	"github.com/skillnode/skillnode/internal/view"
+	"github.com/skillnode/skillnode/node"
 	"github.com/skillnode/skillnode/node/listing"
 	"github.com/skillnode/skillnode/skill"
 )
 
-// Node is what a Provider needs of a node.Node besides its skills, which come from the reader.
-type Node interface {
-	PeerID() string
-	Name() string
-	PublicURL() string
-	Edition() skill.Edition
-	KeyDocument() ([]byte, error)
-	SignIndex([]byte) ([]byte, error)
-	IDAt(path string) (string, bool)
-}
-
 // Provider has a view.Func for each of the protocol's routes.
 type Provider struct {
-	Node    Node
+	node    *node.Node
+	door    door.Door
 	signing sync.Mutex // signing parses a whole index, which takes tens of times its size
 }
 
+// NewProvider returns the provider of one node.
+func NewProvider(n *node.Node) *Provider { return &Provider{node: n, door: door.Of(n)} }
+
 func (p *Provider) protocol() skill.Protocol {
-	return skill.Protocol{Version: string(p.Node.Edition())}
+	return skill.Protocol{Version: string(p.door.Edition())}
 }
 
 // Index lists the node's own skills.
 func (p *Provider) Index(_ context.Context, r *view.NodeReader, request view.Request) (view.Document, error) {
 	q, _, err := ParseQuery(request.Query, "type")
-	q.Publisher = p.Node.PeerID()
-	sign := p.Node.Edition() == skill.SignedEdition && p.Node.PublicURL() != ""
+	q.Publisher = p.node.PeerID()
+	sign := p.door.Edition() == skill.SignedEdition && p.node.PublicURL() != ""
 	write := func(ctx context.Context, w io.Writer) (bool, error) {
 		found, err := r.Find(ctx, q)
 		if err != nil {
 			return false, err
 		}
-		body := index{p.protocol(), skill.Provider{Name: p.Node.Name(), URL: p.Node.PublicURL()}, entries(found, Expansion{})}
+		body := index{p.protocol(), skill.Provider{Name: p.node.Name(), URL: p.node.PublicURL()}, entries(found, Expansion{})}
 		if sign {
 			return true, p.writeSigned(w, body)
 		}
@@ -63,7 +56,7 @@ func (p *Provider) writeSigned(w io.Writer, body index) error {
 	if err != nil {
 		return err
 	}
-	if signed, err := p.Node.SignIndex(text); err == nil { // otherwise the owner's status says why
+	if signed, err := p.door.SignIndex(text); err == nil { // otherwise the owner's status says why
 		text = signed
 	}
 	_, err = w.Write(text)
@@ -72,7 +65,7 @@ func (p *Provider) writeSigned(w io.Writer, body index) error {
 
 // Keys is the node's key document.
 func (p *Provider) Keys(context.Context, *view.NodeReader, view.Request) (view.Document, error) {
-	keys, err := p.Node.KeyDocument()
+	keys, err := p.door.KeyDocument()
 	return view.Document{Body: keys}, err
 }
 
@@ -82,7 +75,7 @@ func (p *Provider) Registry(_ context.Context, r *view.NodeReader, request view.
 	write := func(ctx context.Context, w io.Writer) (bool, error) {
 		return p.WriteRegistry(ctx, w, r, q, expand, request.OffersSigned)
 	}
-	doc := view.Document{Write: write, Unrepeatable: request.OffersSigned, Asks: r.Waits(q)}
+	doc := view.Document{Write: write, Unrepeatable: request.OffersSigned}
 	switch {
 	case expand.Publisher:
 		doc.DependsOn = listing.Publishers
@@ -101,10 +94,8 @@ func (p *Provider) WriteRegistry(ctx context.Context, w io.Writer, r *view.NodeR
 	}
 	body := &registry[array]{Protocol: p.protocol(), Skills: entries(found, expand), Total: found.Total, Complete: found.Complete, NextCursor: found.NextCursor}
 	reusable = !found.Fleeting
-	if descriptors && r.Asks(q) {
-		fetchSigned(ctx, r, found)
-	}
 	if descriptors {
+		r.FetchSigned(ctx, found)
 		body.Descriptors = func(yield func(any) bool) {
 			for s := range found.All() {
 				if s.Edition != skill.SignedEdition {
@@ -127,38 +118,20 @@ func (p *Provider) WriteRegistry(ctx context.Context, w io.Writer, r *view.NodeR
 	return reusable, err
 }
 
-// fetchSigned briefly fetches the descriptors in edition 1.0 that a full node would have fetched ahead.
-func fetchSigned(ctx context.Context, r *view.NodeReader, found listing.Result) {
-	const wait, atOnce = 5 * time.Second, 8
-	ctx, cancel := context.WithTimeout(ctx, wait)
-	defer cancel()
-	var fetches errgroup.Group
-	fetches.SetLimit(atOnce)
-	for s := range found.All() {
-		if s.Edition == skill.SignedEdition && ctx.Err() == nil {
-			fetches.Go(func() error {
-				_, err := r.Descriptor(ctx, s)
-				return err
-			})
-		}
-	}
-	_ = fetches.Wait() // one that is missing makes the answer incomplete
-}
-
 // OwnDescriptor is the descriptor of one of the node's own skills.
 func (p *Provider) OwnDescriptor(ctx context.Context, r *view.NodeReader, request view.Request) (view.Document, error) {
-	return document(ctx, r, p.Node.PeerID(), request.Vars["id"], r.Descriptor)
+	return document(ctx, r, p.node.PeerID(), request.Vars["id"], r.Descriptor)
 }
 
 // OwnDescriptorAt is the descriptor at a path in the skills folder.
 func (p *Provider) OwnDescriptorAt(ctx context.Context, r *view.NodeReader, request view.Request) (view.Document, error) {
-	id, _ := p.Node.IDAt(request.Vars["path"]) // no skill has the empty id
-	return document(ctx, r, p.Node.PeerID(), id, r.Descriptor)
+	id, _ := p.door.IDAt(request.Vars["path"]) // no skill has the empty id
+	return document(ctx, r, p.node.PeerID(), id, r.Descriptor)
 }
 
 // OwnNative is the native description of one of the node's own skills.
 func (p *Provider) OwnNative(ctx context.Context, r *view.NodeReader, request view.Request) (view.Document, error) {
-	return document(ctx, r, p.Node.PeerID(), request.Vars["id"], r.Native)
+	return document(ctx, r, p.node.PeerID(), request.Vars["id"], r.Native)
 }
 
 // PeerDescriptor is any publisher's descriptor.
@@ -173,7 +146,7 @@ func (p *Provider) PeerNative(ctx context.Context, r *view.NodeReader, request v
 
 // OwnFile is a file of one of the node's own Agent Skills.
 func (p *Provider) OwnFile(ctx context.Context, r *view.NodeReader, request view.Request) (view.Document, error) {
-	return file(ctx, r, p.Node.PeerID(), request)
+	return file(ctx, r, p.node.PeerID(), request)
 }
 
 // PeerFile is a file of any publisher's Agent Skill.
