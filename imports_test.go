@@ -14,8 +14,8 @@ const module = "github.com/skillnode/skillnode/"
 var layers = [][]string{
 	{"skill", "node/problem", "internal/base/loop", "internal/base/atomicfile", "internal/base/fetch", "internal/base/git", "internal/base/plain", "internal/source/watch", "internal/tree/codec", "internal/catalog/search", "internal/view/webui", "internal/cli/terminal"},
 	{"store", "internal/upstream", "internal/install", "node/listing", "node/source", "internal/tree", "internal/trust/proof", "internal/cli/localnode"},
-	{"internal/door", "internal/upstream/access"},
-	{"internal/upstream/config", "internal/source/folder", "internal/source/mirror", "internal/source/stored", "internal/replica", "internal/replica/cache", "internal/trust/origin", "internal/embedding"},
+	{"internal/door", "internal/upstream/access", "internal/upstream/remote"},
+	{"internal/upstream/config", "internal/upstream/mcpclient", "internal/source/folder", "internal/source/mirror", "internal/source/stored", "internal/replica", "internal/replica/cache", "internal/trust/origin", "internal/embedding"},
 	{"internal/choice"},
 	{"internal/catalog"},
 	{"dht/internal/xslices"},

@@ -57,7 +57,9 @@ func Transports() map[string]func(*mcp.Server) http.Handler {
 	return map[string]func(*mcp.Server) http.Handler{
 		"sessions": Streamable,
 		"stateless": func(server *mcp.Server) http.Handler {
-			return mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{Stateless: true})
+			return mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{
+				Stateless: true, PropagateRequestCancellation: true,
+			})
 		},
 		"sse": func(server *mcp.Server) http.Handler {
 			return mcp.NewSSEHandler(func(*http.Request) *mcp.Server { return server }, nil)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/skillnode/skillnode/internal/base/loop"
 	"github.com/skillnode/skillnode/internal/convert"
+	"github.com/skillnode/skillnode/internal/upstream/remote"
 )
 
 const (
@@ -86,10 +87,10 @@ func (s *site) getPatiently(ctx context.Context, u *url.URL, patience time.Durat
 	backoff := loop.Backoff{First: time.Second, Max: maxPause}
 	for attempt := 1; ; attempt++ {
 		doc, text, err := s.get(ctx, u, patience)
-		status, _ := errors.AsType[statusError](err)
-		passing := status.code == http.StatusTooManyRequests || status.busy() && status.retryAfter > 0 ||
-			s.registry && (status.code >= 500 || isUnreachable(err))
-		if !passing || attempt == maxAttempts || status.retryAfter > maxPause || !loop.Sleep(ctx, max(status.retryAfter, backoff.Next())) {
+		status, _ := errors.AsType[remote.StatusError](err)
+		passing := status.Code == http.StatusTooManyRequests || status.Busy() && status.RetryAfter > 0 ||
+			s.registry && (status.Code >= 500 || remote.IsUnreachable(err))
+		if !passing || attempt == maxAttempts || status.RetryAfter > maxPause || !loop.Sleep(ctx, max(status.RetryAfter, backoff.Next())) {
 			return doc, text, err
 		}
 	}
@@ -101,27 +102,27 @@ func (s *site) get(ctx context.Context, u *url.URL, patience time.Duration) (con
 	defer cancel()
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, u.String(), nil)
 	if err != nil {
-		return convert.Document{}, nil, withoutURL(err)
+		return convert.Document{}, nil, remote.WithoutURL(err)
 	}
 	req.Header.Set("Accept", "application/json, text/event-stream;q=0.5, */*;q=0.1")
 	late := time.AfterFunc(patience, cancel)
 	resp, err := s.client.Do(req)
 	late.Stop()
 	if err != nil {
-		return convert.Document{}, nil, withoutURL(err)
+		return convert.Document{}, nil, remote.WithoutURL(err)
 	}
 	defer resp.Body.Close()
-	if isEventStream(resp) {
+	if remote.IsEventStream(resp) {
 		return convert.Document{}, nil, errEventStream
 	}
 	text, err := io.ReadAll(resp.Body)
 	switch {
 	case ctx.Err() != nil:
-		return convert.Document{}, nil, errNoAnswer
-	case errors.Is(err, errTooLarge):
+		return convert.Document{}, nil, remote.ErrNoAnswer
+	case errors.Is(err, remote.ErrTooLarge):
 		return convert.Document{}, nil, err
 	case err != nil:
-		return convert.Document{}, nil, unreachable(err)
+		return convert.Document{}, nil, remote.Unreachable(err)
 	}
 	doc, err := convert.Parse(text)
 	return doc, text, err

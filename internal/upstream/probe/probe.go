@@ -7,11 +7,11 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io"
 	"time"
 
 	"github.com/skillnode/skillnode/internal/convert"
 	"github.com/skillnode/skillnode/internal/upstream"
+	"github.com/skillnode/skillnode/internal/upstream/remote"
 	"github.com/skillnode/skillnode/skill"
 )
 
@@ -26,10 +26,7 @@ const (
 // ErrUnchanged says that a target answered exactly as it did the time before.
 var ErrUnchanged = errors.New("it has not changed")
 
-var (
-	errTooLarge     = fmt.Errorf("its answer is over the limit of %d MiB", skill.MaxFileSize>>20)
-	errTooManyPages = fmt.Errorf("it is over the limit of %d pages", maxPages)
-)
+var errTooManyPages = fmt.Errorf("it is over the limit of %d pages", maxPages)
 
 // Error is a failed read. It keeps no cause, since that may hold a secret.
 type Error struct {
@@ -84,14 +81,14 @@ func (r *Reader) Read(ctx context.Context) ([]convert.Document, error) {
 	if err == nil && got.listing != nil {
 		got.documents = got.listing.documents()
 	}
-	if errors.Is(err, errNoAnswer) {
+	if errors.Is(err, remote.ErrNoAnswer) {
 		r.Close() // HTTP/2 would go on using a connection that is dead
 	}
 	if err != nil {
 		r.last = digest{}
-		status, _ := errors.AsType[statusError](err)
+		status, _ := errors.AsType[remote.StatusError](err)
 		return nil, &Error{
-			Down: isUnreachable(err) || status.code >= 500, RetryAfter: status.retryAfter,
+			Down: remote.IsUnreachable(err) || status.Code >= 500, RetryAfter: status.RetryAfter,
 			message: convert.NewSource(r.Target).Clean(err.Error()),
 		}
 	}
@@ -131,21 +128,4 @@ func readFile(path string) (answer, error) {
 	}
 	doc, err := convert.Parse(data)
 	return answer{digest: sha256.Sum256(data), documents: []convert.Document{doc}}, err
-}
-
-// limited fails with errTooLarge once it has given more than a file may hold.
-func limited(r io.ReadCloser) io.ReadCloser { return &limitedReader{r, skill.MaxFileSize} }
-
-type limitedReader struct {
-	io.ReadCloser
-	left int
-}
-
-func (r *limitedReader) Read(p []byte) (int, error) {
-	n, err := r.ReadCloser.Read(p)
-	r.left -= n
-	if r.left < 0 {
-		return 0, errTooLarge
-	}
-	return n, err
 }

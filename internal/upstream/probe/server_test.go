@@ -11,6 +11,7 @@ import (
 	"github.com/skillnode/skillnode/internal/test/testkit"
 	"github.com/skillnode/skillnode/internal/test/testmcp"
 	"github.com/skillnode/skillnode/internal/upstream"
+	"github.com/skillnode/skillnode/internal/upstream/mcpclient"
 )
 
 func TestServerIsReadWithItsHeader(t *testing.T) {
@@ -26,7 +27,7 @@ func TestServerIsReadWithItsHeader(t *testing.T) {
 			})
 			for _, hint := range []bool{false, true} { // right or wrong
 				found := mustList(t, upstream.Target{URL: url, SSE: hint, Header: http.Header{"x-key": {"right"}, "Accept": {"text/html"}}}, "high", "low")
-				if (found.Transport == sse) != (name == "sse") || !strings.Contains(string(found.ServerInfo), "tides") || !strings.Contains(string(found.Tools[0]), "9007199254740993") {
+				if (found.Transport == string(mcpclient.SSE)) != (name == "sse") || !strings.Contains(string(found.ServerInfo), "tides") || !strings.Contains(string(found.Tools[0]), "9007199254740993") {
 					t.Errorf("got %s %s %s", found.Transport, found.ServerInfo, found.Tools)
 				}
 			}

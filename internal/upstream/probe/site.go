@@ -1,6 +1,7 @@
 package probe
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,11 +10,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/modelcontextprotocol/go-sdk/mcp"
-
 	"github.com/skillnode/skillnode/internal/convert"
 	"github.com/skillnode/skillnode/internal/upstream"
-	"github.com/skillnode/skillnode/skill"
+	"github.com/skillnode/skillnode/internal/upstream/mcpclient"
+	"github.com/skillnode/skillnode/internal/upstream/remote"
 )
 
 // glance is how long the first GET may take to start answering. Some MCP
@@ -24,14 +24,15 @@ const glance = 500 * time.Millisecond
 type site struct {
 	target   upstream.Target
 	url      *url.URL // without a user and password
-	client   *client
+	client   *remote.Client
 	onChange func()
 	progress func(pages int)
 
 	// What it turned out to be. At most one of the first two is set.
-	session  *session
+	session  *mcpclient.Session
 	document *url.URL
 	registry bool
+	moved    *url.URL // where the session was sent on to for good
 }
 
 func newSite(target upstream.Target, onChange func(), progress func(int)) (*site, error) {
@@ -39,17 +40,17 @@ func newSite(target upstream.Target, onChange func(), progress func(int)) (*site
 	if err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" {
 		return nil, errors.New("it is not a valid http or https URL")
 	}
-	return &site{target: target, url: u, client: newClient(u, target.Header), onChange: onChange, progress: progress}, nil
+	return &site{target: target, url: u, client: remote.NewClient(u, target.Header), onChange: onChange, progress: progress}, nil
 }
 
 func (s *site) close() {
 	s.endSession()
-	s.client.transport.CloseIdleConnections()
+	s.client.CloseIdleConnections()
 }
 
 func (s *site) endSession() {
 	if s.session != nil {
-		s.session.close()
+		s.session.Close()
 		s.session = nil
 	}
 }
@@ -64,8 +65,8 @@ func (s *site) read(ctx context.Context) (answer, error) {
 	}
 	if s.session != nil {
 		got, err := s.listTools(ctx)
-		status, _ := errors.AsType[statusError](err)
-		if err == nil || status.busy() || errors.Is(err, errNoAnswer) {
+		status, _ := errors.AsType[remote.StatusError](err)
+		if err == nil || status.Busy() || errors.Is(err, remote.ErrNoAnswer) {
 			return got, err
 		}
 		// A server may end a session at any time, and does by restarting.
@@ -76,9 +77,9 @@ func (s *site) read(ctx context.Context) (answer, error) {
 // discover tries the URL as a document, as an MCP server, and as the home of an agent or a registry.
 func (s *site) discover(ctx context.Context) (answer, error) {
 	got, asDocument := s.readDocument(ctx, s.url, glance)
-	slow := errors.Is(asDocument, errNoAnswer)
-	status, _ := errors.AsType[statusError](asDocument)
-	if asDocument == nil || s.registry || status.busy() || errors.Is(asDocument, errTooLarge) || isUnreachable(asDocument) && !slow {
+	slow := errors.Is(asDocument, remote.ErrNoAnswer)
+	status, _ := errors.AsType[remote.StatusError](asDocument)
+	if asDocument == nil || s.registry || status.Busy() || errors.Is(asDocument, remote.ErrTooLarge) || remote.IsUnreachable(asDocument) && !slow {
 		return got, asDocument
 	}
 	asServer := s.connect(ctx, slow || errors.Is(asDocument, errEventStream))
@@ -87,23 +88,23 @@ func (s *site) discover(ctx context.Context) (answer, error) {
 	}
 	if slow {
 		got, asDocument = s.readDocument(ctx, s.url, requestTimeout)
-		if asDocument == nil || s.registry || isUnreachable(asDocument) {
+		if asDocument == nil || s.registry || remote.IsUnreachable(asDocument) {
 			return got, asDocument
 		}
 	}
-	refusal, _ := errors.AsType[statusError](asServer)
-	if errors.Is(asDocument, errEventStream) || refusal.busy() {
+	refusal, _ := errors.AsType[remote.StatusError](asServer)
+	if errors.Is(asDocument, errEventStream) || refusal.Busy() {
 		return answer{}, asServer
 	}
 	got, err := s.readBelow(ctx)
 	switch {
 	case err == nil || s.registry:
 		return got, err
-	case refusal.wantsCredentials() && status.code != 0:
+	case refusal.WantsCredentials() && status.Code != 0:
 		return answer{}, asServer
-	case status.wantsCredentials():
+	case status.WantsCredentials():
 		return answer{}, asDocument
-	case status.code != 0:
+	case status.Code != 0:
 		asDocument = fmt.Errorf("%w; %w", asDocument, convert.ErrUnknownFormat)
 	}
 	return answer{}, fmt.Errorf("%w. It has no agent card, and did not answer as an MCP server (%w)", asDocument, asServer)
@@ -111,40 +112,42 @@ func (s *site) discover(ctx context.Context) (answer, error) {
 
 // connect speaks streamable HTTP, and the older SSE if the URL may open a stream. A configuration can reverse the order.
 func (s *site) connect(ctx context.Context, streams bool) (err error) {
-	names := []string{streamable}
+	transports := []mcpclient.Transport{mcpclient.Streamable}
 	if s.target.SSE {
-		names = []string{sse, streamable}
+		transports = []mcpclient.Transport{mcpclient.SSE, mcpclient.Streamable}
 	} else if streams {
-		names = []string{streamable, sse}
+		transports = append(transports, mcpclient.SSE)
 	}
-	for _, name := range names {
-		s.client.moved.Store(nil)
-		next := &session{transport: name, onChange: s.onChange, client: s.client, url: s.url.String()}
-		var over mcp.Transport = &mcp.SSEClientTransport{Endpoint: next.url, HTTPClient: s.client.Client, MaxEventSize: skill.MaxFileSize}
-		if name == streamable {
-			over = &mcp.StreamableClientTransport{Endpoint: next.url, HTTPClient: next.versionedClient(), MaxEventSize: skill.MaxFileSize}
-		}
-		failure := next.open(ctx, over)
+	s.moved = nil
+	for _, transport := range transports {
+		failure := s.dial(ctx, transport)
 		if failure == nil {
-			s.session = next
 			return nil
 		}
-		if status, _ := errors.AsType[statusError](err); !status.wantsCredentials() {
+		if status, _ := errors.AsType[remote.StatusError](err); !status.WantsCredentials() {
 			err = failure
 		}
 	}
 	return err
 }
 
+func (s *site) dial(ctx context.Context, transport mcpclient.Transport) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	s.session, err = mcpclient.Dial(ctx, s.client, s.url.String(), transport, s.onChange)
+	return err
+}
+
 func (s *site) listTools(ctx context.Context) (answer, error) {
-	found, err := s.session.listTools(ctx)
+	found, err := listTools(ctx, s.session)
 	if err != nil {
 		s.endSession()
 		return answer{}, fmt.Errorf("listing its tools: %w", err)
 	}
 	found.URL = s.target.URL
 	// Most clients would follow such a redirect with a GET, so callers need its target.
-	if to := s.client.moved.Load(); to != nil && found.Transport == streamable {
+	s.moved = cmp.Or(s.client.TakeMove(), s.moved)
+	if to := s.moved; to != nil && found.Transport == string(mcpclient.Streamable) {
 		given, _ := url.Parse(s.target.URL) // as newSite did
 		given.Path, given.RawPath = to.Path, to.RawPath
 		found.URL = given.String()

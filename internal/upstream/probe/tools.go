@@ -15,6 +15,8 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/skillnode/skillnode/internal/convert"
+	"github.com/skillnode/skillnode/internal/upstream/mcpclient"
+	"github.com/skillnode/skillnode/internal/upstream/remote"
 	"github.com/skillnode/skillnode/skill"
 )
 
@@ -24,18 +26,31 @@ type listing struct {
 	notes []string
 }
 
+type object = map[string]any
+
+type page struct {
+	Tools      []jsontext.Value `json:"tools"`
+	NextCursor *string          `json:"nextCursor"`
+}
+
+func readPage(ctx context.Context, s *mcpclient.Session, params mcpclient.Params) (p page, err error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	result, err := s.Call(ctx, "tools/list", params)
+	if err == nil && json.Unmarshal(result, &p, mcpclient.Lenient) != nil {
+		err = mcpclient.ErrNotMCP
+	}
+	return p, err
+}
+
 // listTools asks for as long as pages bring new tools. Servers disagree on whether an empty cursor is the end.
-func (s *session) listTools(ctx context.Context) (*listing, error) {
-	found := &listing{Listing: convert.Listing{ServerInfo: s.server.ServerInfo, Instructions: s.server.Instructions, Transport: s.transport}}
-	params, size := s.params(), 0
+func listTools(ctx context.Context, s *mcpclient.Session) (*listing, error) {
+	found := &listing{Listing: convert.Listing{ServerInfo: s.Server.ServerInfo, Instructions: s.Server.Instructions, Transport: string(s.Transport)}}
+	params, size := mcpclient.Params{}, 0
 	asked, listed := map[string]bool{"": true}, map[string]bool{}
 	for pages, doubtful := 0, false; pages < maxPages; pages++ {
-		var page struct {
-			Tools      []jsontext.Value `json:"tools"`
-			NextCursor *string          `json:"nextCursor"`
-		}
-		err := s.call(ctx, requestTimeout, "tools/list", params, &page)
-		code, refused := errors.AsType[rpcError](err)
+		page, err := readPage(ctx, s, params)
+		code, refused := errors.AsType[mcpclient.RPCError](err)
 		switch {
 		case pages == 0 && code == jsonrpc.CodeMethodNotFound, refused && params["cursor"] == "":
 			return found, nil // it has no tools, or meant that it has no more
@@ -57,7 +72,7 @@ func (s *session) listTools(ctx context.Context) (*listing, error) {
 		}
 		switch {
 		case size > skill.MaxFileSize:
-			return nil, errTooLarge
+			return nil, remote.ErrTooLarge
 		case page.NextCursor == nil:
 			return found, nil
 		}
@@ -65,7 +80,9 @@ func (s *session) listTools(ctx context.Context) (*listing, error) {
 			listed[nameOf(tool)] = true
 		}
 		cursor := *page.NextCursor
-		params["cursor"], doubtful, asked[cursor] = cursor, asked[cursor], true
+		params["cursor"] = cursor
+		doubtful = asked[cursor]
+		asked[cursor] = true
 	}
 	return nil, errTooManyPages
 }
@@ -74,7 +91,7 @@ func nameOf(tool jsontext.Value) string {
 	var named struct {
 		Name string `json:"name"`
 	}
-	_ = json.Unmarshal(tool, &named, lenient) // the converter reports a tool with no name
+	_ = json.Unmarshal(tool, &named, mcpclient.Lenient) // the converter reports a tool with no name
 	return named.Name
 }
 
@@ -93,7 +110,7 @@ func (l *listing) documents() []convert.Document {
 		switch {
 		case !tool.IsValid():
 			l.notes = append(l.notes, fmt.Sprintf("the tool %q is left out, as it repeats a member or is not UTF-8", nameOf(tool)))
-		case l.Transport == streamable && !hasValidHeaders(tool):
+		case l.Transport == string(mcpclient.Streamable) && !hasValidHeaders(tool):
 			l.Rejected = append(l.Rejected, nameOf(tool))
 		default:
 			return false

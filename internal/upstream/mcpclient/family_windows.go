@@ -1,4 +1,4 @@
-package probe
+package mcpclient
 
 import (
 	"errors"

@@ -1,9 +1,11 @@
-package probe
+// Package remote makes the HTTP requests for one target. It keeps the target's headers at
+// their origin, bounds answers, and tells a server that is down from one that refuses.
+package remote
 
 import (
-	"context"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"net"
 	"net/http"
@@ -13,72 +15,78 @@ import (
 	"time"
 
 	"github.com/skillnode/skillnode/internal/base/fetch"
+	"github.com/skillnode/skillnode/skill"
 )
 
 const (
-	dialTimeout    = 5 * time.Second
-	goodbyeTimeout = time.Second // for ending a session
+	dialTimeout = 5 * time.Second
 	// bufferSize is small since a node may hold two idle connections to each of hundreds of servers.
 	bufferSize = 1 << 10
 )
 
+// ErrTooLarge is an answer that is larger than a file may be.
+var ErrTooLarge = fmt.Errorf("its answer is over the limit of %d MiB", skill.MaxFileSize>>20)
+
 var errForeignEndpoint = errors.New("its event stream names an endpoint at another origin, which MCP clients refuse")
 
-// statusError is an HTTP answer of 400 or above.
-type statusError struct {
-	code       int
-	retryAfter time.Duration
+// StatusError is an HTTP answer of 400 or above.
+type StatusError struct {
+	Code       int
+	RetryAfter time.Duration
 	redirected bool // to another origin, which did not get the headers
 }
 
-func (e statusError) Error() string {
-	text := fmt.Sprintf("it answered %d %s", e.code, http.StatusText(e.code))
+func (e StatusError) Error() string {
+	text := fmt.Sprintf("it answered %d %s", e.Code, http.StatusText(e.Code))
 	switch {
-	case e.wantsCredentials() && e.redirected:
+	case e.WantsCredentials() && e.redirected:
 		text += " after a redirect to another origin, where credentials do not follow; give the URL that it redirects to"
-	case e.wantsCredentials():
+	case e.WantsCredentials():
 		text += "; give it valid credentials in a header"
 	}
 	return text
 }
 
-func (e statusError) wantsCredentials() bool {
-	return e.code == http.StatusUnauthorized || e.code == http.StatusForbidden
+// WantsCredentials says that the caller was not let in.
+func (e StatusError) WantsCredentials() bool {
+	return e.Code == http.StatusUnauthorized || e.Code == http.StatusForbidden
 }
 
-// busy says that the answer is about the whole server, and not about what was asked.
-func (e statusError) busy() bool {
-	return e.code == http.StatusTooManyRequests || e.code >= http.StatusBadGateway && e.code <= http.StatusGatewayTimeout
+// Busy says that the answer is about the whole server, and not about what was asked.
+func (e StatusError) Busy() bool {
+	return e.Code == http.StatusTooManyRequests || e.Code >= http.StatusBadGateway && e.Code <= http.StatusGatewayTimeout
 }
 
 // unreachableError is a request that got no answer.
 type unreachableError struct{ error }
 
-var errNoAnswer = unreachableError{errors.New("it did not answer in time")}
+// ErrNoAnswer is a request that was given up.
+var ErrNoAnswer = unreachableError{errors.New("it did not answer in time")}
 
-// unreachable drops the local port, so that a lasting fault has one message.
-func unreachable(err error) error {
+// Unreachable drops the local port, so that a lasting fault has one message.
+func Unreachable(err error) error {
 	if failed, ok := errors.AsType[*net.OpError](err); ok {
 		err = &net.OpError{Op: failed.Op, Net: failed.Net, Addr: failed.Addr, Err: failed.Err}
 	}
 	return unreachableError{err}
 }
 
-func isUnreachable(err error) bool {
+// IsUnreachable reports whether a request got no answer.
+func IsUnreachable(err error) bool {
 	_, is := errors.AsType[unreachableError](err)
 	return is
 }
 
-// withoutURL returns the cause of an error from an HTTP client, which quotes the whole URL.
-func withoutURL(err error) error {
+// WithoutURL returns the cause of an error from an HTTP client, which quotes the whole URL.
+func WithoutURL(err error) error {
 	if failed, ok := errors.AsType[*url.Error](err); ok {
 		return failed.Err
 	}
 	return err
 }
 
-// client makes all requests for one target, and decides which get its headers.
-type client struct {
+// Client makes all requests for one target, and decides which get its headers.
+type Client struct {
 	*http.Client
 	transport *http.Transport
 	origin    string
@@ -86,9 +94,9 @@ type client struct {
 	moved     atomic.Pointer[url.URL] // where a POST was last sent on to for good
 }
 
-// newClient takes the user and password out of u, to send them as it does the other headers.
-func newClient(u *url.URL, header http.Header) *client {
-	c := &client{transport: fetch.NewTransport(), origin: originOf(u), header: http.Header{}}
+// NewClient takes the user and password out of u, to send them as it does the other headers.
+func NewClient(u *url.URL, header http.Header) *Client {
+	c := &Client{transport: fetch.NewTransport(), origin: originOf(u), header: http.Header{}}
 	c.transport.DialContext = (&net.Dialer{Timeout: dialTimeout}).DialContext
 	c.transport.ReadBufferSize, c.transport.WriteBufferSize = bufferSize, bufferSize
 	c.Client = fetch.NewClient(c, func(next *http.Request, _ []*http.Request) error {
@@ -110,21 +118,22 @@ func newClient(u *url.URL, header http.Header) *client {
 	return c
 }
 
+// TakeMove returns where a POST was sent on to for good since the last call, or nil.
+func (c *Client) TakeMove() *url.URL { return c.moved.Swap(nil) }
+
+// CloseIdleConnections closes them. A later request makes new ones.
+func (c *Client) CloseIdleConnections() { c.transport.CloseIdleConnections() }
+
 func originOf(u *url.URL) string {
 	defaultPort := map[string]string{"http": ":80", "https": ":443"}[u.Scheme]
 	return u.Scheme + "://" + strings.TrimSuffix(strings.ToLower(u.Host), defaultPort)
 }
 
 // RoundTrip adds the headers here, below redirects and the MCP SDK, so that nothing can copy them elsewhere.
-func (c *client) RoundTrip(req *http.Request) (*http.Response, error) {
+func (c *Client) RoundTrip(req *http.Request) (*http.Response, error) {
 	ctx, foreign := req.Context(), originOf(req.URL) != c.origin
 	if foreign && req.Response == nil {
 		return nil, errForeignEndpoint
-	}
-	if req.Method == http.MethodDelete { // its body is never read
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, goodbyeTimeout)
-		defer cancel()
 	}
 	req = req.Clone(ctx)
 	if !foreign {
@@ -133,24 +142,40 @@ func (c *client) RoundTrip(req *http.Request) (*http.Response, error) {
 	resp, err := c.transport.RoundTrip(req)
 	switch {
 	case err != nil && ctx.Err() != nil:
-		return nil, errNoAnswer
+		return nil, ErrNoAnswer
 	case err != nil:
-		return nil, unreachable(err)
+		return nil, Unreachable(err)
 	case resp.StatusCode >= http.StatusBadRequest:
 		resp.Body.Close()
-		return nil, statusError{resp.StatusCode, fetch.RetryAfter(resp.Header, time.Now()), foreign}
+		return nil, StatusError{Code: resp.StatusCode, RetryAfter: fetch.RetryAfter(resp.Header, time.Now()), redirected: foreign}
 	case req.Method != http.MethodGet && (resp.StatusCode == http.StatusMovedPermanently || resp.StatusCode == http.StatusFound):
 		resp.StatusCode = http.StatusPermanentRedirect // or the request would be repeated as a GET
 		if to, err := resp.Location(); err == nil && originOf(to) == c.origin {
 			c.moved.Store(to)
 		}
 	}
-	if !isEventStream(resp) { // of which each event is bounded
-		resp.Body = limited(resp.Body)
+	if !IsEventStream(resp) { // of which each event is bounded
+		resp.Body = &limitedReader{ReadCloser: resp.Body, left: skill.MaxFileSize}
 	}
 	return resp, nil
 }
 
-func isEventStream(resp *http.Response) bool {
+// IsEventStream reports whether an answer is a stream of server-sent events.
+func IsEventStream(resp *http.Response) bool {
 	return strings.HasPrefix(resp.Header.Get("Content-Type"), "text/event-stream")
+}
+
+// limitedReader fails with ErrTooLarge once it has given more than left.
+type limitedReader struct {
+	io.ReadCloser
+	left int
+}
+
+func (r *limitedReader) Read(p []byte) (int, error) {
+	n, err := r.ReadCloser.Read(p)
+	r.left -= n
+	if r.left < 0 {
+		return 0, ErrTooLarge
+	}
+	return n, err
 }
