@@ -12,8 +12,8 @@ const module = "github.com/skillnode/skillnode/"
 
 // layers lists every package, lowest first. One may import only those of earlier layers.
 var layers = [][]string{
-	{"skill", "node/problem", "internal/base/loop", "internal/base/atomicfile", "internal/base/fetch", "internal/base/git", "internal/base/plain", "internal/source/watch", "internal/tree/codec", "internal/catalog/search", "internal/view/webui", "internal/cli/terminal"},
-	{"store", "internal/upstream", "internal/install", "node/listing", "node/source", "internal/tree", "internal/trust/proof", "internal/cli/localnode"},
+	{"skill", "node/problem", "internal/base/loop", "internal/base/atomicfile", "internal/base/fetch", "internal/base/escape", "internal/base/git", "internal/serverjson", "internal/install/guard", "internal/trust/domain", "internal/base/plain", "internal/source/watch", "internal/tree/codec", "internal/catalog/search", "internal/view/webui"},
+	{"store", "internal/upstream", "node/listing", "node/source", "internal/tree", "internal/trust/proof", "internal/cli/localnode", "internal/cli/terminal"},
 	{"internal/door", "internal/upstream/access", "internal/upstream/remote"},
 	{"internal/upstream/config", "internal/upstream/mcpclient", "internal/source/folder", "internal/source/mirror", "internal/source/stored", "internal/replica", "internal/replica/cache", "internal/trust/origin", "internal/embedding"},
 	{"internal/choice"},
@@ -25,7 +25,7 @@ var layers = [][]string{
 	{"dht/internal/presence"},
 	{"dht", "internal/publisher", "internal/convert"},
 	{"internal/replica/sharing", "internal/upstream/probe", "internal/source/agentskills"},
-	{"node", "node/follow", "internal/importer"},
+	{"node", "node/follow", "internal/importer", "internal/install"},
 	{"internal/view"},
 	{"internal/view/ssp", "internal/view/mcpserver", "internal/view/agentcard", "internal/view/offer"},
 	{"internal/view/registry", "internal/view/skillindex"},
@@ -42,6 +42,8 @@ var forbidden = []struct{ from, to, why string }{
 	{"node", "github.com/spf13/", "flags and the environment belong to the command"},
 	{"node", "github.com/modelcontextprotocol/", "embedding must not cost the MCP SDK"},
 	{"internal/convert", "github.com/modelcontextprotocol/", "it converts what was read, and reads nothing"},
+	{"internal/convert", module + "internal/cli", "it converts, and prints nothing"},
+	{"internal/catalog", module + "internal/trust/origin", "a list in memory must not cost an HTTP verifier"},
 	{"cmd/skillnode", "github.com/blevesearch/bleve/", "bleve is only a benchmark's baseline"},
 	{"cmd/skillnode", module + "internal/test", "test support stays out of the product"},
 }

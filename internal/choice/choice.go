@@ -9,13 +9,13 @@ import (
 	"slices"
 	"time"
 
-	"github.com/skillnode/skillnode/internal/trust/origin"
+	"github.com/skillnode/skillnode/internal/trust/domain"
 	"github.com/skillnode/skillnode/node/listing"
 )
 
 // OwnsID reports whether the verified domain of a skill's publisher owns its id.
 func OwnsID(s listing.Skill) bool {
-	return s.Publisher.VerifiedOrigin != "" && origin.Owns(s.Publisher.VerifiedOrigin, s.ID)
+	return s.Publisher.VerifiedOrigin != "" && domain.Owns(s.Publisher.VerifiedOrigin, s.ID)
 }
 
 // Tier sorts the listings of an id, lowest first: its owners before others; within each,

@@ -82,7 +82,7 @@ func readCommand(c upstream.Command) (p pkg, spec string) {
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
 		secret := credentialName.MatchString(name) || strip(c.Env[name], isCredential).credentials != nil
-		p.Variables = append(p.Variables, input{Name: name, IsRequired: true, IsSecret: secret})
+		p.Environment = append(p.Environment, input{Name: name, IsRequired: true, IsSecret: secret})
 	}
 	p.secretArgument = slices.ContainsFunc(c.Args, func(arg string) bool {
 		flag, _, _ := strings.Cut(arg, "=")

@@ -5,39 +5,25 @@ import (
 	"net/url"
 	"path"
 	"strings"
+
+	"github.com/skillnode/skillnode/internal/serverjson"
 )
 
 // pkg is a package that a host runs to have its own server. The values of its arguments and variables are never kept.
 type pkg struct {
-	RegistryType     string     `json:"registryType"`
-	RegistryBaseURL  string     `json:"registryBaseUrl,omitzero"`
-	Identifier       string     `json:"identifier"`
-	Version          string     `json:"version,omitzero"`
-	FileSHA256       string     `json:"fileSha256,omitzero"`
-	RuntimeHint      string     `json:"runtimeHint,omitzero"`
-	Transport        remote     `json:"transport"`
-	RuntimeArguments []argument `json:"runtimeArguments,omitzero"`
-	PackageArguments []argument `json:"packageArguments,omitzero"`
-	Variables        []input    `json:"environmentVariables,omitzero"`
-
+	serverjson.Package
 	hasArguments   bool
 	secretArgument bool
 }
 
-// argument is one that a registry declares, so that a client asks for it and does not start the package without.
-type argument struct {
-	Type      string `json:"type"`
-	ValueHint string `json:"valueHint,omitzero"`
-	input
-}
-
-func readArguments(list value) (all []argument) {
+// readArguments keeps those that a registry declares, so that a client asks for them and does not start the package without.
+func readArguments(list value) (all []input) {
 	for _, item := range list.items() {
 		f := item.fields()
 		in := readInput(f.get("name").text(), f)
-		a := argument{Type: "named", input: input{
-			Name: in.Name, Description: in.Description, IsRequired: in.IsRequired || f.get("value").present(), IsSecret: in.IsSecret, Format: in.Format,
-		}}
+		a := input{
+			Type: "named", Name: in.Name, Description: in.Description, IsRequired: in.IsRequired || f.get("value").present(), IsSecret: in.IsSecret, Format: in.Format,
+		}
 		if f.get("type").text() != a.Type || a.Name == "" {
 			a.Type, a.ValueHint, a.Name = "positional", cmp.Or(f.get("valueHint").text(), "argument"), ""
 		}
@@ -48,24 +34,25 @@ func readArguments(list value) (all []argument) {
 
 // readPackage also knows the names in the registry's first format.
 func readPackage(f fields) pkg {
-	p := pkg{
+	var p pkg
+	p.Package = serverjson.Package{
 		RegistryType:     strings.Replace(strings.ToLower(f.get("registryType", "registryName").text()), "docker", "oci", 1),
 		RegistryBaseURL:  link(f.get("registryBaseUrl")),
 		Identifier:       f.get("identifier", "name").text(),
 		Version:          f.get("version").text(),
 		FileSHA256:       f.get("fileSha256").text(),
 		RuntimeHint:      f.get("runtimeHint").text(),
-		Transport:        remote{Type: stdio},
+		Transport:        serverjson.Transport{Type: stdio},
 		RuntimeArguments: readArguments(f.get("runtimeArguments")),
 		PackageArguments: readArguments(f.get("packageArguments")),
 	}
 	if transport := f.get("transport").fields(); transport.get("url").present() {
-		p.Transport = readRemote(transport)
+		p.Transport = readRemote(transport).Transport
 		p.Transport.Type, p.Transport.URL = cmp.Or(p.Transport.Type, streamableHTTP), transport.get("url").text()
 	}
 	for _, item := range f.get("environmentVariables").items() {
 		if v := readInput(item.fields().get("name").text(), item.fields()); v.Name != "" {
-			p.Variables = append(p.Variables, input{Name: v.Name, Description: v.Description, IsRequired: v.IsRequired, IsSecret: v.IsSecret, Format: v.Format})
+			p.Environment = append(p.Environment, input{Name: v.Name, Description: v.Description, IsRequired: v.IsRequired, IsSecret: v.IsSecret, Format: v.Format})
 		}
 	}
 	for _, item := range append(f.get("packageArguments").items(), f.get("runtimeArguments").items()...) {
@@ -86,7 +73,7 @@ func (p pkg) way() way {
 
 func (p pkg) auths() []auth {
 	auths := headerAuths(p.Transport.Headers)
-	for _, v := range p.Variables {
+	for _, v := range p.Environment {
 		switch {
 		case v.IsRequired && v.IsSecret:
 			auths = append(auths, customAuth("Set the environment variable "+v.Name+".", v.Name))

@@ -11,67 +11,49 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/skillnode/skillnode/internal/base/plain"
+	"github.com/skillnode/skillnode/internal/serverjson"
 	"github.com/skillnode/skillnode/skill"
 )
 
 const (
-	serverSchema = "https://static.modelcontextprotocol.io/schemas/2025-12-11/server.schema.json"
-
 	streamableHTTP = "streamable-http"
 	sse            = "sse"
 	stdio          = "stdio"
 )
 
-// serverJSON is an MCP server as a registry describes it. It has only the members that may be published.
+// serverJSON has only the members that may be published. Its remotes and packages go into the Server last.
 type serverJSON struct {
-	Schema      string         `json:"$schema"`
-	Name        string         `json:"name"`
-	Title       string         `json:"title,omitzero"`
-	Description string         `json:"description"`
-	Version     string         `json:"version"`
-	WebsiteURL  string         `json:"websiteUrl,omitzero"`
-	Repository  jsontext.Value `json:"repository,omitempty"`
-	Icons       jsontext.Value `json:"icons,omitempty"`
-	Remotes     []remote       `json:"remotes,omitzero"`
-	Packages    []pkg          `json:"packages,omitzero"`
+	serverjson.Server
+	remotes  []remote
+	packages []pkg
 }
 
-// remote is a transport: of a server that is running, or of a package once it is.
+// A remote is a running server's transport.
 type remote struct {
-	Type      string           `json:"type"`
-	URL       string           `json:"url,omitzero"`
-	Headers   []input          `json:"headers,omitzero"`
-	Variables map[string]input `json:"variables,omitempty"`
-
+	serverjson.Transport
 	at       address
 	declared []auth // in members that the specification lacks
 }
 
-// input is a header or a variable.
-type input struct {
-	Name        string           `json:"name,omitzero"`
-	Description string           `json:"description,omitzero"`
-	IsRequired  bool             `json:"isRequired,omitzero"`
-	IsSecret    bool             `json:"isSecret,omitzero"`
-	Format      string           `json:"format,omitzero"`
-	Value       string           `json:"value,omitzero"`
-	Default     string           `json:"default,omitzero"`
-	Choices     []string         `json:"choices,omitzero"`
-	Variables   map[string]input `json:"variables,omitempty"`
-
-	optional bool // it says so; most that leave isRequired out mean a credential to be sent
-}
+type input = serverjson.Input
 
 // readServer reads a server.json. It returns the secrets that it knew or found in it.
 func (src *Source) readServer(raw value) (serverJSON, secrets) {
 	known := src.secrets.with(serverSecrets(raw.only("remotes", "packages")))
 	f := known.leaveOut(raw).fields()
-	s := serverJSON{
+	var s serverJSON
+	s.Server = serverjson.Server{
 		Name: f.get("name").text(), Title: f.get("title").text(), Description: f.get("description").text(),
 		Version:    cmp.Or(f.get("version").text(), f.get("versionDetail").fields().get("version").text()),
 		WebsiteURL: link(f.get("websiteUrl")),
-		Repository: jsontext.Value(f.get("repository").only("url", "source", "id", "subfolder")),
-		Icons:      jsontext.Value(f.get("icons").mapItems(readIcon)),
+		Repository: readRepository(f.get("repository").fields()),
+	}
+	for _, item := range f.get("icons").items() {
+		if icon := item.fields(); icon.get("src").text() != "" {
+			s.Icons = append(s.Icons, serverjson.Icon{
+				Src: icon.get("src").text(), MimeType: icon.get("mimeType").text(), Sizes: icon.get("sizes").texts(), Theme: icon.get("theme").text(),
+			})
+		}
 	}
 	cleaned := f.get("remotes").items()
 	for i, item := range raw.fields().get("remotes").items() {
@@ -85,22 +67,19 @@ func (src *Source) readServer(raw value) (serverJSON, secrets) {
 		}
 		if at, ok := src.address(url); ok {
 			r.at = at.callable()
-			s.Remotes = append(s.Remotes, r)
+			s.remotes = append(s.remotes, r)
 		}
 	}
 	for _, item := range f.get("packages").items() {
 		if p := readPackage(item.fields()); p.Identifier != "" {
-			s.Packages = append(s.Packages, p)
+			s.packages = append(s.packages, p)
 		}
 	}
 	return s, known
 }
 
-func readIcon(icon value) value {
-	if !icon.fields().get("src").present() {
-		return nil
-	}
-	return icon.only("src", "mimeType", "sizes", "theme")
+func readRepository(f fields) serverjson.Repository {
+	return serverjson.Repository{URL: f.get("url").text(), Source: f.get("source").text(), ID: f.get("id").text(), Subfolder: f.get("subfolder").text()}
 }
 
 // serverSecrets finds the values of secret inputs and the credentials of URLs, to keep them out of other text.
@@ -121,7 +100,8 @@ func serverSecrets(v value) []string {
 }
 
 func readRemote(f fields) remote {
-	r := remote{Type: mcpTransport(f.get("type", "transportType").text()), Variables: readVariables(f), declared: readSecurity(f).of(nil)}
+	r := remote{declared: readSecurity(f).of(nil)}
+	r.Type, r.Variables = mcpTransport(f.get("type", "transportType").text()), readVariables(f)
 	for _, item := range f.get("headers").items() {
 		if header := readInput(item.fields().get("name").text(), item.fields()); header.Name != "" {
 			r.Headers = append(r.Headers, header)
@@ -144,8 +124,8 @@ func readVariables(holder fields) map[string]input {
 // readInput keeps a value only if it is a template, or plainly no secret.
 func readInput(name string, f fields) input {
 	in := input{
-		Name: name, Description: f.get("description").text(), Format: f.get("format").text(), Variables: readVariables(f),
-		IsRequired: f.get("isRequired", "required").isTrue(), optional: f.get("isRequired", "required").kind() == 'f',
+		Name: name, Description: f.get("description").text(), Format: serverjson.Format(f.get("format").text()), Variables: readVariables(f),
+		IsRequired: f.get("isRequired", "required").isTrue(), Optional: f.get("isRequired", "required").kind() == 'f',
 	}
 	secret := f.get("isSecret", "secret")
 	in.IsSecret = secret.isTrue() || secretName.MatchString(name) || credentialName.MatchString(name) && secret.kind() != 'f'
@@ -213,7 +193,7 @@ func headerAuths(headers []input) []auth {
 			a.scheme = scheme
 		}
 		switch {
-		case h.IsSecret && h.optional:
+		case h.IsSecret && h.Optional:
 			all = append(all, advice("It takes a credential in the "+h.Name+" header, but needs none."))
 		case h.IsSecret && h.IsRequired:
 			all, declared = append(all, a), true
@@ -299,26 +279,26 @@ type way struct {
 // reach returns the best way to a server, and false if there is none. It leaves
 // s ready to be published, with the target's endpoint as its only address if there is one.
 func (src *Source) reach(s *serverJSON, declared []auth) (way, bool) {
-	best := max(0, slices.IndexFunc(s.Remotes, func(r remote) bool { return r.Type != sse })) // SSE is obsolete
+	best := max(0, slices.IndexFunc(s.remotes, func(r remote) bool { return r.Type != sse })) // SSE is obsolete
 	if src.endpoint.url != "" {
 		var r remote
-		if s.Remotes != nil {
-			r = s.Remotes[best]
+		if s.remotes != nil {
+			r = s.remotes[best]
 		}
 		r.at, declared = src.endpointFor(r.at, r.Variables, declared)
-		s.Remotes, s.Packages, best = []remote{r}, nil, 0
+		s.remotes, s.packages, best = []remote{r}, nil, 0
 	}
 	var w way
-	for i := range s.Remotes {
-		r := &s.Remotes[i]
+	for i := range s.remotes {
+		r := &s.remotes[i]
 		transport := r.Type
 		auths := r.complete(declared)
 		if i == best {
 			w = way{at: r.at, transport: transport, auths: auths, inputs: r.inputs()}
 		}
 	}
-	if s.Remotes == nil && s.Packages != nil {
-		w = s.Packages[0].way()
+	if s.remotes == nil && s.packages != nil {
+		w = s.packages[0].way()
 		w.auths = slices.Concat(declared, w.auths)
 	}
 	return w, w.at.url != ""
@@ -326,11 +306,14 @@ func (src *Source) reach(s *serverJSON, declared []auth) (way, bool) {
 
 // published returns the server's JSON, within the schema's limits.
 func (s serverJSON) published() jsontext.Value {
-	s.Schema = serverSchema
-	s.Description = fmt.Sprintf("%.100s", cmp.Or(s.Description, "The MCP server "+cmp.Or(s.Title, s.Name)+"."))
-	s.Title = fmt.Sprintf("%.100s", s.Title)
-	s.Version = fmt.Sprintf("%.255s", cmp.Or(s.Version, "1.0.0"))
-	return jsontext.Value(encode(s))
+	for _, r := range s.remotes {
+		s.Remotes = append(s.Remotes, r.Transport)
+	}
+	for _, p := range s.packages {
+		s.Packages = append(s.Packages, p.Package)
+	}
+	s.Complete()
+	return jsontext.Value(encode(s.Server))
 }
 
 func mcpTransport(name string) string {

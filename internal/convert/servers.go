@@ -107,7 +107,7 @@ func (b *Batch) draftServer(origin string, s server) {
 	d.Version = s.Version
 	d.CapabilityType = skill.API
 	d.Provider = skill.Provider{Name: owner, URL: described.WebsiteURL}
-	d.DocumentationURL = link(value(described.Repository).fields().get("url"))
+	d.DocumentationURL = link(quote(described.Repository.URL))
 	d.Tags = []string{"mcp", d.Item}
 	if s.status == "deprecated" {
 		d.Tags = append(d.Tags, s.status)

@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/skillnode/skillnode/internal/base/escape"
 	"github.com/skillnode/skillnode/internal/base/plain"
-	"github.com/skillnode/skillnode/internal/cli/terminal"
 	"github.com/skillnode/skillnode/internal/upstream"
 	"github.com/skillnode/skillnode/skill"
 )
@@ -65,7 +65,7 @@ func NewSource(target upstream.Target) *Source {
 		s.Shown = s.secrets.hide(target.Path)
 		s.Location = s.Shown + "#" + fingerprint(target.Path)
 	}
-	s.Shown = terminal.Line(s.Shown)
+	s.Shown = escape.Line(s.Shown)
 	return s
 }
 
@@ -141,7 +141,7 @@ func (s *Source) Clean(message string) string {
 	if u, err := url.Parse(s.target.URL); err == nil && s.asked.url != "" { // a failed lookup names the host
 		message = strings.ReplaceAll(message, u.Hostname(), s.asked.host)
 	}
-	return terminal.Line(clip(s.secrets.hide(message), 2000))
+	return escape.Line(clip(s.secrets.hide(message), 2000))
 }
 
 // Remark cleans the item, which may be empty, and the reason.

@@ -4,20 +4,17 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/skillnode/skillnode/internal/serverjson"
 	"github.com/skillnode/skillnode/skill"
 )
 
-var (
-	registryName = regexp.MustCompile(`^[a-zA-Z0-9.-]+/[a-zA-Z0-9._-]+$`)
-	// inputMembers are the names that a tool's input schema goes by: in MCP, in model APIs and in catalogues.
-	inputMembers = []string{"inputSchema", "parameters", "parametersJsonSchema", "arguments"}
-)
+// inputMembers are the names that a tool's input schema goes by: in MCP, in model APIs and in catalogues.
+var inputMembers = []string{"inputSchema", "parameters", "parametersJsonSchema", "arguments"}
 
 // addTools drafts one skill for each MCP tool.
 func (b *Batch) addTools(src *Source, doc Document) error {
@@ -37,9 +34,9 @@ func (b *Batch) addTools(src *Source, doc Document) error {
 	common.Version = semVer(s.Version)
 	common.CapabilityType = skill.Plugin
 	common.Provider.URL = s.WebsiteURL
-	common.DocumentationURL = link(value(s.Repository).fields().get("url"))
+	common.DocumentationURL = link(quote(s.Repository.URL))
 	common.endpoint = s.at
-	if !registryName.MatchString(s.Name) {
+	if !serverjson.IsName(s.Name) {
 		s.Title, s.Name = cmp.Or(s.Title, s.name), strings.ReplaceAll(common.namespace(), "_", "-")+"/"+shorten(label(cmp.Or(s.name, "server")), maxName-1)
 	}
 	common.native = skill.Native{Protocol: skill.MCP, Server: s.published()}

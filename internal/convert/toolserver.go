@@ -6,7 +6,7 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/go-json-experiment/json/jsontext"
+	"github.com/skillnode/skillnode/internal/serverjson"
 )
 
 // toolServer is what a tool list and its target say of the server.
@@ -30,9 +30,9 @@ func (src *Source) readToolServer(doc Document) (s toolServer, reachable bool) {
 		s.way, reachable = src.reach(&s.serverJSON, s.security.of(nil))
 		return s, reachable
 	}
-	s.Remotes, s.way = nil, src.commandWay(s.name)
+	s.remotes, s.way = nil, src.commandWay(s.name)
 	if src.command.Identifier != "" {
-		s.Packages = []pkg{src.command}
+		s.packages = []pkg{src.command}
 	}
 	return s, true
 }
@@ -44,7 +44,7 @@ func (src *Source) liveServer(l *Listing) toolServer {
 	s.security = readSecurity(fields{"serverinfo": info})
 	s.describe(info.fields(), cmp.Or(info.fields().get("name").text(), src.target.Name), l.Instructions)
 	if at, ok := src.configured(l.URL); ok || src.endpoint.url != "" {
-		s.Remotes = []remote{{Type: mcpTransport(l.Transport), Headers: sentHeaders(src.target.Header), at: at.callable()}}
+		s.remotes = remoteAt(at, l.Transport, src.target.Header)
 	}
 	return s
 }
@@ -67,21 +67,25 @@ func (src *Source) savedServer(about value) toolServer {
 	s.describe(info, cmp.Or(info.get("name").text(), f.get("server").text(), f.get("name").text()), f.get("instructions").text())
 	if ok || src.endpoint.url != "" {
 		maps.Copy(header, src.target.Header)
-		s.Remotes = []remote{{Type: mcpTransport(f.get("transport").text()), Headers: sentHeaders(header), at: at.callable()}}
+		s.remotes = remoteAt(at, f.get("transport").text(), header)
 	}
 	return s
+}
+
+func remoteAt(at address, transport string, sent http.Header) []remote {
+	return []remote{{Transport: serverjson.Transport{Type: mcpTransport(transport), Headers: sentHeaders(sent)}, at: at.callable()}}
 }
 
 func (s *toolServer) describe(info fields, name, instructions string) {
 	summary, _, _ := strings.Cut(strings.TrimSpace(instructions), "\n")
 	s.name = name
-	s.serverJSON = serverJSON{
+	s.Server = serverjson.Server{
 		Name: name, Title: info.get("title").text(),
 		Description: cmp.Or(info.get("description").text(), s.secrets.leaveOut(quote(summary)).text()),
 		Version:     info.get("version", "serverVersion").text(), WebsiteURL: link(info.get("websiteUrl")),
 	}
 	if repository := link(info.get("repoUrl")); repository != "" {
-		s.Repository = jsontext.Value(encode(map[string]string{"url": repository, "source": "git"}))
+		s.Repository = serverjson.Repository{URL: repository, Source: "git"}
 	}
 }
 

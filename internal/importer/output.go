@@ -16,7 +16,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/skillnode/skillnode/internal/cli/terminal"
+	"github.com/skillnode/skillnode/internal/base/escape"
 	"github.com/skillnode/skillnode/internal/convert"
 	"github.com/skillnode/skillnode/skill"
 )
@@ -90,7 +90,7 @@ func (o *output) put(d convert.Draft, via string) error {
 	for _, holder := range []string{previous, name} {
 		if kept := o.usersVersion(holder, file); kept != "" {
 			o.current[holder] = true
-			o.report.Kept = append(o.report.Kept, terminal.Line(kept))
+			o.report.Kept = append(o.report.Kept, escape.Line(kept))
 			if d.Source.Access() == skill.Private && o.record.Files[holder].Access != skill.Private {
 				o.report.Notes = append(o.report.Notes, d.Source.Remark(d.Item, "--access private did not change "+kept+", which was edited"))
 			}

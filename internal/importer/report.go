@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/skillnode/skillnode/internal/cli/terminal"
+	"github.com/skillnode/skillnode/internal/base/escape"
 	"github.com/skillnode/skillnode/internal/convert"
 )
 
@@ -59,7 +59,7 @@ func (r *Report) finish(typed map[string]string) {
 	slices.Sort(r.Unchanged)
 	for _, remarks := range [][]convert.Remark{r.Skipped, r.Failed, r.Notes} {
 		for i, remark := range remarks {
-			remarks[i].Source = terminal.Line(cmp.Or(typed[remark.Source], remark.Source))
+			remarks[i].Source = escape.Line(cmp.Or(typed[remark.Source], remark.Source))
 		}
 	}
 	r.Counts = Counts{len(r.Written), len(r.Unchanged), len(r.Kept), len(r.Replaced), len(r.Stale), len(r.Pruned), len(r.Skipped), len(r.Failed)}

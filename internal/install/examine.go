@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/skillnode/skillnode/internal/install/guard"
 	"github.com/skillnode/skillnode/skill"
 )
 
@@ -75,7 +76,7 @@ func (t target) refreshRecord() error {
 	if err == nil && was == nil {
 		return nil
 	}
-	mark := filepath.Join(t.folder, PrivateMark)
+	mark := filepath.Join(t.folder, guard.PrivateMark)
 	switch _, err = os.Lstat(mark); {
 	case t.public:
 		err = os.RemoveAll(mark)
@@ -103,7 +104,7 @@ func differences(folder string, files []skill.File) (paths []string) {
 			paths = append(paths, path+" (unreadable)")
 		case listed && !isFile(filepath.Join(folder, filepath.FromSlash(path)), f):
 			paths = append(paths, path+" (changed)")
-		case !listed && !entry.IsDir() && entry.Name() != ".DS_Store" && path != PrivateMark && !strings.Contains("/"+path, "/__pycache__/"):
+		case !listed && !entry.IsDir() && entry.Name() != ".DS_Store" && path != guard.PrivateMark && !strings.Contains("/"+path, "/__pycache__/"):
 			paths = append(paths, path+" (added)")
 		}
 		return nil

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/skillnode/skillnode/internal/install/guard"
 	"github.com/skillnode/skillnode/skill"
 )
 
@@ -119,11 +120,11 @@ func (t target) write(contents [][]byte) error {
 		return err
 	}
 	defer root.Close()
-	staging := filepath.Join(RecordsFolder, "."+rand.Text())
+	staging := filepath.Join(guard.RecordsFolder, "."+rand.Text())
 	defer root.RemoveAll(staging) //nolint:errcheck // what stays is hidden
 	built, old := filepath.Join(staging, "new"), filepath.Join(staging, "old")
 	if !t.public {
-		if err := writeFile(root, filepath.Join(built, PrivateMark), []byte(privateMarkText), false); err != nil {
+		if err := writeFile(root, filepath.Join(built, guard.PrivateMark), []byte(privateMarkText), false); err != nil {
 			return err
 		}
 	}
@@ -134,7 +135,7 @@ func (t target) write(contents [][]byte) error {
 	}
 
 	// The folder must never be there without a record, or a node that follows this place would publish it.
-	first := !Wrote(t.folder)
+	first := !guard.Wrote(t.folder)
 	if first {
 		if err := t.next.write(t.folder); err != nil {
 			return err
@@ -143,7 +144,7 @@ func (t target) write(contents [][]byte) error {
 	err = swap(root, built, name, old)
 	switch {
 	case first && err != nil:
-		return errors.Join(err, os.Remove(RecordPath(t.folder)))
+		return errors.Join(err, os.Remove(guard.RecordPath(t.folder)))
 	case first || err != nil:
 		return err
 	}

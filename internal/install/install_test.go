@@ -13,6 +13,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/skillnode/skillnode/internal/install/guard"
 	"github.com/skillnode/skillnode/internal/test/testkit"
 	"github.com/skillnode/skillnode/skill"
 )
@@ -77,7 +78,7 @@ func TestInstallAndUpdate(t *testing.T) {
 	next.ID = "skills.notes-v2"
 	wantOutcome(t, next, Updated, second)
 	wantOutcome(t, request(t, to, first), Updated, first)
-	if left, _ := os.ReadDir(filepath.Join(to, RecordsFolder)); len(left) != 1 {
+	if left, _ := os.ReadDir(filepath.Join(to, guard.RecordsFolder)); len(left) != 1 {
 		t.Errorf("it left %v", left)
 	}
 }
@@ -167,7 +168,7 @@ func TestAnUnsafeListIsRefusedWithNothingWritten(t *testing.T) {
 	} {
 		refused(words, func(n *skill.Native) { with(n, path) })
 	}
-	for _, name := range []string{"", ".", "..", "../x", "a/b", `a\b`, RecordsFolder} {
+	for _, name := range []string{"", ".", "..", "../x", "a/b", `a\b`, guard.RecordsFolder} {
 		refused("the name", func(n *skill.Native) { n.Name = name })
 	}
 	refused("16 MiB", func(n *skill.Native) { n.Files[0].Size = skill.MaxSkillBytes + 1 })
@@ -186,7 +187,7 @@ func TestALinkedRecordsFolderLeadsNowhereElse(t *testing.T) {
 func TestASkillThatIsNotPublicCarriesAMark(t *testing.T) {
 	req := request(t, t.TempDir(), first)
 	marked := maps.Clone(first)
-	marked[PrivateMark] = privateMarkText
+	marked[guard.PrivateMark] = privateMarkText
 	wantOutcome(t, req, Installed, first)
 	req.Access = skill.Private
 	wantOutcome(t, req, Unchanged, marked)

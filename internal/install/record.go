@@ -12,29 +12,13 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/skillnode/skillnode/internal/base/atomicfile"
+	"github.com/skillnode/skillnode/internal/install/guard"
 	"github.com/skillnode/skillnode/skill"
 )
-
-// RecordsFolder is beside the installed skills, so that each of those is identical to its source.
-const RecordsFolder = ".skillnode"
-
-// PrivateMark is a file in the folder of a skill that is not public. It travels with a copy, which the record does not.
-const PrivateMark = ".skillnode-private"
 
 const privateMarkText = "This skill is not public. skillnode publishes no folder that holds this file.\n"
 
 const recordVersion = 1
-
-// RecordPath returns the file that says what was installed in a folder.
-func RecordPath(folder string) string {
-	return filepath.Join(filepath.Dir(folder), RecordsFolder, filepath.Base(folder))
-}
-
-// Wrote reports whether the skill in a folder was installed.
-func Wrote(folder string) bool {
-	_, err := os.Lstat(RecordPath(folder))
-	return err == nil
-}
 
 // A record says what was installed in one folder.
 type record struct {
@@ -46,7 +30,7 @@ type record struct {
 
 // readRecord returns nil if there is none.
 func readRecord(folder string) (*record, error) {
-	path := RecordPath(folder)
+	path := guard.RecordPath(folder)
 	data, err := skill.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
@@ -62,7 +46,7 @@ func readRecord(folder string) (*record, error) {
 }
 
 func (r *record) write(folder string) error {
-	path := RecordPath(folder)
+	path := guard.RecordPath(folder)
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return err
 	}

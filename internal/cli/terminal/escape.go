@@ -5,34 +5,14 @@ package terminal
 import (
 	"fmt"
 	"io"
-	"strconv"
 	"strings"
-	"unicode"
 	"unicode/utf8"
+
+	"github.com/skillnode/skillnode/internal/base/escape"
 )
 
-// isControl reports whether r can move the cursor, start an escape sequence or
-// reorder the text around it. Joiners are left alone: scripts and emoji need them.
-func isControl(r rune) bool {
-	return unicode.IsControl(r) || r >= '\u061c' && unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
-}
-
-// Line returns s as one line, with control characters and bytes that are not
-// UTF-8 spelled as Go escapes.
-func Line(s string) string {
-	var b strings.Builder
-	for len(s) > 0 {
-		r, size := utf8.DecodeRuneInString(s)
-		if isControl(r) || r == utf8.RuneError && size == 1 {
-			quoted := strconv.QuoteToASCII(s[:size])
-			b.WriteString(quoted[1 : len(quoted)-1])
-		} else {
-			b.WriteString(s[:size])
-		}
-		s = s[size:]
-	}
-	return b.String()
-}
+// Line returns s as one line, with no control characters.
+func Line(s string) string { return escape.Line(s) }
 
 // Message is Line for text that may have several lines. It indents all but the
 // first, so that none can pass for a message of its own.
@@ -53,7 +33,7 @@ type jsonWriter struct{ w io.Writer }
 func (j jsonWriter) Write(p []byte) (int, error) {
 	escaped := make([]byte, 0, len(p))
 	for _, r := range string(p) {
-		if r >= ' ' && isControl(r) { // an encoder has escaped C0 in strings; the rest is layout
+		if r >= ' ' && escape.IsControl(r) { // an encoder has escaped C0 in strings; the rest is layout
 			escaped = fmt.Appendf(escaped, `\u%04x`, r)
 		} else {
 			escaped = utf8.AppendRune(escaped, r)

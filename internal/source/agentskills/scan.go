@@ -16,7 +16,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/skillnode/skillnode/internal/convert"
-	"github.com/skillnode/skillnode/internal/install"
+	"github.com/skillnode/skillnode/internal/install/guard"
 	"github.com/skillnode/skillnode/skill"
 )
 
@@ -29,7 +29,7 @@ const (
 var validName = regexp.MustCompile(`^[a-z0-9]+(-[a-z0-9]+)*$`)
 
 // ruleNames are the hidden names that bear on all the skills beside and below them.
-var ruleNames = []string{gitignoreFile, ".git", install.RecordsFolder, install.PrivateMark, pluginFolder}
+var ruleNames = []string{gitignoreFile, ".git", guard.RecordsFolder, guard.PrivateMark, pluginFolder}
 
 var errInstalled = errors.New("it is not published, since skillnode install wrote it and it may be private")
 
@@ -108,8 +108,8 @@ func affectedBy(touched map[string]bool) func(dir string) bool {
 }
 
 func (s *scan) readPlace(p place, r, before *reading, touched map[string]bool) error {
-	if guard := s.installGuard(p.dir); guard != "" {
-		return fmt.Errorf("%w; to publish it as your own, delete %s", errInstalled, guard)
+	if file := s.installGuard(p.dir); file != "" {
+		return fmt.Errorf("%w; to publish it as your own, delete %s", errInstalled, file)
 	}
 	l := lister{tree: &s.tree, place: p}
 	l.ignoredWhole = s.rulesIn(p.dir).ignores(l.skillFile(), false)

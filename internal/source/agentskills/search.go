@@ -12,7 +12,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/skillnode/skillnode/internal/install"
+	"github.com/skillnode/skillnode/internal/install/guard"
 	"github.com/skillnode/skillnode/skill"
 )
 
@@ -125,7 +125,7 @@ func (t *tree) subfolder(at, dir string, entry fs.DirEntry, inSkill bool) string
 	onDisk := filepath.Join(dir, name)
 	switch {
 	case slices.Contains(clientFolders, parent) && name != "skills": // the rest is the client's own, such as its copies of plugins
-	case name == install.RecordsFolder, name == pluginFolder:
+	case name == guard.RecordsFolder, name == pluginFolder:
 		_, _ = t.read(onDisk) // only so that it is watched
 	case isPassedOver(name) && (inSkill || !slices.Contains(clientFolders, name)):
 		if entry.IsDir() && !inSkill && parent == "skills" && name[0] == '.' && name != ".git" {
@@ -198,8 +198,8 @@ func (t *tree) pluginOf(dir string) string {
 // installGuard returns the file which shows that skillnode install wrote a folder, or one around it.
 func (t *tree) installGuard(dir string) string {
 	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if guard := t.ownGuard(dir); guard != "" {
-			return guard
+		if file := t.ownGuard(dir); file != "" {
+			return file
 		}
 	}
 	return ""
@@ -207,10 +207,10 @@ func (t *tree) installGuard(dir string) string {
 
 func (t *tree) ownGuard(dir string) string {
 	switch {
-	case t.has(dir, install.PrivateMark):
-		return filepath.Join(dir, install.PrivateMark)
-	case t.has(filepath.Dir(dir), install.RecordsFolder) && install.Wrote(dir):
-		return install.RecordPath(dir)
+	case t.has(dir, guard.PrivateMark):
+		return filepath.Join(dir, guard.PrivateMark)
+	case t.has(filepath.Dir(dir), guard.RecordsFolder) && guard.Wrote(dir):
+		return guard.RecordPath(dir)
 	}
 	return ""
 }

@@ -10,6 +10,7 @@ import (
 
 	"code.dny.dev/ssrf"
 
+	"github.com/skillnode/skillnode/internal/trust/domain"
 	"github.com/skillnode/skillnode/internal/trust/proof"
 )
 
@@ -48,7 +49,7 @@ func (g guard) admit(publicURL string) (string, error) {
 	if scheme != "https" && (!g.allowPrivate || !proof.Secure(origin)) {
 		return "", fmt.Errorf("%s does not use HTTPS", origin)
 	}
-	if addr, err := netip.ParseAddr(hostOf(origin)); err == nil {
+	if addr, err := netip.ParseAddr(domain.Host(origin)); err == nil {
 		return origin, g.permit(scheme, addr)
 	}
 	return origin, nil

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/skillnode/skillnode/internal/base/fetch"
+	"github.com/skillnode/skillnode/internal/trust/domain"
 	"github.com/skillnode/skillnode/internal/trust/proof"
 )
 
@@ -37,8 +38,8 @@ type site struct {
 }
 
 func newSite(origin string, now time.Time) *site {
-	domain := domainOf(origin)
-	return &site{origin: origin, domain: domain, apex: origin == "https://"+domain, claimants: make(map[*claim]struct{}), due: now}
+	party := domain.Party(origin)
+	return &site{origin: origin, domain: party, apex: origin == "https://"+party, claimants: make(map[*claim]struct{}), due: now}
 }
 
 func (s *site) isDue(now time.Time) bool { return !now.Before(s.due) }

@@ -1,4 +1,4 @@
-package origin
+package domain
 
 import "testing"
 
@@ -39,8 +39,8 @@ func TestDomainOf(t *testing.T) {
 		"https://[2001:db8:1:2::3]":       "2001:db8:1::/48",
 		"http://localhost:1":              "localhost",
 	} {
-		if got := domainOf(origin); got != want {
-			t.Errorf("domainOf(%q) = %q, want %q", origin, got, want)
+		if got := Party(origin); got != want {
+			t.Errorf("Party(%q) = %q, want %q", origin, got, want)
 		}
 	}
 }

@@ -1,4 +1,5 @@
-package origin
+// Package domain says what an origin's host name stands for.
+package domain
 
 import (
 	"net/netip"
@@ -17,7 +18,7 @@ import (
 // because subdomains are lent to customers and left dangling. A public suffix
 // such as github.io and an IP address own nothing. Ports do not count.
 func Owns(verifiedOrigin, skillID string) bool {
-	host := hostOf(verifiedOrigin)
+	host := Host(verifiedOrigin)
 	if _, err := netip.ParseAddr(host); err == nil {
 		return false
 	}
@@ -31,10 +32,10 @@ func Owns(verifiedOrigin, skillID string) bool {
 	return len(skillID) > len(prefix) && strings.EqualFold(skillID[:len(prefix)], prefix)
 }
 
-// domainOf names the party that a request to origin would burden: the
+// Party names whom a request to origin would burden: the
 // registrable domain, the IPv4 address or the IPv6 site, on any port.
-func domainOf(origin string) string {
-	host := hostOf(origin)
+func Party(origin string) string {
+	host := Host(origin)
 	if addr, err := netip.ParseAddr(host); err == nil {
 		if addr = addr.Unmap(); addr.Is6() {
 			return netip.PrefixFrom(addr, 48).Masked().String()
@@ -47,7 +48,8 @@ func domainOf(origin string) string {
 	return host
 }
 
-func hostOf(origin string) string {
+// Host returns an origin's host, in lower case.
+func Host(origin string) string {
 	u, err := url.Parse(origin)
 	if err != nil {
 		return ""
