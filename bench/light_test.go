@@ -79,17 +79,25 @@ func request(number int) string {
 	return descriptor(number * 31).Name
 }
 
+// measureCopying is the baseline of asking: a new full node, until it lists every skill.
+func measureCopying(t *testing.T, full []*testproc.Node) (took time.Duration, bytes float64) {
+	var copier *testproc.Node
+	bytes = moved(t, full, func() {
+		took = timed(func() { copier = awaitTotal(t, skillnode.Serve(t, "--peer", full[0].Addr()), *askedSkills) })
+	})
+	copier.Stop()
+	return took, bytes
+}
+
 func measureCommands(t *testing.T, full []*testproc.Node) {
 	const runs = 9
-	old, _ := testproc.FirstRelease(t)
-	var times, oldTimes []time.Duration
-	var bytes, oldBytes, getBytes []float64
+	var times []time.Duration
+	var bytes, getBytes []float64
 	same := 0
 	for i := range runs {
 		args := []string{"find", "--limit", "10", "--json", "--peer", full[i%holders].Addr(), "--", request(i)}
 		var output string
 		bytes = append(bytes, moved(t, full, func() { times = append(times, timed(func() { output = skillnode.Run(t, args...) })) }))
-		oldBytes = append(oldBytes, moved(t, full, func() { oldTimes = append(oldTimes, timed(func() { old.Run(t, args...) })) }))
 		want, err := full[0].Client("").Find(t.Context(), node.Query{Text: request(i), Limit: 10})
 		must(t, err)
 		if slices.EqualFunc(idsIn(t, output), slices.Collect(want.All()), func(id string, s node.Skill) bool { return id == s.ID }) {
@@ -98,9 +106,11 @@ func measureCommands(t *testing.T, full []*testproc.Node) {
 		id := descriptor(i * *askedSkills / runs).ID
 		getBytes = append(getBytes, moved(t, full, func() { skillnode.Run(t, "get", id, "--peer", full[i%holders].Addr()) }))
 	}
-	report(slices.Max(bytes) <= 1024, "1 MiB", "find --peer TEXT --limit 10 moves %.0f KiB, at most %.0f; the first release %.0f", median(bytes), slices.Max(bytes), median(oldBytes))
-	faster := float64(median(oldTimes)) / float64(median(times))
-	report(faster >= 10, "10 times faster", "it takes %s; the first release %s; %.1f times", ms(median(times)), ms(median(oldTimes)), faster)
+	copyTime, copyBytes := measureCopying(t, full)
+	report(slices.Max(bytes) <= 1024, "1 MiB", "find --peer TEXT --limit 10 moves %.0f KiB, at most %.0f; a full copy %.0f",
+		median(bytes), slices.Max(bytes), copyBytes)
+	faster := float64(copyTime) / float64(median(times))
+	report(faster >= 10, "10 times faster", "it takes %s; a full copy %s; %.1f times", ms(median(times)), ms(copyTime), faster)
 	report(same == runs, "all", "%d of %d answers have the hits of a full node, in order", same, runs)
 	report(slices.Max(getBytes) <= 256, "256 KiB", "get --peer ID moves %.0f KiB, at most %.0f", median(getBytes), slices.Max(getBytes))
 }

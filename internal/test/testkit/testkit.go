@@ -55,13 +55,21 @@ func ReadDoc(t testing.TB, name string) string {
 }
 
 // Missing skips a test that this machine cannot run. Under .ci/run, which
-// provides all that the tests need, it fails instead. Nothing else may skip.
+// provides all that the tests need, it fails instead. Only it and Slow may skip.
 func Missing(t testing.TB, format string, args ...any) {
 	t.Helper()
 	if os.Getenv("SKILLNODE_TEST_NO_SKIP") != "" {
 		t.Fatalf("this test must run here, but "+format, args...)
 	}
-	t.Skipf(format, args...) //nolint:forbidigo // the one place that skips
+	t.Skipf(format, args...) //nolint:forbidigo // one of the two places that skip
+}
+
+// Slow skips a test under go test -short, which .ci/run never passes.
+func Slow(t testing.TB) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("too slow for -short") //nolint:forbidigo // one of the two places that skip
+	}
 }
 
 // Shared returns the path of a third-party data file kept beside the checkout,

@@ -1,4 +1,4 @@
-// Package calls uses every name in the first release's docs/embed.md. It is compiled and never run.
+// Package calls uses every name in a release's docs/embed.md, in a file for each. It is compiled and never run.
 package calls
 
 import (
