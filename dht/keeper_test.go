@@ -205,7 +205,7 @@ func TestAnInvalidDescriptorIsPassedOverAndNotFetchedAgain(t *testing.T) {
 			d, err := testnet.Descriptor(id, skill.API, skill.Public).InSignedEdition()
 			must(f, err)
 			body := d.JSON()
-			if !slices.Contains(ids, id) { // the first release allowed this
+			if !slices.Contains(ids, id) {
 				body = bytes.Replace(body, []byte(`"application/json"`), []byte(`""`), 1)
 			}
 			bodies[id] = body

@@ -312,7 +312,7 @@ func (cs *contacts) reconnect(id peer.ID, join joinFunc) {
 	cs.Tasks.Go(func(context.Context) { cs.retry(ctx, c, pause, join) })
 }
 
-// relink is reconnect after a link broke. That link may be the work of a reconnection which is about to end.
+// relink is reconnect after a link ended. That link may be the work of a reconnection which is about to end.
 func (cs *contacts) relink(id peer.ID, join joinFunc) {
 	cs.mu.Lock()
 	if c := cs.byID[id]; c != nil {
@@ -339,8 +339,8 @@ func (cs *contacts) retry(ctx context.Context, c *contact, pause time.Duration, 
 			cs.onChange()
 		}
 		if over {
-			// If the link broke before noteAttempt, reconnect ignored it.
-			if err == nil && (cs.get(c.ID).linksLost != before.linksLost || !cs.transport.Connected(c.ID)) {
+			// If the link ended before noteAttempt, relink found this reconnection still running.
+			if err == nil && cs.get(c.ID).linksLost != before.linksLost {
 				cs.reconnect(c.ID, join)
 			}
 			return

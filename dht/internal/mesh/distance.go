@@ -9,6 +9,8 @@ import (
 )
 
 // distance is a guess at how much lies between a node and an address. Each step may add a NAT or a firewall.
+// It decides whom to call after a goodbye: calling every peer that was dialled would keep a node calling the
+// departed, and calling only with no dialled neighbour would leave an office with only its own members.
 type distance int
 
 const (

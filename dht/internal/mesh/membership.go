@@ -233,7 +233,7 @@ func (m *Mesh) takeGoodbye(conn network.Conn) {
 		m.contacts.noteGoodbye(conn)
 		m.readiness.noteGoodbye(id)
 	}
-	m.contacts.reconnect(id, m.join) // if it is still a contact
+	m.contacts.relink(id, m.join) // if it is still a contact
 	m.transport.NoteGoodbye(id)
 	m.Tasks.Go(func(ctx context.Context) {
 		// Until the connection has closed, Kademlia may take the peer back.

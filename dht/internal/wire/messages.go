@@ -32,12 +32,12 @@ const (
 	PagesPerRequest    = 128
 )
 
-// Operation is what a stream is for.
-type Operation int
+// operation is what a stream is for.
+type operation int
 
 // The operations, numbered as on the wire.
 const (
-	OpLink Operation = iota + 1
+	OpLink operation = iota + 1
 	OpCompare
 	OpFetch
 	OpOffer
@@ -49,7 +49,7 @@ const (
 
 // Request opens every stream. Each operation uses the members that its handler names.
 type Request struct {
-	Op         Operation `cbor:"1,keyasint"`
+	Op         operation `cbor:"1,keyasint"`
 	Root       []byte    `cbor:"2,keyasint,omitempty"`
 	Mutual     bool      `cbor:"3,keyasint,omitempty"`
 	Publishers []ID      `cbor:"4,keyasint,omitempty"`
