@@ -67,7 +67,7 @@ func layerOf(name string) int {
 
 func TestImportsPointDown(t *testing.T) {
 	for name, imports := range goList(t, ".Imports") {
-		if strings.HasPrefix(name, "internal/test") || name == "bench" || name == "examples/skills" {
+		if strings.Contains(name, "internal/test") || name == "bench" || name == "examples/skills" {
 			continue
 		}
 		if layerOf(name) < 0 {

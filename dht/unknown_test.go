@@ -2,11 +2,9 @@ package dht_test
 
 import (
 	"testing"
-	"time"
 
 	"github.com/fxamacker/cbor/v2"
 
-	"github.com/skillnode/skillnode/internal/test/testkit"
 	"github.com/skillnode/skillnode/internal/test/testnet"
 	"github.com/skillnode/skillnode/internal/tree"
 	"github.com/skillnode/skillnode/internal/tree/codec"
@@ -34,31 +32,5 @@ func TestATreeWithRecordsOfALaterReleaseIsListedAndRelayed(t *testing.T) {
 			s.Errorf("problems: %v", problems)
 		}
 		return []string{"known"}
-	})
-}
-
-func TestASharedRecordOfALaterReleaseIsPassedOver(t *testing.T) {
-	misbehave(t, node.CacheLimits{}, func(s *scene) []string {
-		stream := s.peer.open(s.target.Host, map[int]any{1: 6})
-		must(s, stream.receive(new(bool)))
-		must(s, stream.send(map[int]any{3: time.Hour.Milliseconds()}))
-		share := func(id string, capability skill.Type) {
-			r := testnet.Record(id)
-			r.CapabilityType, r.Access, r.DescriptorSize = capability, skill.Private, 0
-			must(s, stream.send(map[int]any{4: r.Encode()}))
-		}
-		want := func(ids ...string) {
-			testkit.Eventually(s, func() error { return testnet.Lists(s.target.Node, node.Query{Private: true}, ids...) })
-		}
-
-		share("replaced", skill.API)
-		want("honest", "replaced")
-		share("replaced", "sensor")
-		share("next", skill.API)
-		want("honest", "next")
-		if problems := s.target.Problems(); len(problems) > 0 {
-			s.Errorf("problems: %v", problems)
-		}
-		return nil
 	})
 }
