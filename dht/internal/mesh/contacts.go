@@ -197,7 +197,9 @@ func (cs *contacts) record(info peer.AddrInfo, now time.Time, displace bool) (ch
 		changed = true
 		c.returned.Raise()
 	}
-	c.Contact = Contact{AddrInfo: c.AddrInfo, SeenAt: now} // neither lost nor left
+	c.SeenAt = now
+	c.LostAt = time.Time{}
+	c.Left = false
 	c.failure = nil
 	return changed
 }
