@@ -17,7 +17,8 @@ const (
 func TestNobodySuggestsAnAddressNearerThanTheirOwn(t *testing.T) {
 	nearness := map[string]int{
 		loopback: 0, "/ip6/::1/tcp/1": 0, "/ip4/0.0.0.0/tcp/1": 0, "/ip6/::ffff:127.0.0.1/tcp/1": 0,
-		private: 1, "/ip4/169.254.0.1/tcp/1": 1, "/ip6/fd00::1/udp/1/quic-v1": 1, "/ip6/::ffff:10.0.0.1/tcp/1": 1, "/ip4/100.64.0.1/tcp/1": 1,
+		private: 1, "/ip4/169.254.0.1/tcp/1": 1, "/ip6/fd00::1/udp/1/quic-v1": 1,
+		"/ip6/::ffff:10.0.0.1/tcp/1": 1, "/ip4/100.64.0.1/tcp/1": 1,
 		public: 2, "/dns4/node.example.com/tcp/1": 2,
 	}
 	for _, from := range []string{loopback, private, public} {
