@@ -132,7 +132,7 @@ func TestADishonestHolderChangesNoAnswer(t *testing.T) {
 				}
 			})
 		},
-		"pretends to be old": func(h *hearing) {
+		"resets the query": func(h *hearing) {
 			h.on(opQuery, func(s frames) { _ = s.Reset() })
 		},
 	}
@@ -172,7 +172,7 @@ func (h *hearing) wantTruth(queries ...node.Query) {
 		h.mock.Remove(light)
 	}
 	if compared.Load() {
-		h.Error("it fell back on a lookup by type")
+		h.Error("it began to sync")
 	}
 	time.Sleep(time.Minute) // for the liar's goroutines
 }
@@ -182,6 +182,10 @@ func TestOneLiarIsOutvotedOnRanksAndTotals(t *testing.T) {
 		"turns the order round":     {"weather-map-of-europe", "weather-map", "weather"},
 		"promotes a weak hit":       {"weather-report-for-all-the-ships-at-sea", "weather", "weather-map"},
 		"names what does not match": {"zebra"},
+		"pads the true ranking": {
+			"weather", "weather-map", "weather-map-of-europe", "weather-map-of-the-world-by-night",
+			"weather-report-for-all-the-ships-at-sea", "zebra",
+		},
 		"inflates only its figures": {"weather", "weather-map", "weather-map-of-europe"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -191,6 +195,25 @@ func TestOneLiarIsOutvotedOnRanksAndTotals(t *testing.T) {
 			})
 		})
 	}
+}
+
+// A holder of another release may cut text into words in its own way.
+func TestAHitNeedNotHaveAWordOfTheText(t *testing.T) {
+	withLiar(t, 1, func(h *hearing) {
+		kill(h.mock, h.honest[0])
+		h.says(h.now, 1, "zebra")
+		light := h.mock.Add(node.Config{Light: true}, h.address)
+		const want = "total 1, more false, complete true, error <nil>: zebra 1"
+		if got := describe(light.FindContext(h.Context(), node.Query{Text: "striped horse"})); got != want {
+			h.Errorf("it gave %s", got)
+		}
+		for _, q := range []node.Query{{Type: skill.Task}, {ID: "weather"}, {Tag: "striped"}, {Publisher: h.address.ID()}} {
+			q.Text = "striped horse"
+			if found, err := light.FindContext(h.Context(), q); found.Len() > 0 || found.Complete {
+				h.Errorf("%+v gave %s", q, describe(found, err))
+			}
+		}
+	})
 }
 
 func TestAHeadThatWasSeenOutlastsEveryHonestHolder(t *testing.T) {
@@ -266,8 +289,9 @@ func (f *fleet) get(id string, routeTo func(peer.ID) route, peers ...*testnet.Ma
 func TestAFrozenPeerCostsAQueryLittle(t *testing.T) {
 	for name, frozen := range map[string]route{
 		"before the handshake": {silent: true}, "in Kademlia": {stalls: dht.KademliaProtocol}, "in the query": {stalls: dht.SyncProtocol},
+		"in a fetch": {stalls: dht.SyncProtocol, after: 400},
 	} {
-		for _, roundTrip := range []time.Duration{2 * time.Millisecond, 300 * time.Millisecond} {
+		for _, roundTrip := range []time.Duration{2 * time.Millisecond, 100 * time.Millisecond, 300 * time.Millisecond} {
 			t.Run(fmt.Sprint(name, " at ", roundTrip), func(t *testing.T) {
 				inFleet(t, 5, func(f *fleet) {
 					frozen.roundTrip = roundTrip
@@ -305,6 +329,7 @@ func TestALightNodeThatHearsNothingAnswersFromItsCacheInTime(t *testing.T) {
 			}}
 		}
 		light := f.mock.Add(node.Config{Light: true}, f.live[0])
+		time.Sleep(time.Second) // a query during the join may dial a second connection, whose streams farHost does not see
 		want := describe(light.FindContext(f.Context(), node.Query{}))
 		frozen.Store(true)
 		began := time.Now()

@@ -2,7 +2,7 @@
 //
 // Two paths carry them, and each covers the other's failures. Kademlia: a
 // publisher provides the key of each of its types and hands its tree to the
-// nodes closest to that key, where a lookup finds it. Sync: neighbours tell each
+// nodes closest to that key, where a query finds it. Sync: neighbours tell each
 // other of every new head, and compare digests to repair what they missed.
 // Either way the receiver pulls what it lacks by hash, over one stream protocol.
 // A light node has only the first path, and holds nothing for others.
@@ -85,8 +85,6 @@ const (
 var (
 	// ErrUnreachable means that no peer that could have answered was reached.
 	ErrUnreachable = wire.ErrUnreachable
-	// ErrNoQueries means that no node answered a query, and that some refused it.
-	ErrNoQueries = query.ErrNoQueries
 	// ErrNoRoom means that the blob budget is spent.
 	ErrNoRoom = blobs.ErrNoRoom
 	// ErrWithheld means that a publisher did not give this node a file of a restricted or private skill.
@@ -126,7 +124,6 @@ type Network struct {
 	mesh      *mesh.Mesh
 	blobs     *blobs.Service
 	placer    *blobs.Placer
-	finder    *query.Finder
 	asker     *query.Asker
 	answerer  *query.Answerer
 	shares    *share.Service
@@ -154,7 +151,6 @@ func New(cfg Config) (*Network, error) {
 		Replica: cfg.Replica, Store: cfg.Blobs, Transport: transport, Router: router, Mesh: n.mesh,
 	})
 	n.placer = blobs.NewPlacer(n.blobs, n.checker.NoteKeptHere)
-	n.finder = query.NewFinder(env, cfg.Replica, transport, router, n.mesh)
 	n.asker = query.NewAsker(env, cfg.Replica, transport, router, n.mesh)
 	n.answerer = query.NewAnswerer(cfg.Replica, cfg.Search)
 	n.shares = &share.Service{Transport: transport, Connect: n.connect, Accepts: cfg.Replica.Accepts, Receiver: cfg.Shares}
@@ -221,14 +217,8 @@ func (n *Network) Close() error {
 	return n.router.Close()
 }
 
-// Lookup brings in the trees of some types' publishers by their keys alone: from
-// the nodes nearest each key, and then from the providers that those did not cover.
-func (n *Network) Lookup(ctx context.Context, types []skill.Type) error {
-	return n.finder.Lookup(ctx, types)
-}
-
 // Ask puts a question to the full nodes nearest a key, checks their hits, and keeps the heads and pages
-// that prove them. At least one answer is sound, or it fails with ErrNoQueries or ErrUnreachable.
+// that prove them. At least one answer is sound, or it fails with ErrUnreachable.
 func (n *Network) Ask(ctx context.Context, q Question) ([]Answer, error) { return n.asker.Ask(ctx, q) }
 
 // FetchBlob gets a blob from whoever has it: the publisher, its

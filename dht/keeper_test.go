@@ -16,6 +16,7 @@ import (
 	"github.com/libp2p/go-libp2p/core/peer"
 
 	"github.com/skillnode/skillnode/dht"
+	"github.com/skillnode/skillnode/internal/door"
 	"github.com/skillnode/skillnode/internal/test/testkit"
 	"github.com/skillnode/skillnode/internal/test/testnet"
 	"github.com/skillnode/skillnode/internal/tree"
@@ -31,7 +32,7 @@ func holds(m *testnet.Machine, ids ...string) error {
 		if err != nil {
 			return err
 		}
-		if m.HeldDescriptorJSON(s) == nil {
+		if door.Of(m.Node).HeldDescriptor(s) == nil {
 			return fmt.Errorf("%s lacks the descriptor of %s", m.ID(), id)
 		}
 	}

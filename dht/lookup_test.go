@@ -13,7 +13,6 @@ import (
 	kad "github.com/libp2p/go-libp2p-kad-dht"
 	"github.com/libp2p/go-libp2p/core/host"
 	"github.com/libp2p/go-libp2p/core/peer"
-	ma "github.com/multiformats/go-multiaddr"
 	"github.com/multiformats/go-multihash"
 
 	"github.com/skillnode/skillnode/dht"
@@ -22,7 +21,6 @@ import (
 	"github.com/skillnode/skillnode/internal/test/testnet"
 	"github.com/skillnode/skillnode/internal/tree"
 	"github.com/skillnode/skillnode/node"
-	"github.com/skillnode/skillnode/skill"
 )
 
 func must(t testing.TB, err error) {
@@ -46,8 +44,12 @@ type noBlobs struct{ dht.BlobStore }
 func (noBlobs) Has(peer.ID, tree.Blob) bool { return true }
 
 func (m *member) start(t *testing.T, light bool, now func() time.Time, seeds ...peer.AddrInfo) {
+	keep := 0
+	if light {
+		keep = node.LightCacheEntryBytes
+	}
 	m.replica = replica.New(replica.Config{
-		Self: m.host.ID(), Now: now, Budget: replica.Budget{Publishers: 100, Skills: 1000, EntryBytes: 1 << 20},
+		Self: m.host.ID(), Now: now, Keep: keep, Budget: replica.Budget{Publishers: 100, Skills: 1000, EntryBytes: 1 << 20},
 		OnChange: func(c replica.Change) { m.network.Announce(c.Before, c.After) },
 	})
 	var err error
@@ -66,16 +68,6 @@ func (m *member) start(t *testing.T, light bool, now func() time.Time, seeds ...
 func (m *member) stop() {
 	_ = m.network.Close()
 	_ = m.host.Close()
-}
-
-// lookUp returns an error unless a new client finds exactly these ids under the key.
-func lookUp(t *testing.T, entry *node.Node, want ...string) error {
-	client := testnet.Start(t, node.Config{Client: true}, entry)
-	defer testnet.Close(t, client)
-	if err := client.Lookup(t.Context(), skill.API); err != nil {
-		return err
-	}
-	return testnet.Lists(client, node.Query{}, want...)
 }
 
 func infoOf(t *testing.T, n *node.Node) peer.AddrInfo {
@@ -114,22 +106,4 @@ func TestAStockClientFindsTheFullPublishers(t *testing.T) {
 		}
 		return nil
 	})
-}
-
-func TestLookupDialsProvidersThatNoHolderCovers(t *testing.T) {
-	// Its only peer takes the provider record, and is not told of the tree.
-	holder := testnet.Start(t, node.Config{})
-	author := testnet.NewAuthor(t)
-	h, err := dht.NewHost(dht.HostConfig{Key: author.Key, Listen: []ma.Multiaddr{ma.StringCast(testnet.Loopback)}})
-	must(t, err)
-	defer h.Close()
-	newRelay(t, h).hold(author.Tree("only-here"))
-	provider, err := kad.New(h, kad.Mode(kad.ModeClient), kad.ProtocolPrefix("/skillnode"))
-	must(t, err)
-	defer provider.Close()
-	must(t, h.Connect(t.Context(), infoOf(t, holder)))
-	testkit.Eventually(t, func() error { return provider.Provide(t.Context(), dht.TypeKey(skill.API), true) })
-
-	testkit.Eventually(t, func() error { return lookUp(t, holder, "only-here") })
-	must(t, testnet.Lists(holder, node.Query{}))
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/libp2p/go-libp2p/core/host"
 	"github.com/libp2p/go-libp2p/core/peer"
 
+	"github.com/skillnode/skillnode/dht"
 	"github.com/skillnode/skillnode/internal/test/testkit"
 	"github.com/skillnode/skillnode/internal/test/testnet"
 	"github.com/skillnode/skillnode/node"
@@ -47,7 +48,9 @@ func newWatch(t *testing.T, light bool, behindNAT bool) *watch {
 	w.observer.onPresence = func(id peer.ID) { w.reported.Store(id, w.observer.network.Presence(id)) }
 	w.observer.start(t, light, time.Now, *host.InfoFromHost(w.seed.Host))
 	if light {
-		must(t, w.observer.network.Lookup(t.Context(), []skill.Type{skill.API}))
+		all := dht.Question{Query: dht.Query{Type: skill.API, Limit: dht.MaxHits}, Matches: func([]dht.Hit) bool { return true }}
+		_, err := w.observer.network.Ask(t.Context(), all)
+		must(t, err)
 	}
 	time.Sleep(time.Second)
 	return w

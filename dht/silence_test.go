@@ -2,7 +2,6 @@ package dht_test
 
 import (
 	"context"
-	"fmt"
 	"testing"
 	"time"
 
@@ -11,11 +10,9 @@ import (
 	"github.com/libp2p/go-libp2p/core/peer"
 	"github.com/libp2p/go-libp2p/core/protocol"
 
-	"github.com/skillnode/skillnode/dht"
 	"github.com/skillnode/skillnode/internal/test/testkit"
 	"github.com/skillnode/skillnode/internal/test/testnet"
 	"github.com/skillnode/skillnode/node"
-	"github.com/skillnode/skillnode/skill"
 )
 
 // route is how one peer looks from the client.
@@ -196,57 +193,6 @@ func TestTheDepartedDoNotSlowALookup(t *testing.T) {
 	}
 }
 
-func TestAFrozenPeerAddsASecondAtMost(t *testing.T) {
-	for name, frozen := range map[string]route{
-		"before the handshake": {silent: true},
-		"in Kademlia":          {stalls: dht.KademliaProtocol},
-		"in a comparison":      {stalls: dht.SyncProtocol},
-		"in a fetch":           {stalls: dht.SyncProtocol, after: 400},
-	} {
-		for _, roundTrip := range []time.Duration{2 * time.Millisecond, 100 * time.Millisecond, 300 * time.Millisecond} {
-			t.Run(fmt.Sprint(name, " at ", roundTrip), func(t *testing.T) {
-				inFleet(t, 5, func(f *fleet) {
-					frozen.roundTrip = roundTrip * 9 / 10 // so that it is the first
-					for _, peers := range [][]*testnet.Machine{f.live[:1], f.live[:2]} {
-						usual := f.ask("live-1", routes(roundTrip, nil, route{}), f.live[0])
-						if took := f.ask("live-1", routes(roundTrip, f.live[1], frozen), peers...); took > usual+time.Second {
-							f.Errorf("with %d peers given it took %v, against %v", len(peers), took, usual)
-						}
-					}
-				})
-			})
-		}
-	}
-}
-
-// provide makes a publisher that only its provider record leads to.
-func (f *fleet) provide(id string) *testnet.Machine {
-	m := f.mock.Prepare(node.Config{})
-	h := m.Boot()
-	author := testnet.NewAuthor(f)
-	author.Key = h.Peerstore().PrivKey(h.ID())
-	newRelay(f, h).hold(author.Tree(id))
-	leaveProviderRecord(f.T, h, f.live[0].Host)
-	return m
-}
-
-func TestProvidersThatNoHolderCoversAreDialledTogether(t *testing.T) {
-	inFleet(t, 1, func(f *fleet) {
-		for _, id := range testnet.IDs("gone", 100) {
-			f.mock.Remove(f.provide(id))
-		}
-		f.provide("uncovered")
-		f.ids = append(f.ids, "uncovered")
-		usual := f.ask("", routes(time.Millisecond, nil, route{}), f.live[0])
-		stalled := f.ask("", routes(time.Millisecond, f.provide("stalled"), route{stalls: dht.SyncProtocol}), f.live[0])
-		if usual >= time.Second || stalled > usual+time.Second {
-			f.Errorf("it took %v, and %v with one that stalls", usual, stalled)
-		}
-		f.ids = append(f.ids, "stalled")
-		f.ask("", routes(300*time.Millisecond, f.live[0], route{roundTrip: 100 * time.Millisecond}), f.live[0])
-	})
-}
-
 func TestALookupWaitsForDistantHoldersIfTheNearOneIsPartial(t *testing.T) {
 	inFleet(t, 3, func(f *fleet) {
 		partial := f.add(node.Config{BlockPublishers: []string{f.live[1].ID()}})
@@ -259,7 +205,7 @@ func TestALookupOutlastsAFirstHolderThatWithholds(t *testing.T) {
 	inFleet(t, 3, func(f *fleet) {
 		withholder := f.add(node.Config{})
 		time.Sleep(time.Second)
-		newRelay(f, withholder.Host) // it agrees with every comparison, and has nothing
+		newRelay(f, withholder.Host) // it has nothing
 		f.ask("live-1", routes(300*time.Millisecond, withholder, route{roundTrip: 100 * time.Millisecond}), withholder)
 	})
 }
@@ -273,17 +219,5 @@ func TestALookupWaitsForATransferThatIsSlowButMoving(t *testing.T) {
 		if took := f.ask("", func(peer.ID) route { return route{rate: 16 << 10} }, f.live[0]); took < 5*time.Second {
 			f.Errorf("it took only %v, so the link was not slow", took)
 		}
-	})
-}
-
-func TestASecondLookupKeepsTheScaleOfASlowLink(t *testing.T) {
-	inFleet(t, 1, func(f *fleet) {
-		f.mock.WrapHost = func(h host.Host) host.Host { return farHost{h, routes(300*time.Millisecond, nil, route{})} }
-		client := f.mock.Add(node.Config{Client: true}, f.live[0])
-		f.mock.WrapHost = nil
-		must(f, client.Lookup(f.Context(), skill.API))
-		f.provide("uncovered")
-		must(f, client.Lookup(f.Context(), skill.API))
-		must(f, testnet.Lists(client.Node, node.Query{}, "live-0", "uncovered"))
 	})
 }

@@ -3,7 +3,6 @@ package node
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -109,17 +108,14 @@ func (f *askingFinder) question(q Query, from catalog.Position) (dht.Question, e
 	question := dht.Question{
 		Query: dht.Query{
 			Type: q.Type, ID: q.ID, Tag: q.Tag, Publisher: idOf(q.Publisher),
-			Text:   strings.ToValidUTF8(q.Text, "?"), // one byte, so that the text stays within its limit
-			Except: append([]peer.ID{n.id}, n.cfg.block[:min(len(n.cfg.block), dht.MaxListed-1)]...),
-			Limit:  q.Limit, Offset: from.Shown - from.Own, AfterID: from.Public.ID, AfterPublisher: idOf(from.Public.Publisher),
+			Text: strings.ToValidUTF8(q.Text, "?"), // one byte, so that the text stays within its limit
+			Only: n.cfg.allow, Except: append([]peer.ID{n.id}, n.cfg.block...),
+			Limit: q.Limit, Offset: from.Shown - from.Own, AfterID: from.Public.ID, AfterPublisher: idOf(from.Public.Publisher),
 		},
 		Matches: func(hits []dht.Hit) bool {
 			return !slices.ContainsFunc(hits, func(hit dht.Hit) bool { return !passesFilters(q, from, hit) })
 		},
 		AlsoContacts: f.askAllPeers,
-	}
-	if len(n.cfg.allow) <= dht.MaxListed {
-		question.Only = n.cfg.allow
 	}
 	for s := range cached.All() {
 		if !isPrivate(s) {
@@ -143,9 +139,6 @@ func (f *askingFinder) askHolders(ctx context.Context, question dht.Question) ([
 	limited, cancel := context.WithTimeout(ctx, askTime)
 	defer cancel()
 	answers, err := f.node.network.Ask(limited, question)
-	if errors.Is(err, dht.ErrNoQueries) {
-		err = fmt.Errorf("%w: %w", ErrUnreachable, err)
-	}
 	alone := len(f.node.network.Incomplete()) > 0 // which Status says for as long as it lasts
 	if ctx.Err() == nil && !alone {
 		f.shortfall.Store(shortfallOf(answers))

@@ -45,9 +45,6 @@ func (n *Node) NativeJSON(ctx context.Context, s Skill) ([]byte, error) {
 	return n.blob(ctx, s, tree.NativeBlob)
 }
 
-// HeldDescriptorJSON is DescriptorJSON without the network. It returns nil for one that the node does not hold.
-func (n *Node) HeldDescriptorJSON(s Skill) []byte { return inside{n}.HeldDescriptor(s) }
-
 func (n *Node) anyBlob(ctx context.Context, ref Ref, kind tree.Kind) (data []byte, err error) {
 	err = n.try(ctx, ref, func(s Skill) (err error) {
 		data, err = n.blob(ctx, s, kind)

@@ -106,6 +106,7 @@ func TestSettingsThatCannotWorkAreNamed(t *testing.T) {
 		{"Mirrors", node.Config{Mirrors: []string{"ftp://example.com"}}},
 		{"MDNS", node.Config{MDNS: true}},
 		{"Client", node.Config{Client: true, SkillsDir: dir}},
+		{"AllowPublishers", node.Config{Light: true, AllowPublishers: slices.Repeat([]string{id}, 10_000)}},
 	} {
 		wantConfigError(t, test.cfg, test.field)
 	}

@@ -8,13 +8,52 @@ import (
 )
 
 func (f *askingFinder) lookUp(ctx context.Context, types []skill.Type) error {
-	ctx, cancel := f.node.whileOpen(ctx)
-	defer cancel()
-	f.node.replica.Select(types...)
-	if err := f.node.network.Lookup(ctx, types); err != nil {
+	isLeftOut := func(t skill.Type) bool { return !slices.Contains(types, t) }
+	if !slices.ContainsFunc(skill.Types(), isLeftOut) {
+		return f.cacheAll(ctx, Query{})
+	}
+	for _, t := range types {
+		if err := f.cacheAll(ctx, Query{Type: t}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// cacheAll pages through a list, which leaves it in the cache, and marks its types as whole if all of it is there.
+func (f *askingFinder) cacheAll(ctx context.Context, q Query) error {
+	listed, err := f.askPages(ctx, q, maxListPages)
+	if err != nil {
 		return err
 	}
-	f.node.replica.MarkWhole(types...)
+	if err := f.dropWithdrawn(ctx, q, listed); err != nil {
+		return err
+	}
+	cached, err := f.node.read().Find(q)
+	if err == nil && listed.Complete && cached.Len() == listed.Len() {
+		f.node.replica.MarkWhole(typesOf(q, listed)...)
+	}
+	return err
+}
+
+// dropWithdrawn asks about each cached publisher that a list no longer has, which brings its newest head.
+func (f *askingFinder) dropWithdrawn(ctx context.Context, q Query, listed Result) error {
+	current := map[string]bool{}
+	for s := range listed.All() {
+		current[s.Publisher.PeerID] = true
+	}
+	cached, err := f.node.read().Find(q)
+	if err != nil || !listed.Complete {
+		return err
+	}
+	for s := range cached.All() {
+		if q.Publisher = s.Publisher.PeerID; !current[q.Publisher] {
+			current[q.Publisher] = true
+			if _, err := f.askPages(ctx, q, 1); err != nil {
+				return err
+			}
+		}
+	}
 	return nil
 }
 

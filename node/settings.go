@@ -17,6 +17,7 @@ import (
 	ma "github.com/multiformats/go-multiaddr"
 	manet "github.com/multiformats/go-multiaddr/net"
 
+	"github.com/skillnode/skillnode/dht"
 	"github.com/skillnode/skillnode/internal/embedding"
 	"github.com/skillnode/skillnode/internal/source/mirror"
 	"github.com/skillnode/skillnode/internal/tree"
@@ -66,6 +67,9 @@ func (c Config) settings() (*settings, error) {
 	refuse("Embeddings.Model", s.embeddings != nil && c.Embeddings.Model == "", "the embeddings API needs a model's name, such as all-minilm")
 	refuse("Sources", slices.Contains(c.Sources, nil), "a source is nil")
 	refuse("Name", len(c.Name) > tree.MaxNameSize || !utf8.ValidString(c.Name), "a name is UTF-8 text of at most %d bytes", tree.MaxNameSize)
+	const longList = "a light node sends its lists with each query, so they hold fewer than %d publishers; use a full node"
+	refuse("AllowPublishers", s.Light && len(s.allow) >= dht.MaxListed, longList, dht.MaxListed)
+	refuse("BlockPublishers", s.Light && len(s.block) >= dht.MaxListed, longList, dht.MaxListed)
 	refuse("Cache.Publishers", s.Cache.Publishers < 0, "a limit cannot be negative")
 	refuse("Cache.Skills", s.Cache.Skills < 0, "a limit cannot be negative")
 	refuse("Cache.EntryBytes", s.Cache.EntryBytes < 0, "a limit cannot be negative")

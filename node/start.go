@@ -103,7 +103,7 @@ func (n *Node) assemble() (err error) {
 		return &ConfigError{"Host", errors.New("its peerstore does not hold its private key")}
 	}
 	n.replica = replica.New(replica.Config{
-		Self: n.id, Allow: cfg.allow, Block: cfg.block, Now: cfg.Now, Selective: cfg.Light, Keep: cfg.keep(),
+		Self: n.id, Allow: cfg.allow, Block: cfg.block, Now: cfg.Now, Keep: cfg.keep(),
 		Budget:   replica.Budget{Publishers: cfg.Cache.Publishers, Skills: cfg.Cache.Skills, EntryBytes: cfg.Cache.EntryBytes},
 		OnChange: w.treeChanged, OnOwnHead: func(head *tree.Head) { n.own.SawNewerHead(head, n.Ready()) },
 	})

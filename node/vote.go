@@ -137,7 +137,8 @@ func withOthers(ranking, named []dht.Hit, firstPage bool) []dht.Hit {
 	return distinct(slices.Concat(ranking, others))
 }
 
-// upheld leaves out the hits that more voters deny than name. A voter denies a hit by ending its list without it.
+// upheld leaves out the hits that more voters deny than name.
+// A voter denies a hit if it has the publisher's newest head, and ends its list without it.
 func upheld(hits []dht.Hit, voters []dht.Answer) []dht.Hit {
 	votes := make([]int, len(hits))
 	for _, a := range voters {
@@ -149,7 +150,7 @@ func upheld(hits []dht.Hit, voters []dht.Answer) []dht.Hit {
 			switch {
 			case named[contentOf(hit)]:
 				votes[i]++
-			case !a.More && a.Whole:
+			case !a.More && a.Current[hit.Head.Version.Publisher]:
 				votes[i]--
 			}
 		}

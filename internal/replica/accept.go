@@ -3,7 +3,6 @@ package replica
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/peer"
@@ -31,14 +30,14 @@ func (r *Replica) wants(v tree.Version) bool {
 	if !r.Accepts(v.Publisher) || r.rejected.Contains(v) {
 		return false
 	}
-	if last, ok := r.givenUp.Peek(v.Publisher); ok && (last.After(v) || v == last && !r.cfg.Selective) {
+	if last, ok := r.givenUp.Peek(v.Publisher); ok && (last.After(v) || v == last) {
 		return false
 	}
 	if d, ok := r.dropped[v.Publisher]; ok {
 		return v.After(d.version) || (v == d.version && r.fitsAmongLiving(d.usage))
 	}
 	h := r.held[v.Publisher]
-	return h == nil || v.After(h.Head.Version) || v == h.Head.Version && r.lacksSelected(h)
+	return h == nil || v.After(h.Head.Version)
 }
 
 // Offer installs head if it is wanted and all its pages are at hand. Otherwise
@@ -79,7 +78,7 @@ func (r *Replica) offer(head *tree.Head, via peer.ID) ([]tree.Hash, error) {
 	}
 
 	next := &tree.Tree{Head: head}
-	if before := r.tree(publisher); before != nil && before.Pages != nil && !r.cfg.Selective && head.Live(now) && head.SameContent(&before.Head.Claims) {
+	if before := r.tree(publisher); before != nil && before.Pages != nil && head.Live(now) && head.SameContent(&before.Head.Claims) {
 		next.Pages, next.Size = before.Pages, before.Size
 	} else if head.Live(now) {
 		pages, missing := r.gather(head, nil)
@@ -103,7 +102,7 @@ func (r *Replica) gather(head *tree.Head, given map[tree.Hash]*tree.Page) (pages
 	publisher := head.Version.Publisher
 	before, staged := r.tree(publisher), r.pending[publisher]
 	pages = map[tree.Hash]*tree.Page{}
-	for capability, hash := range head.PageHashes() {
+	for _, hash := range head.PageHashes() {
 		switch {
 		case before.Page(hash) != nil:
 			pages[hash] = before.Page(hash)
@@ -111,7 +110,7 @@ func (r *Replica) gather(head *tree.Head, given map[tree.Hash]*tree.Page) (pages
 			pages[hash] = staged.pages[hash]
 		case given[hash] != nil:
 			pages[hash] = given[hash]
-		case !r.cfg.Selective || slices.Contains(r.selected, capability):
+		default:
 			missing = append(missing, hash)
 		}
 	}
@@ -138,7 +137,7 @@ func (r *Replica) refuse(v tree.Version, cause error) {
 // and returns it as it is now held, or nil.
 func (r *Replica) Restore(head *tree.Head, pages map[tree.Hash]*tree.Page) *tree.Tree {
 	publisher := head.Version.Publisher
-	if r.cfg.Selective {
+	if r.cfg.Keep > 0 {
 		r.Learn(head, pages, "")
 		return r.Tree(publisher)
 	}

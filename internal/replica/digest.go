@@ -34,20 +34,12 @@ func (d *Digest) Root() []byte {
 	return sum[:16]
 }
 
-// Digest returns the current summary. It leaves out the heads that lack selected pages, so that peers name them.
+// Digest returns the current summary.
 func (r *Replica) Digest() Digest {
 	r.Expire()
 	r.mu.RLock()
 	defer r.mu.RUnlock()
-	digest := r.digest
-	if len(r.selected) > 0 {
-		for _, h := range r.held {
-			if r.lacksSelected(h) {
-				digest.toggle(h.Head.Version)
-			}
-		}
-	}
-	return digest
+	return r.digest
 }
 
 // Differing returns the versions held in every bucket where theirs differs.

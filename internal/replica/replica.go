@@ -23,9 +23,7 @@ type Config struct {
 	Budget Budget
 	// Allow, if not empty, names the only publishers to accept. They are exempt from the budget.
 	Allow, Block []peer.ID
-	// Selective makes a head whole with only the pages of the types given to Select.
-	Selective bool
-	// Keep, unless zero, bounds the bytes of heads and pages in a selective replica while no type is selected.
+	// Keep, unless zero, makes the replica selective, and bounds the bytes of its heads and pages.
 	Keep int
 	Now  func() time.Time
 
@@ -43,7 +41,9 @@ type Change struct {
 
 // Replica is safe for concurrent use.
 type Replica struct {
-	cfg     Config
+	cfg              Config
+	allowed, blocked map[peer.ID]bool
+
 	nextDue atomic.Int64 // Unix milliseconds; nothing expires before it
 	// lastExpiry is the latest expiry acted on. A clock that shows less was set back.
 	lastExpiry atomic.Int64
@@ -59,7 +59,6 @@ type Replica struct {
 	staged     int // bytes of pages in pending
 	rejected   *lru.LRU[tree.Version, struct{}]
 	troubles   troubles
-	selected   []skill.Type
 	whole      map[skill.Type]bool      // see MarkWhole
 	recent     *lru.LRU[part, struct{}] // what Config.Keep bounds
 	kept       int                      // its bytes
@@ -85,6 +84,8 @@ func New(cfg Config) *Replica {
 		whole:    map[skill.Type]bool{},
 		givenUp:  givenUp,
 		cfg:      cfg,
+		allowed:  setOf(cfg.Allow),
+		blocked:  setOf(cfg.Block),
 		held:     map[peer.ID]*held{},
 		dropped:  map[peer.ID]dropped{},
 		pending:  map[peer.ID]*pending{},
@@ -95,8 +96,27 @@ func New(cfg Config) *Replica {
 
 // Accepts reports whether the operator's lists let publisher's skills in.
 func (r *Replica) Accepts(publisher peer.ID) bool {
-	return publisher == r.cfg.Self ||
-		!slices.Contains(r.cfg.Block, publisher) && (len(r.cfg.Allow) == 0 || slices.Contains(r.cfg.Allow, publisher))
+	return publisher == r.cfg.Self || !r.blocked[publisher] && (len(r.allowed) == 0 || r.allowed[publisher])
+}
+
+// KeepsOut reports whether those lists keep out one of the wanted publishers, or given none any publisher, besides the unwanted.
+func (r *Replica) KeepsOut(wanted, unwanted []peer.ID) bool {
+	if len(wanted) == 0 && len(r.allowed) > 0 {
+		return true
+	}
+	if len(wanted) == 0 {
+		wanted = r.cfg.Block
+	}
+	ignored := setOf(unwanted)
+	return slices.ContainsFunc(wanted, func(id peer.ID) bool { return !r.Accepts(id) && !ignored[id] })
+}
+
+func setOf(ids []peer.ID) map[peer.ID]bool {
+	set := make(map[peer.ID]bool, len(ids))
+	for _, id := range ids {
+		set[id] = true
+	}
+	return set
 }
 
 // Tree returns the publisher's tree, or nil. An expired one has no pages.

@@ -63,7 +63,6 @@ func (r *Replica) Incomplete() (reasons []problem.Problem) {
 	defer r.mu.RUnlock()
 	now := r.cfg.Now()
 	awaited := anyValue(r.pending, func(p *pending) bool { return now.Sub(p.since) < stallTime })
-	awaited = awaited || len(r.selected) > 0 && anyValue(r.held, r.lacksSelected)
 	if awaited || anyValue(r.dropped, func(d dropped) bool { return d.revived && now.Before(d.expiresAt) }) {
 		reasons = append(reasons, problem.Problem{Kind: problem.MissingPages, Message: "a publisher's latest list is still on its way"})
 	}

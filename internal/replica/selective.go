@@ -12,8 +12,7 @@ import (
 	"github.com/skillnode/skillnode/skill"
 )
 
-// A selective replica is a light node's. Its trees have every page of the
-// selected types, and of the other types only the pages that queries brought.
+// A selective replica, which has a Config.Keep, is a light node's. Its trees have only the pages that queries brought.
 
 // part is a page, or with the zero hash a head.
 type part struct {
@@ -21,16 +20,8 @@ type part struct {
 	page      tree.Hash
 }
 
-// Select makes a selective replica want every page of these types too.
-func (r *Replica) Select(types ...skill.Type) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for _, capability := range types {
-		if r.cfg.Selective && !slices.Contains(r.selected, capability) {
-			r.selected = append(r.selected, capability)
-		}
-	}
-}
+// Capacity returns how many bytes of heads and pages a selective replica keeps.
+func (r *Replica) Capacity() int { return r.cfg.Keep }
 
 // MarkWhole notes that the replica now has every skill of these types that the network does.
 func (r *Replica) MarkWhole(types ...skill.Type) {
@@ -59,13 +50,6 @@ func (r *Replica) unmarkIncomplete(before, after *tree.Tree) {
 			delete(r.whole, capability)
 		}
 	}
-}
-
-// lacksSelected reports whether a live tree is without a page of a selected type.
-func (r *Replica) lacksSelected(h *held) bool {
-	return h.Pages != nil && slices.ContainsFunc(r.selected, func(capability skill.Type) bool {
-		return slices.ContainsFunc(h.Head.Pages[capability], func(hash tree.Hash) bool { return h.Pages[hash] == nil })
-	})
 }
 
 // Superseded reports whether the replica has seen a newer head of that publisher.
@@ -117,10 +101,6 @@ func (r *Replica) install(head *tree.Head, pages map[tree.Hash]*tree.Page, via p
 	}
 	r.settle(head.Version)
 	next := &held{Tree: t, via: via, goneAt: head.GoneAt(), gone: !now.Before(head.GoneAt())}
-	if r.cfg.Keep == 0 || len(r.selected) > 0 {
-		r.admit(next, now)
-		return
-	}
 	delete(r.dropped, head.Version.Publisher) // trim makes the room
 	r.replace(head.Version.Publisher, next)
 }
@@ -160,9 +140,6 @@ func headBytes(head *tree.Head) int { return len(head.Bytes) + 512 }
 
 // trim drops the parts that were used longest ago, until the rest fit in Config.Keep.
 func (r *Replica) trim() {
-	if len(r.selected) > 0 {
-		return
-	}
 	trimmed := map[peer.ID]*tree.Tree{}
 	for over := r.kept - r.cfg.Keep; over > 0; {
 		oldest, _, _ := r.recent.RemoveOldest()

@@ -33,17 +33,17 @@ const (
 
 	// firstAnswerTime is how long a node that is cut off takes to find that out.
 	firstAnswerTime = 8 * time.Second
-	// An exchange may take this many margins, and the time for its pages, however steadily the peer trickles.
-	exchangeMargins = 4
 )
 
-// ErrNoQueries means that no node answered a query, and that some refused it as the first release does.
-var ErrNoQueries = errors.New("the nodes that were reached take no queries")
+// exchangeTime ends an exchange however steadily the peer trickles: after 4 margins, and one more for each 3 pages.
+func exchangeTime(m wire.Margins, pages int) time.Duration {
+	return 4*m.Reply + time.Duration(pages)*m.Reply/3
+}
 
 // Question is a Query, and what the asker does with the answers.
 type Question struct {
 	Query
-	// Matches reports whether every hit passes the query's filters and has words of its text.
+	// Matches reports whether every hit passes the query's filters. Whether it matches the text is the holder's word.
 	Matches func([]Hit) bool
 	// Cached has the publishers whose cached skills match. If the holders name
 	// all that they have and those are not among it, their heads are fetched again.
@@ -64,9 +64,11 @@ type Answer struct {
 	Hits     []Hit
 	Total    int
 	More     bool
-	Sound    bool // Hits has all that the holder named, and they match
+	Sound    bool // Hits has all that the holder named, and they pass the filters
 	Complete bool // the holder knows of no reason why it would lack a skill
-	Whole    bool // nor has it lists of publishers
+	Whole    bool // nor do its lists keep out a publisher that was asked for
+	// Current has those publishers, of any answer's hits, whose newest head the holder has.
+	Current map[peer.ID]bool
 }
 
 // Mesh is the peers that an Asker starts from. Package mesh documents the methods.
@@ -147,6 +149,7 @@ func (a *Asker) Ask(ctx context.Context, q Question) ([]Answer, error) {
 	unsound := p.count(func(r *response) bool { return r.err == nil && !r.answer.Sound })
 	gaveUp := p.caller.GaveUp() || p.timedOut.Load()
 	if p.walked && p.count((*response).whole) == 0 && (gaveUp || unsound > 0) && reaching.Err() == nil {
+		a.holders.Delete(a.keyOf(q)) // or it would ask only those that have just fallen short
 		p = try(wire.Patient)
 	}
 	return p.result(ctx)
@@ -154,34 +157,35 @@ func (a *Asker) Ask(ctx context.Context, q Question) ([]Answer, error) {
 
 func (p *poll) result(ctx context.Context) (answers []Answer, err error) {
 	var causes []string
-	old := false
 	for _, r := range p.responses {
 		switch {
 		case r.answered:
 			answers = append(answers, r.answer)
 			causes = append(causes, fmt.Sprintf("%s: it could not prove its answer", r.from))
 		case errors.Is(r.err, network.ErrReset) && p.transport.Connected(r.from):
-			old = true
+			causes = append(causes, fmt.Sprintf("%s: it refused the query, and may need an upgrade", r.from))
 		default:
 			causes = append(causes, fmt.Sprintf("%s: %s", r.from, wire.Diagnose(r.from, r.err, nil).Message))
 		}
 	}
-	switch {
-	case slices.ContainsFunc(answers, func(a Answer) bool { return a.Sound }):
+	if slices.ContainsFunc(answers, func(a Answer) bool { return a.Sound }) {
 		return answers, nil
-	case old && ctx.Err() == nil:
-		return nil, ErrNoQueries
 	}
 	why := cmp.Or(strings.Join(xslices.AtMost(holdersAsked, causes), "; "), "no full node is known")
 	return nil, errors.Join(fmt.Errorf("%w: %s", wire.ErrUnreachable, why), ctx.Err())
 }
 
+// keyOf returns the key whose holders are asked.
+func (a *Asker) keyOf(q Question) string {
+	if q.Type == "" {
+		return string(a.Self) // every full node has every type, so this spreads the load
+	}
+	return kad.RoutingKey(q.Type)
+}
+
 // run asks the holders that answered before, and looks for others if those will not do.
 func (p *poll) run(ctx context.Context) {
-	key := string(p.Self) // every full node has every type, so this spreads the load
-	if p.question.Type != "" {
-		key = kad.RoutingKey(p.question.Type)
-	}
+	key := p.keyOf(p.question)
 	stored, _ := p.holders.Load(key)
 	known, _ := stored.(knownHolders)
 	if time.Now().Before(known.until) {
@@ -276,7 +280,7 @@ func (p *poll) askAll(ctx context.Context, ids []peer.ID) {
 	for _, r := range p.responses {
 		hits := p.proof.proven(r.hits)
 		r.answer = Answer{
-			Hits: hits, Total: r.reply.Total, More: r.reply.More,
+			Hits: hits, Total: r.reply.Total, More: r.reply.More, Current: p.proof.currentAt(r.from),
 			Complete: !r.reply.Incomplete, Whole: !r.reply.Incomplete && !r.reply.Partial,
 			Sound: r.answered && len(hits) == len(r.hits) && p.question.Matches(hits),
 		}
@@ -285,14 +289,22 @@ func (p *poll) askAll(ctx context.Context, ids []peer.ID) {
 
 func (p *poll) put(ctx context.Context, id peer.ID) *response {
 	r := &response{from: id}
-	r.err = p.exchange(ctx, id, wire.Request{Op: wire.OpQuery, Query: p.question.encode()}, 0, func(s *wire.Stream) error {
-		reply, hits, err := receiveAll(s, p.question.Limit)
+	req, rest := p.question.frames()
+	r.err = p.exchange(ctx, id, req, len(rest)/tree.MaxPageSize, func(s *wire.Stream) error {
+		if err := sendRest(s, rest); err != nil {
+			return err
+		}
+		var reply queryReply
+		if err := s.Receive(&reply); err != nil {
+			return err
+		}
+		p.onAnswer()
+		hits, err := receiveHits(s, reply, p.question.Limit)
 		if err == nil {
 			reply.More = reply.More && len(hits) == p.question.Limit // or a word would make any answer look cut short
 			r.reply = reply
 			r.hits = hits
 			r.answered = true
-			p.onAnswer()
 		}
 		return err
 	})
@@ -305,8 +317,7 @@ func (p *poll) exchange(ctx context.Context, id peer.ID, req wire.Request, pages
 		if p.transport.IsLight(id) {
 			return errors.New("it is a light node, and holds only its own skills")
 		}
-		limit := exchangeMargins*p.margins.Reply + wire.TransferTime(pages*tree.MaxPageSize)
-		ctx, cancel := context.WithTimeoutCause(ctx, limit, wire.ErrSilent)
+		ctx, cancel := context.WithTimeoutCause(ctx, exchangeTime(p.margins, pages), wire.ErrSilent)
 		defer cancel()
 		if err := p.transport.Exchange(ctx, id, req, talk); err != nil {
 			return cmp.Or(context.Cause(ctx), err) // or our own reset would pass for the peer's

@@ -12,22 +12,20 @@ import (
 	"github.com/skillnode/skillnode/internal/tree"
 )
 
-// maxKeptPages bounds the pages that one question holds for the cache. Of the rest it keeps only the hits.
-const maxKeptPages = 32
-
 // proof gathers the heads and pages that bear out the hits of one question, from the cache or from any holder.
 type proof struct {
 	wire.Env
 	replica    *replica.Replica
 	publishers map[peer.ID]*evidence
-	kept       int
+	room       int // for pages to cache, in bytes; of the others it keeps only the hits
 }
 
 // evidence is what has been seen of one publisher.
 type evidence struct {
-	head  *tree.Head       // the newest; nil until there is one
-	via   peer.ID          // a holder that has it
-	shown map[peer.ID]bool // the holders that were asked for their heads
+	head  *tree.Head               // the newest; nil until there is one
+	via   peer.ID                  // a holder that has it
+	shown map[peer.ID]bool         // the holders that were asked for their heads
+	held  map[peer.ID]tree.Version // what each holder has named or sent
 
 	named   map[string]bool    // the ids of its hits
 	unread  map[tree.Hash]bool // the pages that are said to have some of those
@@ -43,7 +41,7 @@ type claim struct {
 }
 
 func newProof(env wire.Env, r *replica.Replica) *proof {
-	return &proof{Env: env, replica: r, publishers: map[peer.ID]*evidence{}}
+	return &proof{Env: env, replica: r, publishers: map[peer.ID]*evidence{}, room: r.Capacity()}
 }
 
 // of returns nil for a publisher whose skills the node does not take from peers.
@@ -51,7 +49,7 @@ func (p *proof) of(publisher peer.ID) *evidence {
 	if p.publishers[publisher] == nil && publisher != p.Self && p.replica.Accepts(publisher) {
 		e := &evidence{
 			shown: map[peer.ID]bool{}, named: map[string]bool{}, unread: map[tree.Hash]bool{}, claims: map[claim]bool{},
-			records: map[tree.Hash][]*tree.Record{}, pages: map[tree.Hash]*tree.Page{},
+			records: map[tree.Hash][]*tree.Record{}, pages: map[tree.Hash]*tree.Page{}, held: map[peer.ID]tree.Version{},
 		}
 		if cached := p.replica.Tree(publisher); cached != nil {
 			e.head = cached.Head
@@ -123,6 +121,9 @@ func (p *proof) fetch(from peer.ID, hits []wireHit, exchange exchanger) error {
 	var wanted []peer.ID
 	for publisher, e := range p.publishers {
 		v, named := claimed[publisher]
+		if named && !e.shown[from] {
+			e.held[from] = v
+		}
 		if named && e.head != nil && v == e.head.Version && e.via == "" {
 			e.via = from
 		}
@@ -156,6 +157,7 @@ func (p *proof) receiveTrees(s *wire.Stream, publishers []peer.ID) error {
 			continue
 		}
 		e := p.publishers[publisher]
+		e.held[s.Peer] = head.Version
 		if e.head == nil && !p.replica.Superseded(head.Version) || e.head != nil && head.Version.After(e.head.Version) {
 			e.head = head
 			e.via = s.Peer
@@ -186,9 +188,9 @@ func (p *proof) receivePage(s *wire.Stream, e *evidence, hash tree.Hash) error {
 		return err
 	case page != nil:
 		e.take(page)
-		if p.kept < maxKeptPages {
+		if p.room > 0 {
 			e.pages[hash] = page
-			p.kept++
+			p.room -= page.Size.EntryBytes
 		}
 	}
 	return nil
@@ -217,6 +219,17 @@ func (p *proof) proven(hits []wireHit) (proven []Hit) {
 		}
 	}
 	return proven
+}
+
+// currentAt returns the publishers whose newest head a holder has.
+func (p *proof) currentAt(holder peer.ID) map[peer.ID]bool {
+	current := map[peer.ID]bool{}
+	for publisher, e := range p.publishers {
+		if e.head != nil && e.held[holder] == e.head.Version {
+			current[publisher] = true
+		}
+	}
+	return current
 }
 
 // keep hands the heads and pages to the replica.

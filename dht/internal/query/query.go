@@ -3,7 +3,6 @@
 package query
 
 import (
-	"context"
 	"fmt"
 	"math"
 
@@ -23,7 +22,11 @@ const (
 	// MaxHits is the most skills that one query brings.
 	MaxHits = 1000
 	// MaxListed is the most publishers that a query may name in each of its lists.
-	MaxListed = 512
+	MaxListed = 10_000
+
+	// A query with a longer list than maxListedInRequest may not fit in its request, and follows in a frame of up to maxQuerySize.
+	maxListedInRequest = 512
+	maxQuerySize       = 1 << 20
 
 	// maxSearches leaves a node's other cores to its own callers.
 	maxSearches = 2
@@ -46,12 +49,52 @@ type Query struct {
 	AfterPublisher peer.ID
 }
 
+// wanted returns the only publishers whose skills may match, or none if any may.
+func (q Query) wanted() []peer.ID {
+	if q.Publisher != "" {
+		return []peer.ID{q.Publisher}
+	}
+	return q.Only
+}
+
 func (q Query) encode() *wire.Query {
 	return &wire.Query{
 		Type: q.Type, ID: q.ID, Text: q.Text, Tag: q.Tag,
 		Publisher: wire.ID(q.Publisher), Only: wire.IDs(q.Only), Except: wire.IDs(q.Except),
 		Limit: q.Limit, Offset: q.Offset, AfterID: q.AfterID, AfterPublisher: wire.ID(q.AfterPublisher),
 	}
+}
+
+// frames returns the request that opens the query's stream, and the frame to follow it, or nil.
+func (q Query) frames() (req wire.Request, rest []byte) {
+	if max(len(q.Only), len(q.Except)) > maxListedInRequest {
+		return wire.Request{Op: wire.OpQuery}, codec.Marshal(q.encode())
+	}
+	return wire.Request{Op: wire.OpQuery, Query: q.encode()}, nil
+}
+
+func sendRest(s *wire.Stream, rest []byte) error {
+	if rest == nil {
+		return nil
+	}
+	if err := s.WriteFrame(rest); err != nil {
+		return err
+	}
+	return s.Flush()
+}
+
+// receiveQuery returns the query of a request, or if that is nil the one that follows it, once the peer has paid for it.
+func receiveQuery(s *wire.Stream, w *wire.Query) (Query, error) {
+	if w == nil {
+		w = new(wire.Query)
+		if err := s.ReceiveUpTo(maxQuerySize, w); err != nil {
+			return Query{}, err
+		}
+	}
+	if w.Limit < 1 || w.Limit > MaxHits || w.Offset < 0 || max(len(w.Only), len(w.Except)) > MaxListed {
+		return Query{}, fmt.Errorf("%w: a query is past its limits", wire.ErrMisbehaved)
+	}
+	return decode(w), s.Charge(queryCost + min(w.Offset, tree.MaxSkills)*wire.FrameCost)
 }
 
 func decode(w *wire.Query) Query {
@@ -71,7 +114,7 @@ type queryReply struct {
 	Total      int  `cbor:"2,keyasint,omitempty"`
 	More       bool `cbor:"3,keyasint,omitempty"`
 	Incomplete bool `cbor:"4,keyasint,omitempty"`
-	Partial    bool `cbor:"5,keyasint,omitempty"` // as in a comparison
+	Partial    bool `cbor:"5,keyasint,omitempty"` // its lists keep out a publisher that was asked for
 }
 
 // wireHit says where a skill is.
@@ -109,17 +152,11 @@ func NewAnswerer(r *replica.Replica, search func(Query) (listing.Result, error))
 
 // Serve answers one query.
 func (a *Answerer) Serve(s *wire.Stream, w *wire.Query) error {
-	if w == nil || w.Limit < 1 || w.Limit > MaxHits || w.Offset < 0 || max(len(w.Only), len(w.Except)) > MaxListed {
-		return fmt.Errorf("%w: a query is past its limits", wire.ErrMisbehaved)
-	}
-	if err := s.Charge(queryCost + min(w.Offset, tree.MaxSkills)*wire.FrameCost); err != nil {
-		return err
-	}
 	turn := a.turns.Get(s.Peer)
 	if err := turn.Acquire(s.Context(), 1); err != nil {
 		return err
 	}
-	reply, hits, err := a.answer(s.Context(), decode(w))
+	reply, hits, err := a.answer(s, w)
 	turn.Release(1)
 	if err != nil {
 		return err
@@ -127,9 +164,14 @@ func (a *Answerer) Serve(s *wire.Stream, w *wire.Query) error {
 	return sendAll(s, reply, hits)
 }
 
-// answer searches, and says where each hit is. It leaves out a skill that is in no tree, so it cannot name a private one.
-func (a *Answerer) answer(ctx context.Context, q Query) (reply queryReply, hits []wireHit, err error) {
-	if err := a.searches.Acquire(ctx, 1); err != nil {
+// answer searches, and says where each hit is.
+// It leaves out a skill that is in no tree, so it cannot name a private one.
+func (a *Answerer) answer(s *wire.Stream, w *wire.Query) (reply queryReply, hits []wireHit, err error) {
+	q, err := receiveQuery(s, w)
+	if err != nil {
+		return reply, nil, err
+	}
+	if err := a.searches.Acquire(s.Context(), 1); err != nil {
 		return reply, nil, err
 	}
 	defer a.searches.Release(1)
@@ -158,7 +200,7 @@ func (a *Answerer) answer(ctx context.Context, q Query) (reply queryReply, hits 
 	complete := found.Complete && len(hits) == len(keys)
 	reply = queryReply{
 		Hits: len(hits), Total: found.Total, More: found.NextCursor != "",
-		Incomplete: !complete, Partial: a.replica.Partial(),
+		Incomplete: !complete, Partial: a.replica.KeepsOut(q.wanted(), q.Except),
 	}
 	return reply, hits, nil
 }
@@ -195,25 +237,22 @@ func sendAll(s *wire.Stream, reply queryReply, hits []wireHit) error {
 	return s.Flush()
 }
 
-// receiveAll reads what sendAll wrote.
-func receiveAll(s *wire.Stream, limit int) (reply queryReply, hits []wireHit, err error) {
-	if err := s.Receive(&reply); err != nil {
-		return reply, nil, err
-	}
+// receiveHits reads the hits that a reply announces.
+func receiveHits(s *wire.Stream, reply queryReply, limit int) ([]wireHit, error) {
 	if reply.Hits < 0 || reply.Hits > limit || reply.Total < reply.Hits || reply.Total > math.MaxInt32 {
-		return reply, nil, fmt.Errorf("%w: %d hits of %d, for a limit of %d", wire.ErrMisbehaved, reply.Hits, reply.Total, limit)
+		return nil, fmt.Errorf("%w: %d hits of %d, for a limit of %d", wire.ErrMisbehaved, reply.Hits, reply.Total, limit)
 	}
 	hits, seen := make([]wireHit, reply.Hits), map[skillKey]bool{}
 	for i := range hits {
 		hit := &hits[i]
 		if err := s.Receive(hit); err != nil {
-			return reply, nil, err
+			return nil, err
 		}
 		inRange := hit.Score >= 0 && hit.Score <= 1
 		if !inRange || hit.Head.Publisher == "" || skill.ValidateID(hit.ID) != nil || seen[hit.key()] {
-			return reply, nil, fmt.Errorf("%w: a hit is malformed or repeated", wire.ErrMisbehaved)
+			return nil, fmt.Errorf("%w: a hit is malformed or repeated", wire.ErrMisbehaved)
 		}
 		seen[hit.key()] = true
 	}
-	return reply, hits, nil
+	return hits, nil
 }
