@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 	"testing/fstest"
+	"testing/synctest"
 	"time"
 
 	"github.com/skillnode/skillnode/internal/test/testnet"
@@ -96,6 +97,7 @@ func TestEachFileMovesOnce(t *testing.T) {
 			time.Sleep(2 * time.Second)
 			for _, m := range others {
 				wantFiles(t, m, id, version(instructions))
+				synctest.Wait() // a reader may have its bytes before the writer's tap does
 				if times, streams := wires.timesHeard(m, "unchanged "); times != 100 || streams > 2 {
 					t.Fatalf("100 files took %d transfers on %d streams", times, streams)
 				}

@@ -45,9 +45,16 @@ func Dial(ctx context.Context, client *remote.Client, url string, transport Tran
 // sseLink posts each message, and has one stream for all that comes back.
 type sseLink struct{ conn mcp.Connection }
 
+// send lets a post outlive ctx a little. Its answer has no body, so net/http may already have lent the
+// connection to the next request, which an abort at that moment would cut.
 func (l sseLink) send(ctx context.Context, message jsonrpc.Message) error {
-	return l.conn.Write(ctx, message)
+	posting, abort := context.WithCancel(context.WithoutCancel(ctx))
+	defer abort()
+	stop := context.AfterFunc(ctx, func() { time.AfterFunc(lingerTime, abort) })
+	defer stop()
+	return l.conn.Write(posting, message)
 }
+
 func (l sseLink) close() { _ = l.conn.Close() } // the server may be gone
 
 // streamableLink posts each message, and reads what comes back from that request alone.
