@@ -95,6 +95,7 @@ func describe(found node.Result, err error) string {
 func stall(s frames) { _, _ = io.Copy(io.Discard, s); time.Sleep(10 * time.Second) }
 
 func TestADishonestHolderChangesNoAnswer(t *testing.T) {
+	testkit.Slow(t)
 	lies := map[string]func(*hearing){
 		"withholds all": func(h *hearing) { h.says(h.now, 0) },
 		"withholds the best": func(h *hearing) {

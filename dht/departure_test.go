@@ -30,6 +30,7 @@ func (f *faultyNet) failedDialsDuring(d time.Duration, by *testnet.Machine) int6
 }
 
 func TestASeedForgetsAFleetThatSaysGoodbye(t *testing.T) {
+	testkit.Slow(t)
 	testkit.InVirtualTime(t, func(t *testing.T) {
 		net := newFaultyNet(t)
 		seed, fleet := startFleet(t, net, 24)
@@ -70,6 +71,7 @@ func TestMembersDoNotCallThoseThatSaidGoodbye(t *testing.T) {
 }
 
 func TestLostPeersAreCalledEverMoreRarely(t *testing.T) {
+	testkit.Slow(t)
 	testkit.InVirtualTime(t, func(t *testing.T) {
 		const size = 6
 		net := newFaultyNet(t)
@@ -104,6 +106,7 @@ func TestLostPeersAreCalledEverMoreRarely(t *testing.T) {
 }
 
 func TestAPartitionHeals(t *testing.T) {
+	testkit.Slow(t)
 	for name, c := range map[string]struct {
 		length, healing time.Duration
 		seedSpans       bool
@@ -156,6 +159,7 @@ func TestANodeBehindANATFindsItsLastPeerAgain(t *testing.T) {
 }
 
 func TestAStoppedNetworkFormsAgainWithoutItsFirstPeer(t *testing.T) {
+	testkit.Slow(t)
 	for _, reversed := range []bool{false, true} {
 		testkit.InVirtualTime(t, func(t *testing.T) {
 			net := newFaultyNet(t)

@@ -69,6 +69,7 @@ func (f *fleet) replaceOldest(after time.Duration, remove func(*testnet.Mock, *t
 }
 
 func TestKeepersHandOnWhileEveryNodeIsReplacedTwice(t *testing.T) {
+	testkit.Slow(t)
 	for name, c := range map[string]struct {
 		remove func(*testnet.Mock, *testnet.Machine)
 		after  time.Duration
@@ -109,6 +110,7 @@ func TestKeepersHandOnNativeDescriptions(t *testing.T) {
 }
 
 func TestKeepersFollowTheNearestAsNodesJoinAndDie(t *testing.T) {
+	testkit.Slow(t)
 	inFleet(t, 3, func(f *fleet) {
 		publisher := f.leave(kill, "kept")
 		for range 27 {
@@ -171,6 +173,7 @@ func (f *fleet) countOffers() *atomic.Int64 {
 }
 
 func TestHandingOnComesToRest(t *testing.T) {
+	testkit.Slow(t)
 	for name, limits := range map[string]node.CacheLimits{"with room": {}, "with none": {DescriptorBytes: 2000}} {
 		t.Run(name, func(t *testing.T) {
 			inFleet(t, 0, func(f *fleet) {

@@ -110,6 +110,7 @@ func TestAWithdrawalAtARestartReachesTheHolders(t *testing.T) {
 }
 
 func TestALightNodeKeepsFewConnectionsAndNothingOfOthers(t *testing.T) {
+	testkit.Slow(t)
 	testkit.InVirtualTime(t, func(t *testing.T) {
 		mock := testnet.NewMock(t)
 		mock.WrapHost = mock.Managed
@@ -150,6 +151,7 @@ func TestALightNodeKeepsFewConnectionsAndNothingOfOthers(t *testing.T) {
 }
 
 func TestALightNodeOutlivesThePeersThatItKnew(t *testing.T) {
+	testkit.Slow(t)
 	testkit.InVirtualTime(t, func(t *testing.T) {
 		mock := testnet.NewMock(t)
 		full := fullNodes(mock, 12)
@@ -290,6 +292,7 @@ func TestRenewalsGoToTheHoldersIfNoKeeperTakesThem(t *testing.T) {
 }
 
 func TestAKeeperStaysConnectedToABoundedNumberOfPublishers(t *testing.T) {
+	testkit.Slow(t)
 	const maxWards = 256
 	testkit.InVirtualTime(t, func(t *testing.T) {
 		mock := testnet.NewMock(t)

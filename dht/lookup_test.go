@@ -78,6 +78,7 @@ func infoOf(t *testing.T, n *node.Node) peer.AddrInfo {
 
 // The client uses nothing of ours but what docs/protocol.md says.
 func TestAStockClientFindsTheFullPublishers(t *testing.T) {
+	testkit.Slow(t)
 	var want []*node.Node
 	for _, id := range testnet.IDs("skill", 25) {
 		n := testnet.Start(t, node.Config{}, want[:min(1, len(want))]...)

@@ -82,6 +82,7 @@ func TestASeedThatLinksButCannotSyncIsRetriedAtAPace(t *testing.T) {
 }
 
 func TestLinksAreSpreadEvenly(t *testing.T) {
+	testkit.Slow(t)
 	testkit.InVirtualTime(t, func(t *testing.T) {
 		mock := testnet.NewMock(t)
 		var full []*testnet.Machine

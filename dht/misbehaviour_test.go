@@ -80,6 +80,7 @@ func (s *scene) honestVersion(sequence uint64) tree.Version {
 }
 
 func TestMisbehavingPeers(t *testing.T) {
+	testkit.Slow(t)
 	acts := map[string]func(*scene) []string{
 		"none: the test peer speaks the protocol": func(s *scene) []string {
 			s.announce(s.peer.hold(testnet.NewAuthor(s).Tree("relayed")))
@@ -361,6 +362,7 @@ func floodOfIdentities(s *scene, count int) []string {
 }
 
 func TestTenThousandIdentitiesLeaveRoomForHonestOnes(t *testing.T) {
+	testkit.Slow(t)
 	misbehave(t, node.CacheLimits{}, func(s *scene) []string { return floodOfIdentities(s, 10_000) })
 }
 

@@ -162,6 +162,7 @@ func kill(mock *testnet.Mock, m *testnet.Machine) {
 }
 
 func TestTheDepartedDoNotSlowALookup(t *testing.T) {
+	testkit.Slow(t)
 	for name, c := range map[string]struct {
 		count  int
 		killed bool

@@ -30,6 +30,7 @@ func loopbackHost(t *testing.T, author *testnet.Author) host.Host {
 }
 
 func TestARollingUpdateWithOneIdentity(t *testing.T) {
+	testkit.Slow(t)
 	for name, c := range map[string]struct {
 		newID           string
 		newerStopsFirst bool

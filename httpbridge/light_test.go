@@ -37,6 +37,7 @@ func TestALightNodeAnswersByAsking(t *testing.T) {
 }
 
 func TestALightNodeKeepsNoListOfAnothersSkills(t *testing.T) {
+	testkit.Slow(t)
 	skills := &testnet.Source{}
 	skills.Set(named("a/notes", "notes", skill.Public, "Take notes."))
 	full, light := newPair(t, node.Config{Sources: []source.Source{skills}}, node.Config{Light: true})

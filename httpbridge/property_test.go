@@ -72,6 +72,7 @@ func TestFilterIsExactAndComplete(t *testing.T) {
 }
 
 func TestPrivateSkillsCannotBeNoticed(t *testing.T) {
+	testkit.Slow(t)
 	identity := filepath.Join(t.TempDir(), "identity.key")
 	_, err := store.Identity(identity, true)
 	must(t, err)
@@ -146,6 +147,7 @@ func viewPaths(folder string) []string {
 
 // The skills have few names and different contents, so a private one could take a public one's name, or be its latest version.
 func TestPrivateSkillsChangeNoView(t *testing.T) {
+	testkit.Slow(t)
 	identity := filepath.Join(t.TempDir(), "identity.key")
 	_, err := store.Identity(identity, true)
 	must(t, err)

@@ -301,6 +301,7 @@ func TestALightNodeThatIsCutOffAnswersFromItsCache(t *testing.T) {
 }
 
 func TestALightNodeKeepsItsCacheSmall(t *testing.T) {
+	testkit.Slow(t)
 	inVirtualTime(t, func(t *testing.T, mock *testnet.Mock) {
 		full := fullNodes(t, mock, 2, 1500)
 		cfg := node.Config{Light: true, DataDir: t.TempDir(), Cache: node.CacheLimits{EntryBytes: 100 << 10}}

@@ -78,6 +78,7 @@ func TestALaptopIsListedAgainOnWaking(t *testing.T) {
 }
 
 func TestAHealedPartitionBringsNothingWithdrawnBack(t *testing.T) {
+	testkit.Slow(t)
 	inVirtualTime(t, func(t *testing.T, mock *testnet.Mock) {
 		machines := []*testnet.Machine{mock.Add(node.Config{})}
 		for i := range 29 {
@@ -166,6 +167,7 @@ func TestPublisherListsApplyToWhatIsCached(t *testing.T) {
 }
 
 func TestOneIdentityOnTwoHostsIsNamed(t *testing.T) {
+	testkit.Slow(t)
 	dir := t.TempDir()
 	between := testnet.Start(t, node.Config{})
 	first := testnet.Start(t, node.Config{DataDir: dir}, between)

@@ -74,6 +74,7 @@ func TestSearchByMeaningFollowsTheCatalogThroughARestart(t *testing.T) {
 }
 
 func TestSearchGoesByWordsWhileTheAPIFails(t *testing.T) {
+	testkit.Slow(t)
 	for name, behaviour := range map[string]testembed.Behaviour{
 		"slow":  testembed.Hang,
 		"down":  func(http.ResponseWriter, *http.Request, []string) { panic(http.ErrAbortHandler) },

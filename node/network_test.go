@@ -42,6 +42,7 @@ func wantError(t *testing.T, got, want error) {
 }
 
 func TestChainOverEachTransport(t *testing.T) {
+	testkit.Slow(t)
 	for name, listen := range map[string]string{"tcp": testnet.Loopback, "quic": "/ip4/127.0.0.1/udp/0/quic-v1"} {
 		t.Run(name, func(t *testing.T) {
 			cfg := node.Config{Listen: []string{listen}}
@@ -106,6 +107,7 @@ func TestClientLooksUpOneType(t *testing.T) {
 }
 
 func TestChangesReachEveryNodeWithinTwoSeconds(t *testing.T) {
+	testkit.Slow(t)
 	inVirtualTime(t, func(t *testing.T, mock *testnet.Mock) {
 		publisher := mock.Add(node.Config{})
 		for last, i := publisher, 0; i < 20; i++ {

@@ -104,6 +104,7 @@ func drawSteps(t *rapid.T) (steps []step) {
 }
 
 func TestProtocolRulesHoldAcrossTheNetwork(t *testing.T) {
+	testkit.Slow(t)
 	testkit.Check(t, func(drawn *rapid.T) {
 		steps := drawSteps(drawn)
 		inVirtualTime(t, func(t *testing.T, mock *testnet.Mock) {
@@ -179,6 +180,7 @@ func TestChangingAPrivateSkillPublishesNothing(t *testing.T) {
 }
 
 func TestSharingReachesTheNamedPeerOnly(t *testing.T) {
+	testkit.Slow(t)
 	inVirtualTime(t, func(t *testing.T, mock *testnet.Mock) {
 		wires := tap(mock)
 		third := mock.Add(node.Config{DataDir: t.TempDir()})

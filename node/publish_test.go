@@ -114,6 +114,7 @@ func TestLeases(t *testing.T) {
 }
 
 func TestAFileOwnsItsID(t *testing.T) {
+	testkit.Slow(t)
 	dir := t.TempDir()
 	must(t, os.WriteFile(filepath.Join(dir, "broken.json"), []byte("{,}"), 0o600))
 	n := testnet.Start(t, node.Config{SkillsDir: dir})
@@ -137,6 +138,7 @@ func TestAFileOwnsItsID(t *testing.T) {
 }
 
 func TestAStoredCopyThatWasMadePrivateStaysUnpublished(t *testing.T) {
+	testkit.Slow(t)
 	cfg := node.Config{DataDir: t.TempDir(), SkillsDir: t.TempDir()}
 	n := testnet.Start(t, cfg)
 	testnet.PublishIDs(t, n, "a")
@@ -160,6 +162,7 @@ func TestAStoredCopyThatWasMadePrivateStaysUnpublished(t *testing.T) {
 }
 
 func TestMovingManyFilesWithdrawsNothing(t *testing.T) {
+	testkit.Slow(t)
 	dir, ids := t.TempDir(), testnet.IDs("skill", 500)
 	fill := func(folder string, ids ...string) {
 		must(t, os.MkdirAll(filepath.Join(dir, folder), 0o700))

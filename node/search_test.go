@@ -49,6 +49,7 @@ func TestAPeerFindsASkillByWhatItTakesAndWhoOffersIt(t *testing.T) {
 
 // The floors are a little below what each sample scores. The benchmark has the whole sets.
 func TestRequestsFindTheirTools(t *testing.T) {
+	testkit.Slow(t)
 	for name, floor := range map[string]float64{"metatool": 0.53, "seal-tools": 0.88, "livemcpbench": 0.36} {
 		t.Run(name, func(t *testing.T) {
 			set := testsets.Load(t, name)

@@ -183,6 +183,7 @@ func (s *simulation) checkDescriptors(reader *node.Node, publisher *testnet.Mach
 }
 
 func TestSimulation(t *testing.T) {
+	testkit.Slow(t)
 	for seed := *firstSeed; seed < *firstSeed+*simulationSeeds; seed++ {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			inVirtualTime(t, func(t *testing.T, mock *testnet.Mock) {

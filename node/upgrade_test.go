@@ -19,6 +19,7 @@ import (
 // testdata/format1.zip is the data folder of a node of the first version, which had
 // joined one that served examples/skills. It must never be written again.
 func TestAFolderOfFormat1OpensWhole(t *testing.T) {
+	testkit.Slow(t)
 	const (
 		self      = "12D3KooWD2UCS3uq5DfftgGKXm3mG7Lco7ALKQh73cjjeqmiSHP6"
 		publisher = "12D3KooWAF6EN8RjoqxidbaCarkqVVxA6ND3E8C9Xs1fLB2koULH"

@@ -27,6 +27,7 @@ const (
 func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"skillnode": main}) }
 
 func TestScripts(t *testing.T) {
+	testkit.Slow(t)
 	if runtime.GOOS == "windows" {
 		testkit.Missing(t, "the scripts use signals and file modes")
 	}

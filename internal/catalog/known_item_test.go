@@ -6,6 +6,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/skillnode/skillnode/internal/test/testkit"
 	"github.com/skillnode/skillnode/internal/tree"
 	"github.com/skillnode/skillnode/node/listing"
 )
@@ -13,6 +14,7 @@ import (
 // Only the very skill that was drawn counts as found, not another with its name or words,
 // and the ids give no hint.
 func TestKnownItemsAreInTheTopTen(t *testing.T) {
+	testkit.Slow(t)
 	samples := loadSamples(t)
 	records := make([]*tree.Record, len(samples))
 	for i, s := range samples {

@@ -296,6 +296,7 @@ func TestEventsReplayTheView(t *testing.T) {
 }
 
 func TestPrivateSkillsLeaveNoTraceInThePublicView(t *testing.T) {
+	testkit.Slow(t)
 	testkit.Check(t, func(t *rapid.T) {
 		plain, secretive := newModel(t).catalog, newModel(t).catalog
 		observer := func(c *catalog.Catalog) func(listing.Query) []any {

@@ -94,6 +94,7 @@ func TestWhatParametersCannotSayIsKept(t *testing.T) {
 }
 
 func TestExplosiveSchemasAreRefused(t *testing.T) {
+	testkit.Slow(t)
 	properties := func(schema string) string {
 		var all []string
 		for i := range 10_000 {

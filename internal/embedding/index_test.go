@@ -17,6 +17,7 @@ import (
 
 	"github.com/skillnode/skillnode/internal/base/loop"
 	"github.com/skillnode/skillnode/internal/test/testembed"
+	"github.com/skillnode/skillnode/internal/test/testkit"
 	"github.com/skillnode/skillnode/store"
 )
 
@@ -193,6 +194,7 @@ func TestEachTextIsSentOnceAndPublicOnesFirst(t *testing.T) {
 }
 
 func TestAFailingAPI(t *testing.T) {
+	testkit.Slow(t)
 	random := rand.NewPCG(1, 0)
 	for cause, behaviour := range map[string]testembed.Behaviour{
 		"more than 800ms":   testembed.Hang,

@@ -25,6 +25,7 @@ func realFiles(t *testing.T, folder string) []string {
 }
 
 func TestRealFiles(t *testing.T) {
+	testkit.Slow(t)
 	reverseDomainID := regexp.MustCompile(`^[a-z0-9-]+(\.[a-z0-9-]+)+-v\d+$`)
 	for _, c := range []struct {
 		folder          string
@@ -97,6 +98,7 @@ func TestRealFiles(t *testing.T) {
 }
 
 func TestRealFilesUnderOnePrefix(t *testing.T) {
+	testkit.Slow(t)
 	opts := Options{Out: t.TempDir(), Loader: with(upstream.Options{Endpoint: testEndpoint, Prefix: "com.example"})}
 	for _, folder := range []string{"mcp-tools", "a2a", "mcp-servers"} {
 		mustRun(t, opts, realFiles(t, folder)...)

@@ -357,6 +357,7 @@ func TestWithdrawChangesAllOrNone(t *testing.T) {
 }
 
 func TestSkillsOverTheLimitWaitForRoom(t *testing.T) {
+	testkit.Slow(t)
 	withPublisher(t, func(f *fixture) {
 		large := make([]*source.Skill, 1200)
 		for i := range large {
@@ -381,6 +382,7 @@ func TestSkillsOverTheLimitWaitForRoom(t *testing.T) {
 }
 
 func TestKeywordsGiveWayToEntries(t *testing.T) {
+	testkit.Slow(t)
 	withPublisher(t, func(f *fixture) {
 		large := make([]*source.Skill, 1110) // they fit, but not with their keywords
 		for i := range large {

@@ -104,6 +104,7 @@ func TestPagesDependOnTheRecordsAlone(t *testing.T) {
 }
 
 func TestTheLargestPublisherFitsInAHead(t *testing.T) {
+	testkit.Slow(t)
 	for _, entrySize := range []int{600, 12_300, 24_600} { // the last two leave pages half empty
 		var b Builder
 		var size Size

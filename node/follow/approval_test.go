@@ -14,6 +14,7 @@ func workTree(t *testing.T) string {
 }
 
 func TestANewOrChangedEntryWaits(t *testing.T) {
+	testkit.Slow(t)
 	t.Parallel()
 	const text = `{"mcpServers": {"a": {"url": %q %s} %s}}`
 	dir, first, pulled := workTree(t), newHost(t, tools("high", "wipe")), newHost(t, tools("low"))
@@ -41,6 +42,7 @@ func TestANewOrChangedEntryWaits(t *testing.T) {
 }
 
 func TestASourcesFileWaitsButNarrowsAtOnce(t *testing.T) {
+	testkit.Slow(t)
 	t.Parallel()
 	dir := testkit.Tree{"all/a/SKILL.md": skillMD("a"), "all/b/SKILL.md": skillMD("b"), "more/c/SKILL.md": skillMD("c")}.Write(t, workTree(t))
 	write := func(entries string) string { return save(t, dir, "sources.json", `{"sources": [%s]}`, entries) }

@@ -11,6 +11,7 @@ import (
 )
 
 func TestConfigurationIsWatched(t *testing.T) {
+	testkit.Slow(t)
 	t.Parallel()
 	high, low, dir := newHost(t, tools("high")), newHost(t, tools("low")), t.TempDir()
 	path := save(t, dir, "mcp.json", `{"servers": {"high": {"url": %q}, "us": {"command": "skillnode", "args": ["mcp"]}}}`, high.url)
@@ -41,6 +42,7 @@ func TestConfigurationIsWatched(t *testing.T) {
 }
 
 func TestBrokenFileNeitherPublishesNorKeepsPublic(t *testing.T) {
+	testkit.Slow(t)
 	t.Parallel()
 	dir := t.TempDir()
 	save(t, dir, "mcp.json", `{"mcpServers": {"tides": {"url": %q}}}`, newHost(t, tools("high")).url)
@@ -73,6 +75,7 @@ func TestSavedDescriptionIsWatched(t *testing.T) {
 }
 
 func TestAFileThatIsSavedWithoutEndIsRead(t *testing.T) {
+	testkit.Slow(t)
 	t.Parallel()
 	const text = `{"servers": {"tides": {"url": %q}}} // %v`
 	dir, low := t.TempDir(), newHost(t, tools("low"))

@@ -29,6 +29,7 @@ func starts(dir, name string) int {
 }
 
 func TestCommandRunsAgainOnlyIfItChangedOrFailed(t *testing.T) {
+	testkit.Slow(t)
 	t.Parallel()
 	dir := t.TempDir()
 	steady, flaky := entry(t, dir, "steady", `exec "$0" high`), entry(t, dir, "flaky", `test -e ready && exec "$0" slack`)
@@ -47,6 +48,7 @@ func TestCommandRunsAgainOnlyIfItChangedOrFailed(t *testing.T) {
 }
 
 func TestFewCommandsStartAtOnceAndSilentOnesMakeRoom(t *testing.T) {
+	testkit.Slow(t)
 	t.Parallel()
 	dir := t.TempDir()
 	var entries []string

@@ -47,6 +47,7 @@ func TestEditingAFoldersEntryWithdrawsNothing(t *testing.T) {
 }
 
 func TestAPrivateFolderThatIsRenamedStaysUnpublished(t *testing.T) {
+	testkit.Slow(t)
 	t.Parallel()
 	dir := testkit.Tree{"all/open/SKILL.md": skillMD("open"), "all/hr/pay/SKILL.md": skillMD("pay")}.Write(t, t.TempDir())
 	sources := save(t, dir, "sources.json", `{"sources": [{"from": "all"}, {"from": "all/hr", "access": "private", "prefix": "hr"}]}`)

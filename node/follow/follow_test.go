@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/skillnode/skillnode/internal/test/testkit"
 	"github.com/skillnode/skillnode/internal/test/testmcp"
 )
 
@@ -28,6 +29,7 @@ func TestAnnouncedChange(t *testing.T) {
 }
 
 func TestUnchangedSourcesReportNothing(t *testing.T) {
+	testkit.Slow(t)
 	t.Parallel()
 	server, card := newHost(t, tools("high")), newHost(t, agent("plan", ""))
 	registry := newHost(t, document(`{"servers":[{"server":{"name":"com.example/maps","title":"maps","description":"Maps.","version":"1.0.0",
@@ -46,6 +48,7 @@ func TestUnchangedSourcesReportNothing(t *testing.T) {
 }
 
 func TestServerThatIsDownAtTheStart(t *testing.T) {
+	testkit.Slow(t)
 	t.Parallel()
 	h := newHost(t, outOfOrder)
 	r := record(t, never, h.url+"?key=hunter2")
@@ -64,6 +67,7 @@ func TestServerThatIsDownAtTheStart(t *testing.T) {
 }
 
 func TestThreeFailedChecksWithdraw(t *testing.T) {
+	testkit.Slow(t)
 	t.Parallel()
 	h := newHost(t, agent("plan", ""))
 	r := record(t, time.Second, h.url)
@@ -94,6 +98,7 @@ func TestThreeFailedChecksWithdraw(t *testing.T) {
 }
 
 func TestFrozenServerIsWithdrawnAndDelaysNoOther(t *testing.T) {
+	testkit.Slow(t)
 	t.Parallel()
 	frozen, other := newHost(t, tools("high")), newHost(t, agent("plan", ""))
 	r := record(t, time.Second, frozen.url, other.url)
@@ -109,6 +114,7 @@ func TestFrozenServerIsWithdrawnAndDelaysNoOther(t *testing.T) {
 }
 
 func TestRefreshNeverWidensAccess(t *testing.T) {
+	testkit.Slow(t)
 	t.Parallel()
 	h := newHost(t, agent("plan", `"securitySchemes":{"key":{"type":"apiKey","in":"header","name":"X-Key"}},"security":[{"key":[]}],`))
 	dir := t.TempDir()
@@ -128,6 +134,7 @@ func TestRefreshNeverWidensAccess(t *testing.T) {
 }
 
 func TestClashIsSettledByOrderAndNotBySpeed(t *testing.T) {
+	testkit.Slow(t)
 	t.Parallel()
 	first, second := newHost(t, outOfOrder), newHost(t, tools("high"))
 	r := record(t, time.Second, first.url, second.url)

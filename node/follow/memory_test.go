@@ -12,6 +12,7 @@ import (
 )
 
 func TestTheLastListingStandsUntilItsServerAnswersOrFails(t *testing.T) {
+	testkit.Slow(t)
 	t.Parallel()
 	h := newHost(t, tools("high"))
 	r := record(t, time.Second, h.url)
@@ -98,6 +99,7 @@ func TestOneServerUnderTwoNamesIsNeverPublic(t *testing.T) {
 }
 
 func TestTwoServersOfOneSourcesFileKeepTheirOwnIDs(t *testing.T) {
+	testkit.Slow(t)
 	t.Parallel()
 	first, second := newHost(t, tools("high")), newHost(t, tools("high"))
 	r := record(t, time.Second, save(t, t.TempDir(), "sources.json", `{"sources":[{"from":%q}, {"from":%q}]}`, first.url, second.url))
@@ -111,6 +113,7 @@ func TestTwoServersOfOneSourcesFileKeepTheirOwnIDs(t *testing.T) {
 }
 
 func TestOnlyAChangeToAnEntryWidens(t *testing.T) {
+	testkit.Slow(t)
 	t.Parallel()
 	dir := testkit.Tree{"open/README.md": "", "hr/pay/SKILL.md": skillMD("pay")}.Write(t, t.TempDir())
 	const text = `{"sources": [{"from": "open", "access": %q}, {"from": "hr", "access": "private"}]}`

@@ -66,7 +66,7 @@ type Publisher struct {
 	Name           string    `json:"name"`
 	RenewedAt      time.Time `json:"renewed_at"` // in UTC, like ExpiresAt
 	ExpiresAt      time.Time `json:"expires_at"`
-	Presence       Presence  `json:"presence,omitempty"` // empty from a bridge of the first version
+	Presence       Presence  `json:"presence,omitempty"`
 	VerifiedOrigin string    `json:"verified_origin,omitempty"`
 	// OutOfReach is set only within a Skill, if that is HostOnly and this is not the node that answers.
 	OutOfReach bool `json:"out_of_reach,omitzero"`

@@ -236,9 +236,3 @@ func (r *Router) Provide(ctx context.Context, key string, to []peer.ID) bool {
 	}
 	return true
 }
-
-// Providers asks one peer for its provider records of key.
-func (r *Router) Providers(ctx context.Context, from peer.ID, key string) ([]*peer.AddrInfo, error) {
-	providers, _, err := r.messenger.GetProviders(ctx, from, []byte(key))
-	return providers, err
-}

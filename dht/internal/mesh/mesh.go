@@ -113,12 +113,6 @@ func (m *Mesh) ServeFetch(s *wire.Stream, publishers []wire.ID) error {
 	return m.syncer.serveFetch(s, publishers)
 }
 
-// SyncFrom pulls every head that the peer has and we lack, and reports whether the peer says that it leaves something out.
-func (m *Mesh) SyncFrom(ctx context.Context, from peer.ID) (partial bool, err error) {
-	theirs, err := m.syncer.compareAndPull(ctx, from, oneWay)
-	return theirs.Partial, err
-}
-
 // Pull returns once a version is held, outdated or refused, or the peer has failed to supply it.
 func (m *Mesh) Pull(ctx context.Context, from peer.ID, v tree.Version) error {
 	return m.syncer.pull(ctx, from, []tree.Version{v})

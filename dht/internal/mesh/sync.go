@@ -82,12 +82,6 @@ const (
 
 // syncFrom pulls every head that the peer has and we lack.
 func (sy *syncer) syncFrom(ctx context.Context, from peer.ID, way direction) error {
-	_, err := sy.compareAndPull(ctx, from, way)
-	return err
-}
-
-// compareAndPull is syncFrom, and also returns what the peer said of itself.
-func (sy *syncer) compareAndPull(ctx context.Context, from peer.ID, way direction) (compareReply, error) {
 	var theirs compareReply
 	var wanted []tree.Version
 	var conn network.Conn
@@ -110,10 +104,10 @@ func (sy *syncer) compareAndPull(ctx context.Context, from peer.ID, way directio
 		err = sy.pull(wire.Over(ctx, conn), from, wanted)
 	}
 	if err != nil {
-		return theirs, fmt.Errorf("sync: %w", err)
+		return fmt.Errorf("sync: %w", err)
 	}
 	sy.readiness.noteSynced(from, theirs, round)
-	return theirs, nil
+	return nil
 }
 
 func (sy *syncer) askDiffering(s *wire.Stream, ours *replica.Digest) (wanted []tree.Version, err error) {

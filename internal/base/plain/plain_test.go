@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/skillnode/skillnode/internal/test/testkit"
 )
 
 func TestNamesAndSettingsArePlain(t *testing.T) {
@@ -37,6 +39,7 @@ func TestOddWordsAreFound(t *testing.T) {
 
 // The bounds are those that the manual gives.
 func TestFewRandomTokensPassForNames(t *testing.T) {
+	testkit.Slow(t)
 	const lower, upper, digits, draws = "abcdefghijklmnopqrstuvwxyz", "ABCDEFGHIJKLMNOPQRSTUVWXYZ", "0123456789", 20_000
 	random := rand.New(rand.NewPCG(1, 0))
 	for _, alphabet := range []string{lower, digits, digits + "abcdef", lower + digits, lower + upper, lower + upper + digits + "-_"} {

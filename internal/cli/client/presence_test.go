@@ -9,7 +9,7 @@ import (
 	"github.com/skillnode/skillnode/node"
 )
 
-func TestABridgeWithoutChecksKnowsNoPresence(t *testing.T) {
+func TestAnUnlistedPublisherHasNoKnownPresence(t *testing.T) {
 	server := httptest.NewServer(http.NotFoundHandler())
 	defer server.Close()
 	c, err := client.New(server.URL, "")

@@ -55,7 +55,7 @@ func (c *Client) Descriptor(ctx context.Context, s node.Skill) ([]byte, error) {
 
 // Native implements view.Reader.
 func (c *Client) Native(ctx context.Context, s node.Skill) ([]byte, error) {
-	if s.Native == "" { // a bridge of the first version would say that there is no such route
+	if s.Native == "" {
 		return nil, fmt.Errorf("%q %w", s.ID, node.ErrNoNative)
 	}
 	return c.readBlob(ctx, s, "native.json", maxDocumentSize)
@@ -83,7 +83,7 @@ func (c *Client) readBlob(ctx context.Context, s node.Skill, name string, limit 
 	return data, err
 }
 
-// Check implements view.Reader. A bridge of the first version has no such route, so a 404 means that nothing is known.
+// Check implements view.Reader. Nothing is known of a publisher that the bridge no longer lists.
 func (c *Client) Check(ctx context.Context, peerID string) (node.Presence, error) {
 	var body view.Presence
 	err := c.call(ctx, http.MethodGet, "/peers/"+url.PathEscape(peerID)+"/presence", nil, nil, &body)

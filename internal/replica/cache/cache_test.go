@@ -53,6 +53,7 @@ func open(t *rapid.T, dir string) (*cache.Cache, map[peer.ID]*tree.Tree, func())
 }
 
 func TestCacheMatchesAModelAcrossRestarts(t *testing.T) {
+	testkit.Slow(t)
 	author, newFolder := testnet.NewAuthor(t), t.TempDir
 	publisher, universe := author.Tree().Head.Version.Publisher, testnet.IDs("skill", 4)
 	testkit.Check(t, func(t *rapid.T) {

@@ -47,6 +47,7 @@ func putFile(c *cache.Cache, id peer.ID, text string) bool {
 }
 
 func TestAFileIsHeldWhileAManifestNamesIt(t *testing.T) {
+	testkit.Slow(t)
 	author, newFolder := testnet.NewAuthor(t), t.TempDir
 	publisher, universe := author.Tree().Head.Version.Publisher, []string{"a", "b", "c", "d"}
 	testkit.Check(t, func(t *rapid.T) {

@@ -17,6 +17,7 @@ import (
 var longAgo = time.Unix(1e9, 0)
 
 func TestChangesAreFollowed(t *testing.T) {
+	testkit.Slow(t)
 	for name, pollOnly := range map[string]bool{"by events": false, "by polling": true} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/skillnode/skillnode/internal/test/testkit"
 )
 
 func native(id, access, tool string) string {
@@ -37,6 +39,7 @@ func TestWhichNativeFilesAreTaken(t *testing.T) {
 }
 
 func TestANativeFileIsFollowed(t *testing.T) {
+	testkit.Slow(t)
 	for name, prepare := range map[string]func(*Watcher){"by events": withoutSweeps, "by polling": withoutEvents} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

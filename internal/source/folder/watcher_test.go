@@ -6,6 +6,8 @@ import (
 	"os"
 	"testing"
 	"time"
+
+	"github.com/skillnode/skillnode/internal/test/testkit"
 )
 
 // withoutSweeps leaves a watcher to its events and probes, so that no sweep can cover for them.
@@ -14,6 +16,7 @@ func withoutSweeps(w *Watcher) { w.loop.NoSweep = true }
 func withoutEvents(w *Watcher) { w.loop.PollOnly, w.loop.NoSweep = true, true }
 
 func TestChangesAreFollowed(t *testing.T) {
+	testkit.Slow(t)
 	for name, prepare := range map[string]func(*Watcher){"by events": withoutSweeps, "by polling": withoutEvents} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -106,6 +109,7 @@ func TestConfigMapSwaps(t *testing.T) {
 }
 
 func TestTheFolderItselfChanges(t *testing.T) {
+	testkit.Slow(t)
 	t.Parallel()
 	s := newSandbox(t)
 	for _, id := range []string{"a", "b", "c", "d"} {

@@ -23,6 +23,7 @@ func (f *follower) eventually(ids, problem string) {
 }
 
 func TestFollowsNginx(t *testing.T) {
+	testkit.Slow(t)
 	root := t.TempDir()
 	path, log := filepath.Join(root, "skill-sharing"), filepath.Join(root, "access.log")
 	write := func(ids ...string) {

@@ -58,7 +58,6 @@ func public(id string) *skill.Descriptor  { return testnet.Descriptor(id, skill.
 func private(id string) *skill.Descriptor { return testnet.Descriptor(id, skill.API, skill.Private) }
 
 func TestRecording(t *testing.T) {
-	testkit.Slow(t)
 	writer, dir := current, t.TempDir()
 	if *from != "" {
 		writer = testproc.Program{Path: *from}

@@ -255,6 +255,7 @@ func (p *plot) wantNoMarkerIn(dir string) {
 }
 
 func TestNoSecretLeaves(t *testing.T) {
+	testkit.Slow(t)
 	elsewhere := newIndiscreetSite(t, "")
 	site := newIndiscreetSite(t, elsewhere.URL)
 	p := newPlot(t, site.URL)

@@ -36,6 +36,7 @@ type Result struct {
 // A process that panics fails the test, and a test that fails shows the end of each process's log.
 func (p Program) Start(t testing.TB, args ...string) *Process {
 	t.Helper()
+	testkit.Slow(t)
 	if p.noteSources != nil {
 		p.noteSources()
 	}

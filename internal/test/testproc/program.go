@@ -15,6 +15,7 @@ package testproc
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"net"
 	"os"
@@ -48,8 +49,10 @@ type Program struct {
 }
 
 // Main builds the binary into program, runs the tests and removes it. Call it from TestMain.
+// Under -short it builds nothing, and a test that starts a process is skipped.
 func Main(m *testing.M, program *Program) {
-	if program.Path = os.Getenv(binaryVariable); program.Path != "" {
+	flag.Parse()
+	if program.Path = os.Getenv(binaryVariable); program.Path != "" || testing.Short() {
 		os.Exit(m.Run())
 	}
 	status := 1

@@ -5,9 +5,12 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/skillnode/skillnode/internal/test/testkit"
 )
 
 func TestAMarkOutlastsAFloodOfDomainsThatHang(t *testing.T) {
+	testkit.Slow(t)
 	withVerified(t, func(t *testing.T, n *node, w *web) {
 		for i := range 20_000 {
 			origin := fmt.Sprintf("https://d%d.test", i)

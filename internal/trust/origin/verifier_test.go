@@ -258,6 +258,7 @@ func TestTwentyNodesMakeTwentyRequestsAnHour(t *testing.T) {
 }
 
 func TestAFloodedDomainStarvesNobody(t *testing.T) {
+	testkit.Slow(t)
 	withVerified(t, func(t *testing.T, n *node, w *web) {
 		for i := range 5000 {
 			n.claim(fmt.Sprint("sub", i), fmt.Sprintf("https://%d.skills.test", i))
@@ -278,6 +279,7 @@ func TestAFloodedDomainStarvesNobody(t *testing.T) {
 }
 
 func TestANodeIsPacedAndForgets(t *testing.T) {
+	testkit.Slow(t)
 	testkit.InVirtualTime(t, func(t *testing.T) {
 		const claims = 20_000
 		w := new(web)

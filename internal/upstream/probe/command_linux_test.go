@@ -56,6 +56,7 @@ func TestCommandIsStoppedWithItsChildren(t *testing.T) {
 }
 
 func TestSilentCommandIsStoppedWithTheRead(t *testing.T) {
+	testkit.Slow(t)
 	t.Parallel()
 	target := shell(t, stubborn+"wait")
 	ctx, cancel := context.WithCancel(t.Context())

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/skillnode/skillnode/internal/test/testkit"
 	"github.com/skillnode/skillnode/internal/upstream"
 )
 
@@ -48,6 +49,7 @@ func TestRegistryLargerThanAnyFile(t *testing.T) {
 }
 
 func TestRegistryThatIsBusyOrStumbles(t *testing.T) {
+	testkit.Slow(t)
 	t.Parallel()
 	var requests atomic.Int32
 	began := time.Now()
@@ -103,6 +105,7 @@ func TestCardOfAnAgentThatWantsCredentials(t *testing.T) {
 }
 
 func TestSlowDocument(t *testing.T) {
+	testkit.Slow(t)
 	t.Parallel()
 	url := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		if r.Method != http.MethodGet {

@@ -192,7 +192,7 @@ func nameSome(listings []listing.Skill) string {
 		if s.Publisher.OutOfReach {
 			status += ", host-only"
 		}
-		names = append(names, fmt.Sprintf("%s (%s, %s)", s.Publisher.PeerID, status, presenceOf(s)))
+		names = append(names, fmt.Sprintf("%s (%s, %s)", s.Publisher.PeerID, status, s.Publisher.Presence))
 	}
 	if rest := len(listings) - len(names); rest > 0 {
 		names = append(names, fmt.Sprintf("and %d more", rest))

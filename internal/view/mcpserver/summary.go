@@ -1,7 +1,6 @@
 package mcpserver
 
 import (
-	"cmp"
 	"strings"
 	"unicode"
 
@@ -58,7 +57,7 @@ const maxOthers = 8
 func summarize(s listing.Skill, others []listing.Skill) summary {
 	var named []replica
 	for _, other := range others[:min(len(others), maxOthers)] {
-		named = append(named, replica{other.Publisher.PeerID, presenceOf(other), other.HostOnly})
+		named = append(named, replica{other.Publisher.PeerID, other.Publisher.Presence, other.HostOnly})
 	}
 	var tags []string
 	for _, tag := range s.Tags[:min(len(s.Tags), maxTags)] {
@@ -81,7 +80,7 @@ func summarize(s listing.Skill, others []listing.Skill) summary {
 		Publisher: publisher{
 			PeerID:         s.Publisher.PeerID,
 			Name:           excerpt(s.Publisher.Name, maxNameLength),
-			Presence:       presenceOf(s),
+			Presence:       s.Publisher.Presence,
 			OutOfReach:     s.Publisher.OutOfReach,
 			Verified:       verified(s),
 			VerifiedOrigin: s.Publisher.VerifiedOrigin,
@@ -91,11 +90,6 @@ func summarize(s listing.Skill, others []listing.Skill) summary {
 }
 
 func verified(s listing.Skill) bool { return s.Publisher.VerifiedOrigin != "" }
-
-// presenceOf fills in what a bridge of the first version leaves out.
-func presenceOf(s listing.Skill) listing.Presence {
-	return cmp.Or(s.Publisher.Presence, listing.Unknown)
-}
 
 // excerpt returns text on one line, in at most limit characters. It drops control and
 // formatting characters, which a model reads and the person who reviews its work cannot see.

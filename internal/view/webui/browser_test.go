@@ -41,6 +41,7 @@ const skippableWaits = `{
 // request and a breach of the content security policy. A request may fail with 401, or as the test expects.
 func open(t *testing.T, url string, expected ...string) tab {
 	t.Helper()
+	testkit.Slow(t)
 	chromium, err := exec.LookPath("chromium")
 	if err != nil {
 		testkit.Missing(t, "needs chromium on PATH")
