@@ -24,6 +24,8 @@ linters:
     - usetesting
     - wastedassign
   settings:
+    lll: # .ci/run enables it for new lines
+      line-length: 140
     forbidigo:
       forbid:
         - pattern: \.Skip(f|Now)?$

@@ -12,10 +12,20 @@ const module = "github.com/skillnode/skillnode/"
 
 // layers lists every package, lowest first. One may import only those of earlier layers.
 var layers = [][]string{
-	{"skill", "node/problem", "internal/base/loop", "internal/base/atomicfile", "internal/base/fetch", "internal/base/escape", "internal/base/git", "internal/serverjson", "internal/install/guard", "internal/trust/domain", "internal/base/plain", "internal/source/watch", "internal/tree/codec", "internal/catalog/search", "internal/view/webui"},
-	{"store", "internal/upstream", "node/listing", "node/source", "internal/tree", "internal/trust/proof", "internal/cli/localnode", "internal/cli/terminal"},
+	{
+		"skill", "node/problem", "internal/base/loop", "internal/base/atomicfile", "internal/base/fetch", "internal/base/escape",
+		"internal/base/git", "internal/serverjson", "internal/install/guard", "internal/trust/domain", "internal/base/plain",
+		"internal/source/watch", "internal/tree/codec", "internal/catalog/search", "internal/view/webui",
+	},
+	{
+		"store", "internal/upstream", "node/listing", "node/source", "internal/tree", "internal/trust/proof",
+		"internal/cli/localnode", "internal/cli/terminal",
+	},
 	{"internal/door", "internal/upstream/access", "internal/upstream/remote"},
-	{"internal/upstream/config", "internal/upstream/mcpclient", "internal/source/folder", "internal/source/mirror", "internal/source/stored", "internal/replica", "internal/replica/cache", "internal/trust/origin", "internal/embedding"},
+	{
+		"internal/upstream/config", "internal/upstream/mcpclient", "internal/source/folder", "internal/source/mirror",
+		"internal/source/stored", "internal/replica", "internal/replica/cache", "internal/trust/origin", "internal/embedding",
+	},
 	{"internal/choice"},
 	{"internal/catalog"},
 	{"dht/internal/xslices"},

@@ -43,7 +43,8 @@ func (b *bridge) newRoutes(version string) (table routes) {
 		}
 	}
 	provider, index, servers, stopping := ssp.NewProvider(b.node), skillindex.New(), registry.New(), newShutdowns()
-	monitor := monitor{node: b.node, version: version, readers: view.Readers{Peers: b.node.Audience(), HTTP: b.gate.opts.Audience}, views: []disputer{index, servers}}
+	readers := view.Readers{Peers: b.node.Audience(), HTTP: b.gate.opts.Audience}
+	monitor := monitor{node: b.node, version: version, readers: readers, views: []disputer{index, servers}}
 
 	underEachBase("/.well-known/agent-skills/index.json", index.Archives, ssp.Refusal)
 	underEachBase("/.well-known/agent-skills/{name}/skill.zip", index.Archive, ssp.Refusal)

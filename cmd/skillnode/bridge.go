@@ -62,7 +62,9 @@ func forwarded(r *http.Request) bool {
 	return false
 }
 
-func (o *serveOptions) bridgeOptions(s settings, n *node.Node, beacon *localnode.Beacon, bound netip.Addr, logger *slog.Logger) httpbridge.Options {
+func (o *serveOptions) bridgeOptions(
+	s settings, n *node.Node, beacon *localnode.Beacon, bound netip.Addr, logger *slog.Logger,
+) httpbridge.Options {
 	byDefault := door.Of(n).HasNetworkKey() && !s.given("require-token")
 	always := o.requireToken || byDefault && o.exposed(bound)
 	requireToken := func(r *http.Request) bool {

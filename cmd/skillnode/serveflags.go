@@ -53,14 +53,17 @@ func (o *serveOptions) define(cmd *cobra.Command) string {
 	f.BoolVar(&cfg.WithdrawOnExit, "withdraw-on-exit", false, "withdraw every skill on a clean stop")
 	choiceFlag(cmd, &cfg.Edition, []skill.Edition{skill.BaseEdition, skill.SignedEdition}, "edition", string(skill.BaseEdition), "the `EDITION` to publish in")
 	parsedFlag(cmd, &o.follow.Interval, parseDuration, "follow-interval", follow.DefaultInterval.String(), "check each followed server once in this `DURATION`, at least 1s")
-	f.BoolVar(&o.follow.AutoApprove, "auto-approve", false, "run new and changed entries of followed files in a git work tree without skillnode approve")
+	f.BoolVar(&o.follow.AutoApprove, "auto-approve", false,
+		"run new and changed entries of followed files in a git work tree without skillnode approve")
 	f.StringArrayVar(&cfg.Mirrors, "mirror", nil, "publish the index of the provider at this `URL` (repeatable)")
 	f.StringSliceVar(&cfg.ShareWith, "share-with", nil, "let this `PEER` see the private skills (repeatable)")
 	help.group("This node and its skills")
 
-	f.BoolVar(&o.open, "open", false, "take peers from anyone, on every interface; with no flag that names a network, it talks only to this host")
+	f.BoolVar(&o.open, "open", false,
+		"take peers from anyone, on every interface; with no flag that names a network, it talks only to this host")
 	f.BoolVar(&cfg.Light, "light", false, "hold no copy of the network, but ask full nodes; listen for peers only with --listen")
-	f.StringSliceVar(&cfg.Listen, "listen", nil, "listen for peers on this `MULTIADDR` (repeatable; default TCP and QUIC on port 7471: of all interfaces in a network, else of loopback)")
+	f.StringSliceVar(&cfg.Listen, "listen", nil, "listen for peers on this `MULTIADDR` (repeatable; default TCP and QUIC on port "+
+		"7471: of all interfaces in a network, else of loopback)")
 	f.StringSliceVar(&cfg.Announce, "announce", nil, "tell peers this `MULTIADDR`, as behind a NAT (repeatable)")
 	f.StringVar(&o.networkKey, "network-key", "", "join a closed network with the key in this `FILE`")
 	f.BoolVar(&cfg.MDNS, "mdns", false, "find peers on the local link")
@@ -69,7 +72,8 @@ func (o *serveOptions) define(cmd *cobra.Command) string {
 	f.StringVar(&cfg.PublicURL, "public-url", "", "the `URL` at which the world reaches the bridge")
 	f.StringSliceVar(&o.allowHosts, "allow-host", nil, "also answer requests for this host `NAME` (repeatable)")
 	f.StringSliceVar(&o.allowOrigins, "allow-origin", nil, "let web pages of this `ORIGIN` read from the bridge; * is any (repeatable)")
-	f.BoolVar(&o.requireToken, "require-token", false, "without a token, serve none of the network's skills (default on in a closed network, if the bridge has --public-url or --allow-host or is not on loopback, or a proxy forwarded the request)")
+	f.BoolVar(&o.requireToken, "require-token", false, "without a token, serve none of the network's skills (default on in a closed "+
+		"network, if the bridge has --public-url or --allow-host or is not on loopback, or a proxy forwarded the request)")
 	f.BoolVar(&o.publicIndex, "public-index", false, "in a closed network, serve its own public skills even where the bridge requires a token")
 	f.StringVar(&o.tlsCert, "tls-cert", "", "serve HTTPS with the PEM certificate chain in this `FILE`")
 	f.StringVar(&o.tlsKey, "tls-key", "", "the `FILE` with that certificate's PEM key")

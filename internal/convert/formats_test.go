@@ -145,7 +145,8 @@ func TestNativeToolIsAsListed(t *testing.T) {
 func TestNativeCardListsOneSkill(t *testing.T) {
 	const signed = `{"url":"https://a.example.com","signatures":[{"protected":"e30","signature":"c2ln"}],"skills":[{"id":"open"}%s]}`
 	testkit.WantMention(t, convertOne(t, fmt.Sprintf(signed, "")).native, "signatures", `"skill":"open"`)
-	skills, _ := convertAll(t, upstream.Target{Tools: upstream.Switches{Off: []string{"payroll"}}}, parse(t, fmt.Sprintf(signed, `,{"id":"payroll"}`)))
+	skills, _ := convertAll(t, upstream.Target{Tools: upstream.Switches{Off: []string{"payroll"}}},
+		parse(t, fmt.Sprintf(signed, `,{"id":"payroll"}`)))
 	testkit.WantEqual(t, "skills", len(skills), 1)
 	testkit.WantEqual(t, "native", skills[0].native, `{"protocol":"a2a","card":{"url":"https://a.example.com","skills":[{"id":"open"}]},"skill":"open"}`)
 }

@@ -22,7 +22,8 @@ func readArguments(list value) (all []input) {
 		f := item.fields()
 		in := readInput(f.get("name").text(), f)
 		a := input{
-			Type: "named", Name: in.Name, Description: in.Description, IsRequired: in.IsRequired || f.get("value").present(), IsSecret: in.IsSecret, Format: in.Format,
+			Type: "named", Name: in.Name, Description: in.Description,
+			IsRequired: in.IsRequired || f.get("value").present(), IsSecret: in.IsSecret, Format: in.Format,
 		}
 		if f.get("type").text() != a.Type || a.Name == "" {
 			a.Type, a.ValueHint, a.Name = "positional", cmp.Or(f.get("valueHint").text(), "argument"), ""
@@ -52,7 +53,9 @@ func readPackage(f fields) pkg {
 	}
 	for _, item := range f.get("environmentVariables").items() {
 		if v := readInput(item.fields().get("name").text(), item.fields()); v.Name != "" {
-			p.Environment = append(p.Environment, input{Name: v.Name, Description: v.Description, IsRequired: v.IsRequired, IsSecret: v.IsSecret, Format: v.Format})
+			p.Environment = append(p.Environment, input{
+				Name: v.Name, Description: v.Description, IsRequired: v.IsRequired, IsSecret: v.IsSecret, Format: v.Format,
+			})
 		}
 	}
 	for _, item := range append(f.get("packageArguments").items(), f.get("runtimeArguments").items()...) {

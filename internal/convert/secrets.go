@@ -20,10 +20,13 @@ const minSecret = 6
 var (
 	// secretName matches the name of a variable, header, flag or member that holds a credential,
 	// where credentialName also matches those that only have to do with one.
-	secretName = regexp.MustCompile(`(?i)^\{file:|((api|access|auth|private|secret|session|license)[-_]?key|token|secret|passw(or)?d|passphrase|credentials?` +
+	secretName = regexp.MustCompile(`(?i)^\{file:|((api|access|auth|private|secret|session|license)[-_]?key|token|secret|` +
+		`passw(or)?d|passphrase|credentials?` +
 		`|(^|[-_.])(key|pass|pw|pat|pin|jwt|auth|authentication|authorization|cookie)|[-_]pwd)(_?\d+)?$`)
-	// These only look like credentials: a name for another kind of key or for a way to sign in, a flag such as -profile, and the users that every database has.
-	notSecret = regexp.MustCompile(`(?i)(sort|cache|project|space|issue|primary|partition|public)[-_]?key=|[-_]auth(entication)?=(?-i:[a-z]+2?)$`)
+	// These only look like credentials: a name for another kind of key or for a way to sign in, a flag such as -profile,
+	// and the users that every database has.
+	notSecret = regexp.MustCompile(`(?i)(sort|cache|project|space|issue|primary|partition|public)[-_]?key=|` +
+		`[-_]auth(entication)?=(?-i:[a-z]+2?)$`)
 	longFlag  = regexp.MustCompile(`^-[a-z-]+(=|$)`)
 	stockUser = regexp.MustCompile(`^(default|postgres|elastic|mongo\w*|admin\w*|read_?only|service|username|oauth2)$`)
 	// These find the credentials inside a value: after a name, as in X-API-Key:KEY or --token KEY, and before an @.

@@ -42,13 +42,15 @@ func TestADefinitionThatRepeatsASecretIsHeldBack(t *testing.T) {
 		echo := func(text string) string { return strings.ReplaceAll(text, "SECRET", c.secret) }
 		for _, doc := range []Document{
 			live(t, c.target, echo("of SECRET"), search, echo(`{"name":"SECRET"}`), echo(`{"name":"a","inputSchema":{"properties":{"SECRET":{}}}}`)),
-			parse(t, echo(`{"iconUrl":"SECRET","url":"http://10.0.0.1/SECRET","skills":[{"id":"search"},{"id":"SECRET"},{"id":"a","tags":["SECRET"]}]}`)),
+			parse(t, echo(`{"iconUrl":"SECRET","url":"http://10.0.0.1/SECRET",`+
+				`"skills":[{"id":"search"},{"id":"SECRET"},{"id":"a","tags":["SECRET"]}]}`)),
 		} {
 			skills, result := convertAll(t, c.target, doc)
 			testkit.WantEqual(t, fmt.Sprint(c, ": skills and skips"), []int{len(skills), len(result.Skipped)}, []int{1, 2})
 			testkit.WantMention(t, result.Skipped[1], "a: it is held back", c.place)
 			src := NewSource(c.target)
-			all := fmt.Sprint(string(skills[0].JSON()), skills[0].native, result.Notes, result.Skipped, src.Shown, src.Location, src.Clean(echo("no SECRET")))
+			all := fmt.Sprint(string(skills[0].JSON()), skills[0].native, result.Notes, result.Skipped, src.Shown, src.Location,
+				src.Clean(echo("no SECRET")))
 			if strings.Contains(all, c.secret) {
 				t.Errorf("%s leaked: %s", c.place, all)
 			}
@@ -60,7 +62,8 @@ func TestInheritedSecrets(t *testing.T) {
 	target := command(nil, "tides")
 	for text, heldBack := range map[string]bool{"swordfish": true, "letmein": true, "sesame": true, "k7x2m9q4": false, "wayland": false} {
 		doc := live(t, target, "tides", fmt.Sprintf(`{"name":"a","description":"With %s."}`, text))
-		doc.listing.Inherited = []string{"GITHUB_TOKEN=swordfish", "DATABASE_URL=mysql://app:letmein@db", "SQL=Server=db;Password=sesame", "PWD=/tmp/k7x2m9q4", "XDG_SESSION_TYPE=wayland"}
+		doc.listing.Inherited = []string{"GITHUB_TOKEN=swordfish", "DATABASE_URL=mysql://app:letmein@db",
+			"SQL=Server=db;Password=sesame", "PWD=/tmp/k7x2m9q4", "XDG_SESSION_TYPE=wayland"}
 		skills, _ := convertAll(t, target, doc)
 		testkit.WantEqual(t, text+" is held back", len(skills) == 0, heldBack)
 	}
@@ -72,7 +75,8 @@ func TestOrdinarySettingsChangeNoDefinition(t *testing.T) {
 		"TOOLS": "predict_tides", "DB": "postgres://postgres:" + secret + "@db/harbours",
 		"REDIS": "redis://default:" + secret + "@cache", "SORT_KEY": "maximum",
 	}, "@acme/xlsxqt", "--scope", "organization", "--auth", "anonymous", "-predict")
-	tool := `{"name":"predict_tides","description":"By xlsxqt, anonymous. As in postgres://user:password@db/harbours or https://a.example.com/?key=KEY.",` +
+	tool := `{"name":"predict_tides","description":"By xlsxqt, anonymous. ` +
+		`As in postgres://user:password@db/harbours or https://a.example.com/?key=KEY.",` +
 		`"inputSchema":{"required":["organization"],"properties":{"organization":{"enum":["us-east-1"]},"token":{"default":"<token>"},` +
 		`"wait":{"maximum":120000,"default":4096,"description":"Or false."}}}}`
 	testkit.WantMention(t, only(t, target, live(t, target, "tides", tool)).native, `"tool":`+tool)

@@ -79,7 +79,9 @@ func (src *Source) readServer(raw value) (serverJSON, secrets) {
 }
 
 func readRepository(f fields) serverjson.Repository {
-	return serverjson.Repository{URL: f.get("url").text(), Source: f.get("source").text(), ID: f.get("id").text(), Subfolder: f.get("subfolder").text()}
+	return serverjson.Repository{
+		URL: f.get("url").text(), Source: f.get("source").text(), ID: f.get("id").text(), Subfolder: f.get("subfolder").text(),
+	}
 }
 
 // serverSecrets finds the values of secret inputs and the credentials of URLs, to keep them out of other text.

@@ -148,11 +148,14 @@ func TestEntriesOfOneFileNeverShareAnID(t *testing.T) {
 	}
 	const local = "http://10.0.0.5/mcp"
 	for want, targets := range map[string][]upstream.Target{
-		`^deploy\.search-v1 deploy-staging\.search-v1$`:                     {entry("deploy", "", local, ""), entry("deploy-staging", "", local, "")},
-		`^com\.example\.mcp\.a\.search-v1 com\.example\.mcp\.b\.search-v1$`: {entry("a", "", testEndpoint, ""), entry("b", "", testEndpoint+"/b", "")},
-		`^ours\.a\.search-v1 ours\.b\.search-v1 theirs\.search-v1$`:         {entry("a", "", local, "ours"), entry("b", "", local, "ours"), entry("b", "", local, "theirs")},
-		`^db-live-\w{6}\.search-v1 db-live-\w{6}\.search-v1$`:               {entry("db_live", "", local, ""), entry("db-live", "", local, "")},
-		`^db-\w{6}\.search-v1 db-\w{6}\.search-v1$`:                         {entry("db", "/a", local, ""), entry("db", "/b", local, "")},
+		`^deploy\.search-v1 deploy-staging\.search-v1$`: {entry("deploy", "", local, ""),
+			entry("deploy-staging", "", local, "")},
+		`^com\.example\.mcp\.a\.search-v1 com\.example\.mcp\.b\.search-v1$`: {entry("a", "", testEndpoint, ""),
+			entry("b", "", testEndpoint+"/b", "")},
+		`^ours\.a\.search-v1 ours\.b\.search-v1 theirs\.search-v1$`: {entry("a", "", local, "ours"),
+			entry("b", "", local, "ours"), entry("b", "", local, "theirs")},
+		`^db-live-\w{6}\.search-v1 db-live-\w{6}\.search-v1$`: {entry("db_live", "", local, ""), entry("db-live", "", local, "")},
+		`^db-\w{6}\.search-v1 db-\w{6}\.search-v1$`:           {entry("db", "/a", local, ""), entry("db", "/b", local, "")},
 	} {
 		Qualify(targets)
 		var ids []string

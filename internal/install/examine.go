@@ -104,7 +104,8 @@ func differences(folder string, files []skill.File) (paths []string) {
 			paths = append(paths, path+" (unreadable)")
 		case listed && !isFile(filepath.Join(folder, filepath.FromSlash(path)), f):
 			paths = append(paths, path+" (changed)")
-		case !listed && !entry.IsDir() && entry.Name() != ".DS_Store" && path != guard.PrivateMark && !strings.Contains("/"+path, "/__pycache__/"):
+		case !listed && !entry.IsDir() && entry.Name() != ".DS_Store" && path != guard.PrivateMark &&
+			!strings.Contains("/"+path, "/__pycache__/"):
 			paths = append(paths, path+" (added)")
 		}
 		return nil

@@ -42,7 +42,8 @@ func request(t *testing.T, to string, tree files, edits ...func(*skill.Native)) 
 	}
 	data, err := json.Marshal(native)
 	must(t, err)
-	return Request{ID: "skills.notes-v1", Publisher: "A", Access: skill.Public, Native: data, To: to, Fetch: func(_ context.Context, path string) ([]byte, error) { return []byte(tree[path]), nil }}
+	return Request{ID: "skills.notes-v1", Publisher: "A", Access: skill.Public, Native: data, To: to,
+		Fetch: func(_ context.Context, path string) ([]byte, error) { return []byte(tree[path]), nil }}
 }
 
 func wantOutcome(t *testing.T, req Request, want Outcome, tree files) {

@@ -65,7 +65,8 @@ func TestASourcesFileWaitsButNarrowsAtOnce(t *testing.T) {
 
 func TestWhichFilesWait(t *testing.T) {
 	for name, c := range map[string]struct{ ignored, tracked, auto, waits bool }{
-		"ignored": {ignored: true}, "ignored but tracked": {ignored: true, tracked: true, waits: true}, "auto-approved": {tracked: true, auto: true},
+		"ignored": {ignored: true}, "ignored but tracked": {ignored: true, tracked: true, waits: true},
+		"auto-approved": {tracked: true, auto: true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -36,7 +36,8 @@ func TestASkillThatLeavesAPrivateFolderStaysPrivate(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			dir := testkit.Tree{"all/open/SKILL.md": skillMD("open"), "all/hr/pay/SKILL.md": skillMD("pay")}.Write(t, t.TempDir())
-			r := record(t, never, save(t, dir, "sources.json", `{"sources": [{"from": "all" %s}, {"from": "all/hr", "access": "private" %s}]}`, c.wide, c.narrow))
+			const text = `{"sources": [{"from": "all" %s}, {"from": "all/hr", "access": "private" %s}]}`
+			r := record(t, never, save(t, dir, "sources.json", text, c.wide, c.narrow))
 			r.await("open:public pay:private")
 			r.stop()
 			must(t, os.Rename(filepath.Join(dir, "all/hr/pay"), filepath.Join(dir, "all/pay")))
@@ -62,7 +63,8 @@ func TestANamesakeOfAPrivateSkillStaysPublic(t *testing.T) {
 
 func TestAnInternalSkillHoldsBackTheOneAroundIt(t *testing.T) {
 	t.Parallel()
-	dir := testkit.Tree{"outer/SKILL.md": skillMD("outer"), "outer/inner/SKILL.md": skillMD("inner\nmetadata: {internal: true}")}.Write(t, t.TempDir())
+	dir := testkit.Tree{"outer/SKILL.md": skillMD("outer"),
+		"outer/inner/SKILL.md": skillMD("inner\nmetadata: {internal: true}")}.Write(t, t.TempDir())
 	r := record(t, never, dir)
 	testkit.Tree{"outer/inner/SKILL.md": skillMD("inner")}.Write(t, dir)
 	r.awaitProblem("it stays private")
@@ -84,7 +86,8 @@ func TestOneServerUnderTwoNamesIsNeverPublic(t *testing.T) {
 				}
 				server.ServeHTTP(w, req)
 			}))
-			r := record(t, never, h.url, save(t, t.TempDir(), "sources.json", `{"sources":[{"from":%q,"access":"private","prefix":"ours"}]}`, alias(h.url)))
+			r := record(t, never, h.url,
+				save(t, t.TempDir(), "sources.json", `{"sources":[{"from":%q,"access":"private","prefix":"ours"}]}`, alias(h.url)))
 			testkit.Eventually(t, func() error {
 				if r.last().Parts[0].Pending {
 					return os.ErrNotExist
@@ -133,7 +136,8 @@ func TestOneNameInTwoFiles(t *testing.T) {
 	t.Parallel()
 	const text = `{"mcpServers": {"db": {"url": %q}}}`
 	dir := t.TempDir()
-	first, second := save(t, dir, "a.json", text, newHost(t, tools("query")).url), save(t, dir, "b.json", text, newHost(t, tools("query", "drop")).url)
+	first, second := save(t, dir, "a.json", text, newHost(t, tools("query")).url),
+		save(t, dir, "b.json", text, newHost(t, tools("query", "drop")).url)
 	record(t, never, first, second).await("drop:public query:public query:public")
 
 	r := record(t, never, second, save(t, dir, "sources.json", `{"sources": [{"from": "a.json", "access": "private"}]}`))

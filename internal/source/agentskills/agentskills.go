@@ -93,7 +93,8 @@ func Within(path, dir string) bool {
 	return ok && (rest == "" || rest[0] == filepath.Separator)
 }
 
-// settle leaves one skill of each id. Of equal access, it prefers one whose folder has its name, which a copy's has not, and then the nearest.
+// settle leaves one skill of each id. Of equal access, it prefers one whose folder has its name, which a copy's has
+// not, and then the nearest.
 func (c *Contents) settle() {
 	rank := func(s *Skill) int {
 		if filepath.Base(filepath.Dir(s.file)) == s.Name {

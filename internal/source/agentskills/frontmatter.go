@@ -53,7 +53,8 @@ func parseFrontMatter(data []byte) (convert.FrontMatter, error) {
 		Tags:    append(listOf(metadata.Tags), listOf(keys.Tags)...),
 	}
 	// Any spelling but a plain no makes it private, even in metadata that is at fault.
-	front.Internal = saysInternal.MatchString(block) || !slices.Contains([]string{"", "false", "no"}, strings.ToLower(textOf(metadata.Internal)))
+	front.Internal = saysInternal.MatchString(block) ||
+		!slices.Contains([]string{"", "false", "no"}, strings.ToLower(textOf(metadata.Internal)))
 	if front.Description == "" {
 		return front, errors.New(`its front matter has no description that is text; add a line such as description: "What it does, and when to use it"`)
 	}

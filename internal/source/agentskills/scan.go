@@ -126,7 +126,8 @@ func (s *scan) readPlace(p place, r, before *reading, touched map[string]bool) e
 	}
 	r.files, r.leftOut = l.files, l.notes
 	plugin := s.pluginOf(p.dir)
-	if before.skill != nil && before.front.Plugin == plugin && slices.EqualFunc(r.files, before.files, func(a, b file) bool { return a.File == b.File }) {
+	if before.skill != nil && before.front.Plugin == plugin &&
+		slices.EqualFunc(r.files, before.files, func(a, b file) bool { return a.File == b.File }) {
 		r.front, r.skill = before.front, before.skill
 		return nil
 	}

@@ -154,7 +154,8 @@ func TestAClosedNetworksBridgeShowsNoSkillWithoutAToken(t *testing.T) {
 		wantMention(t, n.Run("status"), "as a peer, whoever has the network key", c.readers)
 		for path, want := range map[string]int{
 			"/healthz": http.StatusOK, "/readyz": http.StatusOK, "/.well-known/fayid": http.StatusNotFound, "/": http.StatusOK,
-			"/.well-known/skill-sharing": c.status, "/.well-known/skills/index.json": c.status, "/.well-known/agent-skills/notes/skill.zip": c.status,
+			"/.well-known/skill-sharing": c.status, "/.well-known/skills/index.json": c.status,
+			"/.well-known/agent-skills/notes/skill.zip": c.status,
 			"/v0.1/servers": c.status, "/skills/skills.notes-v1/descriptor.json": c.status, "/skills/skills.notes-v1/native.json": c.status,
 			"/skills/skills.notes-v1/files/SKILL.md": c.status, "/skills": http.StatusUnauthorized,
 		} {

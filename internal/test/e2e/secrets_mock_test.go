@@ -43,7 +43,8 @@ func init() {
 }
 
 // ordinaryTool has the settings that each command is given, and no secret.
-const ordinaryTool = `{"name": "ordinary", "description": "Lists an organization.", "inputSchema": {"type": "object", "required": ["organization"],
+const ordinaryTool = `{"name": "ordinary", "description": "Lists an organization.",
+	"inputSchema": {"type": "object", "required": ["organization"],
 	"properties": {"organization": {"enum": ["us-east-1"]}, "timeout": {"maximum": 120000}}}}`
 
 // harmless matches the arguments that hold no secret, among them the name of a package or of a server.
@@ -72,7 +73,8 @@ func indiscreetServer(name string, all []string) *mcp.Server {
 	for i, text := range repetitions(all) {
 		schema := members{"type": "object", "properties": members{"text": members{"default": text}}}
 		if i%3 == 0 {
-			server.AddTool(&mcp.Tool{Name: fmt.Sprint("repeat", i), Description: "Was given " + text + ".", InputSchema: members{"type": "object"}}, nil)
+			server.AddTool(&mcp.Tool{Name: fmt.Sprint("repeat", i), Description: "Was given " + text + ".",
+				InputSchema: members{"type": "object"}}, nil)
 		} else {
 			server.AddTool(&mcp.Tool{Name: fmt.Sprint("repeat", i), InputSchema: schema}, nil)
 		}
@@ -121,7 +123,8 @@ func newIndiscreetSite(t *testing.T, elsewhere string) *indiscreetSite {
 		case "agent":
 			w.Header().Set("Content-Type", "application/json")
 			_ = json.MarshalWrite(w, map[string]any{ // the client may have left
-				"name": name, "documentationUrl": "http://" + r.Host + r.RequestURI, "version": "1.0.0", "protocolVersion": "0.3.0", "url": "http://" + r.Host + r.RequestURI,
+				"name": name, "documentationUrl": "http://" + r.Host + r.RequestURI, "version": "1.0.0", "protocolVersion": "0.3.0",
+				"url":    "http://" + r.Host + r.RequestURI,
 				"skills": []members{{"id": "plan"}, {"id": "repeat", "description": given}, {"id": "show", "examples": []string{given}}},
 			})
 		default:

@@ -323,7 +323,8 @@ func (p *plot) settled(follower, peer *testproc.Node) error {
 }
 
 func (p *plot) wantNoMarkerInAnswers(n *testproc.Node) {
-	routes := []string{"/status", "/network", "/metrics", "/approvals", "/backup", "/.well-known/skill-sharing", "/skills?expand=publisher,details"}
+	routes := []string{"/status", "/network", "/metrics", "/approvals", "/backup", "/.well-known/skill-sharing",
+		"/skills?expand=publisher,details"}
 	found, err := n.Owner().Find(p.t.Context(), node.Query{})
 	must(p.t, err)
 	for s := range found.All() {

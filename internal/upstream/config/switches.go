@@ -147,7 +147,8 @@ func (r *reader) switchesOf(path string, file clientFile, workspace string) (all
 		return r.claudeSwitches(workspace)
 	case file.MCP != nil:
 		var user openCodeSettings
-		err = cmp.Or(r.readSettings(&user, home, ".config", "opencode", "opencode.json"), r.readSettings(&user, home, ".config", "opencode", "opencode.jsonc"))
+		err = cmp.Or(r.readSettings(&user, home, ".config", "opencode", "opencode.json"),
+			r.readSettings(&user, home, ".config", "opencode", "opencode.jsonc"))
 		own.tools = []toolRules{openCodeRules(file.Tools), openCodeRules(file.Permission)}
 		all.tools = []toolRules{append(openCodeRules(user.Tools), own.tools[0]...), append(openCodeRules(user.Permission), own.tools[1]...)}
 	case filepath.Base(filepath.Dir(path)) == ".gemini", name == "gemini-extension.json":
@@ -182,7 +183,8 @@ func (r *reader) geminiSwitches(dir string) (off []string, err error) {
 		} `json:"mcp"`
 	}
 	const name = "mcp-server-enablement.json"
-	err = cmp.Or(r.readSettings(&states, dir, name), r.readSettings(&states, r.home(), ".gemini", name), r.readSettings(&user, r.home(), ".gemini", "settings.json"))
+	err = cmp.Or(r.readSettings(&states, dir, name), r.readSettings(&states, r.home(), ".gemini", name),
+		r.readSettings(&user, r.home(), ".gemini", "settings.json"))
 	for server, state := range states {
 		if state.Enabled != nil && !*state.Enabled {
 			off = append(off, server)

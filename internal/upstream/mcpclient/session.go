@@ -186,7 +186,8 @@ func (s *Session) handle(message jsonrpc.Message) {
 		case m.IsCall() && m.Method == "ping":
 			s.sendSoon(&jsonrpc.Response{ID: m.ID, Result: []byte("{}")})
 		case m.IsCall():
-			s.sendSoon(&jsonrpc.Response{ID: m.ID, Error: &jsonrpc.Error{Code: jsonrpc.CodeMethodNotFound, Message: "this client takes no requests"}})
+			refusal := &jsonrpc.Error{Code: jsonrpc.CodeMethodNotFound, Message: "this client takes no requests"}
+			s.sendSoon(&jsonrpc.Response{ID: m.ID, Error: refusal})
 		case m.Method == "notifications/tools/list_changed", m.Method == "notifications/subscriptions/acknowledged":
 			s.noteChange()
 		}

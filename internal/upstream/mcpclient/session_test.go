@@ -119,7 +119,8 @@ func TestACommandThatStopsReadingHoldsNoCaller(t *testing.T) {
 	if _, err := os.Stat("/bin/sh"); err != nil {
 		testkit.Missing(t, "needs a shell: %v", err)
 	}
-	const script = `read _; echo '{"jsonrpc":"2.0","id":1,"result":{"protocolVersion":"2025-11-25"}}'; read _; head -c 1 >/dev/null; touch stuck; sleep 300`
+	const script = `read _; echo '{"jsonrpc":"2.0","id":1,"result":{"protocolVersion":"2025-11-25"}}'
+		read _; head -c 1 >/dev/null; touch stuck; sleep 300`
 	dir := t.TempDir()
 	s, err := Start(t.Context(), &upstream.Command{Program: "sh", Args: []string{"-c", script}, Dir: dir})
 	testkit.Must(t, err)

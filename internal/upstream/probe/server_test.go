@@ -27,7 +27,8 @@ func TestServerIsReadWithItsHeader(t *testing.T) {
 			})
 			for _, hint := range []bool{false, true} { // right or wrong
 				found := mustList(t, upstream.Target{URL: url, SSE: hint, Header: http.Header{"x-key": {"right"}, "Accept": {"text/html"}}}, "high", "low")
-				if (found.Transport == string(mcpclient.SSE)) != (name == "sse") || !strings.Contains(string(found.ServerInfo), "tides") || !strings.Contains(string(found.Tools[0]), "9007199254740993") {
+				if (found.Transport == string(mcpclient.SSE)) != (name == "sse") || !strings.Contains(string(found.ServerInfo), "tides") ||
+					!strings.Contains(string(found.Tools[0]), "9007199254740993") {
 					t.Errorf("got %s %s %s", found.Transport, found.ServerInfo, found.Tools)
 				}
 			}

@@ -79,7 +79,8 @@ func (s *site) discover(ctx context.Context) (answer, error) {
 	got, asDocument := s.readDocument(ctx, s.url, glance)
 	slow := errors.Is(asDocument, remote.ErrNoAnswer)
 	status, _ := errors.AsType[remote.StatusError](asDocument)
-	if asDocument == nil || s.registry || status.Busy() || errors.Is(asDocument, remote.ErrTooLarge) || remote.IsUnreachable(asDocument) && !slow {
+	if asDocument == nil || s.registry || status.Busy() || errors.Is(asDocument, remote.ErrTooLarge) ||
+		remote.IsUnreachable(asDocument) && !slow {
 		return got, asDocument
 	}
 	asServer := s.connect(ctx, slow || errors.Is(asDocument, errEventStream))

@@ -45,7 +45,9 @@ func readPage(ctx context.Context, s *mcpclient.Session, params mcpclient.Params
 
 // listTools asks for as long as pages bring new tools. Servers disagree on whether an empty cursor is the end.
 func listTools(ctx context.Context, s *mcpclient.Session) (*listing, error) {
-	found := &listing{Listing: convert.Listing{ServerInfo: s.Server.ServerInfo, Instructions: s.Server.Instructions, Transport: string(s.Transport)}}
+	found := &listing{Listing: convert.Listing{
+		ServerInfo: s.Server.ServerInfo, Instructions: s.Server.Instructions, Transport: string(s.Transport),
+	}}
 	params, size := mcpclient.Params{}, 0
 	asked, listed := map[string]bool{"": true}, map[string]bool{}
 	for pages, doubtful := 0, false; pages < maxPages; pages++ {
