@@ -95,7 +95,7 @@ func New(env wire.Env, h host.Host, t *wire.Transport) (*Router, error) {
 		kaddht.Mode(role),
 		kaddht.ProtocolPrefix("/skillnode"),
 		kaddht.DisableValues(),
-		kaddht.DisableAutoRefresh(), // see keepFresh
+		kaddht.DisableAutoRefresh(), // see KeepFresh
 		kaddht.ProviderManagerOpts(records.ProvideValidity(provideValidity), records.ProviderAddrTTL(provideValidity)),
 		kaddht.WithCustomMessageSender(func(host.Host, []protocol.ID) pb.MessageSenderWithDisconnect { return sender{host: h} }),
 		kaddht.OnRequestHook(guard.screenRequest),
@@ -173,7 +173,7 @@ func (r *Router) Closest(ctx context.Context, key string) []peer.ID {
 	return found
 }
 
-// StillNearest asks one of the peers that closest found, and reports whether it knows of none that would be among the first count.
+// StillNearest asks one of the peers that Closest found, and reports whether it knows of none that would be among the first count.
 // A new walk would call them all, and every publisher of a type calls the same ones.
 func (r *Router) StillNearest(ctx context.Context, key string, found []peer.ID, count int) bool {
 	if len(found) < count {
