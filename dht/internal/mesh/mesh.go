@@ -7,6 +7,7 @@ package mesh
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -78,7 +79,11 @@ func (m *Mesh) Start(onReview func()) {
 }
 
 // Leave says goodbye to the neighbours, and waits a moment for them to hang up.
+// It first remembers the peers that it is connected to, since it may have met one after its last review.
 func (m *Mesh) Leave() {
+	for _, id := range slices.DeleteFunc(m.neighbours.peers(), m.transport.SaidGoodbye) {
+		m.contacts.noteSeen(id, false)
+	}
 	ctx, cancel := context.WithTimeout(context.Background(), goodbyeTimeout)
 	defer cancel()
 	m.neighbours.leave(ctx)

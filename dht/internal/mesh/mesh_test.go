@@ -124,6 +124,16 @@ func TestANeighbourThatSaysGoodbyeIsForgotten(t *testing.T) {
 	})
 }
 
+func TestAPeerMetJustBeforeLeavingIsRemembered(t *testing.T) {
+	testpeer.Run(t, func(net *testpeer.Net) {
+		staying := start(net.Add(), mesh.Config{})
+		leaving := start(net.Add(staying.Peer), mesh.Config{})
+		testkit.WantEqual(net, "contacts before", len(leaving.mesh.ContactIDs()), 0)
+		leaving.mesh.Leave()
+		testkit.WantEqual(net, "contacts", leaving.mesh.ContactIDs(), []peer.ID{staying.Self})
+	})
+}
+
 // The server cannot dial into the office, and the office has nobody else outside.
 func TestAnOfficeCallsItsLastOutsidePeerAfterAGoodbye(t *testing.T) {
 	testpeer.Run(t, func(net *testpeer.Net) {
