@@ -60,7 +60,7 @@ func passesFilters(q Query, from catalog.Position, hit dht.Hit) bool {
 }
 
 func keyOf(hit dht.Hit) catalog.Key {
-	return catalog.Key{ID: hit.Record.ID, Publisher: hit.Head.Version.Publisher.String()}
+	return catalog.Key{ID: hit.Record.ID, Publisher: hit.Publisher}
 }
 
 func isWhole(a dht.Answer) bool { return a.Sound && a.Whole }

@@ -54,9 +54,10 @@ type Question struct {
 
 // Hit is a record on a page of the newest live head that the node has seen of its publisher.
 type Hit struct {
-	Head   *tree.Head
-	Record *tree.Record
-	Score  float32 // the holder's word
+	Head      *tree.Head
+	Publisher string // the head's, as text, which is too slow to make for each hit
+	Record    *tree.Record
+	Score     float32 // the holder's word
 }
 
 // Answer is one holder's. Its order and its figures are that holder's word.

@@ -204,10 +204,11 @@ func (p *proof) proven(hits []wireHit) (proven []Hit) {
 		if e.head == nil || !e.head.Live(p.Now()) {
 			continue
 		}
+		text := publisher.String()
 		for capability, hash := range e.head.PageHashes() {
 			for _, r := range e.records[hash] {
 				if r.CapabilityType == capability {
-					current[skillKey{publisher: publisher, id: r.ID}] = Hit{Head: e.head, Record: r}
+					current[skillKey{publisher: publisher, id: r.ID}] = Hit{Head: e.head, Publisher: text, Record: r}
 				}
 			}
 		}
