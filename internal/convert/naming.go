@@ -59,7 +59,7 @@ func Qualify(targets []upstream.Target) {
 			if t.Name == "" {
 				continue
 			}
-			src, own := NewSource(t), t.Entries[len(t.Entries)-1]
+			src, own := NewSource(t), t.OwnEntry()
 			namespace := namespaceOf(src.target.Prefix, cmp.Or(src.endpoint.host, src.asked.host), t.Name)
 			if byName && namespace == namespaceOf("", "", t.Name) {
 				continue
@@ -76,7 +76,7 @@ func Qualify(targets []upstream.Target) {
 			case byName:
 				targets[i].Qualifier = "." + shorten(label(t.Name), maxQualifier)
 			default:
-				targets[i].Qualifier += "-" + fingerprint(t.Name, t.Entries[len(t.Entries)-1].Project)[:6]
+				targets[i].Qualifier += "-" + fingerprint(t.Name, t.OwnEntry().Project)[:6]
 			}
 		}
 	}

@@ -48,9 +48,11 @@ func Subset(some, others []string) bool {
 	return others == nil || some != nil && !slices.ContainsFunc(some, isMissing)
 }
 
+// noSlashes takes out what a wildcard would stop at.
+var noSlashes = strings.NewReplacer("/", "_")
+
 // Matches reports whether a switch, which may have wildcards, means that name.
 func Matches(pattern, name string) bool {
-	noSlashes := strings.NewReplacer("/", "_") // a wildcard would stop at one
 	matched, _ := path.Match(noSlashes.Replace(pattern), noSlashes.Replace(name))
 	return matched || pattern == name
 }

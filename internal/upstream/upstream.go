@@ -35,6 +35,9 @@ type Target struct {
 	Options
 }
 
+// OwnEntry returns the entry that names the target itself. The target must have one.
+func (t Target) OwnEntry() Entry { return t.Entries[len(t.Entries)-1] }
+
 // A Variable is a value that came from the environment or from a file.
 type Variable struct{ Name, Value string }
 

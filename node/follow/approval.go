@@ -59,9 +59,10 @@ func (f form) changesFrom(was form) (changed []string) {
 
 // change says how an entry differs from the closest approved form, or nothing if it needs no approval.
 func (a approvals) change(e upstream.Entry) string {
+	now := formOf(e)
 	var changes [][]string
 	for _, was := range a.Entries[entryKey(e)] {
-		changes = append(changes, formOf(e).changesFrom(was))
+		changes = append(changes, now.changesFrom(was))
 	}
 	if changes == nil {
 		return "is new"

@@ -63,10 +63,11 @@ func (s *Source) waitingEntries() (all []request) {
 			if change == "" || f.target.Unusable {
 				continue
 			}
-			i, seen := position[digest(e)]
+			key := digest(e)
+			i, seen := position[key]
 			if !seen {
 				i = len(all)
-				position[digest(e)] = i
+				position[key] = i
 				waiting := source.Request{Name: shownName(e), Source: e.File, Change: change}
 				all = append(all, request{waiting, func() { s.approvals.approve(e) }})
 			}

@@ -75,8 +75,7 @@ func (f *follower) listingKey() string {
 	t := f.target
 	place := t.URL + t.Path
 	if t.Name != "" {
-		own := t.Entries[len(t.Entries)-1]
-		place = digest(own.File, own.Name, own.Project)
+		place = entryKey(t.OwnEntry())
 	}
 	return listingPrefix + digest(place, t.Qualifier, t.Endpoint, t.Prefix, t.Access, t.Type, t.Tools.On, t.Tools.Off)
 }

@@ -61,7 +61,7 @@ func (b *Book) markClashes(verdicts []*Verdict) {
 		if !v.Published || l.Folder != "" || l.Entries == nil {
 			continue
 		}
-		own := l.Entries[len(l.Entries)-1]
+		own := l.OwnEntry()
 		if entries[l] == "" {
 			entries[l] = keyOf(own.File, own.Name, l.Prefix)
 		}
