@@ -93,6 +93,7 @@ func TestWeekOfChurn(t *testing.T) {
 			Publishers: node.DefaultCachePublishers / churnScale, Skills: node.DefaultCacheSkills / churnScale,
 			EntryBytes: node.DefaultCacheEntryBytes / churnScale, DescriptorBytes: node.DefaultCacheDescriptorBytes / churnScale,
 		}
+		harness := heapMiB()
 		var dials atomic.Int64
 		mock := testnet.NewMock(t)
 		mock.WrapHost = func(h host.Host) host.Host { return dialCounter{h, &dials} }
@@ -121,7 +122,7 @@ func TestWeekOfChurn(t *testing.T) {
 				time.Sleep(interval - time.Minute)
 			}
 			dialled, lookup = append(dialled, float64(dials.Swap(0))/(24*60)), append(lookup, lookupMS(t, mock, seed))
-			heap, disk = append(heap, heapMiB()), append(disk, folderMiB(t, seed.Config.DataDir))
+			heap, disk = append(heap, heapMiB()-harness), append(disk, folderMiB(t, seed.Config.DataDir))
 		}
 
 		refused := seed.Stats().Refusals["no_slot"] + other.Stats().Refusals["no_slot"]

@@ -169,7 +169,7 @@ func shortfallOf(answers []dht.Answer) *shortfall {
 
 // skillOf shows a hit as the catalog would.
 func (f *askingFinder) skillOf(hit dht.Hit) Skill {
-	p := publisherOf(hit.Head)
+	p := publisherOf(hit.Publisher, hit.Head)
 	p.VerifiedOrigin = f.node.writer.verifiedOrigin(p)
 	p.Presence = f.node.network.Presence(hit.Head.Version.Publisher)
 	if hit.Head.Stopped {

@@ -93,8 +93,8 @@ func (w *writer) verifiedOrigin(p Publisher) string {
 	return w.origins.Verified(p.PeerID, p.ClaimedURL)
 }
 
-func publisherOf(head *tree.Head) Publisher {
-	return Publisher{PeerID: head.Version.Publisher.String(), Name: head.Name, ClaimedURL: head.URL, RenewedAt: head.IssuedAt, ExpiresAt: head.ExpiresAt}
+func publisherOf(id string, head *tree.Head) Publisher {
+	return Publisher{PeerID: id, Name: head.Name, ClaimedURL: head.URL, RenewedAt: head.IssuedAt, ExpiresAt: head.ExpiresAt}
 }
 
 func (w *writer) presence(publisher string) Presence {
@@ -120,7 +120,7 @@ func (w *writer) listTree(c replica.Change) {
 	if listed && head.Stopped {
 		w.stopped[c.Publisher.String()] = true
 	}
-	w.apply(catalog.Change{Publisher: publisherOf(head), Removed: removed, Added: added})
+	w.apply(catalog.Change{Publisher: publisherOf(c.Publisher.String(), head), Removed: removed, Added: added})
 	if slices.ContainsFunc(added, worthPrefetching) {
 		w.prefetch.add(c.Publisher)
 	}

@@ -109,7 +109,7 @@ type Service struct {
 
 	largeWrites, largeReads *semaphore.Weighted
 	// keeping makes a peer's offers of blobs take turns.
-	keeping wire.PerPeer[semaphore.Weighted]
+	keeping *wire.Turns
 	// invalid has the claimOf each blob that this release refuses.
 	invalid *lru.Cache[tree.Hash, struct{}]
 	files   fileFetches
@@ -123,7 +123,7 @@ func NewService(env wire.Env, cfg Config) *Service {
 		store:       cfg.Store,
 		largeWrites: semaphore.NewWeighted(maxLargeWrites),
 		largeReads:  semaphore.NewWeighted(maxLargeReads),
-		keeping:     wire.NewPerPeer(newKeepingTurns),
+		keeping:     wire.NewTurns(maxKeeping),
 		invalid:     invalid,
 		files:       fileFetches{running: map[skillFiles]chan struct{}{}},
 	}
@@ -265,11 +265,11 @@ func (sv *Service) read(s *wire.Stream, b tree.Blob) ([]byte, error) {
 
 // keep fetches from a peer every blob of a tree that is not yet held, and reports whether it took all that came.
 func (sv *Service) keep(ctx context.Context, from peer.ID, t *tree.Tree) bool {
-	turn := sv.keeping.Get(from)
-	if err := turn.Acquire(ctx, 1); err != nil {
+	release, err := sv.keeping.Take(ctx, from)
+	if err != nil {
 		return false
 	}
-	defer turn.Release(1)
+	defer release()
 	publisher := t.Head.Version.Publisher
 	if err := sv.fetchMany(ctx, supplier{id: from}, publisher, slices.Collect(t.Blobs())); err != nil {
 		return false

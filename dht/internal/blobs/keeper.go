@@ -10,7 +10,6 @@ import (
 
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
-	"golang.org/x/sync/semaphore"
 
 	"github.com/skillnode/skillnode/dht/internal/kad"
 	"github.com/skillnode/skillnode/dht/internal/wire"
@@ -43,7 +42,7 @@ type keeper struct {
 	blobs *Service
 	wake  loop.Signal
 	// sending makes our offers to one peer take turns.
-	sending wire.PerPeer[semaphore.Weighted]
+	sending *wire.Turns
 
 	mu        sync.Mutex
 	kept      map[peer.ID]*keptTree // by publisher
@@ -103,12 +102,10 @@ type nearDial struct {
 
 func newKeeper(blobs *Service) *keeper {
 	return &keeper{
-		parts: blobs.parts, blobs: blobs, wake: loop.NewSignal(), sending: wire.NewPerPeer(newKeepingTurns),
+		parts: blobs.parts, blobs: blobs, wake: loop.NewSignal(), sending: wire.NewTurns(maxKeeping),
 		kept: map[peer.ID]*keptTree{}, dials: map[peer.ID]*nearDial{}, progress: loop.NewSignal(),
 	}
 }
-
-func newKeepingTurns() *semaphore.Weighted { return semaphore.NewWeighted(maxKeeping) }
 
 // hasRoomFor reports whether the node can stay connected to one more publisher, or need not.
 func (k *keeper) hasRoomFor(publisher peer.ID) bool {
@@ -303,11 +300,11 @@ func (k *keeper) offer(kept *keptTree, to peer.ID, v tree.Version) bool {
 }
 
 func (k *keeper) sendOffer(ctx context.Context, to peer.ID, v tree.Version) error {
-	turn := k.sending.Get(to)
-	if err := turn.Acquire(ctx, 1); err != nil {
+	release, err := k.sending.Take(ctx, to)
+	if err != nil {
 		return err
 	}
-	defer turn.Release(1)
+	defer release()
 	return k.transport.Offer(ctx, to, v, true)
 }
 

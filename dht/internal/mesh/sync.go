@@ -8,7 +8,6 @@ import (
 	"maps"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/network"
@@ -49,7 +48,7 @@ type syncer struct {
 	neighbours *neighbours
 	readiness  *readiness
 	// syncingBack lets a peer make us compare with it once at a time.
-	syncingBack wire.PerPeer[atomic.Bool]
+	syncingBack *wire.Turns
 
 	mu sync.Mutex
 	// claims has the publishers being fetched, so that the many neighbours that
@@ -60,7 +59,7 @@ type syncer struct {
 func newSyncer(env wire.Env, cfg Config, ns *neighbours, r *readiness) *syncer {
 	return &syncer{
 		Env: env, replica: cfg.Replica, transport: cfg.Transport, router: cfg.Router, neighbours: ns, readiness: r,
-		syncingBack: wire.NewPerPeer(func() *atomic.Bool { return new(atomic.Bool) }), claims: map[peer.ID]chan struct{}{},
+		syncingBack: wire.NewTurns(1), claims: map[peer.ID]chan struct{}{},
 	}
 }
 
@@ -172,11 +171,9 @@ func sendVersions(s *wire.Stream, versions []tree.Version) error {
 // syncBack syncs from a peer that asked for it, unless that is already under way.
 func (sy *syncer) syncBack(conn network.Conn) {
 	from := conn.RemotePeer()
-	syncing := sy.syncingBack.Get(from)
-	already := syncing.Swap(true)
-	if !already {
+	if release, ok := sy.syncingBack.TryTake(from); ok {
 		sy.Tasks.Go(func(ctx context.Context) {
-			defer syncing.Store(false)
+			defer release()
 			sy.syncFromAll(wire.Over(ctx, conn), []peer.ID{from}, oneWay)
 		})
 	}

@@ -278,8 +278,9 @@ func (p *poll) askAll(ctx context.Context, ids []peer.ID) {
 			})
 		}
 	}
+	proven := p.proof.proven()
 	for _, r := range p.responses {
-		hits := p.proof.proven(r.hits)
+		hits := proven.among(r.hits)
 		r.answer = Answer{
 			Hits: hits, Total: r.reply.Total, More: r.reply.More, Current: p.proof.currentAt(r.from),
 			Complete: !r.reply.Incomplete, Whole: !r.reply.Incomplete && !r.reply.Partial,

@@ -196,10 +196,11 @@ func (p *proof) receivePage(s *wire.Stream, e *evidence, hash tree.Hash) error {
 	return nil
 }
 
-// proven returns those of the hits that are borne out, in order. One that a stale
-// holder named counts if the skill is still there, on a page that another named.
-func (p *proof) proven(hits []wireHit) (proven []Hit) {
-	current := map[skillKey]Hit{}
+// provenSkills are the named skills that the newest live heads bear out.
+type provenSkills map[skillKey]Hit
+
+func (p *proof) proven() provenSkills {
+	current := provenSkills{}
 	for publisher, e := range p.publishers {
 		if e.head == nil || !e.head.Live(p.Now()) {
 			continue
@@ -213,6 +214,13 @@ func (p *proof) proven(hits []wireHit) (proven []Hit) {
 			}
 		}
 	}
+	return current
+}
+
+// among returns those of a holder's hits that are proven, in order. One that a stale
+// holder named counts if the skill is still there, on a page that another named.
+func (current provenSkills) among(hits []wireHit) []Hit {
+	proven := make([]Hit, 0, len(hits))
 	for _, named := range hits {
 		if hit, ok := current[named.key()]; ok {
 			hit.Score = named.Score

@@ -5,6 +5,7 @@ package query
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/libp2p/go-libp2p/core/peer"
 	"golang.org/x/sync/semaphore"
@@ -139,25 +140,22 @@ type Answerer struct {
 	search   func(Query) (listing.Result, error)
 	searches *semaphore.Weighted
 	// turns makes a peer's queries take turns, so that one with many waits behind its own.
-	turns wire.PerPeer[semaphore.Weighted]
+	turns *wire.Turns
 }
 
 // NewAnswerer returns an answerer that finds skills with search, and their places in the replica.
 func NewAnswerer(r *replica.Replica, search func(Query) (listing.Result, error)) *Answerer {
-	return &Answerer{
-		replica: r, search: search, searches: semaphore.NewWeighted(maxSearches),
-		turns: wire.NewPerPeer(func() *semaphore.Weighted { return semaphore.NewWeighted(1) }),
-	}
+	return &Answerer{replica: r, search: search, searches: semaphore.NewWeighted(maxSearches), turns: wire.NewTurns(1)}
 }
 
 // Serve answers one query.
 func (a *Answerer) Serve(s *wire.Stream, w *wire.Query) error {
-	turn := a.turns.Get(s.Peer)
-	if err := turn.Acquire(s.Context(), 1); err != nil {
+	release, err := a.turns.Take(s.Context(), s.Peer)
+	if err != nil {
 		return err
 	}
 	reply, hits, err := a.answer(s, w)
-	turn.Release(1)
+	release()
 	if err != nil {
 		return err
 	}
@@ -179,30 +177,32 @@ func (a *Answerer) answer(s *wire.Stream, w *wire.Query) (reply queryReply, hits
 	if err != nil {
 		return reply, nil, err
 	}
-	keys, wanted := make([]skillKey, found.Len()), map[peer.ID]map[string]*wireHit{}
-	for i := range keys {
-		s := found.At(i)
-		publisher, _ := peer.Decode(s.Publisher.PeerID) // it was encoded from one
-		if wanted[publisher] == nil {
-			wanted[publisher] = map[string]*wireHit{}
-		}
-		keys[i] = skillKey{publisher: publisher, id: s.ID}
-		wanted[publisher][s.ID] = &wireHit{ID: s.ID, Score: s.Score}
-	}
-	for publisher, byID := range wanted {
-		locate(a.replica.Tree(publisher), byID)
-	}
-	for _, key := range keys {
-		if hit := wanted[key.publisher][key.id]; hit.Head.Publisher != "" {
-			hits = append(hits, *hit)
-		}
-	}
-	complete := found.Complete && len(hits) == len(keys)
+	hits = a.place(found)
+	complete := found.Complete && len(hits) == found.Len()
 	reply = queryReply{
 		Hits: len(hits), Total: found.Total, More: found.NextCursor != "",
 		Incomplete: !complete, Partial: a.replica.KeepsOut(q.wanted(), q.Except),
 	}
 	return reply, hits, nil
+}
+
+// place says where each skill is, and leaves out those that are in no tree.
+func (a *Answerer) place(found listing.Result) []wireHit {
+	hits := make([]wireHit, found.Len())
+	byPublisher := map[string]map[string]*wireHit{}
+	for i := range hits {
+		s := found.At(i)
+		hits[i] = wireHit{ID: s.ID, Score: s.Score}
+		if byPublisher[s.Publisher.PeerID] == nil {
+			byPublisher[s.Publisher.PeerID] = map[string]*wireHit{}
+		}
+		byPublisher[s.Publisher.PeerID][s.ID] = &hits[i]
+	}
+	for text, byID := range byPublisher {
+		publisher, _ := peer.Decode(text) // it was encoded from one
+		locate(a.replica.Tree(publisher), byID)
+	}
+	return slices.DeleteFunc(hits, func(hit wireHit) bool { return hit.Head.Publisher == "" })
 }
 
 // locate fills in the head and page of those hits that are in a tree, which may be nil.
