@@ -13,7 +13,7 @@ const module = "github.com/skillnode/skillnode/"
 // layers lists every package, lowest first. One may import only those of earlier layers.
 var layers = [][]string{
 	{
-		"skill", "node/problem", "internal/base/loop", "internal/base/atomicfile", "internal/base/fetch", "internal/base/escape",
+		"skill", "node/problem", "node/call", "internal/base/loop", "internal/base/atomicfile", "internal/base/fetch", "internal/base/escape",
 		"internal/base/git", "internal/serverjson", "internal/install/guard", "internal/trust/domain", "internal/base/plain",
 		"internal/source/watch", "internal/tree/codec", "internal/catalog/search", "internal/view/webui",
 	},
@@ -24,7 +24,7 @@ var layers = [][]string{
 	{"internal/door", "internal/upstream/access", "internal/upstream/remote"},
 	{
 		"internal/upstream/config", "internal/upstream/mcpclient", "internal/source/folder", "internal/source/mirror",
-		"internal/source/stored", "internal/replica", "internal/replica/cache", "internal/trust/origin", "internal/embedding",
+		"internal/upstream/a2aclient", "internal/source/stored", "internal/replica", "internal/replica/cache", "internal/trust/origin", "internal/embedding",
 	},
 	{"internal/choice"},
 	{"internal/catalog"},
@@ -35,7 +35,7 @@ var layers = [][]string{
 	{"dht/internal/presence"},
 	{"dht", "internal/publisher", "internal/convert"},
 	{"internal/replica/sharing", "internal/upstream/probe", "internal/source/agentskills"},
-	{"node", "node/follow", "internal/importer", "internal/install"},
+	{"node", "node/follow", "node/funcs", "internal/importer", "internal/install"},
 	{"internal/view"},
 	{"internal/view/ssp", "internal/view/mcpserver", "internal/view/agentcard", "internal/view/offer"},
 	{"internal/view/registry", "internal/view/skillindex"},

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"os"
 	"path/filepath"
 	"reflect"
 	"regexp"
@@ -39,11 +38,14 @@ func allFlags() map[string]bool {
 }
 
 func TestManualNamesEveryCommandAndFlag(t *testing.T) {
-	data, err := os.ReadFile(filepath.Join(testkit.Root(), "docs", "commands.md"))
+	pages, err := filepath.Glob(filepath.Join(testkit.Root(), "docs", "commands*.md"))
 	if err != nil {
 		t.Fatal(err)
 	}
-	manual := string(data)
+	var manual string
+	for _, page := range pages {
+		manual += testkit.ReadDoc(t, "docs/"+filepath.Base(page))
+	}
 	for _, cmd := range leaves(newRoot()) {
 		name := strings.TrimPrefix(cmd.CommandPath(), "skillnode ")
 		synopsis := regexp.MustCompile(`(?m)^skillnode ` + name + `\b.*(\n +.*)*`).FindString(manual)

@@ -22,6 +22,8 @@ type installOptions struct {
 	lookup        lookupOptions
 }
 
+func installCommands() []*cobra.Command { return []*cobra.Command{newInstall()} }
+
 func newInstall() *cobra.Command {
 	var o installOptions
 	cmd := &cobra.Command{

@@ -34,7 +34,8 @@ Every flag is also an environment variable: --public-url is SKILLNODE_PUBLIC_URL
 			root.AddCommand(cmd)
 		}
 	}
-	group("Find skills:", newFind(), newGet(), newInstall(), newMCP(), newVerify())
+	group("Find skills:", newFind(), newGet(), newMCP(), newVerify())
+	group("Install Agent Skills:", installCommands()...)
 	group("Offer skills:", newInit(), newImport(), newValidate(), newPublish(), newWithdraw(), newApprove())
 	group("Run a node:", newServe(), newStatus(), newPeers(), newToken(), newID(), newKeygen(), newBackup(), newRestore())
 	root.AddCommand(newVersion())

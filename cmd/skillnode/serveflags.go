@@ -55,6 +55,8 @@ func (o *serveOptions) define(cmd *cobra.Command) string {
 	parsedFlag(cmd, &o.follow.Interval, parseDuration, "follow-interval", follow.DefaultInterval.String(), "check each followed server once in this `DURATION`, at least 1s")
 	f.BoolVar(&o.follow.AutoApprove, "auto-approve", false,
 		"run new and changed entries of followed files in a git work tree without skillnode approve")
+	f.BoolVar(&o.follow.AllowCalls, "allow-calls", false,
+		"let every member call the followed servers and agents, unless a sources file says less")
 	f.StringArrayVar(&cfg.Mirrors, "mirror", nil, "publish the index of the provider at this `URL` (repeatable)")
 	f.StringSliceVar(&cfg.ShareWith, "share-with", nil, "let this `PEER` see the private skills (repeatable)")
 	help.group("This node and its skills")

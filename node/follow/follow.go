@@ -50,6 +50,8 @@ type Config struct {
 	LookupEnv func(name string) (string, bool)
 	// AutoApprove lets new and changed entries of files in a git work tree run at once. Otherwise they wait for Node.Approve.
 	AutoApprove bool
+	// AllowCalls offers every server and agent to every member, unless a sources file says less.
+	AllowCalls bool
 }
 
 // Source is a source.Source, for one node.

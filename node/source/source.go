@@ -7,8 +7,10 @@ import (
 	"context"
 	"io/fs"
 	"reflect"
+	"slices"
 	"time"
 
+	"github.com/skillnode/skillnode/node/call"
 	"github.com/skillnode/skillnode/node/problem"
 	"github.com/skillnode/skillnode/skill"
 )
@@ -43,6 +45,15 @@ type Approver interface {
 	Requests() []Request
 	// Approve grants the requests of those names, and passes over the other names.
 	Approve(names []string) error
+}
+
+// A Caller is a Source that can run the skills that it offers.
+type Caller interface {
+	// Call runs a skill of the source's snapshot, once the node has checked the grant. It is called from many goroutines.
+	// It refuses with call.Changed if the skill is no longer as listed, and gives up when ctx ends.
+	// From is the same for all calls of one member, or of one of the node's own tokens, and for no others.
+	// An error that is no *call.Error counts as one that may have run, and its text stays on this host.
+	Call(ctx context.Context, listed *Skill, from string, req call.Request) (result []byte, err error)
 }
 
 // A Request is a change that waits for the owner. Its text comes from files, and is not safe to print raw.
@@ -102,6 +113,11 @@ type Skill struct {
 	// Files has the files that an agent-skills native description lists. The node opens one whenever
 	// it is asked for, from any goroutine, and hands it on only if it still has the listed hash.
 	Files fs.FS
+	// OfferedTo has who may call it, if the source is a Caller: members, groups, peer ids or call.Everyone.
+	// Unless it is empty, so may the node's own callers.
+	OfferedTo []string
+	// Effect, if set, takes the place of what the annotations of an MCP tool say.
+	Effect call.Effect
 	// Mirrored marks a link that is another provider's public listing. A private skill does not hide it.
 	Mirrored bool
 	// Path is the slash-separated path of its file under the skills folder.
@@ -143,7 +159,7 @@ func (s *Skill) Equal(o *Skill) bool {
 	// Tags, Signed and HostOnly follow from the descriptor.
 	return s.Entry == o.Entry && s.Edition == o.Edition && s.Provider == o.Provider && bytes.Equal(s.Descriptor, o.Descriptor) &&
 		bytes.Equal(s.Native, o.Native) && s.Mirrored == o.Mirrored && s.Path == o.Path && s.LeaseEnd.Equal(o.LeaseEnd) &&
-		reflect.DeepEqual(s.Files, o.Files)
+		slices.Equal(s.OfferedTo, o.OfferedTo) && s.Effect == o.Effect && reflect.DeepEqual(s.Files, o.Files)
 }
 
 // JSON returns a document that Parse turns back into the skill: its descriptor, or an index of one link.
