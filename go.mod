@@ -55,6 +55,8 @@ require (
 
 require github.com/git-pkgs/gitignore v1.4.0
 
+require github.com/DeRuina/timberjack v1.4.11
+
 require (
 	github.com/agnivade/levenshtein v1.2.2
 	github.com/aymanbagabas/go-udiff v0.4.2
