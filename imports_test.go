@@ -25,7 +25,8 @@ var layers = [][]string{
 	{"internal/door", "internal/upstream/access", "internal/upstream/remote"},
 	{
 		"internal/upstream/config", "internal/upstream/mcpclient", "internal/source/folder", "internal/source/mirror",
-		"internal/upstream/a2aclient", "internal/source/stored", "internal/replica", "internal/replica/cache", "internal/trust/origin", "internal/embedding",
+		"internal/upstream/a2aclient", "internal/source/stored", "internal/replica", "internal/replica/cache", "internal/trust/origin",
+			"internal/embedding",
 	},
 	{"internal/choice"},
 	{"internal/catalog"},

@@ -13,13 +13,15 @@ import (
 	manet "github.com/multiformats/go-multiaddr/net"
 )
 
-// loopbackGate keeps a host from calling beyond loopback, as a peer on its own machine may suggest.
-type loopbackGate struct{}
+// loopbackGate keeps a host from calling beyond loopback, as a peer on its own machine may suggest, until it is in a team.
+type loopbackGate struct{ rules *HostRules }
 
-func (loopbackGate) InterceptAddrDial(_ peer.ID, to ma.Multiaddr) bool { return manet.IsIPLoopback(to) }
+func (g loopbackGate) InterceptAddrDial(_ peer.ID, to ma.Multiaddr) bool {
+	return manet.IsIPLoopback(to) || g.rules.isGated()
+}
 
-func (loopbackGate) InterceptAccept(c network.ConnMultiaddrs) bool {
-	return manet.IsIPLoopback(c.RemoteMultiaddr())
+func (g loopbackGate) InterceptAccept(c network.ConnMultiaddrs) bool {
+	return manet.IsIPLoopback(c.RemoteMultiaddr()) || g.rules.isGated()
 }
 
 func (loopbackGate) InterceptPeerDial(peer.ID) bool { return true }

@@ -23,7 +23,9 @@ import (
 	"github.com/libp2p/go-libp2p/core/host"
 	"github.com/libp2p/go-libp2p/core/peer"
 
+	"github.com/skillnode/skillnode/dht/internal/admission"
 	"github.com/skillnode/skillnode/dht/internal/blobs"
+	"github.com/skillnode/skillnode/dht/internal/calls"
 	"github.com/skillnode/skillnode/dht/internal/kad"
 	"github.com/skillnode/skillnode/dht/internal/mesh"
 	"github.com/skillnode/skillnode/dht/internal/presence"
@@ -32,7 +34,9 @@ import (
 	"github.com/skillnode/skillnode/dht/internal/wire"
 	"github.com/skillnode/skillnode/internal/base/loop"
 	"github.com/skillnode/skillnode/internal/replica"
+	"github.com/skillnode/skillnode/internal/team"
 	"github.com/skillnode/skillnode/internal/tree"
+	"github.com/skillnode/skillnode/node/call"
 	"github.com/skillnode/skillnode/node/listing"
 	"github.com/skillnode/skillnode/node/problem"
 	"github.com/skillnode/skillnode/skill"
@@ -95,11 +99,23 @@ var (
 type Config struct {
 	Host    host.Host // stays open after Close
 	Light   bool      // the node is in no routing table, has no neighbours, and serves only its own skills
+	Name    string    // told to anyone who connects, outside a team
 	Replica *replica.Replica
 	Blobs   BlobStore
 	Shares  ShareReceiver // nil refuses what peers share
 	// Search answers a light node from the public skills. A light node needs none.
 	Search func(Query) (listing.Result, error)
+
+	// Membership says who is admitted. Nil admits everyone.
+	Membership *team.Membership
+	// Rules are those of the host, if NewHost made it.
+	Rules *HostRules
+	// Run answers a peer's call. Nil serves none.
+	Run calls.Runner
+	// OnKnock and OnAdmitted are needed in a team. The first is told of each host that the node refuses, and of each that
+	// joins through it with a reusable ticket. The second is called when a member has connected.
+	OnKnock    func(host peer.ID, as team.Member, refusal error)
+	OnAdmitted func()
 
 	Seeds      []peer.AddrInfo
 	Remembered []Contact
@@ -127,6 +143,9 @@ type Network struct {
 	asker     *query.Asker
 	answerer  *query.Answerer
 	shares    *share.Service
+	gate      *admission.Gate
+	caller    *calls.Client
+	run       calls.Runner
 }
 
 // New prepares a network. Nothing is sent until Start.
@@ -136,11 +155,14 @@ func New(cfg Config) (*Network, error) {
 		Tasks: loop.NewGroup(), PeersChanged: loop.NewSignal(),
 	}
 	transport := wire.NewTransport(env, cfg.Host)
+	n := &Network{env: env, host: cfg.Host, transport: transport, run: cfg.Run}
+	n.gate = n.newGate(cfg) // first, since Kademlia serves at once
+	transport.SetGate(n.gate)
 	router, err := kad.New(env, cfg.Host, transport)
 	if err != nil {
 		return nil, fmt.Errorf("start Kademlia: %w", err)
 	}
-	n := &Network{env: env, host: cfg.Host, transport: transport, router: router}
+	n.router = router
 	n.presence = presence.NewTracker(env, transport, cfg.OnPresence)
 	n.checker = presence.NewChecker(env, cfg.Replica, transport, router, n.presence)
 	n.mesh = mesh.New(env, mesh.Config{
@@ -153,7 +175,8 @@ func New(cfg Config) (*Network, error) {
 	n.placer = blobs.NewPlacer(n.blobs, n.checker.NoteKeptHere)
 	n.asker = query.NewAsker(env, cfg.Replica, transport, router, n.mesh)
 	n.answerer = query.NewAnswerer(cfg.Replica, cfg.Search)
-	n.shares = &share.Service{Transport: transport, Connect: n.connect, Accepts: cfg.Replica.Accepts, Receiver: cfg.Shares}
+	n.shares = &share.Service{Transport: transport, Connect: n.connect, Receiver: cfg.Shares}
+	n.caller = calls.NewClient(env, transport, n.connect)
 	return n, nil
 }
 
@@ -173,11 +196,15 @@ func (n *Network) SetPreviousHead(previous *tree.Head) { n.placer.SetPreviousHea
 func (n *Network) Start() {
 	n.transport.Start()
 	n.presence.Start()
+	n.gate.Start(n.mesh)
 }
 
 // Join serves peers and begins to join them, after Start. It does not wait for any.
 func (n *Network) Join() {
 	n.placer.Start()
+	if n.run != nil {
+		calls.Serve(n.transport, n.run)
+	}
 	if n.env.Light {
 		n.transport.Serve(n.answerAsLight)
 	} else {
@@ -213,6 +240,7 @@ func (n *Network) Flush(ctx context.Context) { n.placer.Flush(ctx) }
 func (n *Network) Close() error {
 	n.mesh.Leave()
 	n.transport.Stop()
+	n.gate.Stop()
 	n.env.Tasks.Stop()
 	return n.router.Close()
 }
@@ -240,6 +268,11 @@ func (n *Network) Prefetch(ctx context.Context, publisher peer.ID, wanted []tree
 // OpenShare finds the peer and starts sharing with it. The stream lives no longer than ctx.
 func (n *Network) OpenShare(ctx context.Context, to peer.ID) (*ShareStream, error) {
 	return n.shares.Open(ctx, to)
+}
+
+// Call has a publisher run one of its skills. It sends the call at most once.
+func (n *Network) Call(ctx context.Context, publisher peer.ID, id string, req call.Request) ([]byte, *call.Error) {
+	return n.caller.Call(ctx, publisher, id, req)
 }
 
 // Presence says from memory whether a peer is Connected, Unreachable or Unknown.

@@ -17,6 +17,7 @@ import (
 	"github.com/libp2p/go-libp2p/core/pnet"
 	rcmgr "github.com/libp2p/go-libp2p/p2p/host/resource-manager"
 	basicconnmgr "github.com/libp2p/go-libp2p/p2p/net/connmgr"
+	"github.com/libp2p/go-libp2p/p2p/net/swarm"
 	quic "github.com/libp2p/go-libp2p/p2p/transport/quic"
 	"github.com/libp2p/go-libp2p/p2p/transport/tcp"
 	"github.com/libp2p/go-libp2p/x/rate"
@@ -43,13 +44,15 @@ const (
 // HostConfig sets up a libp2p host.
 type HostConfig struct {
 	Key        crypto.PrivKey
-	Name       string // told to each peer that connects; may be empty
+	Name       string // told to each peer that connects, in its agent string; may be empty
 	Listen     []ma.Multiaddr
 	Announce   []ma.Multiaddr // replaces the addresses that the host would name
 	NetworkKey pnet.PSK
 	Seeds      []peer.AddrInfo // the operator chose their DNS names, so they may lead anywhere
 	// LoopbackOnly refuses every connection with another host.
 	LoopbackOnly bool
+	// Rules, if set, lets a team lift LoopbackOnly and bound its strangers. It is for package node.
+	Rules *HostRules
 }
 
 // ListenError is an address that could not be bound.
@@ -75,10 +78,10 @@ func NewHost(cfg HostConfig) (host.Host, error) {
 	options := []libp2p.Option{
 		libp2p.Identity(cfg.Key),
 		libp2p.NoListenAddrs,
-		libp2p.UserAgent(strings.TrimSpace(wire.AgentPrefix + cfg.Name)),
+		libp2p.UserAgent(strings.TrimSpace("skillnode " + cfg.Name)),
 		libp2p.DisableRelay(),
 		libp2p.DisableMetrics(), // they would go to Prometheus's global registry
-		libp2p.ResourceManager(resources),
+		libp2p.ResourceManager(strangerLimits{ResourceManager: resources, rules: cfg.Rules}),
 		libp2p.ConnectionManager(connections),
 		libp2p.MultiaddrResolver(resolver),
 		closeObserverSubscription(),
@@ -91,7 +94,7 @@ func NewHost(cfg HostConfig) (host.Host, error) {
 		options = append(options, libp2p.Transport(quic.NewTransport))
 	}
 	if cfg.LoopbackOnly {
-		options = append(options, libp2p.ConnectionGater(loopbackGate{}))
+		options = append(options, libp2p.ConnectionGater(loopbackGate{rules: cfg.Rules}))
 	}
 	if len(cfg.Announce) > 0 {
 		options = append(options, libp2p.AddrsFactory(func([]ma.Multiaddr) []ma.Multiaddr { return slices.Clone(cfg.Announce) }))
@@ -105,12 +108,37 @@ func NewHost(cfg HostConfig) (host.Host, error) {
 		return nil, errors.Join(err, connections.Close(), resources.Close())
 	}
 	h.Network().Notify(&network.NotifyBundle{ConnectedF: resolver.observe})
-	for _, addr := range cfg.Listen { // one by one, because Listen is content if any succeeds
-		if err := listen(h, addr); err != nil {
-			return nil, errors.Join(&ListenError{Addr: addr, Err: err}, h.Close())
-		}
+	if err := listenOnAll(h, cfg.Listen); err != nil {
+		return nil, errors.Join(err, h.Close())
 	}
 	return h, nil
+}
+
+// Relisten makes a host of NewHost's listen on other addresses, which may have the same ports. If that fails, it keeps those that it had.
+func Relisten(h host.Host, addrs []ma.Multiaddr) error {
+	before := stopListening(h)
+	err := listenOnAll(h, addrs)
+	if err != nil {
+		stopListening(h)
+		err = errors.Join(err, listenOnAll(h, before))
+	}
+	return err
+}
+
+func stopListening(h host.Host) []ma.Multiaddr {
+	addrs := slices.DeleteFunc(h.Network().ListenAddresses(), wire.IsCircuit)
+	h.Network().(*swarm.Swarm).ListenClose(addrs...)
+	return addrs
+}
+
+// listenOnAll goes one by one, because Listen is content if any succeeds.
+func listenOnAll(h host.Host, addrs []ma.Multiaddr) error {
+	for _, addr := range addrs {
+		if err := listen(h, addr); err != nil {
+			return &ListenError{Addr: addr, Err: err}
+		}
+	}
+	return nil
 }
 
 func listen(h host.Host, addr ma.Multiaddr) error {

@@ -31,6 +31,8 @@ func (n *Network) answer(s *wire.Stream, req *wire.Request) error {
 		return n.checker.ServeWitness(s, peer.ID(req.Publisher), req.Hops)
 	case wire.OpQuery:
 		return n.answerer.Serve(s, req.Query)
+	case wire.OpPetition:
+		return n.gate.ServePetition(s)
 	default: // perhaps from a later release, so no offence
 		return fmt.Errorf("unknown operation %d", req.Op)
 	}
@@ -45,6 +47,8 @@ func (n *Network) answerAsLight(s *wire.Stream, req *wire.Request) error {
 		return n.mesh.ServeFetch(s, req.Publishers)
 	case req.Op == wire.OpBlobs && req.Publisher == self:
 		return n.blobs.Serve(s, n.env.Self, 0)
+	case req.Op == wire.OpPetition:
+		return n.gate.ServePetition(s)
 	case req.Op == wire.OpShare:
 		return n.shares.Serve(s)
 	case req.Op == wire.OpOffer && req.Version != nil && req.Version.Publisher == self: // another process may have its identity

@@ -1,6 +1,8 @@
 package node
 
 import (
+	"cmp"
+
 	"github.com/skillnode/skillnode/dht"
 	"github.com/skillnode/skillnode/internal/catalog"
 	"github.com/skillnode/skillnode/internal/tree"
@@ -8,7 +10,8 @@ import (
 
 // answer is a full node's reply to a light one: from the public view, and by words alone.
 func (n *Node) answer(asked dht.Query) (Result, error) {
-	q := Query{Type: asked.Type, ID: asked.ID, Text: asked.Text, Tag: asked.Tag, Publisher: asked.Publisher.String(), Limit: asked.Limit}
+	q := Query{Type: asked.Type, ID: asked.ID, Text: asked.Text, Tag: asked.Tag, Limit: asked.Limit}
+	q.Publisher = cmp.Or(asked.Member, asked.Publisher.String())
 	last := catalog.Key{ID: asked.AfterID, Publisher: asked.AfterPublisher.String()}
 	q.Cursor = catalog.Position{Shown: asked.Offset, Last: last}.Cursor(q)
 	return n.findWhere(q, n.publisherTest(asked), nil)

@@ -87,11 +87,25 @@ func (f *askingFinder) askPage(ctx context.Context, q Query) (Result, error) {
 	own, err := known.FindWhere(mine, func(publisher string, r *tree.Record) bool {
 		return publisher == f.node.idText || r.Access == skill.Private
 	}, nil)
+	unwanted := unwantedAmong(answers)
 	hidden := func(s Skill) bool {
 		r := known.Record(s.Publisher.PeerID, s.ID, q.Private)
-		return r != nil && r.Access == skill.Private
+		return r != nil && r.Access == skill.Private || unwanted[s.Publisher.PeerID]
 	}
 	return merge(q, from, theirs, own, hidden), err
+}
+
+// unwantedAmong returns the publishers that holders named, but that are no members, or that a list keeps out by name.
+func unwantedAmong(answers []dht.Answer) map[string]bool {
+	unwanted := map[string]bool{}
+	for _, a := range answers {
+		for _, hit := range a.Hits {
+			if !hit.Wanted {
+				unwanted[hit.Publisher] = true
+			}
+		}
+	}
+	return unwanted
 }
 
 func (f *askingFinder) question(q Query, from catalog.Position) (dht.Question, error) {
@@ -109,13 +123,16 @@ func (f *askingFinder) question(q Query, from catalog.Position) (dht.Question, e
 		Query: dht.Query{
 			Type: q.Type, ID: q.ID, Tag: q.Tag, Publisher: idOf(q.Publisher),
 			Text: strings.ToValidUTF8(q.Text, "?"), // one byte, so that the text stays within its limit
-			Only: n.cfg.allow, Except: append([]peer.ID{n.id}, n.cfg.block...),
+			Only: n.cfg.allow.onlyIDs(), Except: append([]peer.ID{n.id}, n.cfg.block.ids...),
 			Limit: q.Limit, Offset: from.Shown - from.Own, AfterID: from.Public.ID, AfterPublisher: idOf(from.Public.Publisher),
 		},
 		Matches: func(hits []dht.Hit) bool {
 			return !slices.ContainsFunc(hits, func(hit dht.Hit) bool { return !passesFilters(q, from, hit) })
 		},
 		AlsoContacts: f.askAllPeers,
+	}
+	if question.Publisher == "" {
+		question.Member = q.Publisher
 	}
 	for s := range cached.All() {
 		if !isPrivate(s) {
@@ -169,13 +186,13 @@ func shortfallOf(answers []dht.Answer) *shortfall {
 
 // skillOf shows a hit as the catalog would.
 func (f *askingFinder) skillOf(hit dht.Hit) Skill {
-	p := publisherOf(hit.Publisher, hit.Head)
+	p := publisherOf(hit.Publisher, hit.Member, hit.Head)
 	p.VerifiedOrigin = f.node.writer.verifiedOrigin(p)
 	p.Presence = f.node.network.Presence(hit.Head.Version.Publisher)
 	if hit.Head.Stopped {
 		p.Presence = Stopped
 	}
-	s := catalog.SkillOf(hit.Record, p, f.node.idText)
+	s := f.node.writer.catalog.SkillOf(hit.Record, p)
 	s.Score = hit.Score
 	return s
 }

@@ -33,7 +33,7 @@ type askPolicy struct {
 func (f *askingFinder) isOwn(q Query) bool { return idOf(q.Publisher) == f.node.id }
 
 func (f *askingFinder) find(ctx context.Context, q Query) (Result, error) {
-	q, err := checkQuery(q)
+	q, err := f.node.checkQuery(q)
 	switch {
 	case err != nil:
 		return Result{}, err

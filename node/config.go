@@ -48,7 +48,15 @@ type Config struct {
 	Announce []string
 	// Peers are whom to join: multiaddrs that end in /p2p/ and a peer id. The node's own is ignored.
 	Peers []string
-	// LoopbackOnly keeps the node to its own host: it calls no peer beyond loopback, whoever names one, and verifies no origin unless told to.
+	// Join is a ticket from Node.Invite. Start fails unless a member accepts it; the same one again is harmless, and with
+	// a DataDir not needed. A Client takes only a reusable one.
+	Join string
+	// TeamListen, unless empty, takes the place of Listen once the node is in a team.
+	TeamListen []string
+	// Open says that the node is meant for an open network, so that it can neither found nor join a team.
+	Open bool
+	// LoopbackOnly keeps the node to its own host unless it is in a team: it calls no
+	// peer beyond loopback, whoever names one, and verifies no origin unless told to.
 	LoopbackOnly bool
 	// MDNS finds peers on the local link.
 	MDNS bool
@@ -63,7 +71,8 @@ type Config struct {
 	Client bool
 
 	// Name is the provider name. Empty takes the one that all public skills name, else the end of the peer id.
-	// Every peer is told it, even if the node has nothing public.
+	// Every peer is told it, even if the node has nothing public. In a team the node goes by its member's
+	// name, which for the founder is made from this, or else from its host's.
 	Name string
 	// PublicURL is where the world reaches the node's bridge.
 	PublicURL string
@@ -74,14 +83,14 @@ type Config struct {
 	TTL time.Duration
 	// WithdrawOnExit makes Close take every skill off the network. Stored ones return at the next start.
 	WithdrawOnExit bool
-	// ShareWith has the ids of peers that may see the private skills.
+	// ShareWith has the ids of peers that may see the private skills. Like the two lists below, in a team it also takes members and groups.
 	ShareWith []string
 
 	// AllowPublishers, if not empty, has the only peer ids whose skills are accepted.
 	AllowPublishers []string
 	// BlockPublishers has peer ids whose skills are not.
 	BlockPublishers []string
-	// VerifyOrigins checks the origins that publishers claim. Nil does so unless there is a NetworkKey.
+	// VerifyOrigins checks the origins that publishers claim. Nil does so unless there is a NetworkKey or a team.
 	VerifyOrigins *bool
 	// AllowPrivateOrigins lets those checks reach loopback and private addresses.
 	AllowPrivateOrigins bool

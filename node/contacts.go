@@ -16,10 +16,10 @@ import (
 
 // loadContacts also returns the rows of the peers that the node may not call, which it keeps for a later run.
 func (n *Node) loadContacts() (contacts []dht.Contact, dormant []store.Peer, err error) {
-	if n.disk == nil {
-		return nil, nil, nil
+	var rows []store.Peer
+	if n.disk != nil && !n.team.Joining() { // those from before a team are no members
+		rows, err = n.disk.Peers()
 	}
-	rows, err := n.disk.Peers()
 	for _, row := range rows {
 		contact := dht.Contact{SeenAt: row.SeenAt, LostAt: row.LostAt, Left: row.Left}
 		for _, text := range row.Addrs {
@@ -27,12 +27,20 @@ func (n *Node) loadContacts() (contacts []dht.Contact, dormant []store.Peer, err
 				contact.Addrs = append(contact.Addrs, addr)
 			}
 		}
-		if n.cfg.LoopbackOnly && !slices.ContainsFunc(contact.Addrs, manet.IsIPLoopback) {
+		if n.Audience() == ThisHost && !slices.ContainsFunc(contact.Addrs, manet.IsIPLoopback) {
 			dormant = append(dormant, row)
 		} else if id, err := peer.Decode(row.ID); err == nil {
 			contact.ID = id
 			contacts = append(contacts, contact)
 		}
+	}
+	for _, info := range n.team.Contacts() { // however long the node was off, it has those of its ticket
+		i := slices.IndexFunc(contacts, func(c dht.Contact) bool { return c.ID == info.ID })
+		if i < 0 {
+			i = len(contacts)
+			contacts = append(contacts, dht.Contact{AddrInfo: info})
+		}
+		contacts[i].SeenAt = n.cfg.Now()
 	}
 	return contacts, dormant, err
 }

@@ -65,8 +65,12 @@ func (in inside) KeyDocument() ([]byte, error) {
 
 func (in inside) HasNetworkKey() bool { return in.node.cfg.networkKey != nil }
 
-func (in inside) ChoosesPublishers() bool { return in.HasNetworkKey() || len(in.node.cfg.allow) > 0 }
+func (in inside) IsClosedNetwork() bool { return in.node.isClosedNetwork() }
+
+func (in inside) ChoosesPublishers() bool {
+	return in.IsClosedNetwork() || !in.node.cfg.allow.isEmpty()
+}
 
 func (in inside) PublisherLists() (allowed, blocked []string) {
-	return idTexts(in.node.cfg.allow), idTexts(in.node.cfg.block)
+	return in.node.cfg.allow.texts(), in.node.cfg.block.texts()
 }

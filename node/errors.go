@@ -6,6 +6,7 @@ import (
 	"github.com/skillnode/skillnode/dht"
 	"github.com/skillnode/skillnode/internal/catalog"
 	"github.com/skillnode/skillnode/internal/publisher"
+	"github.com/skillnode/skillnode/internal/team"
 	"github.com/skillnode/skillnode/store"
 )
 
@@ -39,6 +40,30 @@ var (
 	ErrUnreachable = dht.ErrUnreachable
 	// ErrBadDescriptor means that a publisher signed a descriptor, or a native description, that is invalid or contradicts its entry.
 	ErrBadDescriptor = errors.New("the publisher's descriptor is not valid")
+)
+
+// Errors of teams.
+var (
+	// ErrNoTeam means that the node is in none.
+	ErrNoTeam = team.ErrNoTeam
+	// ErrCannotInvite means that the node is not set up to have a team, or that an invitation cannot work.
+	ErrCannotInvite = errors.New("cannot invite")
+	// ErrNotFounder means that only the node that founded the team may do that, and ErrFounder that it may not.
+	ErrNotFounder = team.ErrNotFounder
+	ErrFounder    = team.ErrFounder
+	// ErrLeft means that the node has left its team, and must be started again first.
+	ErrLeft = team.ErrLeft
+	// ErrBadName means that a name of a member or a group is malformed, or taken.
+	ErrBadName = team.ErrBadName
+	// ErrNoMember means that no member has that name, but perhaps one that was removed.
+	ErrNoMember = team.ErrNoMember
+
+	// Start wraps these in a *ConfigError, for a ticket that does not count.
+	ErrTicketUsed     = team.ErrUsed
+	ErrTicketExpired  = team.ErrExpired
+	ErrTicketRemoved  = team.ErrRemoved
+	ErrTicketCutShort = team.ErrCutShort
+	ErrOtherTeam      = team.ErrOtherTeam
 )
 
 // Errors from changing. An invalid document is a *skill.ValidationError.

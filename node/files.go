@@ -10,6 +10,7 @@ import (
 
 	"github.com/libp2p/go-libp2p/core/peer"
 
+	"github.com/skillnode/skillnode/internal/audit"
 	"github.com/skillnode/skillnode/internal/publisher"
 	"github.com/skillnode/skillnode/internal/tree"
 	"github.com/skillnode/skillnode/skill"
@@ -125,8 +126,21 @@ func (p publicBlobs) File(asker, publisher peer.ID, id string, hash tree.Hash) (
 		if i := slices.IndexFunc(files, func(b tree.Blob) bool { return b.Hash == hash }); i >= 0 {
 			return files[i], true
 		}
-	} else if own, f := p.ownFile(id, hash); own != nil && (own.Record.Access == skill.Public || slices.Contains(p.cfg.shareWith, asker)) {
+	} else if own, f := p.ownFile(id, hash); own != nil && p.givesFile(asker, own.Record, f) {
 		return own.Record.File(f), true
 	}
 	return tree.Blob{}, false
+}
+
+// givesFile reports whether a peer gets a file of one of the node's own skills, and logs that unless it is public.
+func (p publicBlobs) givesFile(asker peer.ID, r *tree.Record, f skill.File) bool {
+	if r.Access == skill.Public {
+		return true
+	}
+	member, _ := p.network.MemberOf(asker)
+	if !p.cfg.shareWith.has(asker, member) || p.confirmShare(p.sources.Context(), asker) != nil { // no wait may tell others that it exists
+		return false
+	}
+	p.log.Add(audit.Event{Event: audit.Read, ID: r.ID, Access: string(r.Access), Path: f.Path, Member: member.Name, Peer: asker.String()})
+	return true
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/skillnode/skillnode/internal/base/loop"
 	"github.com/skillnode/skillnode/internal/door"
+	"github.com/skillnode/skillnode/internal/team"
 	"github.com/skillnode/skillnode/skill"
 )
 
@@ -56,7 +57,7 @@ func (n *Node) Lookup(ctx context.Context, types ...skill.Type) error {
 // never holds the node up; it gets a Missed event. The channel closes with ctx or the node.
 // A light node hears only of its own skills, and for others it is ErrLight.
 func (n *Node) Watch(ctx context.Context, q Query) (<-chan Event, error) {
-	q, err := checkQuery(q)
+	q, err := n.checkQuery(q)
 	if err == nil && q.Publisher != n.idText {
 		err = n.finder.needNetwork("it does not hear of other publishers' changes; watch a full node, or ask again")
 	}
@@ -66,13 +67,13 @@ func (n *Node) Watch(ctx context.Context, q Query) (<-chan Event, error) {
 	return n.read().Watch(ctx, q)
 }
 
-func checkQuery(q Query) (Query, error) {
+func (n *Node) checkQuery(q Query) (Query, error) {
 	if q.Publisher != "" {
-		id, err := peer.Decode(q.Publisher)
-		if err != nil {
+		if id, err := peer.Decode(q.Publisher); err == nil {
+			q.Publisher = id.String() // it has two spellings
+		} else if !n.team.Gated() || team.CheckName(q.Publisher) != nil {
 			return q, fmt.Errorf("%w: publisher %.80q is not a peer id", ErrBadQuery, q.Publisher)
 		}
-		q.Publisher = id.String() // it has two spellings
 	}
 	if q.Type != "" {
 		if _, err := skill.ParseType(string(q.Type)); err != nil {

@@ -65,7 +65,7 @@ func (localFinder) unseenChanges() uint64 { return 0 }
 
 // findWhere answers from the catalog, and is Complete only while the node is. Test and meaning may be nil.
 func (n *Node) findWhere(q Query, test catalog.Test, meaning *embedding.Query) (Result, error) {
-	q, err := checkQuery(q)
+	q, err := n.checkQuery(q)
 	if err != nil {
 		return Result{}, err
 	}

@@ -59,7 +59,7 @@ func (f *askingFinder) dropWithdrawn(ctx context.Context, q Query, listed Result
 
 // held is Complete only for the types that were looked up, and that the cache still has all of.
 func (f *askingFinder) held(q Query) (Result, error) {
-	q, err := checkQuery(q)
+	q, err := f.node.checkQuery(q)
 	switch {
 	case err != nil:
 		return Result{}, err

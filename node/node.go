@@ -17,6 +17,7 @@ import (
 	"fmt"
 	"io"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -24,6 +25,7 @@ import (
 	"github.com/libp2p/go-libp2p/core/peer"
 
 	"github.com/skillnode/skillnode/dht"
+	"github.com/skillnode/skillnode/internal/audit"
 	"github.com/skillnode/skillnode/internal/base/loop"
 	"github.com/skillnode/skillnode/internal/embedding"
 	"github.com/skillnode/skillnode/internal/publisher"
@@ -31,6 +33,7 @@ import (
 	"github.com/skillnode/skillnode/internal/replica/cache"
 	"github.com/skillnode/skillnode/internal/replica/sharing"
 	"github.com/skillnode/skillnode/internal/source/stored"
+	"github.com/skillnode/skillnode/internal/team"
 	"github.com/skillnode/skillnode/internal/tree"
 	"github.com/skillnode/skillnode/skill"
 	"github.com/skillnode/skillnode/store"
@@ -66,6 +69,21 @@ type Node struct {
 	ownProblems problemCounter
 	tokens      tokens
 
+	team           *team.Membership
+	hostRules      dht.HostRules
+	outboxes       *sharing.Outboxes // private skills to peers
+	leaving        atomic.Bool
+	founding       sync.Mutex
+	listensForTeam bool // it has moved to Config.TeamListen; under founding
+
+	log   *audit.Log // nil without a data folder
+	edits editLog
+
+	routes     *lru.Cache[routeKey, []Skill]
+	running    runningCalls
+	callCounts callCounts
+	stateKey   string // see stateTag
+
 	// The sources of own skills stop first, then the network, then what records its work.
 	sources, background *loop.Group
 
@@ -94,6 +112,7 @@ type Audience string
 const (
 	ThisHost     Audience = "this_host"
 	KeyHolders   Audience = "key_holders"
+	TeamMembers  Audience = "members"
 	TokenHolders Audience = "token_holders"
 	Anyone       Audience = "anyone"
 )
@@ -101,6 +120,8 @@ const (
 // Audience says who can be the node's peer.
 func (n *Node) Audience() Audience {
 	switch {
+	case n.team.Gated():
+		return TeamMembers
 	case n.cfg.LoopbackOnly:
 		return ThisHost
 	case n.cfg.networkKey != nil:
@@ -152,15 +173,21 @@ func (n *Node) Close() error {
 		n.closed = true
 		n.open.Unlock()
 
+		n.running.stop()
 		n.sources.Stop()
 		n.own.Finish(n.cfg.WithdrawOnExit)
-		n.writer.queue.Wait()
-		ctx, cancel := context.WithTimeout(context.Background(), n.flushTime())
-		defer cancel()
-		n.network.Flush(ctx)
+		n.flush(context.Background())
 		n.closeErr = n.release()
 	})
 	return n.closeErr
+}
+
+// flush waits a while for peers to take the node's last change.
+func (n *Node) flush(ctx context.Context) {
+	n.writer.queue.Wait()
+	ctx, cancel := context.WithTimeout(ctx, n.flushTime())
+	defer cancel()
+	n.network.Flush(ctx)
 }
 
 func (n *Node) flushTime() time.Duration {
@@ -182,8 +209,10 @@ func (n *Node) release() error {
 		errs = append(errs, n.host.Close())
 	}
 	n.writer.queue.Wait()
+	n.edits.wait()
 	n.background.Stop()
 	n.writer.catalog.Close()
+	errs = append(errs, n.log.Close())
 	if n.disk != nil {
 		errs = append(errs, n.disk.Close())
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/libp2p/go-libp2p/core/peer"
 
 	"github.com/skillnode/skillnode/internal/publisher"
+	"github.com/skillnode/skillnode/internal/team"
 	"github.com/skillnode/skillnode/skill"
 )
 
@@ -15,10 +16,15 @@ import (
 // it is or lately was connected to. Without private, no private skill has any effect on the answer.
 func (n *Node) Nodes(private bool) []Summary {
 	known := map[string]Summary{n.idText: {PeerID: n.idText, Name: n.Name(), Presence: Connected, Skills: map[skill.Type]int{}, Addrs: n.Addrs()}}
+	members := n.activeMembers()
 	for id, seen := range n.network.Sightings() {
+		member, isMember := members[seen.Name]
+		if !isMember && n.team.Gated() {
+			continue
+		}
 		s := Summary{PeerID: id.String(), Name: seen.Name, Presence: seen.Presence, Skills: map[skill.Type]int{}, LastHeard: seen.LeftAt.UTC()}
-		s.Addrs, s.Blocked = dialable(seen.AddrInfo), !n.replica.Accepts(id)
-		if s.Name == "" || s.Blocked { // no text of a blocked peer is passed on
+		s.Addrs, s.Blocked = dialable(seen.AddrInfo), !n.takesFrom(id, member)
+		if s.Name == "" || s.Blocked && !isMember { // no text of a blocked peer is passed on
 			s.Name = publisher.DefaultName(id)
 		}
 		known[s.PeerID] = s
@@ -36,6 +42,16 @@ func (n *Node) Nodes(private bool) []Summary {
 		known[p.PeerID] = s
 	}
 	return slices.SortedFunc(maps.Values(known), func(a, b Summary) int { return strings.Compare(a.PeerID, b.PeerID) })
+}
+
+func (n *Node) activeMembers() map[string]team.Member {
+	byName := map[string]team.Member{}
+	for _, m := range n.team.Members() {
+		if m.State == team.Active {
+			byName[m.Name] = m
+		}
+	}
+	return byName
 }
 
 // dialable returns a peer's addresses in the form of Config.Peers.

@@ -25,7 +25,7 @@ const (
 
 var (
 	publicKinds = []problem.Kind{
-		problem.Refused, problem.TimedOut, problem.WrongPeerID, problem.WrongNetworkKey, problem.Unreachable,
+		problem.Refused, problem.TimedOut, problem.WrongPeerID, problem.WrongNetworkKey, problem.NotMember, problem.Unreachable,
 		problem.NotJoined, problem.NoFullNode, problem.ClockSkew, problem.CacheFull, problem.MissingPages, problem.BadPublisher, problem.BadPeer,
 		problem.Mirror, problem.Storage, problem.Embeddings, problem.DuplicateIdentity,
 	}
@@ -84,7 +84,10 @@ func (in inside) ProblemCounts(private bool) map[problem.Kind]int {
 
 // networkProblems depend on no private skill.
 func (n *Node) networkProblems() []Problem {
-	return slices.Concat(n.network.Problems(), n.replica.Problems(), n.cache.Problems(), n.cloneProblems(), n.meanings.Problems(false))
+	return slices.Concat(
+		n.network.Problems(), n.teamProblems(), n.replica.Problems(), n.cache.Problems(), n.logProblems(), n.cloneProblems(),
+		n.meanings.Problems(false),
+	)
 }
 
 // cloneProblems reports a lone node that has only its own identity to join, at an address that is not
@@ -104,11 +107,7 @@ func (n *Node) cloneProblems() []Problem {
 }
 
 func (n *Node) publishingProblems() []Problem {
-	found := slices.Concat(n.own.Problems(), n.meanings.Problems(true))
-	for _, outbox := range n.writer.outboxes {
-		found = append(found, outbox.Problems()...)
-	}
-	return found
+	return slices.Concat(n.own.Problems(), n.meanings.Problems(true), n.outboxes.Problems())
 }
 
 func countByKind(problems []Problem) map[problem.Kind]int {

@@ -17,20 +17,25 @@ func (n *Node) Publish(docs ...skill.Document) error { return n.PublishFor(0, do
 // PublishFor is Publish with a lease: the node withdraws the skills unless they
 // are published again in time. A lease of zero never ends.
 func (n *Node) PublishFor(lease time.Duration, docs ...skill.Document) error {
-	return n.publish(lease, docs, nil)
+	return n.publish(lease, docs, nil, "")
 }
 
 // PublishNative is PublishFor for one descriptor and the JSON of its native description.
 // Publishing the id again without one removes it.
 func (n *Node) PublishNative(lease time.Duration, d *skill.Descriptor, native []byte) error {
-	_, compact, err := skill.ParseNative(native)
-	if err != nil {
-		return err
-	}
-	return n.publish(lease, []skill.Document{d}, compact)
+	return inside{n}.Publish(d, append([]byte{}, native...), lease, "") // nil would be none, and not an error
 }
 
-func (n *Node) publish(lease time.Duration, docs []skill.Document, native []byte) error {
+func (in inside) Publish(doc skill.Document, native []byte, lease time.Duration, token string) (err error) {
+	if native != nil {
+		if _, native, err = skill.ParseNative(native); err != nil {
+			return err
+		}
+	}
+	return in.node.publish(lease, []skill.Document{doc}, native, token)
+}
+
+func (n *Node) publish(lease time.Duration, docs []skill.Document, native []byte, token string) error {
 	switch {
 	case lease < 0:
 		return fmt.Errorf("%w: a lease cannot be negative", ErrUnpublishable)
@@ -57,13 +62,19 @@ func (n *Node) publish(lease time.Duration, docs []skill.Document, native []byte
 	for _, s := range skills {
 		s.Native, s.LeaseEnd = native, end
 	}
-	return n.change(func() error { return n.own.Publish(skills) })
+	defer n.edits.wait()
+	return n.change(func() error { return n.own.Publish(skills, token) })
 }
 
 // Withdraw removes skills that Publish stored, all or none, and returns once that is durable.
 // An id that a file owns is ErrConflict. Given only such ids, it also removes the stored copies that the files hide.
-func (n *Node) Withdraw(ids ...string) error {
-	return n.change(func() error { return n.own.Withdraw(ids) })
+func (n *Node) Withdraw(ids ...string) error { return n.withdraw(ids, "") }
+
+func (in inside) Withdraw(id, token string) error { return in.node.withdraw([]string{id}, token) }
+
+func (n *Node) withdraw(ids []string, token string) error {
+	defer n.edits.wait()
+	return n.change(func() error { return n.own.Withdraw(ids, token) })
 }
 
 // DescriptorPath returns where, under a bridge's URL, a node serves its own descriptor.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"net/url"
 	"path/filepath"
 	"slices"
@@ -20,6 +21,7 @@ import (
 	"github.com/skillnode/skillnode/dht"
 	"github.com/skillnode/skillnode/internal/embedding"
 	"github.com/skillnode/skillnode/internal/source/mirror"
+	"github.com/skillnode/skillnode/internal/team"
 	"github.com/skillnode/skillnode/internal/tree"
 	"github.com/skillnode/skillnode/skill"
 )
@@ -28,8 +30,10 @@ import (
 type settings struct {
 	Config
 	listen, announce        []ma.Multiaddr
+	teamListen              []ma.Multiaddr
+	ticket                  *team.Ticket // nil without Join
 	seeds                   []peer.AddrInfo
-	allow, block, shareWith []peer.ID
+	allow, block, shareWith peerList
 	mirrors                 []*mirror.Mirror
 	embeddings              *embedding.API // nil if there is none
 	networkKey              pnet.PSK
@@ -49,9 +53,17 @@ func (c Config) settings() (*settings, error) {
 	check("Listen", parseEach(c.Listen, &s.listen, s.parseAddr))
 	check("Announce", parseEach(c.Announce, &s.announce, s.parseAnnounced))
 	check("Peers", parseEach(c.Peers, &s.seeds, s.parseSeed))
-	check("AllowPublishers", parseEach(c.AllowPublishers, &s.allow, parsePeerID))
-	check("BlockPublishers", parseEach(c.BlockPublishers, &s.block, s.parseBlocked))
-	check("ShareWith", parseEach(c.ShareWith, &s.shareWith, parsePeerID))
+	check("TeamListen", parseEach(c.TeamListen, &s.teamListen, s.parseAddr))
+	check("Join", s.parseTicket())
+	list := func(field string, texts []string) peerList {
+		parsed, err := parsePeerList(texts)
+		check(field, err)
+		return parsed
+	}
+	s.allow = list("AllowPublishers", c.AllowPublishers)
+	s.block = list("BlockPublishers", c.BlockPublishers)
+	s.shareWith = list("ShareWith", c.ShareWith)
+	check("BlockPublishers", s.block.refuseOverlap(s.allow))
 	check("Mirrors", s.parseMirrors())
 	check("Embeddings", s.parseEmbeddings())
 	check("PublicURL", s.parsePublicURL())
@@ -68,8 +80,8 @@ func (c Config) settings() (*settings, error) {
 	refuse("Sources", slices.Contains(c.Sources, nil), "a source is nil")
 	refuse("Name", len(c.Name) > tree.MaxNameSize || !utf8.ValidString(c.Name), "a name is UTF-8 text of at most %d bytes", tree.MaxNameSize)
 	const longList = "a light node sends its lists with each query, so they hold fewer than %d publishers; use a full node"
-	refuse("AllowPublishers", s.Light && len(s.allow) >= dht.MaxListed, longList, dht.MaxListed)
-	refuse("BlockPublishers", s.Light && len(s.block) >= dht.MaxListed, longList, dht.MaxListed)
+	refuse("AllowPublishers", s.Light && len(s.allow.ids) >= dht.MaxListed, longList, dht.MaxListed)
+	refuse("BlockPublishers", s.Light && len(s.block.ids) >= dht.MaxListed, longList, dht.MaxListed)
 	refuse("Cache.Publishers", s.Cache.Publishers < 0, "a limit cannot be negative")
 	refuse("Cache.Skills", s.Cache.Skills < 0, "a limit cannot be negative")
 	refuse("Cache.EntryBytes", s.Cache.EntryBytes < 0, "a limit cannot be negative")
@@ -77,11 +89,72 @@ func (c Config) settings() (*settings, error) {
 	refuse("AllowPrivateOrigins", c.AllowPrivateOrigins && !s.verifyOrigins, "origins are not being verified; turn that on too")
 	refuse("MDNS", c.MDNS && !c.Light && c.Host == nil && !slices.ContainsFunc(s.listen, isNotLoopback), "mDNS needs a listening address that is not loopback")
 	refuse("LoopbackOnly", c.LoopbackOnly && (c.Host != nil || c.NamesNetwork()), "another setting names a network beyond this host")
-	refuse("Host", c.Host != nil && (c.IdentityFile != "" || c.NetworkKey != nil || len(c.Listen)+len(c.Announce) > 0),
+	refuse("Open", c.Open && c.NetworkKey != nil, "a network key closes the network; leave out one of the two")
+	refuse("Host", c.Host != nil && (c.IdentityFile != "" || c.NetworkKey != nil || len(c.Listen)+len(c.TeamListen)+len(c.Announce) > 0),
 		"a host brings its own identity, addresses and network key; leave those settings empty")
 	refuse("Client", c.Client && (c.DataDir != "" || c.SkillsDir != "" || c.MDNS || len(c.Listen)+len(c.Mirrors)+len(c.Sources)+len(c.ShareWith) > 0),
 		"a client neither listens, publishes nor stores; leave those settings empty")
 	return s, first
+}
+
+func (s *settings) parseTicket() (err error) {
+	if s.Join == "" {
+		return nil
+	}
+	if s.ticket, err = team.ParseTicket(s.Join); err != nil {
+		return err
+	}
+	if other := s.otherKind(); other != "" {
+		return fmt.Errorf("a ticket is for a team, but this node is set up for %s; leave that out", other)
+	}
+	if !s.ticket.Reusable() && s.Client {
+		return errors.New("this ticket is for one host, and would be used up; use it with serve, or get one from `skillnode invite --reusable`")
+	}
+	return nil
+}
+
+// otherKind names the kind of network that the node is set up for, if that rules out a team.
+func (s *settings) otherKind() string {
+	switch {
+	case s.NetworkKey != nil:
+		return "a keyed network (--network-key)"
+	case s.Open:
+		return "an open network (--open)"
+	}
+	return ""
+}
+
+// mayFound says why the node cannot found a team.
+func (s *settings) mayFound() error {
+	switch {
+	case s.otherKind() != "":
+		return fmt.Errorf("%w: this node is set up for %s; to found a team, start it without that", ErrCannotInvite, s.otherKind())
+	case s.Light || s.Host == nil && len(s.listen) == 0:
+		return fmt.Errorf("%w: only a full node that listens for peers can found a team", ErrCannotInvite)
+	}
+	return nil
+}
+
+// checkFor finishes the checks and defaults, once it is known whether the node starts in a team.
+func (s *settings) checkFor(inTeam bool) error {
+	if inTeam && s.otherKind() != "" {
+		return &ConfigError{"DataDir", fmt.Errorf("it is in a team, but the node is set up for %s; "+
+			"leave that out, or first run `skillnode members leave` on a node that is started without it", s.otherKind())}
+	}
+	if inTeam {
+		s.verifyOrigins = s.AllowPrivateOrigins || s.VerifyOrigins != nil && *s.VerifyOrigins
+		return nil
+	}
+	lists := map[string]peerList{"AllowPublishers": s.allow, "BlockPublishers": s.block}
+	if s.mayFound() != nil { // a founder may name those that it has yet to invite
+		lists["ShareWith"] = s.shareWith
+	}
+	for _, field := range slices.Sorted(maps.Keys(lists)) {
+		if err := lists[field].refuseNames(); err != nil {
+			return &ConfigError{field, err}
+		}
+	}
+	return nil
 }
 
 // keep returns how many bytes of heads and pages a light node caches, and 0 for a full one.
@@ -139,22 +212,6 @@ func parseEach[T any](texts []string, into *[]T, parse func(string) (T, error)) 
 		*into = append(*into, value)
 	}
 	return nil
-}
-
-func parsePeerID(text string) (peer.ID, error) {
-	id, err := peer.Decode(text)
-	if err != nil {
-		return "", errors.New("not a peer id, which starts with 12D3KooW; `skillnode id` prints a node's")
-	}
-	return id, nil
-}
-
-func (s *settings) parseBlocked(text string) (peer.ID, error) {
-	id, err := parsePeerID(text)
-	if err == nil && slices.Contains(s.allow, id) {
-		return "", errors.New("the publisher is both allowed and blocked")
-	}
-	return id, err
 }
 
 func (s *settings) parseAddr(text string) (ma.Multiaddr, error) {

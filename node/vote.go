@@ -56,7 +56,8 @@ func countVotes(q Query, from catalog.Position, answers []dht.Answer, skillOf fu
 // passesFilters reports whether a hit belongs on a query's page, its text aside.
 func passesFilters(q Query, from catalog.Position, hit dht.Hit) bool {
 	key := keyOf(hit)
-	return catalog.PassesFilters(q, key.Publisher, hit.Record) && (q.Searches() || key.Compare(from.Public) > 0)
+	return catalog.PassesFilters(q, Publisher{PeerID: hit.Publisher, Member: hit.Member}, hit.Record) &&
+		(q.Searches() || key.Compare(from.Public) > 0)
 }
 
 func keyOf(hit dht.Hit) catalog.Key {

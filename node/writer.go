@@ -17,6 +17,7 @@ import (
 	"github.com/skillnode/skillnode/internal/replica"
 	"github.com/skillnode/skillnode/internal/replica/cache"
 	"github.com/skillnode/skillnode/internal/replica/sharing"
+	"github.com/skillnode/skillnode/internal/team"
 	"github.com/skillnode/skillnode/internal/tree"
 	"github.com/skillnode/skillnode/internal/trust/origin"
 )
@@ -36,7 +37,8 @@ type writer struct {
 	cache    *cache.Cache
 	prefetch *prefetcher
 	origins  *origin.Verifier // nil if origins are not verified
-	outboxes []*sharing.Outbox
+	outboxes *sharing.Outboxes
+	team     *team.Membership
 }
 
 func (w *writer) treeChanged(c replica.Change) {
@@ -47,6 +49,9 @@ func (w *writer) treeChanged(c replica.Change) {
 		case c.Publisher != w.self:
 			w.listTree(c)
 			w.cache.SetTree(c.Publisher, c.After)
+			if cmp.Or(c.After, c.Before).Head.Proof != nil { // a holder of a reusable ticket came or went
+				w.outboxes.RecipientsChanged()
+			}
 			if len(w.cache.Awaited(c.Publisher)) > 0 {
 				w.prefetch.add(c.Publisher)
 			}
@@ -61,9 +66,7 @@ func (w *writer) treeChanged(c replica.Change) {
 func (w *writer) ownSkillsChanged(c catalog.Change) {
 	w.queue.Add(func() { w.apply(c) })
 	if c.Touches(true) {
-		for _, outbox := range w.outboxes {
-			outbox.Changed()
-		}
+		w.outboxes.SkillsChanged()
 	}
 }
 
@@ -93,8 +96,10 @@ func (w *writer) verifiedOrigin(p Publisher) string {
 	return w.origins.Verified(p.PeerID, p.ClaimedURL)
 }
 
-func publisherOf(id string, head *tree.Head) Publisher {
-	return Publisher{PeerID: id, Name: head.Name, ClaimedURL: head.URL, RenewedAt: head.IssuedAt, ExpiresAt: head.ExpiresAt}
+func publisherOf(id, member string, head *tree.Head) Publisher {
+	return Publisher{
+		PeerID: id, Name: cmp.Or(member, head.Name), Member: member, ClaimedURL: head.URL, RenewedAt: head.IssuedAt, ExpiresAt: head.ExpiresAt,
+	}
 }
 
 func (w *writer) presence(publisher string) Presence {
@@ -120,7 +125,8 @@ func (w *writer) listTree(c replica.Change) {
 	if listed && head.Stopped {
 		w.stopped[c.Publisher.String()] = true
 	}
-	w.apply(catalog.Change{Publisher: publisherOf(c.Publisher.String(), head), Removed: removed, Added: added})
+	member, _ := w.team.Judge(c.Publisher, head.Proof.Key()) // the replica has, and reports a removal next
+	w.apply(catalog.Change{Publisher: publisherOf(c.Publisher.String(), member.Name, head), Removed: removed, Added: added})
 	if slices.ContainsFunc(added, worthPrefetching) {
 		w.prefetch.add(c.Publisher)
 	}
@@ -158,9 +164,11 @@ func (n *Node) read() *catalog.Catalog {
 	return n.writer.catalog
 }
 
-// expireOnTime is for watchers and memory, which no read prompts.
+// expireOnTime is for watchers, memory, connections and the log, which no read prompts.
 func (n *Node) expireOnTime(ctx context.Context) {
 	for loop.Sleep(ctx, max(n.replica.UntilDue(2*time.Second), time.Millisecond)) {
 		n.read()
+		n.team.Expire()
+		n.expireTokens()
 	}
 }

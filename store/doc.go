@@ -6,11 +6,12 @@
 // # The folder
 //
 //	node.db           the user's data: published skills, tokens, remembered peers,
-//	                  and what followed sources remember
+//	                  its team, and what followed sources remember
 //	cache.db          what peers published, and vectors; safe to delete
 //	cache.db.damaged  the last cache that was set aside; safe to delete
 //	identity.key      the node's Ed25519 key in PKCS#8 PEM, then a line "Peer id: …"
 //	token             the owner token, on one line
+//	audit/*.jsonl     the audit log, one JSON object a line; not in a backup
 //	mirrors/*.json    a mirrored index, dated when it was last confirmed; safe to delete
 //	lock              empty; locked while a Store is open
 //	*.checking        empty; there while a start checks that database
@@ -42,12 +43,17 @@
 //	                  (4 bytes), then the document; the start of year 1 is no lease
 //	natives     id    the SHA-256 of that skill's document, then its native description,
 //	                  which is passed over beside any other document; this bucket may be absent
-//	tokens      name  JSON: hash (base64), publish, prefix, created_at (RFC 3339)
+//	tokens      name  JSON: hash (base64), publish, prefix, call, created_at and
+//	                  expires_at (RFC 3339)
 //	peers       id    JSON: addrs, seen_at (RFC 3339)
 //	suppressed  id    the fingerprints (32 bytes each) of the public copies that a
 //	                  private skill has hidden; this bucket may be absent
 //	sources     S     whatever a source keeps under that key; this bucket may be absent
+//	team        self  CBOR: 1 format (1), 2 the team's public key, 3 the node's proof, 4 when it joined
+//	                  (Unix milliseconds), 5 its ticket's addresses, 6 on the founder the team key's seed
+//	            I     a statement of the roster, as it is sent; this bucket may be absent
 //
+// I is the first 16 bytes of the statement's SHA-256.
 // S is the source's name, a space, its place among the sources of that name from 1, a zero
 // byte, and the key. The followed sources keep the JSON that node/follow/memory.go describes.
 //
@@ -69,7 +75,7 @@
 // A light node stores only some of the pages that a head names. A full node drops
 // such a publisher as it loads the cache, and fetches it again.
 //
-// Its "meta" may also have the key "network", a hash of the network key that it
+// Its "meta" may also have the key "network", a hash of the network key or team that it
 // was filled under.
 //
 // A backup is a tar of identity.key and token, where the folder has them, and

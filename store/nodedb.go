@@ -22,6 +22,7 @@ const (
 	nativesBucket    = "natives"
 	suppressedBucket = "suppressed"
 	sourcesBucket    = "sources"
+	teamBucket       = "team"
 )
 
 func nodeBuckets() []string { return []string{skillsBucket, tokensBucket, peersBucket} }
@@ -88,6 +89,7 @@ func checkRecords(tx *bolt.Tx) error {
 		scan(tx, peersBucket, decodePeer, func(Peer) {}),
 		scan(tx, suppressedBucket, decodeSuppressed, func(suppressed) {}),
 		scan(tx, sourcesBucket, decodeSourceValue, func(sourceValue) {}),
+		scan(tx, teamBucket, decodeTeamValue, func(teamValue) {}),
 	)
 }
 
@@ -231,6 +233,21 @@ func (s *Store) SetSourceValues(source string, changed map[string][]byte) error 
 		c[source+"\x00"+key] = value
 	}
 	return s.write(sourcesBucket, c.apply)
+}
+
+// TeamValues returns what the node has stored of its team, by key.
+func (s *Store) TeamValues() (map[string][]byte, error) {
+	rows, err := list(s, teamBucket, decodeTeamValue)
+	values := make(map[string][]byte, len(rows))
+	for _, row := range rows {
+		values[row.key] = row.value
+	}
+	return values, err
+}
+
+// SetTeamValues replaces some of those in one durable transaction. A nil value removes its key.
+func (s *Store) SetTeamValues(changed map[string][]byte) error {
+	return s.write(teamBucket, changes(changed).apply)
 }
 
 func (s *Store) write(bucket string, change func(*bolt.Bucket) error) error {

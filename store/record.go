@@ -26,7 +26,9 @@ type Token struct {
 	Hash      [32]byte  `json:"hash"`
 	Publish   bool      `json:"publish"`
 	Prefix    string    `json:"prefix"`
+	Call      bool      `json:"call,omitzero"`
 	CreatedAt time.Time `json:"created_at"`
+	ExpiresAt time.Time `json:"expires_at,omitzero"`
 }
 
 // Peer is a node to try after a restart.
@@ -79,6 +81,7 @@ func decodeNative(id string, b []byte) (native, error) {
 
 func encodeToken(t Token) ([]byte, error) {
 	t.CreatedAt = t.CreatedAt.UTC()
+	t.ExpiresAt = t.ExpiresAt.UTC()
 	return json.Marshal(t)
 }
 
@@ -130,6 +133,15 @@ type sourceValue struct {
 func decodeSourceValue(name string, value []byte) (sourceValue, error) {
 	source, key, _ := strings.Cut(name, "\x00")
 	return sourceValue{source: source, key: key, value: bytes.Clone(value)}, nil
+}
+
+type teamValue struct {
+	key   string
+	value []byte
+}
+
+func decodeTeamValue(key string, value []byte) (teamValue, error) {
+	return teamValue{key: key, value: bytes.Clone(value)}, nil
 }
 
 // seal prefixes a checksum, since bbolt has none for keys and values.

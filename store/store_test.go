@@ -165,7 +165,11 @@ func TestUserDataMatchesModel(t *testing.T) {
 				maps.DeleteFunc(skills, func(id string, _ Skill) bool { return slices.Contains(ids, id) })
 			},
 			"put token": func(t *rapid.T) {
-				token := Token{name.Draw(t, "name"), [32]byte{rapid.Byte().Draw(t, "hash")}, rapid.Bool().Draw(t, "publish"), name.Draw(t, "prefix"), moment.Draw(t, "created")}
+				token := Token{
+					Name: name.Draw(t, "name"), Hash: [32]byte{rapid.Byte().Draw(t, "hash")}, Publish: rapid.Bool().Draw(t, "publish"),
+					Prefix: name.Draw(t, "prefix"), Call: rapid.Bool().Draw(t, "call"),
+					CreatedAt: moment.Draw(t, "created"), ExpiresAt: moment.Draw(t, "expires"),
+				}
 				must(t, s.PutToken(token))
 				tokens[token.Name] = token
 			},

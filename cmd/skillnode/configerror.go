@@ -13,12 +13,13 @@ import (
 // in it lies in the value itself and not in the file or port that it names.
 func flagOf(field string) (flag string, usage bool) {
 	if flag, ok := map[string]string{
-		"DataDir": "data", "IdentityFile": "identity", "SkillsDir": "skills", "NetworkKey": "network-key",
+		"DataDir": "data", "IdentityFile": "identity", "SkillsDir": "skills", "NetworkKey": "network-key", "Join": "join",
 	}[field]; ok {
 		return flag, false
 	}
 	return map[string]string{
-		"Listen": "listen", "Announce": "announce", "Peers": "peer", "MDNS": "mdns", "Light": "light", "Mirrors": "mirror",
+		"Listen": "listen", "TeamListen": "listen", "Open": "open",
+		"Announce": "announce", "Peers": "peer", "MDNS": "mdns", "Light": "light", "Mirrors": "mirror",
 		"Name": "name", "PublicURL": "public-url", "Edition": "edition", "TTL": "ttl", "ShareWith": "share-with",
 		"AllowPublishers": "allow-publisher", "BlockPublishers": "block-publisher", "AllowPrivateOrigins": "allow-private-origins",
 		"Embeddings": "embeddings", "Embeddings.Model": "embeddings-model",

@@ -43,6 +43,7 @@ func (o *serveOptions) define(cmd *cobra.Command) string {
 	f.StringArrayVar(&o.follow.From, "follow", nil, "publish what this `SOURCE` offers, and keep that current: the URL of an MCP server, an A2A agent or a registry, an MCP client's configuration, a folder of Agent Skills, or a sources file (repeatable)")
 	folderFlag(cmd, &cfg.SkillsDir, "skills", "publish the *.json files under `DIR`, and follow changes")
 	f.StringSliceVar(&cfg.Peers, "peer", nil, "join the node at this `MULTIADDR` (repeatable)")
+	f.StringVar(&cfg.Join, "join", "", "join a team with this `TICKET`, from skillnode invite")
 	f.StringVar(&o.http, "http", defaultHTTP, "serve HTTP on this `ADDR`; port 0 picks a free one")
 	help.group("Getting started")
 

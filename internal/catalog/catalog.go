@@ -27,15 +27,20 @@ type item struct {
 	Publisher *listing.Publisher
 }
 
-func (c *Catalog) skillOf(i item) listing.Skill { return SkillOf(i.Record, *i.Publisher, c.Self) }
+func (c *Catalog) skillOf(i item) listing.Skill { return c.SkillOf(i.Record, *i.Publisher) }
 
-// SkillOf returns a publisher's record as the node with the peer id self lists it.
-func SkillOf(r *tree.Record, p listing.Publisher, self string) listing.Skill {
-	p.OutOfReach = r.HostOnly && p.PeerID != self
-	return listing.Skill{
-		Entry: r.Entry, Publisher: p, Tags: r.Tags, Edition: r.Edition,
+// SkillOf returns a publisher's record as this node lists it.
+func (c *Catalog) SkillOf(r *tree.Record, p listing.Publisher) listing.Skill {
+	s := listing.Skill{
+		Entry: r.Entry, Publisher: p, Tags: r.Tags, Edition: r.Edition, ReadOnly: r.ReadOnly, Destructive: r.Destructive,
 		Link: r.IsLink(), Signed: r.Signed, Mirrored: r.Mirrored, Native: r.NativeProtocol(), HostOnly: r.HostOnly,
 	}
+	if r.Offer != nil && (p.PeerID == c.Self || c.isAmong(r.Offer.To)) {
+		s.Callable = true
+		s.Pin = r.Offer.Pin.String()
+	}
+	s.Publisher.OutOfReach = r.HostOnly && p.PeerID != c.Self && !s.Callable
+	return s
 }
 
 func (c *Catalog) resultOf(page []item, total int, nextCursor string) listing.Result {
@@ -51,6 +56,7 @@ type Catalog struct {
 	// Zero is as long as it takes. It too is set before the first change.
 	Patience time.Duration
 
+	names     atomic.Pointer[[]string] // see SetNames
 	revisions [scopes][listing.Publishers + 1]atomic.Uint64
 	text      textIndex
 	tasks     *loop.Group // indexers and watches

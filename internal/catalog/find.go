@@ -68,15 +68,16 @@ func (c *Catalog) Record(publisher, id string, private bool) *tree.Record {
 
 // selection is the skills that pass a filter, and the cheapest way to reach them.
 type selection struct {
-	catalog *Catalog
-	view    scope
-	filter  filter
-	named   []*facet // those that the filter names, its type aside
-	source  *facet   // the smallest that holds every match
+	catalog   *Catalog
+	view      scope
+	filter    filter
+	named     []*facet // those that the filter names, its type aside
+	source    *facet   // the smallest that holds every match
+	uncounted bool     // the filter has a part that no facet stands for
 }
 
 func (c *Catalog) selection(view scope, f filter) selection {
-	sel := selection{catalog: c, view: view, filter: f, source: &c.all}
+	sel := selection{catalog: c, view: view, filter: f, source: &c.all, uncounted: f.test != nil}
 	if f.kind != "" {
 		sel.source = &c.types[typeIndex(f.kind)]
 	}
@@ -86,10 +87,16 @@ func (c *Catalog) selection(view scope, f filter) selection {
 	if f.tag != "" {
 		sel.narrow(c.tags[f.tag])
 	}
-	if owner := c.publishers[f.publisher]; owner != nil && f.publisher != "" {
-		sel.narrow(&owner.facet)
-	} else if f.publisher != "" {
+	if f.publisher == "" {
+		return sel
+	}
+	switch owners := c.named(f.publisher); len(owners) {
+	case 0:
 		sel.narrow(nil)
+	case 1:
+		sel.narrow(&owners[0].facet)
+	default:
+		sel.uncounted = true
 	}
 	return sel
 }
@@ -108,7 +115,7 @@ func (sel *selection) narrow(f *facet) {
 // total counts the matches, by walking them only where no facet has counted them already.
 func (sel *selection) total() int {
 	switch {
-	case sel.filter.test != nil:
+	case sel.uncounted:
 	case sel.filter.id == "" && len(sel.named) == 0:
 		return sel.catalog.all.count(sel.view, sel.filter.kind)
 	case sel.filter.id == "" && len(sel.named) == 1:

@@ -45,15 +45,15 @@ func filterOf(q listing.Query) filter {
 	return filter{kind: q.Type, id: q.ID, tag: tagKey(q.Tag), publisher: q.Publisher, verified: q.Verified}
 }
 
-// PassesFilters reports whether a record has the type, id, tag and publisher that a query asks for. It counts as unverified.
-func PassesFilters(q listing.Query, publisher string, r *tree.Record) bool {
+// PassesFilters reports whether a record has the type, id, tag and publisher that a query asks for.
+func PassesFilters(q listing.Query, p listing.Publisher, r *tree.Record) bool {
 	f := filterOf(q)
-	return f.accepts(item{Record: r, Publisher: &listing.Publisher{PeerID: publisher}})
+	return f.accepts(item{Record: r, Publisher: &p})
 }
 
 func (f *filter) accepts(s item) bool {
 	return s.Record != nil &&
-		(f.publisher == "" || s.Publisher.PeerID == f.publisher) &&
+		(f.publisher == "" || isNamed(s.Publisher, f.publisher)) &&
 		(!f.verified || s.Publisher.VerifiedOrigin != "") &&
 		(f.test == nil || (*f.test)(s.Publisher.PeerID, s.Record)) &&
 		(f.kind == "" || s.CapabilityType == f.kind) &&

@@ -2,8 +2,6 @@ package catalog
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"encoding/binary"
 	"strings"
 	"sync"
 	"time"
@@ -51,11 +49,6 @@ func (x indexed) compare(other indexed) int {
 		return order
 	}
 	return cmp.Or(cmp.Compare(x.tier(), other.tier()), cmp.Compare(x.slot.owner.lot, other.slot.owner.lot))
-}
-
-func (c *Catalog) lotOf(peerID string) uint64 {
-	sum := sha256.Sum256([]byte(c.Self + peerID))
-	return binary.BigEndian.Uint64(sum[:])
 }
 
 // step indexes some of a view's backlog, and reports whether there is more to do.

@@ -3,6 +3,7 @@ package catalog
 import (
 	"slices"
 
+	"github.com/skillnode/skillnode/internal/choice"
 	"github.com/skillnode/skillnode/internal/tree"
 	"github.com/skillnode/skillnode/node/listing"
 )
@@ -31,7 +32,7 @@ func (c *Catalog) Apply(change Change) {
 	owner := c.publishers[p.PeerID]
 	switch {
 	case owner == nil:
-		owner = &publisher{facet: c.newFacet(), info: &p, lot: c.lotOf(p.PeerID)}
+		owner = &publisher{facet: c.newFacet(), info: &p, lot: choice.Lot(c.Self, p.PeerID)}
 		c.publishers[p.PeerID] = owner
 	case change.Touches(true) && !change.Touches(false) && owner.count(publicScope, "") > 0:
 		p = *owner.info
@@ -126,7 +127,7 @@ func (b *batch) commit(info *listing.Publisher) {
 
 // sameDetails reports whether two states of a publisher differ by no more than a renewal and presence.
 func sameDetails(a, b *listing.Publisher) bool {
-	return a.Name == b.Name && a.ClaimedURL == b.ClaimedURL && a.VerifiedOrigin == b.VerifiedOrigin
+	return a.Name == b.Name && a.Member == b.Member && a.ClaimedURL == b.ClaimedURL && a.VerifiedOrigin == b.VerifiedOrigin
 }
 
 func sameItem(a, b item) bool {

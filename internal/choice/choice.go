@@ -4,6 +4,8 @@ package choice
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"encoding/binary"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -33,17 +35,39 @@ func Tier(ownsID bool, p listing.Publisher) (tier uint8) {
 	return tier
 }
 
-// Candidates returns, in Order, the listings of one id that may be taken for it: those of its owners, or else the only
-// one, or with anyone set, all. It returns none where taking one would be a guess.
+// Candidates returns, in Order, the listings of one id that may be taken for it: those of its owners, or else all if they
+// are of one host or member, or anyone is set. It returns none where taking one would be a guess.
 func Candidates(listings []listing.Skill, anyone bool) []listing.Skill {
 	owners := slices.DeleteFunc(slices.Clone(listings), func(s listing.Skill) bool { return !OwnsID(s) })
 	switch {
 	case len(owners) > 0:
 		return Order(owners)
-	case len(listings) == 1 && !listings[0].Publisher.MayHaveRivals || anyone:
+	case AreOfOne(listings) || anyone:
 		return Order(listings)
 	}
 	return nil
+}
+
+// AreOfOne reports whether there are listings, and all are known to be of one host, or of the holders of one reusable ticket.
+func AreOfOne(listings []listing.Skill) bool {
+	isOther := func(s listing.Skill) bool { return s.Publisher.MayHaveRivals || whose(s) != whose(listings[0]) }
+	return len(listings) > 0 && !slices.ContainsFunc(listings, isOther)
+}
+
+func whose(s listing.Skill) string { return cmp.Or(s.Publisher.Member, s.Publisher.PeerID) }
+
+// Lot is a publisher's place among its equals, for one chooser. It spreads choosers over replicas.
+func Lot(chooser, publisher string) uint64 {
+	sum := sha256.Sum256([]byte(chooser + publisher))
+	return binary.BigEndian.Uint64(sum[:])
+}
+
+// Steady is Order, but for one chooser the same each time, so that it goes on with the replica that it began with.
+func Steady(listings []listing.Skill, chooser string) []listing.Skill {
+	lot := func(s listing.Skill) uint64 { return Lot(chooser, s.Publisher.PeerID) }
+	ordered := slices.SortedFunc(slices.Values(listings), func(a, b listing.Skill) int { return cmp.Compare(lot(a), lot(b)) })
+	sortByDoubt(ordered)
+	return ordered
 }
 
 // Dispute says why an id with so many listings has no Candidates.

@@ -3,7 +3,9 @@ package door
 
 import (
 	"context"
+	"time"
 
+	"github.com/skillnode/skillnode/node/call"
 	"github.com/skillnode/skillnode/node/listing"
 	"github.com/skillnode/skillnode/node/problem"
 	"github.com/skillnode/skillnode/skill"
@@ -14,6 +16,12 @@ type Key struct{ _ struct{} }
 
 // Of returns the door of a *node.Node.
 func Of(n interface{ Door(Key) Door }) Door { return n.Door(Key{}) }
+
+// CallKind is what calls are counted by.
+type CallKind struct {
+	Served  bool   // for a peer, and not by one of the node's own callers
+	Outcome string // as in the audit log
+}
 
 // Door is the internal side of a node. It applies no caller's rights.
 type Door interface {
@@ -43,11 +51,24 @@ type Door interface {
 	// KeyDocument returns the JSON to serve at /.well-known/fayid. It is node.ErrNotFound without a public URL.
 	KeyDocument() ([]byte, error)
 
+	// TokenName returns the name of a token that Authenticate accepts, for the audit log. The owner's is "(owner)".
+	TokenName(secret string) string
+	// Call, Publish and Withdraw are the node's, by a token of that name. Native may be nil.
+	Call(ctx context.Context, ref listing.Ref, req call.Request, token string) ([]byte, error)
+	Publish(doc skill.Document, native []byte, lease time.Duration, token string) error
+	Withdraw(id, token string) error
+	// NoteRead logs that a token's holder got a file, unless the skill is public.
+	NoteRead(s listing.Skill, path, token string)
+	// CallCounts counts the calls since the start. Without private, no private skill has any effect on it.
+	CallCounts(private bool) map[CallKind]int
+
+	// IsClosedNetwork reports whether the node has a network key, or is in a team. It can turn true while the node runs.
+	IsClosedNetwork() bool
 	// HasNetworkKey reports whether the node was given the key of a closed network.
 	HasNetworkKey() bool
-	// ChoosesPublishers reports whether the node lists only publishers that its operator chose, by that key or by an allow list.
+	// ChoosesPublishers reports whether the node lists only publishers that its operator chose, by closing the network or by an allow list.
 	ChoosesPublishers() bool
-	// PublisherLists returns the peer ids that the operator allows and blocks.
+	// PublisherLists returns the peer ids and names that the operator allows and blocks.
 	PublisherLists() (allowed, blocked []string)
 	// ProblemCounts says how many problems there are of each kind, zeros included. Without private it leaves out
 	// the kinds that a private skill can cause. Counts of what the node publishes may be some seconds old.

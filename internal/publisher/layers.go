@@ -173,3 +173,8 @@ func (ls layers) first(id string) *layer {
 	}
 	return nil
 }
+
+// holding returns the layer that a resolved skill came from.
+func (ls layers) holding(s *source.Skill) *layer {
+	return ls[slices.IndexFunc(ls, func(l *layer) bool { return l.skills[s.ID] == s })]
+}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/skillnode/skillnode/internal/tree"
 	"github.com/skillnode/skillnode/internal/trust/proof"
+	"github.com/skillnode/skillnode/node/call"
 	"github.com/skillnode/skillnode/node/problem"
 	"github.com/skillnode/skillnode/node/source"
 	"github.com/skillnode/skillnode/skill"
@@ -45,6 +46,7 @@ type Skill struct {
 	tree.Skill // its blobs are held even where the record does not name them
 
 	source       *source.Skill
+	origin       source.Source
 	size         tree.Size // without keywords, which give way to entries
 	keywordBytes int
 	unsigned     error // why edition 1.0 left it without a proof
@@ -52,6 +54,17 @@ type Skill struct {
 }
 
 func (s *Skill) private() bool { return s.Record.Access == skill.Private }
+
+// Supplied returns the skill as it was supplied, and by which source.
+func (s *Skill) Supplied() (*source.Skill, source.Source) { return s.source, s.origin }
+
+func (s *Skill) setOrigin(origin source.Source) error {
+	s.origin = origin
+	if _, canCall := origin.(source.Caller); s.Record.Offer != nil && !canCall {
+		return fmt.Errorf("%w: it is offered, but %s cannot call skills", ErrUnpublishable, origin.Name())
+	}
+	return nil
+}
 
 // ReadFile returns the contents of a file that the skill lists, or nil if its source no longer has them.
 func (s *Skill) ReadFile(f skill.File) []byte {
@@ -97,11 +110,14 @@ func newPreparer(cfg Config) (*preparer, error) {
 func (p *preparer) prepare(src *source.Skill, today time.Time) (*Skill, error) {
 	r := &tree.Record{Entry: src.Entry, Tags: src.Tags, Edition: src.Edition, Signed: src.Signed, Mirrored: src.Mirrored, HostOnly: src.HostOnly}
 	s := &Skill{Skill: tree.Skill{Record: r, Descriptor: src.Descriptor}, source: src}
+	native := new(skill.Native)
 	if src.Native != nil {
-		if err := s.setNative(src.Native); err != nil {
+		var err error
+		if native, err = s.setNative(src.Native); err != nil {
 			return nil, fmt.Errorf("%w with its native description: %w", ErrUnpublishable, err)
 		}
 	}
+	s.setOffer(native.Tool)
 	if p.edition == skill.SignedEdition {
 		if err := p.inSignedEdition(s, today); err != nil {
 			return nil, fmt.Errorf("%w in edition 1.0: %w", ErrUnpublishable, err)
@@ -135,22 +151,42 @@ func (p *preparer) prepare(src *source.Skill, today time.Time) (*Skill, error) {
 	return s, nil
 }
 
-func (s *Skill) setNative(data []byte) error {
+func (s *Skill) setNative(data []byte) (*skill.Native, error) {
 	if s.Descriptor == nil {
-		return errors.New("a link has none")
+		return nil, errors.New("a link has none")
 	}
 	native, compact, err := skill.ParseNative(data)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if native.Protocol == skill.AgentSkills && s.source.Files == nil {
-		return errors.New("it lists files that were not given; publish the skill's folder with --follow")
+		return nil, errors.New("it lists files that were not given; publish the skill's folder with --follow")
 	}
 	s.Native, s.Record.Native = data, &tree.Native{Protocol: native.Protocol, FileBytes: native.FileBytes()}
 	if !bytes.Equal(compact, data) { // or two copies would stay in memory
 		s.Native = compact
 	}
-	return nil
+	return native, nil
+}
+
+// setOffer says what a call would do, and who may make one. An MCP tool is pinned by
+// its own definition, so that a new version of its server does not change the pin.
+func (s *Skill) setOffer(tool []byte) {
+	effect := s.source.Effect
+	if effect == "" && tool != nil {
+		effect = call.EffectOf(tool)
+	}
+	s.Record.ReadOnly = effect == call.ReadOnly
+	s.Record.Destructive = effect == call.Destructive
+	if len(s.source.OfferedTo) == 0 {
+		return
+	}
+	definition := tool
+	if tool == nil {
+		definition = slices.Concat(s.Descriptor, s.Native)
+	}
+	hash := tree.Sum(definition)
+	s.Record.Offer = &tree.Offer{To: s.source.OfferedTo, Pin: tree.Pin(hash[:])}
 }
 
 func (p *preparer) inSignedEdition(s *Skill, today time.Time) error {

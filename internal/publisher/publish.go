@@ -27,7 +27,7 @@ func errOwnedBy(owner *layer, id string) error {
 }
 
 // Publish stores and lists all the skills, or none.
-func (p *Publisher) Publish(skills []*source.Skill) error {
+func (p *Publisher) Publish(skills []*source.Skill, by string) error {
 	p.changing.Lock()
 	defer p.changing.Unlock()
 	stored, above := p.storedLayer()
@@ -62,13 +62,13 @@ func (p *Publisher) Publish(skills []*source.Skill) error {
 		}
 	}
 	p.saveSuppressed(lifted)
-	p.relist(ids, ready...)
+	p.relist(by, ids, ready...)
 	return nil
 }
 
 // Withdraw unlists stored skills, all or none. An id that a file owns cannot be
 // unlisted, and is ErrNotOurs. Given only such ids, it removes the copies that the files hide.
-func (p *Publisher) Withdraw(ids []string) error {
+func (p *Publisher) Withdraw(ids []string, by string) error {
 	p.changing.Lock()
 	defer p.changing.Unlock()
 	stored, _ := p.storedLayer()
@@ -93,7 +93,7 @@ func (p *Publisher) Withdraw(ids []string) error {
 		return err
 	}
 	stored.forget(ids)
-	p.relist(ids)
+	p.relist(by, ids)
 	if conflict != nil {
 		return fmt.Errorf("%w (its stored copy is removed)", conflict)
 	}

@@ -21,6 +21,7 @@ import (
 	"github.com/skillnode/skillnode/internal/base/loop"
 	"github.com/skillnode/skillnode/internal/catalog"
 	"github.com/skillnode/skillnode/internal/source/stored"
+	"github.com/skillnode/skillnode/internal/team"
 	"github.com/skillnode/skillnode/internal/tree"
 	"github.com/skillnode/skillnode/node/listing"
 	"github.com/skillnode/skillnode/node/problem"
@@ -45,9 +46,24 @@ type Config struct {
 	// OnChange receives each change to the list, and OnTree each signed tree, in order. Neither may call back.
 	OnChange func(catalog.Change)
 	OnTree   func(*tree.Tree)
+	// OnEdit, if set, receives the same changes with where they came from. The first has all that is listed at the start.
+	OnEdit func(Edit)
 
 	Now    func() time.Time
 	Logger *slog.Logger
+}
+
+// An Edit is one step in the list. A skill that changed is both removed and added.
+type Edit struct {
+	Removed, Added []*Skill
+	By             string // what Publish or Withdraw was given; empty for a source's own change
+}
+
+// Standing is the node's place in a team.
+type Standing struct {
+	Member    string
+	Proof     team.Proof // for its heads, if its ticket is reusable
+	Withdrawn bool       // its heads list nothing, since it is leaving
 }
 
 // Publisher is safe for concurrent use.
@@ -67,6 +83,7 @@ type Publisher struct {
 	hidden     map[string]problem.Problem // skills that an earlier source hides, or hid
 	suppressed suppressed
 	proofDay   time.Time
+	standing   Standing
 
 	// mu guards what queries read, so that they never wait for the disk. Writers hold both locks.
 	mu     sync.RWMutex
@@ -119,7 +136,7 @@ func (p *Publisher) apply(l *layer, snapshot source.Snapshot) {
 			p.cfg.Logger.Warn("a source has a problem", "source", l.source.Name(), "subject", found.Subject, "cause", found.Message)
 		}
 	}
-	p.relist(append(changed, p.expire(l)...))
+	p.relist("", append(changed, p.expire(l)...))
 	p.wake.Raise() // it may expire sooner
 }
 
@@ -136,11 +153,14 @@ func (p *Publisher) expire(l *layer) []string {
 }
 
 // relist brings some ids in line with their sources, in one step for readers. Those in ready are prepared already.
-func (p *Publisher) relist(ids []string, ready ...*Skill) {
+func (p *Publisher) relist(by string, ids []string, ready ...*Skill) {
 	if len(ids) == 0 || !p.running {
 		return
 	}
-	ids = slices.Compact(slices.Sorted(slices.Values(ids)))
+	p.list(by, ids, ready)
+}
+
+func (p *Publisher) prepareAll(ids []string, ready []*Skill) []*Skill {
 	prepared := make(map[*source.Skill]*Skill, len(ready))
 	for _, s := range ready {
 		prepared[s.source] = s
@@ -159,6 +179,9 @@ func (p *Publisher) relist(ids []string, ready ...*Skill) {
 			if s == nil {
 				s, err = p.prepare(src, p.proofDay)
 			}
+			if err == nil {
+				err = s.setOrigin(p.layers.holding(src).source)
+			}
 			if err != nil {
 				p.unlisted[slot{id, src.Mirrored}] = notPublished(src, err)
 				continue
@@ -167,7 +190,7 @@ func (p *Publisher) relist(ids []string, ready ...*Skill) {
 		}
 	}
 	p.saveSuppressed(changed)
-	p.list(ids, skills)
+	return skills
 }
 
 func (p *Publisher) saveSuppressed(changed suppressed) {
@@ -199,7 +222,9 @@ func (p *Publisher) resolve(id string, changed suppressed) resolution {
 	return r
 }
 
-func (p *Publisher) list(ids []string, skills []*Skill) {
+func (p *Publisher) list(by string, ids []string, ready []*Skill) {
+	ids = slices.Compact(slices.Sorted(slices.Values(ids)))
+	skills := p.prepareAll(ids, ready)
 	p.mu.Lock()
 	removed, added := p.roster.replace(ids, skills)
 	if name := p.chooseName(); name != p.name {
@@ -211,6 +236,9 @@ func (p *Publisher) list(ids []string, skills []*Skill) {
 	if len(removed)+len(added) > 0 {
 		p.report(removed, added)
 	}
+	if p.cfg.OnEdit != nil {
+		p.cfg.OnEdit(Edit{Removed: removed, Added: added, By: by})
+	}
 	p.issuer.stale = true
 	p.issueIfDue()
 	p.wake.Raise() // for a head that has to wait, and for a new lease
@@ -220,7 +248,8 @@ func (p *Publisher) report(removed, added []*Skill) {
 	renewedAt := p.issuer.renewedAt
 	p.cfg.OnChange(catalog.Change{
 		Publisher: listing.Publisher{
-			PeerID: p.cfg.ID.String(), Name: p.name, ClaimedURL: p.cfg.PublicURL, RenewedAt: renewedAt, ExpiresAt: renewedAt.Add(p.cfg.TTL),
+			PeerID: p.cfg.ID.String(), Name: p.name, Member: p.standing.Member, ClaimedURL: p.cfg.PublicURL,
+			RenewedAt: renewedAt, ExpiresAt: renewedAt.Add(p.cfg.TTL),
 		},
 		Removed: recordsOf(removed), Added: recordsOf(added),
 	})
@@ -235,7 +264,25 @@ func recordsOf(skills []*Skill) []*tree.Record {
 }
 
 func (p *Publisher) chooseName() string {
-	return cmp.Or(p.cfg.Name, p.roster.soleProvider(), DefaultName(p.cfg.ID))
+	return cmp.Or(p.standing.Member, p.cfg.Name, p.roster.soleProvider(), DefaultName(p.cfg.ID))
+}
+
+// SetStanding has the node's heads and its own list say which member it is.
+func (p *Publisher) SetStanding(s Standing) {
+	p.changing.Lock()
+	defer p.changing.Unlock()
+	if s.Member == p.standing.Member && s.Withdrawn == p.standing.Withdrawn {
+		return
+	}
+	p.standing = s
+	p.mu.Lock()
+	p.name = p.chooseName()
+	p.mu.Unlock()
+	p.revision.Add(1)
+	if p.running {
+		p.report(nil, nil)
+		p.issue(&p.roster.pages, p.roster.public.size())
+	}
 }
 
 // DefaultName is the name of a node that has no other: the end of its peer id, since ids all start alike.
@@ -259,8 +306,7 @@ func (p *Publisher) Begin(previous *tree.Head) {
 	for _, l := range p.layers {
 		ids = slices.AppendSeq(slices.AppendSeq(ids, maps.Keys(l.skills)), maps.Keys(l.heldBack))
 	}
-	p.relist(ids)
-	p.issueIfDue()
+	p.list("", ids, nil)
 }
 
 // Finish issues a last head, which says that the node has stopped, and with withdraw lists nothing.
@@ -299,8 +345,12 @@ func (p *Publisher) issueIfDue() {
 }
 
 func (p *Publisher) issue(content *tree.Builder, size tree.Size) {
+	if p.standing.Withdrawn {
+		content, size = &tree.Builder{}, tree.Size{}
+	}
 	hashes, pages := content.Pages()
-	head, renewed := p.issuer.issue(tree.Claims{Name: p.name, URL: p.cfg.PublicURL, Pages: hashes, Stopped: !p.running}, p.cfg.Now())
+	claims := tree.Claims{Name: p.name, URL: p.cfg.PublicURL, Pages: hashes, Stopped: !p.running, Proof: p.standing.Proof}
+	head, renewed := p.issuer.issue(claims, p.cfg.Now())
 	if renewed {
 		p.report(nil, nil)
 	}
@@ -327,7 +377,7 @@ func (p *Publisher) doDueWork() time.Duration {
 		ids = append(ids, p.expire(l)...)
 		next = earlier(next, l.nextEnd)
 	}
-	p.relist(ids)
+	p.relist("", ids)
 	p.issueIfDue()
 	return earlier(next, p.issuer.nextDue(now)).Sub(now)
 }

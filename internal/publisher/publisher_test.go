@@ -112,7 +112,7 @@ func (f *fixture) named(id, name string, access skill.Access) *source.Skill {
 	return skills[0]
 }
 
-func (f *fixture) publish(skills ...*source.Skill) { f.must(f.Publish(skills)) }
+func (f *fixture) publish(skills ...*source.Skill) { f.must(f.Publish(skills, "")) }
 
 func (f *fixture) heads() int {
 	f.mu.Lock()
@@ -165,7 +165,7 @@ func TestTheEarlierSourceWins(t *testing.T) {
 
 		f.above.has()
 		f.wantNames("stored", "stored")
-		f.must(f.Withdraw([]string{"a"}))
+		f.must(f.Withdraw([]string{"a"}, ""))
 		f.wantNames("below", "below")
 		f.below.has()
 		f.wantNames("lowest", "lowest")
@@ -182,7 +182,7 @@ func TestAnIDInDoubtIsHeldBackFromLaterSources(t *testing.T) {
 		})
 		f.wantNames("", "")
 		f.wantProblem("has the id twice")
-		err := f.Publish([]*source.Skill{f.named("a", "stored", skill.Public)})
+		err := f.Publish([]*source.Skill{f.named("a", "stored", skill.Public)}, "")
 		if !errors.Is(err, publisher.ErrNotOurs) || !strings.Contains(err.Error(), "broken.json") {
 			t.Errorf("publishing it gives %v", err)
 		}
@@ -347,7 +347,7 @@ func TestWithdrawChangesAllOrNone(t *testing.T) {
 		f.above.has(f.named("a", "file", skill.Public))
 		f.below.has(f.named("c", "c", skill.Public))
 		for _, ids := range [][]string{{"a", "b"}, {"b", "a"}, {"b", "c"}} {
-			if err := f.Withdraw(ids); !errors.Is(err, publisher.ErrNotOurs) {
+			if err := f.Withdraw(ids, ""); !errors.Is(err, publisher.ErrNotOurs) {
 				t.Errorf("withdrawing %q gives %v", ids, err)
 			}
 		}

@@ -72,7 +72,7 @@ func (p *Publisher) Notes() []problem.Problem {
 	defer p.mu.RUnlock()
 	var ids []string
 	for at, s := range p.roster.listed {
-		if s.Record.HostOnly {
+		if s.Record.HostOnly && s.Record.Offer == nil {
 			ids = append(ids, at.id)
 		}
 	}
@@ -84,7 +84,8 @@ func (p *Publisher) Notes() []problem.Problem {
 		which = fmt.Sprintf("%q and %d more are", slices.Min(ids), len(ids)-1)
 	}
 	return []problem.Problem{problem.New(problem.HostOnly, "", "%s host-only: other hosts cannot reach a loopback endpoint or a local command; "+
-		`to offer them, give an address that they can reach as "endpoint" in a sources file, as import --endpoint, or in the descriptor`, which)}
+		"in a team or a keyed network, offer followed ones with --allow-calls; or "+
+		`give an address that they can reach as "endpoint" in a sources file, as import --endpoint, or in the descriptor`, which)}
 }
 
 // Problems lists what is not published as its owner meant it. They may name private skills.

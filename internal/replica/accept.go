@@ -62,6 +62,8 @@ func (r *Replica) offer(head *tree.Head, via peer.ID) ([]tree.Hash, error) {
 		r.rejected.Add(head.Version, struct{}{})
 		r.cfg.OnOwnHead(head)
 		return nil, nil
+	case !r.takes(head):
+		return nil, nil
 	case head.IssuedAt.After(now.Add(MaxClockSkew)):
 		return nil, fmt.Errorf("%w, %v ahead of this clock", ErrFromFuture, head.IssuedAt.Sub(now).Round(time.Minute))
 	}
@@ -143,7 +145,7 @@ func (r *Replica) Restore(head *tree.Head, pages map[tree.Hash]*tree.Page) *tree
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.pending[publisher] = &pending{pages: pages}
+	r.pending[publisher] = &pending{head: head, pages: pages}
 	_, _ = r.offer(head, "") // sync will bring it up again, with the reason
 	r.unstage(publisher)
 	return r.tree(publisher)

@@ -20,12 +20,11 @@ const (
 // pending is a publisher whose newest head still lacks pages. Its pages carry
 // over from head to head, so a busy publisher cannot starve the fetch.
 type pending struct {
-	version tree.Version
-	name    string
-	since   time.Time
-	until   time.Time
-	pages   map[tree.Hash]*tree.Page
-	bytes   int
+	head  *tree.Head
+	since time.Time
+	until time.Time
+	pages map[tree.Hash]*tree.Page
+	bytes int
 }
 
 func (r *Replica) await(head *tree.Head, now time.Time) {
@@ -35,11 +34,12 @@ func (r *Replica) await(head *tree.Head, now time.Time) {
 		if len(r.pending) >= r.cfg.Budget.Publishers {
 			r.unstageOldest()
 		}
-		p = &pending{since: now, pages: map[tree.Hash]*tree.Page{}}
+		p = &pending{head: head, since: now, pages: map[tree.Hash]*tree.Page{}}
 		r.pending[publisher] = p
 	}
-	if !p.version.After(head.Version) {
-		p.version, p.name, p.until = head.Version, head.Name, now.Add(min(stagedLife, head.ExpiresAt.Sub(now)))
+	if !p.head.Version.After(head.Version) {
+		p.head = head
+		p.until = now.Add(min(stagedLife, head.ExpiresAt.Sub(now)))
 		r.dueBy(p.until)
 	}
 }
@@ -62,7 +62,7 @@ func (r *Replica) Stage(publisher peer.ID, page *tree.Page) {
 
 // settle ends the wait for v, and for anything older.
 func (r *Replica) settle(v tree.Version) {
-	if p := r.pending[v.Publisher]; p != nil && !p.version.After(v) {
+	if p := r.pending[v.Publisher]; p != nil && !p.head.Version.After(v) {
 		r.unstage(v.Publisher)
 	}
 }

@@ -23,6 +23,10 @@ type Config struct {
 	Budget Budget
 	// Allow, if not empty, names the only publishers to accept. They are exempt from the budget.
 	Allow, Block []peer.ID
+	// Judge, if set, says which member a head is of, and whether to take it. It runs under the replica's lock.
+	Judge func(*tree.Head) (member string, wanted bool)
+	// Picky says that Judge keeps out some members.
+	Picky bool
 	// Keep, unless zero, makes the replica selective, and bounds the bytes of its heads and pages.
 	Keep int
 	Now  func() time.Time
@@ -76,6 +80,9 @@ type held struct {
 // New returns an empty replica.
 func New(cfg Config) *Replica {
 	const rejectedVersions = 4096 // forgetting one only costs fetching it again
+	if cfg.Judge == nil {
+		cfg.Judge = func(*tree.Head) (string, bool) { return "", true }
+	}
 	rejected, _ := lru.NewLRU[tree.Version, struct{}](rejectedVersions, nil)
 	givenUp, _ := lru.NewLRU[peer.ID, tree.Version](givenUpVersions, nil)
 	recent, _ := lru.NewLRU[part, struct{}](math.MaxInt, nil)
@@ -99,9 +106,43 @@ func (r *Replica) Accepts(publisher peer.ID) bool {
 	return publisher == r.cfg.Self || !r.blocked[publisher] && (len(r.allowed) == 0 || r.allowed[publisher])
 }
 
+// Judge is Config.Judge.
+func (r *Replica) Judge(head *tree.Head) (member string, wanted bool) { return r.cfg.Judge(head) }
+
+func (r *Replica) takes(head *tree.Head) bool {
+	_, wanted := r.cfg.Judge(head)
+	return wanted
+}
+
+// Review drops the trees that Config.Judge no longer wants, and stops waiting for those.
+func (r *Replica) Review() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for publisher, h := range r.held {
+		if publisher != r.cfg.Self && !r.takes(h.Head) {
+			r.replace(publisher, nil)
+		}
+	}
+	for publisher, p := range r.pending {
+		if !r.takes(p.head) {
+			r.unstage(publisher)
+		}
+	}
+}
+
+// Heads returns the heads that are held.
+func (r *Replica) Heads() (heads []*tree.Head) {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	for _, h := range r.held {
+		heads = append(heads, h.Head)
+	}
+	return heads
+}
+
 // KeepsOut reports whether those lists keep out one of the wanted publishers, or given none any publisher, besides the unwanted.
 func (r *Replica) KeepsOut(wanted, unwanted []peer.ID) bool {
-	if len(wanted) == 0 && len(r.allowed) > 0 {
+	if r.cfg.Picky || len(wanted) == 0 && len(r.allowed) > 0 {
 		return true
 	}
 	if len(wanted) == 0 {

@@ -85,7 +85,9 @@ func anyValue[V any](byPublisher map[peer.ID]V, test func(V) bool) bool {
 func (r *Replica) Complete() bool { return len(r.Incomplete()) == 0 }
 
 // Partial reports whether a peer that syncs from this replica alone could miss something.
-func (r *Replica) Partial() bool { return len(r.cfg.Allow)+len(r.cfg.Block) > 0 || !r.Complete() }
+func (r *Replica) Partial() bool {
+	return r.cfg.Picky || len(r.cfg.Allow)+len(r.cfg.Block) > 0 || !r.Complete()
+}
 
 // Problems names the publishers that are missing or were refused, and why.
 func (r *Replica) Problems() (problems []problem.Problem) {
@@ -94,7 +96,8 @@ func (r *Replica) Problems() (problems []problem.Problem) {
 	now := r.cfg.Now()
 	for publisher, p := range r.pending {
 		if now.Sub(p.since) >= stallTime && now.Before(p.until) {
-			problems = append(problems, problem.New(problem.MissingPages, publisher.String(), "no peer has supplied the pages of this publisher's latest list").Named(p.name))
+			problems = append(problems, problem.New(problem.MissingPages, publisher.String(),
+				"no peer has supplied the pages of this publisher's latest list").Named(p.head.Name))
 		}
 	}
 	for publisher, d := range r.dropped {

@@ -71,7 +71,7 @@ func (r *Replica) Learn(head *tree.Head, pages map[tree.Hash]*tree.Page, via pee
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	publisher, now := head.Version.Publisher, r.cfg.Now()
-	if !r.Accepts(publisher) || r.superseded(head.Version) || !r.makeSlot(head, now) {
+	if !r.Accepts(publisher) || !r.takes(head) || r.superseded(head.Version) || !r.makeSlot(head, now) {
 		return
 	}
 	var atHand map[tree.Hash]*tree.Page

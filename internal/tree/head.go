@@ -13,6 +13,7 @@ import (
 	"github.com/libp2p/go-libp2p/core/crypto"
 	"github.com/libp2p/go-libp2p/core/peer"
 
+	"github.com/skillnode/skillnode/internal/team"
 	"github.com/skillnode/skillnode/internal/tree/codec"
 	"github.com/skillnode/skillnode/skill"
 )
@@ -44,6 +45,8 @@ type Claims struct {
 	Run uint64
 	// Stopped marks the last head of a process that ended cleanly.
 	Stopped bool
+	// Proof says which member a holder of a reusable ticket is. Of any other host the roster says that.
+	Proof team.Proof
 }
 
 // Head is a publisher's claims, with the signature checked.
@@ -89,6 +92,7 @@ type payload struct {
 	Pages     map[skill.Type][]byte `cbor:"8,keyasint,omitempty"` // hashes, joined
 	Stopped   bool                  `cbor:"9,keyasint,omitempty"`
 	Run       uint64                `cbor:"10,keyasint,omitempty"`
+	Proof     team.Proof            `cbor:"11,keyasint,omitempty"`
 }
 
 // Sign makes a head, and refuses one that peers would refuse.
@@ -99,7 +103,7 @@ func Sign(key crypto.PrivKey, c Claims) (*Head, error) {
 	}
 	p := payload{
 		Format: format, Publisher: []byte(publisher), Name: c.Name, URL: c.URL, Sequence: c.Sequence, Run: c.Run, Stopped: c.Stopped,
-		IssuedAt: c.IssuedAt.UnixMilli(), ExpiresAt: c.ExpiresAt.UnixMilli(), Pages: map[skill.Type][]byte{},
+		IssuedAt: c.IssuedAt.UnixMilli(), ExpiresAt: c.ExpiresAt.UnixMilli(), Pages: map[skill.Type][]byte{}, Proof: c.Proof,
 	}
 	for capability, hash := range c.PageHashes() {
 		p.Pages[capability] = append(p.Pages[capability], hash[:]...)
@@ -154,6 +158,11 @@ func (p *payload) head(e *envelope, key crypto.PubKey, signer peer.ID) (*Head, e
 	if err := p.check(); err != nil {
 		return nil, err
 	}
+	if len(p.Proof) > 0 {
+		if _, err := p.Proof.Check(signer); err != nil {
+			return nil, invalid("head: %v", err)
+		}
+	}
 	pages, err := splitHashes(p.Pages)
 	if err != nil {
 		return nil, err
@@ -161,7 +170,7 @@ func (p *payload) head(e *envelope, key crypto.PubKey, signer peer.ID) (*Head, e
 	sum := Sum(e.Payload)
 	h := &Head{
 		Claims: Claims{
-			Name: p.Name, URL: p.URL, Sequence: p.Sequence, Pages: pages, Run: p.Run, Stopped: p.Stopped,
+			Name: p.Name, URL: p.URL, Sequence: p.Sequence, Pages: pages, Run: p.Run, Stopped: p.Stopped, Proof: p.Proof,
 			IssuedAt:  time.UnixMilli(p.IssuedAt).UTC(),
 			ExpiresAt: time.UnixMilli(min(p.ExpiresAt, p.IssuedAt+MaxTTL.Milliseconds())).UTC(),
 		},
@@ -243,7 +252,7 @@ func (c *Claims) PageHashes() iter.Seq2[skill.Type, Hash] {
 
 // SameContent reports whether c differs from o by a renewal at most.
 func (c *Claims) SameContent(o *Claims) bool {
-	return c.Name == o.Name && c.URL == o.URL && c.Run == o.Run && c.Stopped == o.Stopped &&
+	return c.Name == o.Name && c.URL == o.URL && c.Run == o.Run && c.Stopped == o.Stopped && bytes.Equal(c.Proof, o.Proof) &&
 		maps.EqualFunc(c.Pages, o.Pages, slices.Equal)
 }
 

@@ -1,6 +1,7 @@
 package tree
 
 import (
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"slices"
@@ -19,12 +20,44 @@ type Record struct {
 	Descriptor     Hash // zero for a link
 	DescriptorSize int
 	Native         *Native // nil if it has none
-	HostOnly       bool    // it can be called only on its publisher's host
-	Signed         bool    // the descriptor has a proof
-	Mirrored       bool    // the publisher copied the entry from an HTTP provider
+	Offer          *Offer  // nil unless it can be called through its publisher
+	ReadOnly       bool
+	Destructive    bool
+	HostOnly       bool // it can be called only on its publisher's host
+	Signed         bool // the descriptor has a proof
+	Mirrored       bool // the publisher copied the entry from an HTTP provider
 
 	// Withheld starts the hash of blobs that only their own publisher may serve. It is never encoded.
 	Withheld [5]byte
+}
+
+// An offer names at most maxOffered, each in at most maxOfferedSize bytes.
+const (
+	maxOffered     = 64
+	maxOfferedSize = 64
+)
+
+// Offer says who may call a skill, so that a caller's node can rank and explain. Only the publisher enforces it.
+type Offer struct {
+	To  []string `cbor:"1,keyasint"` // members, groups, peer ids, or call.Everyone
+	Pin Pin      `cbor:"2,keyasint"`
+}
+
+// A Pin is the start of the hash of a skill's definition.
+type Pin [16]byte
+
+func (p Pin) String() string { return base64.RawURLEncoding.EncodeToString(p[:]) }
+
+func (o *Offer) equal(other *Offer) bool {
+	return o == other || o != nil && other != nil && o.Pin == other.Pin && slices.Equal(o.To, other.To)
+}
+
+func (o *Offer) check() error {
+	isBad := func(name string) bool { return name == "" || len(name) > maxOfferedSize }
+	if o != nil && (len(o.To) == 0 || len(o.To) > maxOffered || slices.ContainsFunc(o.To, isBad)) {
+		return fmt.Errorf("a skill is offered to 1 to %d names, each of 1 to %d bytes", maxOffered, maxOfferedSize)
+	}
+	return nil
 }
 
 // Native names a native description. Where the descriptor has no hash and size, nor has this.
@@ -59,6 +92,7 @@ func (r *Record) Equal(o *Record) bool {
 	return r.Entry == o.Entry && slices.Equal(r.Tags, o.Tags) && r.Keywords == o.Keywords && r.Edition == o.Edition &&
 		r.Descriptor == o.Descriptor && r.DescriptorSize == o.DescriptorSize &&
 		(r.Native == o.Native || r.Native != nil && o.Native != nil && *r.Native == *o.Native) &&
+		r.Offer.equal(o.Offer) && r.ReadOnly == o.ReadOnly && r.Destructive == o.Destructive &&
 		r.HostOnly == o.HostOnly && r.Signed == o.Signed && r.Mirrored == o.Mirrored && r.Withheld == o.Withheld
 }
 
@@ -67,6 +101,9 @@ func (r *Record) Size() Size { return r.sizeEncodedIn(len(r.Encode())) }
 
 func (r *Record) sizeEncodedIn(bytes int) Size {
 	size := Size{Skills: 1, EntryBytes: bytes + tagOverhead*len(r.Tags), BlobBytes: r.DescriptorSize + r.Blob(NativeBlob).Size}
+	if r.Offer != nil {
+		size.EntryBytes += tagOverhead * len(r.Offer.To)
+	}
 	if r.HasPublicFiles() {
 		size.FileBytes = r.Native.FileBytes
 	}
@@ -93,6 +130,9 @@ type wireRecord struct {
 	HostOnly       bool     `cbor:"17,keyasint,omitempty"`
 	FileBytes      int      `cbor:"18,keyasint,omitempty"`
 	Keywords       string   `cbor:"19,keyasint,omitempty"`
+	Offer          *Offer   `cbor:"20,keyasint,omitempty"`
+	ReadOnly       bool     `cbor:"21,keyasint,omitempty"`
+	Destructive    bool     `cbor:"22,keyasint,omitempty"`
 }
 
 // Encode returns the record's wire form.
@@ -102,6 +142,7 @@ func (r *Record) Encode() []byte {
 		Access: string(r.Access), Version: r.Version, Edition: string(r.Edition), Tags: r.Tags,
 		URL: r.DescriptorURL, DescriptorSize: r.DescriptorSize, Signed: r.Signed, Mirrored: r.Mirrored,
 		NativeProtocol: string(r.NativeProtocol()), HostOnly: r.HostOnly, Keywords: r.Keywords,
+		Offer: r.Offer, ReadOnly: r.ReadOnly, Destructive: r.Destructive,
 	}
 	if r.HasDescriptor() {
 		w.Descriptor = r.Descriptor[:]
@@ -149,7 +190,7 @@ func (w *wireRecord) record() (*Record, error) {
 	access, accessErr := skill.ParseAccess(w.Access)
 	edition, editionErr := skill.ParseEdition(w.Edition)
 	native, nativeErr := w.native()
-	if err := errors.Join(typeErr, accessErr, editionErr, nativeErr); err != nil {
+	if err := errors.Join(typeErr, accessErr, editionErr, nativeErr, w.Offer.check()); err != nil {
 		return nil, err
 	}
 	r := &Record{
@@ -158,7 +199,7 @@ func (w *wireRecord) record() (*Record, error) {
 			DescriptorURL: w.URL, Access: access, Version: w.Version,
 		},
 		Tags: w.Tags, Edition: edition, DescriptorSize: w.DescriptorSize, Signed: w.Signed, Mirrored: w.Mirrored,
-		Native: native, HostOnly: w.HostOnly, Keywords: w.Keywords,
+		Native: native, HostOnly: w.HostOnly, Keywords: w.Keywords, Offer: w.Offer, ReadOnly: w.ReadOnly, Destructive: w.Destructive,
 	}
 	switch {
 	case w.DescriptorSize < 0 || w.DescriptorSize > skill.MaxDescriptorSize:

@@ -16,7 +16,7 @@ type Query struct {
 	ID        string
 	Text      string // words to search for; orders the result by rank
 	Tag       string // in any case
-	Publisher string // a peer id
+	Publisher string // a peer id, or in a team a member's name
 	Verified  bool   // only publishers with a verified origin
 	Private   bool   // private skills too: the node's own, and those shared with it
 	Limit     int    // 0 is no limit
@@ -40,6 +40,12 @@ type Skill struct {
 	Native skill.NativeProtocol `json:"native,omitempty"`
 	// HostOnly says that it can be called only on its publisher's host.
 	HostOnly bool `json:"host_only"`
+	// Callable says that its publisher offers it to this node, and Pin is then the hash of its definition.
+	Callable bool   `json:"callable"`
+	Pin      string `json:"pin,omitempty"`
+	// ReadOnly and Destructive are what the skill says of itself. Most say neither.
+	ReadOnly    bool `json:"read_only"`
+	Destructive bool `json:"destructive"`
 	// Score is how well it matches the query's text: above 0, and at most 1. Without text it is 0.
 	Score float32 `json:"score,omitzero"`
 }
@@ -47,7 +53,7 @@ type Skill struct {
 // Ref names one skill.
 type Ref struct {
 	ID string
-	// Publisher is a peer id. Empty lets node.Choose pick, and fails where that would be a guess.
+	// Publisher is a peer id or a member's name. Empty lets node.Choose pick, and fails where that would be a guess.
 	Publisher string
 	// Private lets the skill be a private one.
 	Private bool
@@ -60,15 +66,16 @@ func (s Skill) Ref() Ref {
 	return Ref{ID: s.ID, Publisher: s.Publisher.PeerID, Private: s.Access == skill.Private}
 }
 
-// Publisher is a node that lists skills. Only PeerID, Presence and VerifiedOrigin are more than its own word.
+// Publisher is a node that lists skills. Only PeerID, Member, Presence and VerifiedOrigin are more than its own word.
 type Publisher struct {
 	PeerID         string    `json:"peer_id"`
 	Name           string    `json:"name"`
-	RenewedAt      time.Time `json:"renewed_at"` // in UTC, like ExpiresAt
+	Member         string    `json:"member,omitempty"` // in a team, its proved name, which is then its Name too
+	RenewedAt      time.Time `json:"renewed_at"`       // in UTC, like ExpiresAt
 	ExpiresAt      time.Time `json:"expires_at"`
 	Presence       Presence  `json:"presence,omitempty"`
 	VerifiedOrigin string    `json:"verified_origin,omitempty"`
-	// OutOfReach is set only within a Skill, if that is HostOnly and this is not the node that answers.
+	// OutOfReach is set only within a Skill, if that is HostOnly, not Callable, and of another node than the one that answers.
 	OutOfReach bool `json:"out_of_reach,omitzero"`
 	// MayHaveRivals is set only within a Skill, by a light node that did not ask who else has the id, since that is private.
 	MayHaveRivals bool `json:"may_have_rivals,omitzero"`

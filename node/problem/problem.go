@@ -15,6 +15,7 @@ const (
 	TimedOut        Kind = "timed_out"         // packets to it get no answer
 	WrongPeerID     Kind = "wrong_peer_id"     // another node is at its address
 	WrongNetworkKey Kind = "wrong_network_key" // the handshake failed
+	NotMember       Kind = "not_member"        // only one of the two is in the team, or this node no longer is
 	Unreachable     Kind = "unreachable"       // any other failure to connect
 )
 
@@ -37,7 +38,7 @@ const (
 	Mirror            Kind = "mirror"             // a mirrored provider is failing
 	Source            Kind = "source"             // a followed source is failing, or a file that names some cannot be used
 	Share             Kind = "share"              // private skills are not reaching a peer
-	Storage           Kind = "storage"            // the cache cannot be saved, or was set aside
+	Storage           Kind = "storage"            // the cache or the audit log cannot be saved, or the cache was set aside
 	Embeddings        Kind = "embeddings"         // the embeddings API is slow, down or wrong, or refuses some texts
 	DuplicateIdentity Kind = "duplicate_identity" // two hosts share one key
 )

@@ -61,6 +61,10 @@ func (g *guard) Peerstore() peerstore.Peerstore { return g.addrs }
 
 func (g *guard) SetStreamHandler(id protocol.ID, handle network.StreamHandler) {
 	g.Host.SetStreamHandler(id, func(raw network.Stream) {
+		if err := g.transport.Await(g.life, raw.Conn()); err != nil {
+			_ = raw.Reset()
+			return
+		}
 		frames := g.transport.Wrap(g.life, raw)
 		defer frames.Detach()
 		handle(&guardedStream{Stream: raw, frames: frames})
@@ -108,7 +112,7 @@ func (g *guard) screenRequest(ctx context.Context, s network.Stream, m *pb.Messa
 
 // sender sends Kademlia's messages, and screens the addresses in the replies.
 // kad-dht's own does not say where a reply came from.
-type sender struct{ host host.Host }
+type sender struct{ transport *wire.Transport }
 
 func (s sender) SendRequest(ctx context.Context, to peer.ID, m *pb.Message) (*pb.Message, error) {
 	reply := new(pb.Message)
@@ -123,7 +127,7 @@ func (s sender) roundTrip(ctx context.Context, to peer.ID, m, reply *pb.Message)
 	ctx, cancel := context.WithTimeout(ctx, kademliaTimeout)
 	defer cancel()
 	opened := wire.AwaitPeer(ctx)
-	stream, err := s.host.NewStream(ctx, to, Protocol)
+	stream, err := s.transport.NewStream(ctx, to, Protocol)
 	opened(false) // it may take no round trip, and so says nothing of the link
 	if err != nil {
 		return err

@@ -80,7 +80,7 @@ type Router struct {
 
 // New starts Kademlia on a host. It sends nothing until a peer connects.
 func New(env wire.Env, h host.Host, t *wire.Transport) (*Router, error) {
-	messenger, err := pb.NewProtocolMessenger(sender{host: h})
+	messenger, err := pb.NewProtocolMessenger(sender{transport: t})
 	if err != nil {
 		return nil, err
 	}
@@ -97,7 +97,7 @@ func New(env wire.Env, h host.Host, t *wire.Transport) (*Router, error) {
 		kaddht.DisableValues(),
 		kaddht.DisableAutoRefresh(), // see KeepFresh
 		kaddht.ProviderManagerOpts(records.ProvideValidity(provideValidity), records.ProviderAddrTTL(provideValidity)),
-		kaddht.WithCustomMessageSender(func(host.Host, []protocol.ID) pb.MessageSenderWithDisconnect { return sender{host: h} }),
+		kaddht.WithCustomMessageSender(func(host.Host, []protocol.ID) pb.MessageSenderWithDisconnect { return sender{transport: t} }),
 		kaddht.OnRequestHook(guard.screenRequest),
 	)
 	if err != nil {

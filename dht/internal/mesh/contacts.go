@@ -226,6 +226,20 @@ func (cs *contacts) remove(c *contact) {
 	delete(cs.byID, c.ID)
 }
 
+// forget removes a contact that is no seed.
+func (cs *contacts) forget(id peer.ID) {
+	cs.mu.Lock()
+	c := cs.byID[id]
+	known := c != nil && c.seed == nil
+	if known {
+		cs.remove(c)
+	}
+	cs.mu.Unlock()
+	if known {
+		cs.onChange()
+	}
+}
+
 func (cs *contacts) noteConnection(conn network.Conn) {
 	if conn.Stat().Direction != network.DirInbound {
 		return

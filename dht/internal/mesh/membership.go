@@ -217,6 +217,7 @@ func (m *Mesh) endLink(l *link, cause error) {
 	m.Log.Debug("link ended", "peer", l.peer, "error", cause)
 	switch {
 	case m.neighbours.isLeaving(): // of two that stop together, each must remember the other
+	case m.transport.IsExpelled(l.peer):
 	case !errors.Is(cause, errGoodbye):
 		m.contacts.noteSeen(l.peer, l.chosen)
 		m.contacts.relink(l.peer, m.join)

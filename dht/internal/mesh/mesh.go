@@ -89,6 +89,24 @@ func (m *Mesh) Leave() {
 	m.neighbours.leave(ctx)
 }
 
+// Forget stops calling and waiting for a peer that is no member, unless it is a seed.
+func (m *Mesh) Forget(id peer.ID) {
+	m.router.Drop(id)
+	m.contacts.forget(id)
+	m.readiness.noteGoodbye(id)
+	m.PeersChanged.Raise()
+}
+
+// Round moves when the node may have missed something: it lost every peer, slept, or was paused.
+func (m *Mesh) Round() int { return m.readiness.currentRound() }
+
+// SyncFrom pulls every head that a peer has and the node lacks.
+func (m *Mesh) SyncFrom(ctx context.Context, id peer.ID) {
+	if !m.Light && m.transport.IsFull(id) {
+		m.syncer.syncFromSome(ctx, 1, []peer.ID{id}, oneWay)
+	}
+}
+
 // Announce tells the neighbours of a head that replaces before, which may be nil. It never blocks.
 func (m *Mesh) Announce(before, after *tree.Tree) {
 	var delay time.Duration

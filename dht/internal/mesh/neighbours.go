@@ -142,7 +142,7 @@ func (ns *neighbours) has(id peer.ID) bool { return slices.Contains(ns.ids(), id
 func (ns *neighbours) peers() []peer.ID {
 	links := ns.ids()
 	peers := slices.DeleteFunc(ns.transport.Peers(), func(id peer.ID) bool {
-		return (!ns.transport.Speaks(id, wire.Protocol) || ns.transport.IsLight(id)) && !slices.Contains(links, id)
+		return !ns.transport.IsFull(id) && !slices.Contains(links, id)
 	})
 	slices.Sort(peers)
 	return peers

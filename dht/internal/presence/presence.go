@@ -122,7 +122,7 @@ func (p *Tracker) retractUnconfirmed() {
 }
 
 func (p *Tracker) disconnected(c network.Conn) {
-	p.noteDeparture(c.RemotePeer())
+	p.noteDeparture(c)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.noteChange(c.RemotePeer())

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
 
 	"github.com/skillnode/skillnode/dht/internal/wire"
@@ -23,7 +24,7 @@ const (
 // changes it, since a caller may ask on account of a private skill.
 type Sighting struct {
 	peer.AddrInfo
-	Name     string // empty unless its operator gave it one
+	Name     string // its member's, or else the one that its operator gave it, if any
 	Presence listing.Presence
 	LeftAt   time.Time // when its last connection ended; zero while it has one
 }
@@ -40,8 +41,8 @@ func (p *Tracker) Sightings() map[peer.ID]Sighting {
 		}
 	}
 	for _, id := range p.transport.Peers() {
-		if p.transport.Speaks(id, wire.Protocol) { // light nodes too
-			found[id] = p.sight(id)
+		if conns := p.transport.Conns(id); len(conns) > 0 && p.transport.Speaks(id, wire.Protocol) { // light nodes too
+			found[id] = p.sight(conns[0])
 		}
 	}
 	return found
@@ -53,15 +54,24 @@ func (p *Tracker) AddrsOf(id peer.ID) peer.AddrInfo {
 }
 
 // sight describes a peer that is connected.
-func (p *Tracker) sight(id peer.ID) Sighting {
-	return Sighting{AddrInfo: p.AddrsOf(id), Name: p.transport.Name(id), Presence: listing.Connected}
+func (p *Tracker) sight(c network.Conn) Sighting {
+	return Sighting{AddrInfo: p.AddrsOf(c.RemotePeer()), Name: p.transport.Name(c), Presence: listing.Connected}
+}
+
+// ForgetDeparted drops the sightings of the peers that have left, and that test selects.
+func (p *Tracker) ForgetDeparted(test func(Sighting) bool) {
+	for _, s := range p.departed.Values() {
+		if test(s) {
+			p.departed.Remove(s.ID)
+		}
+	}
 }
 
 // noteDeparture takes the end of a connection. What the peer said of itself is copied, because libp2p soon forgets it.
-func (p *Tracker) noteDeparture(id peer.ID) {
-	s := p.sight(id)
-	// A node that stops takes the protocol back first. A command that only asks has neither it nor a name.
-	isNode := p.transport.Speaks(id, wire.Protocol) || p.transport.SaidGoodbye(id) || s.Name != ""
+func (p *Tracker) noteDeparture(c network.Conn) {
+	id, s := c.RemotePeer(), p.sight(c)
+	// A node that stops takes the protocol back first. A command that only asks has neither it nor a name of its own.
+	isNode := p.transport.Speaks(id, wire.Protocol) || p.transport.SaidGoodbye(id) || p.transport.GivenName(id) != ""
 	if isNode && p.transport.Away(id) {
 		s.Presence = listing.Unknown
 		s.LeftAt = p.Now()

@@ -56,6 +56,8 @@ type Question struct {
 type Hit struct {
 	Head      *tree.Head
 	Publisher string // the head's, as text, which is too slow to make for each hit
+	Member    string // the head's, in a team
+	Wanted    bool   // the node takes that member's skills
 	Record    *tree.Record
 	Score     float32 // the holder's word
 }

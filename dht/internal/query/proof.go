@@ -205,11 +205,13 @@ func (p *proof) proven() provenSkills {
 		if e.head == nil || !e.head.Live(p.Now()) {
 			continue
 		}
-		text := publisher.String()
+		hit := Hit{Head: e.head, Publisher: publisher.String()}
+		hit.Member, hit.Wanted = p.replica.Judge(e.head)
 		for capability, hash := range e.head.PageHashes() {
 			for _, r := range e.records[hash] {
 				if r.CapabilityType == capability {
-					current[skillKey{publisher: publisher, id: r.ID}] = Hit{Head: e.head, Publisher: text, Record: r}
+					hit.Record = r
+					current[skillKey{publisher: publisher, id: r.ID}] = hit
 				}
 			}
 		}

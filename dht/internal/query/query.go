@@ -40,6 +40,7 @@ type Query struct {
 	Type          skill.Type
 	ID, Text, Tag string
 	Publisher     peer.ID
+	Member        string // a name in a team, in place of Publisher
 	// Only, if not empty, has the only publishers wanted, and Except has some that are not.
 	Only, Except []peer.ID
 	Limit        int // from 1 to MaxHits
@@ -60,7 +61,7 @@ func (q Query) wanted() []peer.ID {
 
 func (q Query) encode() *wire.Query {
 	return &wire.Query{
-		Type: q.Type, ID: q.ID, Text: q.Text, Tag: q.Tag,
+		Type: q.Type, ID: q.ID, Text: q.Text, Tag: q.Tag, Member: q.Member,
 		Publisher: wire.ID(q.Publisher), Only: wire.IDs(q.Only), Except: wire.IDs(q.Except),
 		Limit: q.Limit, Offset: q.Offset, AfterID: q.AfterID, AfterPublisher: wire.ID(q.AfterPublisher),
 	}
@@ -103,7 +104,7 @@ func decode(w *wire.Query) Query {
 		return xslices.Map(ids, func(id wire.ID) peer.ID { return peer.ID(id) })
 	}
 	return Query{
-		Type: w.Type, ID: w.ID, Text: w.Text, Tag: w.Tag,
+		Type: w.Type, ID: w.ID, Text: w.Text, Tag: w.Tag, Member: w.Member,
 		Publisher: peer.ID(w.Publisher), Only: ids(w.Only), Except: ids(w.Except),
 		Limit: w.Limit, Offset: w.Offset, AfterID: w.AfterID, AfterPublisher: peer.ID(w.AfterPublisher),
 	}

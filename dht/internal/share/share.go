@@ -54,9 +54,7 @@ type message struct {
 type Service struct {
 	Transport *wire.Transport
 	// Connect reaches a peer by whatever means the node has.
-	Connect func(context.Context, peer.ID) error
-	// Accepts reports whether the node takes a publisher's skills at all.
-	Accepts  func(peer.ID) bool
+	Connect  func(context.Context, peer.ID) error
 	Receiver Receiver // nil refuses every share
 }
 
@@ -124,7 +122,7 @@ func (s *Stream) Close() {
 // Serve passes what a peer shares to the receiver, until the stream ends.
 func (sv *Service) Serve(s *wire.Stream) error {
 	var share Share
-	if sv.Receiver != nil && sv.Accepts(s.Peer) {
+	if sv.Receiver != nil {
 		share = sv.Receiver.Open(s.Peer, s.Cancel)
 	}
 	if share == nil {

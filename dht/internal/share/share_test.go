@@ -23,14 +23,21 @@ import (
 
 // inbox is a receiver of one share.
 type inbox struct {
-	mu     sync.Mutex
-	skills map[string]tree.Skill
+	refuses bool
+	mu      sync.Mutex
+	skills  map[string]tree.Skill
 }
 
-func (in *inbox) Open(peer.ID, func()) share.Share { return in }
-func (*inbox) Renew(share.Sharer) error            { return nil }
-func (in *inbox) Remove(id string)                 { in.change(func() { delete(in.skills, id) }) }
-func (in *inbox) Close()                           { in.change(func() { clear(in.skills) }) }
+func (in *inbox) Open(peer.ID, func()) share.Share {
+	if in.refuses {
+		return nil
+	}
+	return in
+}
+
+func (*inbox) Renew(share.Sharer) error { return nil }
+func (in *inbox) Remove(id string)      { in.change(func() { delete(in.skills, id) }) }
+func (in *inbox) Close()                { in.change(func() { clear(in.skills) }) }
 
 func (in *inbox) Put(s tree.Skill) error {
 	in.change(func() { in.skills[s.Record.ID] = s })
@@ -52,8 +59,8 @@ type pair struct {
 }
 
 func open(net *testpeer.Net, accepted bool) (*pair, error) {
-	p := &pair{Net: net, receiver: net.Add(), inbox: &inbox{skills: map[string]tree.Skill{}}}
-	receiving := &share.Service{Transport: p.receiver.Transport, Accepts: func(peer.ID) bool { return accepted }, Receiver: p.inbox}
+	p := &pair{Net: net, receiver: net.Add(), inbox: &inbox{refuses: !accepted, skills: map[string]tree.Skill{}}}
+	receiving := &share.Service{Transport: p.receiver.Transport, Receiver: p.inbox}
 	p.receiver.Transport.Serve(func(s *wire.Stream, _ *wire.Request) error { return receiving.Serve(s) })
 	sender := net.Add(p.receiver).Transport
 	sending := &share.Service{Transport: sender, Connect: sender.DialWithBackoff}

@@ -21,6 +21,8 @@ func Diagnose(id peer.ID, err error, earlier *problem.Problem) problem.Problem {
 	// libp2p and the platforms give the rest no type to test for.
 	says := func(text string) bool { return strings.Contains(err.Error(), text) }
 	switch {
+	case errors.Is(err, ErrNotAdmitted):
+		return found(problem.NotMember, "%v", err)
 	case errors.As(err, &mismatch):
 		return found(problem.WrongPeerID,
 			"wrong peer id: the node at that address is %s; correct the /p2p/ part of the address", mismatch.Actual)

@@ -45,6 +45,7 @@ const (
 	OpShare
 	OpWitness
 	OpQuery
+	OpPetition
 )
 
 // Request opens every stream. Each operation uses the members that its handler names.
@@ -75,6 +76,7 @@ type Query struct {
 	Offset         int        `cbor:"9,keyasint,omitempty"`
 	AfterID        string     `cbor:"10,keyasint,omitempty"`
 	AfterPublisher ID         `cbor:"11,keyasint,omitzero"`
+	Member         string     `cbor:"12,keyasint,omitempty"`
 }
 
 // PageRef asks for a page, in a fetch.

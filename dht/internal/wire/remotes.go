@@ -60,10 +60,11 @@ func (p PerPeer[T]) Peek(id peer.ID) (*T, bool) { return p.values.Peek(id) }
 
 // remote is what the transport remembers of a peer.
 type remote struct {
-	budget  *rate.Limiter
-	dialled atomic.Bool
-	left    atomic.Bool
-	usedAt  atomic.Int64 // when a stream to it was last opened, in Unix milliseconds
+	budget   *rate.Limiter
+	dialled  atomic.Bool
+	left     atomic.Bool
+	expelled atomic.Bool
+	usedAt   atomic.Int64 // when a stream to it was last opened, in Unix milliseconds
 
 	mu        sync.Mutex
 	offence   error
@@ -96,7 +97,17 @@ func (t *Transport) NoteGoodbye(id peer.ID) { t.remotes.Get(id).left.Store(true)
 // NoteReturn undoes NoteGoodbye. A new connection does that too.
 func (t *Transport) NoteReturn(id peer.ID) { t.remotes.Get(id).left.Store(false) }
 
+// NoteExpelled records that the gate has shut a peer out. Admitting it again undoes that.
+func (t *Transport) NoteExpelled(id peer.ID) { t.remotes.Get(id).expelled.Store(true) }
+
+// IsExpelled reports what NoteExpelled recorded.
+func (t *Transport) IsExpelled(id peer.ID) bool {
+	r, met := t.remotes.Peek(id)
+	return met && r.expelled.Load()
+}
+
 func (t *Transport) noteConnection(c network.Conn) {
+	t.remotes.Get(c.RemotePeer()).expelled.Store(false)
 	t.NoteReturn(c.RemotePeer())
 	if c.Stat().Direction == network.DirOutbound {
 		t.remotes.Get(c.RemotePeer()).dialled.Store(true)

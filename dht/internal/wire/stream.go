@@ -90,6 +90,9 @@ func (s *Stream) serve(answer func(*Stream, *Request) error) error {
 // Charge waits until the peer's budget covers cost, in bytes.
 func (s *Stream) Charge(cost int) error { return s.budget.WaitN(s.ctx, cost) }
 
+// Unmeter takes the stream out of its peer's budget. It is for work that the node's owner has granted.
+func (s *Stream) Unmeter() { s.budget = rate.NewLimiter(rate.Inf, 0) }
+
 // Close ends the stream: in good order if cause is nil, and otherwise with a reset.
 func (s *Stream) Close(cause error) {
 	defer s.Detach()
@@ -173,7 +176,14 @@ func ServeBatches[T any](s *Stream, answer func(T) error) error {
 
 // WriteFrame writes a frame, but may hold it back until Flush.
 func (s *Stream) WriteFrame(frame []byte) error {
-	s.out = append(binary.AppendUvarint(s.out, uint64(len(frame))), frame...)
+	s.out = binary.AppendUvarint(s.out, uint64(len(frame)))
+	if len(frame) > MaxMessageSize { // too large to be worth copying
+		if err := s.Flush(); err != nil {
+			return err
+		}
+		return s.write(frame)
+	}
+	s.out = append(s.out, frame...)
 	if len(s.out) < flushSize {
 		return nil
 	}
@@ -187,6 +197,10 @@ func (s *Stream) Flush() error {
 	if len(out) == 0 {
 		return nil
 	}
+	return s.write(out)
+}
+
+func (s *Stream) write(out []byte) error {
 	if err := s.Charge(len(out)); err != nil {
 		return err
 	}

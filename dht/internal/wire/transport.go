@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -19,15 +19,10 @@ import (
 
 	"github.com/skillnode/skillnode/dht/internal/xslices"
 	"github.com/skillnode/skillnode/internal/base/loop"
-	"github.com/skillnode/skillnode/internal/tree"
 )
 
-const (
-	// AgentPrefix starts a node's libp2p agent string. The name that its operator gave it follows.
-	AgentPrefix = "skillnode "
-	// KeeperTag protects the connections to the node's own keepers.
-	KeeperTag = "skillnode-keeper"
-)
+// KeeperTag protects the connections to the node's own keepers.
+const KeeperTag = "skillnode-keeper"
 
 // Transport dials peers, opens and serves streams, and meters and shuns those at the other end.
 type Transport struct {
@@ -36,59 +31,66 @@ type Transport struct {
 	remotes  PerPeer[remote]
 	offences atomic.Int64
 
+	gate          Gate
 	onDialFailure func(peer.ID)
-	watchers      []network.Notifiee
-	serving       bool
+	notifiee      network.Notifiee
+	served        []protocol.ID
+
+	mu           sync.Mutex
+	watchers     []watcher
+	nameProtocol protocol.ID
 }
 
 // NewTransport returns a transport over a host, which it never closes.
 func NewTransport(env Env, h host.Host) *Transport {
-	return &Transport{Env: env, host: h, remotes: NewPerPeer(newRemote), onDialFailure: func(peer.ID) {}}
+	t := &Transport{Env: env, host: h, remotes: NewPerPeer(newRemote), gate: noGate{}, onDialFailure: func(peer.ID) {}}
+	t.notifiee = &network.NotifyBundle{ConnectedF: t.connected, DisconnectedF: t.disconnected}
+	return t
 }
 
 // OnDialFailure has f called with each peer that a stream could not be opened to, for lack of a connection. It must precede Start.
 func (t *Transport) OnDialFailure(f func(peer.ID)) { t.onDialFailure = f }
 
 // Start begins to follow the host's connections. It serves nobody.
-func (t *Transport) Start() { t.Watch(t.noteConnection, func(network.Conn) {}) }
-
-// Watch reports each connection that opens or closes, until Stop.
-func (t *Transport) Watch(opened, closed func(network.Conn)) {
-	watcher := &network.NotifyBundle{
-		ConnectedF:    func(_ network.Network, c network.Conn) { opened(c) },
-		DisconnectedF: func(_ network.Network, c network.Conn) { closed(c) },
-	}
-	t.watchers = append(t.watchers, watcher)
-	t.host.Network().Notify(watcher)
+func (t *Transport) Start() {
+	t.Watch(t.noteConnection, func(network.Conn) {})
+	t.host.Network().Notify(t.notifiee)
 }
 
 // Serve passes each stream that a peer opens to answer, with its first frame, until Stop.
 func (t *Transport) Serve(answer func(*Stream, *Request) error) {
-	t.serving = true
 	if t.Light {
-		t.host.SetStreamHandler(lightProtocol, func(raw network.Stream) { _ = raw.Reset() })
+		t.served = append(t.served, lightProtocol)
+		t.host.SetStreamHandler(lightProtocol, refuse)
 	}
-	t.host.SetStreamHandler(Protocol, func(raw network.Stream) {
+	t.Handle(Protocol, func(s *Stream) error { return s.serve(answer) })
+	t.Tasks.Go(t.dropExpiredAddrs)
+}
+
+// Handle passes the streams of a protocol to serve, if their connections are admitted, until Stop.
+func (t *Transport) Handle(p protocol.ID, serve func(*Stream) error) {
+	t.served = append(t.served, p)
+	t.host.SetStreamHandler(p, func(raw network.Stream) {
 		served := !t.Shunned(raw.Conn().RemotePeer()) && t.Tasks.Go(func(ctx context.Context) {
+			if err := t.gate.Await(ctx, raw.Conn()); err != nil {
+				refuse(raw)
+				return
+			}
 			s := t.Wrap(ctx, raw)
-			t.finish(s, s.serve(answer))
+			t.finish(s, serve(s))
 		})
 		if !served {
-			_ = raw.Reset()
+			refuse(raw)
 		}
 	})
-	t.Tasks.Go(t.dropExpiredAddrs)
 }
 
 // Stop takes the transport's handlers and watchers off the host.
 func (t *Transport) Stop() {
-	if t.serving {
-		t.host.RemoveStreamHandler(Protocol)
-		t.host.RemoveStreamHandler(lightProtocol)
+	for _, p := range t.served {
+		t.host.RemoveStreamHandler(p)
 	}
-	for _, watcher := range t.watchers {
-		t.host.Network().StopNotify(watcher)
-	}
+	t.host.Network().StopNotify(t.notifiee)
 }
 
 // dropExpiredAddrs frees the addresses and signed records of peers that are long gone.
@@ -130,27 +132,20 @@ func (t *Transport) HangUpIfIdle(id peer.ID) {
 func (t *Transport) Dial(ctx context.Context, info peer.AddrInfo) error {
 	ctx, cancel := context.WithTimeout(network.WithForceDirectDial(ctx, "skillnode paces its own retries"), dialTimeout)
 	defer cancel()
-	if t.Connected(info.ID) {
-		return nil
-	}
-	return t.host.Connect(ctx, info)
+	return t.connect(ctx, info)
 }
 
 // DialWithBackoff connects unless libp2p remembers a recent failure. It is for dials that a stranger can cause.
 func (t *Transport) DialWithBackoff(ctx context.Context, id peer.ID) error {
-	return t.host.Connect(ctx, peer.AddrInfo{ID: id})
+	return t.connect(ctx, peer.AddrInfo{ID: id})
 }
 
-// Connected reports whether the host has a connection to the peer.
-func (t *Transport) Connected(id peer.ID) bool {
-	return t.host.Network().Connectedness(id) == network.Connected
+func (t *Transport) connect(ctx context.Context, info peer.AddrInfo) error {
+	if t.Connected(info.ID) {
+		return nil
+	}
+	return t.gate.Dial(ctx, info.ID, func() error { return t.host.Connect(ctx, info) })
 }
-
-// Conns returns the connections to a peer.
-func (t *Transport) Conns(id peer.ID) []network.Conn { return t.host.Network().ConnsToPeer(id) }
-
-// Peers returns every connected peer, whatever it is.
-func (t *Transport) Peers() []peer.ID { return t.host.Network().Peers() }
 
 // Addrs returns the addresses known for a peer, in a stable order.
 func (t *Transport) Addrs(id peer.ID) []ma.Multiaddr {
@@ -159,17 +154,6 @@ func (t *Transport) Addrs(id peer.ID) []ma.Multiaddr {
 
 // OwnAddrs returns the addresses that the host tells peers.
 func (t *Transport) OwnAddrs() []ma.Multiaddr { return t.host.Addrs() }
-
-// Name returns the name that a peer's operator gave it, or "".
-func (t *Transport) Name(id peer.ID) string {
-	stored, _ := t.host.Peerstore().Get(id, "AgentVersion") // absent until the peer has identified itself
-	agent, _ := stored.(string)
-	name, ok := strings.CutPrefix(agent, AgentPrefix)
-	if !ok || len(name) > tree.MaxNameSize {
-		return ""
-	}
-	return strings.ToValidUTF8(name, "")
-}
 
 // Away is the opposite of Connected.
 func (t *Transport) Away(id peer.ID) bool { return !t.Connected(id) }
@@ -183,6 +167,9 @@ func (t *Transport) Speaks(id peer.ID, p protocol.ID) bool {
 // IsLight reports whether the peer has said that it is a light node.
 func (t *Transport) IsLight(id peer.ID) bool { return t.Speaks(id, lightProtocol) }
 
+// IsFull reports whether the peer has said that it is a node, and no light one.
+func (t *Transport) IsFull(id peer.ID) bool { return t.Speaks(id, Protocol) && !t.IsLight(id) }
+
 // open dials if need be and sends req. The stream lives no longer than ctx.
 func (t *Transport) open(ctx context.Context, to peer.ID, req Request) (*Stream, error) {
 	if t.Shunned(to) {
@@ -192,7 +179,7 @@ func (t *Transport) open(ctx context.Context, to peer.ID, req Request) (*Stream,
 	dialCtx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
 	opened := AwaitPeer(ctx)
-	raw, err := t.newStream(dialCtx, to)
+	raw, err := t.NewStream(dialCtx, to, Protocol)
 	opened(false)
 	if err != nil {
 		if ctx.Err() == nil && !t.Connected(to) {
@@ -217,27 +204,83 @@ func Over(ctx context.Context, c network.Conn) context.Context {
 	return context.WithValue(ctx, connKey{}, c)
 }
 
-// newStream uses the connection that ctx names, or else the newest. libp2p would
-// take the busiest, which may lead to a process that has been replaced.
-func (t *Transport) newStream(ctx context.Context, to peer.ID) (network.Stream, error) {
-	conns := t.Conns(to)
+// NewStream dials if need be, and returns a stream on an admitted connection.
+func (t *Transport) NewStream(ctx context.Context, to peer.ID, p protocol.ID) (network.Stream, error) {
 	c, pinned := ctx.Value(connKey{}).(network.Conn)
-	pinned = pinned && c.RemotePeer() == to
-	switch {
-	case pinned && !slices.Contains(conns, c):
-		return nil, network.ErrNoConn
-	case len(conns) < 2:
-		return t.host.NewStream(ctx, to, Protocol)
-	case !pinned:
-		c = slices.MaxFunc(conns, func(a, b network.Conn) int { return a.Stat().Opened.Compare(b.Stat().Opened) })
+	var raw network.Stream
+	var err error
+	if pinned && c.RemotePeer() == to {
+		raw, err = t.streamOver(ctx, c, p)
+	} else {
+		raw, err = t.streamTo(ctx, to, p)
 	}
+	if err != nil {
+		return nil, err
+	}
+	if err := t.gate.Await(ctx, raw.Conn()); err != nil {
+		refuse(raw)
+		return nil, err
+	}
+	return raw, nil
+}
+
+func (t *Transport) streamTo(ctx context.Context, to peer.ID, p protocol.ID) (network.Stream, error) {
+	if err := t.DialWithBackoff(ctx, to); err != nil {
+		return nil, err
+	}
+	c := t.preferred(to)
+	if c == nil {
+		return nil, network.ErrNoConn
+	}
+	return t.streamOver(ctx, c, p)
+}
+
+// preferred returns the newest connection to a peer, a direct one first, or nil.
+// libp2p would take the busiest, which may lead to a process that has been replaced.
+func (t *Transport) preferred(id peer.ID) (best network.Conn) {
+	for _, c := range t.Conns(id) {
+		switch {
+		case c.IsClosed():
+		case best == nil, IsRelayed(best) && !IsRelayed(c):
+			best = c
+		case IsRelayed(best) == IsRelayed(c) && c.Stat().Opened.After(best.Stat().Opened):
+			best = c
+		}
+	}
+	return best
+}
+
+// IsPreferred reports whether a new stream to the peer of a connection would use it.
+func (t *Transport) IsPreferred(c network.Conn) bool { return t.preferred(c.RemotePeer()) == c }
+
+// IsRelayed reports whether a connection runs through another node.
+func IsRelayed(c network.Conn) bool { return IsCircuit(c.RemoteMultiaddr()) }
+
+// IsCircuit reports whether an address leads through another node.
+func IsCircuit(addr ma.Multiaddr) bool {
+	return slices.ContainsFunc(addr, func(part ma.Component) bool { return part.Code() == ma.P_CIRCUIT })
+}
+
+// streamOver leaves the only connection to the host, which saves a round trip by what identify has told it.
+func (t *Transport) streamOver(ctx context.Context, c network.Conn, p protocol.ID) (network.Stream, error) {
+	switch conns := t.host.Network().ConnsToPeer(c.RemotePeer()); {
+	case !slices.Contains(conns, c):
+		return nil, network.ErrNoConn
+	case len(conns) == 1:
+		return t.host.NewStream(ctx, c.RemotePeer(), p)
+	}
+	return Negotiate(ctx, c, p)
+}
+
+// Negotiate opens a stream on that very connection, admitted or not.
+func Negotiate(ctx context.Context, c network.Conn, p protocol.ID) (network.Stream, error) {
 	raw, err := c.NewStream(ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer ResetWhenDone(ctx, raw)()
-	if err := errors.Join(raw.SetProtocol(Protocol), multistream.SelectProtoOrFail(Protocol, raw)); err != nil {
-		_ = raw.Reset()
+	if err := errors.Join(raw.SetProtocol(p), multistream.SelectProtoOrFail(p, raw)); err != nil {
+		refuse(raw)
 		return nil, err
 	}
 	return raw, nil

@@ -1,6 +1,7 @@
 package sharing
 
 import (
+	"cmp"
 	"errors"
 	"sync"
 	"time"
@@ -19,9 +20,13 @@ const maxSharers = 128
 
 var errOver = errors.New("the share is over")
 
+// A Judge says which member a peer is, and whether to take its skills.
+type Judge func(peer.ID) (member string, wanted bool)
+
 // Inbox holds what peers share. It is safe for concurrent use.
 type Inbox struct {
 	report func(catalog.Change)
+	judge  Judge
 	now    func() time.Time
 
 	mu     sync.Mutex
@@ -30,23 +35,28 @@ type Inbox struct {
 }
 
 // NewInbox returns an empty inbox that reports each change, in order. report must not call back.
-func NewInbox(report func(catalog.Change), now func() time.Time) *Inbox {
-	return &Inbox{report: report, now: now, shares: map[peer.ID]*share{}}
+func NewInbox(report func(catalog.Change), judge Judge, now func() time.Time) *Inbox {
+	return &Inbox{report: report, judge: judge, now: now, shares: map[peer.ID]*share{}}
 }
 
 type share struct {
 	inbox     *Inbox
 	from      peer.ID
+	member    string
 	hangUp    func()
 	publisher listing.Publisher
 	skills    map[string]tree.Skill // nil once the share is over
 	size      tree.Size
 }
 
-// Open starts a publisher's share, in place of any from before it restarted. It returns nil if there is no room.
+// Open starts a publisher's share, in place of any from before it restarted. It returns nil if it is not wanted, or there is no room.
 func (in *Inbox) Open(from peer.ID, hangUp func()) dht.Share {
 	in.mu.Lock()
 	defer in.mu.Unlock()
+	member, wanted := in.judge(from)
+	if !wanted {
+		return nil
+	}
 	if old := in.shares[from]; old != nil {
 		old.end()
 	}
@@ -58,8 +68,19 @@ func (in *Inbox) Open(from peer.ID, hangUp func()) dht.Share {
 	if len(in.shares) == maxSharers {
 		return nil
 	}
-	in.shares[from] = &share{inbox: in, from: from, hangUp: hangUp, skills: map[string]tree.Skill{}}
+	in.shares[from] = &share{inbox: in, from: from, member: member, hangUp: hangUp, skills: map[string]tree.Skill{}}
 	return in.shares[from]
+}
+
+// Review ends the shares that are no longer wanted.
+func (in *Inbox) Review() {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	for from, s := range in.shares {
+		if member, wanted := in.judge(from); !wanted || member != s.member {
+			s.end()
+		}
+	}
 }
 
 // Blob returns one of a shared skill's blobs, or nil.
@@ -83,7 +104,10 @@ func (s *share) Renew(by dht.Sharer) error {
 		return errOver
 	}
 	now := s.inbox.now().UTC().Truncate(time.Millisecond)
-	s.publisher = listing.Publisher{PeerID: s.from.String(), Name: by.Name, ClaimedURL: by.URL, RenewedAt: now, ExpiresAt: now.Add(by.TTL)}
+	s.publisher = listing.Publisher{
+		PeerID: s.from.String(), Name: cmp.Or(s.member, by.Name), Member: s.member, ClaimedURL: by.URL,
+		RenewedAt: now, ExpiresAt: now.Add(by.TTL),
+	}
 	// Naming a private record tells the catalog to keep these dates out of the public view.
 	for _, shared := range s.skills {
 		s.report(nil, []*tree.Record{shared.Record})

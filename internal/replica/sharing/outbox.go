@@ -18,59 +18,124 @@ import (
 )
 
 const (
-	firstRetry = 100 * time.Millisecond
-	maxRetry   = 10 * time.Second
+	// A peer that cannot be reached is tried again ever more rarely, down to once in
+	// maxRetry. Where there are many, all together are tried once in retrySpacing.
+	firstRetry   = 100 * time.Millisecond
+	maxRetry     = 10 * time.Second
+	retrySpacing = 200 * time.Millisecond
 	// sendRest coalesces changes, each of which costs a pass over the skills.
 	sendRest = 50 * time.Millisecond
 )
 
-// Outbox keeps one peer supplied with the node's private skills.
-type Outbox struct {
-	to      peer.ID
-	from    Source
-	changed loop.Signal
-
-	mu  sync.Mutex
-	err error // why the peer does not have the skills just now
-}
-
-// Source is what an Outbox sends, and how.
+// Source is what Outboxes send, to whom, and how.
 type Source struct {
+	// Recipients returns those who may see the private skills, and whether each is connected.
+	Recipients func() map[peer.ID]bool
+	// Confirm is asked before each send, and may wait.
+	Confirm func(context.Context, peer.ID) error
 	Open    func(context.Context, peer.ID) (*dht.ShareStream, error)
 	Sharer  func() dht.Sharer
 	Private func() map[string]*publisher.Skill
 }
 
-// NewOutbox returns an outbox that does nothing until Run.
-func NewOutbox(to peer.ID, from Source) *Outbox {
-	return &Outbox{to: to, from: from, changed: loop.NewSignal()}
+// Outboxes keeps each recipient supplied with the node's private skills.
+type Outboxes struct {
+	from   Source
+	review loop.Signal
+
+	mu    sync.Mutex
+	boxes map[peer.ID]*outbox
 }
 
-// Changed says that a private skill has changed. It never blocks.
-func (o *Outbox) Changed() { o.changed.Raise() }
+type outbox struct {
+	to               peer.ID
+	stop             context.CancelFunc
+	changed, arrived loop.Signal
+	err              error // why the peer does not have the skills just now; under Outboxes.mu
+}
 
-// Run shares until ctx ends, opening the stream again whenever it breaks.
-func (o *Outbox) Run(ctx context.Context) {
-	retry := loop.Backoff{First: firstRetry, Max: maxRetry}
+// NewOutboxes returns outboxes that do nothing until Run.
+func NewOutboxes(from Source) *Outboxes {
+	return &Outboxes{from: from, review: loop.NewSignal(), boxes: map[peer.ID]*outbox{}}
+}
+
+// RecipientsChanged says that Source.Recipients may answer differently. It never blocks.
+func (o *Outboxes) RecipientsChanged() { o.review.Raise() }
+
+// SkillsChanged says that a private skill has changed. It never blocks.
+func (o *Outboxes) SkillsChanged() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for _, box := range o.boxes {
+		box.changed.Raise()
+	}
+}
+
+// Run shares until ctx ends.
+func (o *Outboxes) Run(ctx context.Context) {
+	var running sync.WaitGroup
+	defer running.Wait()
+	for {
+		o.keepFor(o.from.Recipients(), func(box *outbox) {
+			boxCtx, stop := context.WithCancel(ctx)
+			box.stop = stop
+			running.Go(func() { o.run(boxCtx, box) })
+		})
+		loop.Sleep(ctx, sendRest)
+		select {
+		case <-o.review:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// keepFor ends the outboxes of all but the recipients, and starts those that are missing.
+func (o *Outboxes) keepFor(recipients map[peer.ID]bool, start func(*outbox)) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for to, box := range o.boxes {
+		if connected, stays := recipients[to]; !stays {
+			box.stop()
+			delete(o.boxes, to)
+		} else if connected {
+			box.arrived.Raise()
+		}
+	}
+	for to := range recipients {
+		if o.boxes[to] == nil {
+			o.boxes[to] = &outbox{to: to, changed: loop.NewSignal(), arrived: loop.NewSignal()}
+			start(o.boxes[to])
+		}
+	}
+}
+
+// run opens a peer's stream again whenever it breaks.
+func (o *Outboxes) run(ctx context.Context, box *outbox) {
+	retry := loop.Backoff{First: firstRetry}
 	for ctx.Err() == nil {
-		stream, err := o.from.Open(ctx, o.to)
-		o.note(err)
+		stream, err := o.from.Open(ctx, box.to)
+		count := o.note(box, err)
 		if err == nil {
 			opened := time.Now()
-			o.note(o.supply(ctx, stream))
+			o.note(box, o.supply(ctx, box, stream))
 			stream.Close()
 			if time.Since(opened) > maxRetry {
 				retry.Reset()
 			}
 		}
-		retry.Sleep(ctx)
+		retry.Max = max(maxRetry, time.Duration(count)*retrySpacing)
+		box.arrived.Wait(ctx, retry.Next())
 	}
 }
 
-func (o *Outbox) supply(ctx context.Context, stream *dht.ShareStream) error {
+func (o *Outboxes) supply(ctx context.Context, box *outbox, stream *dht.ShareStream) error {
 	var sent map[string]*publisher.Skill
 	for {
 		sharer, current := o.from.Sharer(), o.from.Private()
+		if err := o.from.Confirm(ctx, box.to); err != nil {
+			return err
+		}
 		if err := stream.Renew(sharer); err != nil {
 			return err
 		}
@@ -80,7 +145,7 @@ func (o *Outbox) supply(ctx context.Context, stream *dht.ShareStream) error {
 		sent = current
 		loop.Sleep(ctx, sendRest)
 		select {
-		case <-o.changed:
+		case <-box.changed:
 		case <-time.After(sharer.TTL / 3):
 		case <-stream.Broken():
 			return errors.New("the peer ended the stream")
@@ -104,18 +169,22 @@ func changes(before, after map[string]*publisher.Skill) (remove []string, put []
 	return remove, put
 }
 
-func (o *Outbox) note(err error) {
+// note records how a peer's share stands, and returns how many recipients there are.
+func (o *Outboxes) note(box *outbox, err error) (recipients int) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.err = err
+	box.err = err
+	return len(o.boxes)
 }
 
-// Problems says why the peer does not have the skills just now.
-func (o *Outbox) Problems() []problem.Problem {
+// Problems says why some peers do not have the skills just now.
+func (o *Outboxes) Problems() (problems []problem.Problem) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.err == nil {
-		return nil
+	for to, box := range o.boxes {
+		if box.err != nil {
+			problems = append(problems, problem.New(problem.Share, to.String(), "private skills are not reaching this peer: %v", box.err))
+		}
 	}
-	return []problem.Problem{problem.New(problem.Share, o.to.String(), "private skills are not reaching this peer: %v", o.err)}
+	return problems
 }

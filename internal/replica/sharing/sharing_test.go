@@ -29,7 +29,7 @@ type inbox struct {
 
 func newInbox(t *testing.T) *inbox {
 	c := catalog.New()
-	return &inbox{Inbox: sharing.NewInbox(c.Apply, time.Now), t: t, catalog: c}
+	return &inbox{Inbox: sharing.NewInbox(c.Apply, func(peer.ID) (string, bool) { return "", true }, time.Now), t: t, catalog: c}
 }
 
 func (in *inbox) open(from peer.ID) dht.Share {

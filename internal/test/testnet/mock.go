@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/libp2p/go-libp2p/core/connmgr"
 	"github.com/libp2p/go-libp2p/core/crypto"
@@ -30,6 +31,8 @@ type Mock struct {
 	built    int
 	light    sync.Map // by peer id, whether the machine last ran a light node
 
+	links map[[2]*Machine]time.Duration // see SetLatency; negative for no link
+
 	// WrapHost, if set, stands between each node and its host, as for counting bytes.
 	WrapHost func(host.Host) host.Host
 }
@@ -49,7 +52,7 @@ type Machine struct {
 
 // NewMock returns an empty network that lasts until the test ends.
 func NewMock(t testing.TB) *Mock {
-	m := &Mock{t: t, net: mocknet.New()}
+	m := &Mock{t: t, net: mocknet.New(), links: map[[2]*Machine]time.Duration{}}
 	t.Cleanup(func() {
 		for _, machine := range m.machines {
 			machine.Unplug() // so that none waits for peers that are going too
@@ -115,6 +118,15 @@ func (m *Mock) Partition(cutOff ...*Machine) {
 	}
 }
 
+// SetLatency delays each message between two machines, from when they are next linked.
+func (m *Mock) SetLatency(a, b *Machine, latency time.Duration) {
+	m.links[[2]*Machine{a, b}] = latency
+	m.links[[2]*Machine{b, a}] = latency
+}
+
+// Separate keeps two machines from being linked again, though each may reach all others.
+func (m *Mock) Separate(a, b *Machine) { m.SetLatency(a, b, -1) }
+
 func (m *Mock) check(err error) {
 	m.t.Helper()
 	if err != nil {
@@ -149,11 +161,17 @@ func (mc *Machine) Boot() host.Host {
 // Start runs the node, as Config now stands.
 func (mc *Machine) Start() {
 	mc.mock.t.Helper()
+	mc.mock.check(mc.TryStart())
+}
+
+// TryStart is Start for a node that may be refused.
+func (mc *Machine) TryStart() (err error) {
 	cfg := mc.Config
 	cfg.Host, cfg.VerifyOrigins = mc.Boot(), new(false)
-	var err error
-	mc.Node, err = node.Start(cfg)
-	mc.mock.check(err)
+	if mc.Node, err = node.Start(cfg); err != nil {
+		mc.Stop()
+	}
+	return err
 }
 
 // Stop closes the node cleanly, and its host.
@@ -186,10 +204,12 @@ func (mc *Machine) wire(other *Machine, up bool) {
 		return
 	}
 	net, a, b := mc.mock.net, mc.Host.ID(), other.Host.ID()
+	latency := mc.mock.links[[2]*Machine{mc, other}]
 	switch isUp := len(net.LinksBetweenPeers(a, b)) > 0; {
-	case up && !isUp:
-		_, err := net.LinkPeers(a, b)
+	case up && !isUp && latency >= 0:
+		link, err := net.LinkPeers(a, b)
 		mc.mock.check(err)
+		link.SetOptions(mocknet.LinkOptions{Latency: latency})
 	case !up && isUp:
 		mc.mock.check(net.UnlinkPeers(a, b))
 		mc.mock.check(net.DisconnectPeers(a, b))

@@ -1,0 +1,134 @@
+package node
+
+import (
+	"errors"
+	"fmt"
+	"iter"
+	"maps"
+	"slices"
+
+	"github.com/libp2p/go-libp2p/core/peer"
+
+	"github.com/skillnode/skillnode/internal/audit"
+	"github.com/skillnode/skillnode/internal/base/loop"
+	"github.com/skillnode/skillnode/internal/publisher"
+	"github.com/skillnode/skillnode/internal/team"
+	"github.com/skillnode/skillnode/internal/tree"
+	"github.com/skillnode/skillnode/node/problem"
+	"github.com/skillnode/skillnode/skill"
+)
+
+type (
+	// LogEntry is one event in the audit log. It holds no secret, but may name private skills.
+	LogEntry = audit.Event
+	// LogQuery selects events. The zero LogQuery selects all.
+	LogQuery = audit.Query
+)
+
+// Log yields the audit log, oldest first. A node with no data folder keeps none.
+func (n *Node) Log(q LogQuery) iter.Seq[LogEntry] {
+	n.edits.wait()
+	return n.log.Events(q)
+}
+
+func (n *Node) logProblems() []Problem {
+	if err := n.log.Failure(); err != nil {
+		return []Problem{problem.New(problem.Storage, "", "the audit log has lost events since the node started: %v", err)}
+	}
+	return nil
+}
+
+var eventOfNews = map[team.Kind]audit.Kind{
+	team.Invitation: audit.Invited, team.Binding: audit.Joined, team.Grouping: audit.Regrouped, team.Removal: audit.Removed,
+}
+
+func (n *Node) logNews(news []team.News) {
+	for _, item := range news {
+		e := audit.Event{Event: eventOfNews[item.Kind], Member: item.Name, Peer: item.Peer.String(), Groups: item.Groups}
+		if e.Event != "" && (!item.Founder || item.Kind != team.Invitation) { // the founder's joining is the founding
+			n.log.Add(e)
+		}
+	}
+}
+
+var refusalOutcomes = map[error]string{
+	team.ErrRemoved: "removed", team.ErrExpired: "expired", team.ErrUsed: "used", team.ErrUnbound: "founder_unreachable",
+}
+
+func (n *Node) logKnock(host peer.ID, as team.Member, refusal error) {
+	e := audit.Event{Event: audit.Joined, Member: as.Name, Peer: host.String()}
+	if refusal != nil {
+		e.Event = audit.Refused
+		e.Outcome = "no_member"
+	}
+	for known, outcome := range refusalOutcomes {
+		if errors.Is(refusal, known) {
+			e.Outcome = outcome
+		}
+	}
+	n.log.Add(e)
+}
+
+func (in inside) NoteRead(s Skill, path, token string) {
+	if s.Access != skill.Public {
+		in.node.log.Add(audit.Event{Event: audit.Read, ID: s.ID, Access: string(s.Access), Path: path, Token: token})
+	}
+}
+
+// editLog logs what the node publishes. It works behind the publisher, so that a start with many skills does not wait for it.
+type editLog struct {
+	log   *audit.Log
+	queue *loop.Queue // nil if there is no log
+	began bool        // only the queue touches it
+}
+
+func (l *editLog) add(edit publisher.Edit) {
+	if l.queue != nil {
+		l.queue.Add(func() { l.write(edit) })
+	}
+}
+
+func (l *editLog) wait() {
+	if l.queue != nil {
+		l.queue.Wait()
+	}
+}
+
+// write compares the first edit with what the log last said, so that it has what changed while the node was stopped, and no more.
+func (l *editLog) write(edit publisher.Edit) {
+	before := map[string]audit.Event{}
+	if !l.began {
+		before = l.log.Listed()
+		l.began = true
+	}
+	for _, s := range edit.Removed {
+		before[s.Record.ID] = eventOf(s)
+	}
+	for _, s := range edit.Added {
+		e := eventOf(s)
+		was, existed := before[e.ID]
+		delete(before, e.ID)
+		if existed {
+			e.Event = audit.Changed
+		}
+		if was.NewDescription != e.NewDescription {
+			e.OldDescription = was.NewDescription
+		}
+		e.Token = edit.By
+		if was.Hash != e.Hash {
+			l.log.Add(e)
+		}
+	}
+	for _, id := range slices.Sorted(maps.Keys(before)) {
+		l.log.Add(audit.Event{Event: audit.Withdrawn, ID: id, Access: before[id].Access, Source: before[id].Source, Token: edit.By})
+	}
+}
+
+func eventOf(s *publisher.Skill) audit.Event {
+	supplied, from := s.Supplied()
+	hash := tree.Sum(fmt.Appendf(slices.Concat(supplied.Descriptor, supplied.Native), "%q %q", supplied.Entry, supplied.OfferedTo))
+	return audit.Event{
+		Event: audit.Published, ID: supplied.ID, Access: string(supplied.Access), Source: from.Name(), Path: supplied.Path,
+		NewDescription: supplied.Description, Hash: fmt.Sprintf("%.8x", hash),
+	}
+}
