@@ -4,102 +4,130 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/skillnode/skillnode/internal/choice"
+	"github.com/skillnode/skillnode/internal/cli/client"
 	"github.com/skillnode/skillnode/internal/install"
-	"github.com/skillnode/skillnode/internal/view"
+	"github.com/skillnode/skillnode/internal/install/keep"
 	"github.com/skillnode/skillnode/node"
-	"github.com/skillnode/skillnode/skill"
 )
 
-type installOptions struct {
-	publisher, to string
-	force         bool
-	lookup        lookupOptions
+func installCommands() []*cobra.Command {
+	return []*cobra.Command{newInstall(), newInstalled(), newUpdate(), newSync(), newUninstall()}
 }
 
-func installCommands() []*cobra.Command { return []*cobra.Command{newInstall()} }
+type installOptions struct {
+	keepOptions
+	publisher string
+	all       bool
+}
 
 func newInstall() *cobra.Command {
 	var o installOptions
 	cmd := &cobra.Command{
-		Use:   "install ID",
-		Short: "Write an Agent Skill to a folder, or update it",
-		Long: `Write an Agent Skill's files to DIR/NAME, all or none, and say whose they are. It
+		Use:   "install NAME_OR_ID...",
+		Short: "Write Agent Skills to a folder, and record their versions",
+		Long: `Write each Agent Skill's files to DIR/NAME, all or none, and say whose they are. It
 runs nothing. Run again, it updates the folder, unless you have edited it. Anyone
-can publish any id, so where several have, install takes the one whose verified
-domain owns the id, or else lists them and fails.`,
-		Example: `  skillnode install com.example.release-notes-v1
-  skillnode install com.example.release-notes-v1 --to ~/.claude/skills`,
-		Args:              exactlyOne("a skill's id"),
+can publish any id, so where several have, install takes the recorded one, or the
+one whose verified domain owns the id, or else lists them and fails.`,
+		Example: `  skillnode install release-notes triage
+  skillnode install com.example.release-notes-v1 --to ~/.claude/skills
+  skillnode install --all --publisher docs`,
 		ValidArgsFunction: completeIDs(false),
-		RunE: action(func(ctx context.Context, in *invocation) error {
-			ctx, stop := untilSignal(ctx) // so that no signal comes between two renames
-			defer stop()
-			return o.lookup.ask(ctx, in, func(r finder) error { return o.run(ctx, in.console, r, in.args[0]) })
-		}),
+		RunE:              action(o.run),
 	}
 	cmd.Flags().SortFlags = false
-	parsedFlag(cmd, &o.publisher, parsePublisher, "publisher", "", "take it from this `PEER`, by name or peer id")
-	folderFlag(cmd, &o.to, "to", "write its folder in this `DIR` (default .agents/skills)")
-	cmd.Flags().BoolVar(&o.force, "force", false, "replace the folder even if you edited it, or it holds something else")
-	jsonFlag(cmd)
+	cmd.Flags().BoolVar(&o.all, "all", false, "install every Agent Skill of --publisher, or of a closed network")
+	parsedFlag(cmd, &o.publisher, parsePublisher, "publisher", "", "take them from this `PEER`, by name or peer id")
+	o.define(cmd, "replace a folder even if you edited it, or it holds something else")
 	o.lookup.define(cmd)
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		if o.all && len(args) > 0 {
+			return fmt.Errorf("install takes names or --all, not both; %q is one too many", args[0])
+		}
+		if len(args) == 0 { // SKILLNODE_ALL is yet to be read
+			return nil
+		}
+		return atLeastOne("a skill's name or id")(cmd, args)
+	}
 	return cmd
 }
 
-type installation struct {
-	ID        string         `json:"id"`
-	Version   string         `json:"version"`
-	Publisher node.Publisher `json:"publisher"`
-	install.Result
+func (o *installOptions) run(ctx context.Context, in *invocation) error {
+	if len(in.args) == 0 && !o.all {
+		return usagef("install needs a skill's name or id, or --all; `skillnode sync` installs what the records name")
+	}
+	return o.withDir(ctx, true, func(ctx context.Context, dir *install.Dir) error {
+		return o.lookup.ask(ctx, in, func(r finder) error {
+			keeper := keep.Keeper{Dir: dir, Network: keep.NewNetwork(r), Force: o.force}
+			selected, err := o.selectSkills(ctx, in, r, keeper)
+			if err != nil {
+				return err
+			}
+			warnIfIncomplete(in.console, selected.Complete)
+			reports, err := keeper.Install(ctx, selected)
+			if err != nil {
+				return err
+			}
+			if len(in.args) != 1 {
+				return printReports(in.console, r, reports, installLines)
+			}
+			if reports[0].Err != nil {
+				return adviseOn(in.console, r, reports[0].Err)
+			}
+			return in.result(reports[0], installLines(reports[0])...)
+		})
+	})
 }
 
-func (o *installOptions) run(ctx context.Context, out console, r finder, id string) error {
-	candidates, err := candidatesOf(ctx, out, r, node.Query{ID: id, Publisher: o.publisher}, false, "")
+func (o *installOptions) selectSkills(ctx context.Context, in *invocation, r finder, keeper keep.Keeper) (*keep.Selection, error) {
+	publisher, err := findPublisher(ctx, in.console, r, o.publisher)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	var taken node.Skill
-	var native []byte
-	err = choice.Try(ctx, r.Check, candidates, func(s node.Skill) (err error) {
-		if s.Native != skill.AgentSkills {
-			return fmt.Errorf("%q is not an Agent Skill, so it has no files; `skillnode get` prints how to call it", id)
+	if len(in.args) > 0 {
+		return keeper.Select(ctx, in.args, publisher)
+	}
+	if publisher == "" {
+		if err := o.requireClosed(ctx, r); err != nil {
+			return nil, err
 		}
-		taken = s
-		native, err = r.Native(ctx, s)
-		return err
-	})
-	if err != nil {
-		return err
 	}
-	if o.to == "" {
-		o.to = filepath.Join(".agents", "skills")
-	}
-	result, err := install.Run(ctx, install.Request{
-		ID: id, Publisher: taken.Publisher.PeerID, Access: taken.Access, Native: native, To: o.to, Force: o.force,
-		Fetch: func(ctx context.Context, path string) ([]byte, error) { return r.File(ctx, taken, path) },
-	})
-	if _, direct := r.(peerFinder); direct && errors.Is(err, view.ErrNeedsToken) {
-		return fmt.Errorf("%q is restricted, so --peer cannot get its files; install it through its publisher's node, or one that it is shared with", id)
-	}
-	if errors.Is(err, install.ErrInTheWay) {
-		return fmt.Errorf("%w\nto replace it, add --force; to keep it, name another folder with --to", err)
-	}
-	if err != nil {
+	return keeper.SelectAll(ctx, publisher)
+}
+
+// requireClosed fails where a stranger could publish a skill that --all would install.
+func (o *installOptions) requireClosed(ctx context.Context, r finder) error {
+	open := errors.New("anyone can publish in this network, so --all needs --publisher PEER; `skillnode peers` lists them")
+	if c, running := r.(*client.Client); running {
+		status, err := c.Status(ctx)
+		if err == nil && (status.Readers.Peers == node.Anyone || status.Readers.Peers == "") {
+			return open
+		}
 		return err
 	}
-	return out.result(installation{id, taken.Version, taken.Publisher, result},
-		fmt.Sprintf("%s: %s (%s, version %s, %s)", result.Outcome, result.Folder, id, taken.Version, count(len(result.Files), "file")),
-		"publisher: "+whose(taken.Publisher))
+	if o.lookup.networkKey != "" {
+		return nil
+	}
+	found, err := r.Find(ctx, node.Query{Limit: 1})
+	if err == nil && (found.Len() == 0 || found.At(0).Publisher.Member == "") { // only a team has members, and it has no others
+		return open
+	}
+	return err
+}
+
+func installLines(r keep.Report) []string {
+	return append(reportLines(r), "publisher: "+whose(r.Publisher))
 }
 
 // whose puts the name last and in quotes, since a publisher may call itself anything.
 func whose(p node.Publisher) string {
+	if p.Member != "" {
+		return p.PeerID + ", the member " + p.Member
+	}
 	text := p.PeerID + ", with no verified domain"
 	if p.VerifiedOrigin != "" {
 		text = p.PeerID + ", verified as " + p.VerifiedOrigin

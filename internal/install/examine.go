@@ -4,123 +4,130 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
-	"reflect"
 	"runtime"
 	"slices"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/skillnode/skillnode/internal/install/guard"
-	"github.com/skillnode/skillnode/skill"
 )
 
 // maxNamed is how many edited files a refusal names.
 const maxNamed = 5
 
-// examine returns what installing would do to the folder, or why it may not.
-func (t target) examine() (Outcome, error) {
-	info, err := os.Lstat(t.folder)
-	if errors.Is(err, fs.ErrNotExist) {
-		return Installed, nil
-	}
-	if err != nil {
-		return "", err
-	}
-	current := info.IsDir() && len(differences(t.folder, t.next.Files)) == 0
-	obstacle := t.obstacle(info, current)
-	switch {
-	case obstacle != "" && !t.force:
-		return "", fmt.Errorf("%s %s; %w", t.folder, obstacle, ErrInTheWay)
-	case current:
-		return Unchanged, nil
-	}
-	return Updated, nil
+// Condition is how a skill's folder stands to its record.
+type Condition int
+
+// The conditions.
+const (
+	Intact    Condition = iota // it has the recorded bytes
+	Converted                  // it has them but for line ends
+	Stale                      // it is as it was installed, and the record has changed since
+	Missing
+	Edited // or for another reason not known to be as it was installed
+)
+
+// An Entry is one name in a Dir.
+type Entry struct {
+	Name string
+	// Record is nil if there is none, or if Err says what is wrong with it.
+	Record *Record
+	Err    error
+	// Unrecorded says that the record has been deleted since the skill was installed here. Record is then the receipt.
+	Unrecorded bool
+	Condition  Condition
+	// Difference ends a sentence about a folder that is Stale, Missing or Edited.
+	Difference string
 }
 
-// obstacle says what would be lost with the folder, or is empty.
-func (t target) obstacle(info fs.FileInfo, current bool) string {
-	if !info.IsDir() {
-		return "is a link or a file"
+// Matches reports whether the folder has the record's files, whatever their line ends.
+func (e Entry) Matches() bool { return e.Condition == Intact || e.Condition == Converted }
+
+// Records returns the entries that have a record, or had one, without looking at their folders.
+func (d *Dir) Records() ([]Entry, error) {
+	var names []string
+	for _, folder := range []string{guard.RecordsFolder, guard.LocalFolder, guard.StagingFolder} {
+		found, err := namesIn(filepath.Join(d.path, folder))
+		if err != nil {
+			return nil, err
+		}
+		names = append(names, found...)
 	}
-	was, err := readRecord(t.folder)
+	slices.Sort(names)
+	var entries []Entry
+	for _, name := range slices.Compact(names) {
+		if e := d.readEntry(name); e.Record != nil || e.Err != nil {
+			entries = append(entries, e)
+		}
+	}
+	return entries, nil
+}
+
+// List is Records with each folder's condition.
+func (d *Dir) List() ([]Entry, error) {
+	entries, err := d.Records()
+	var hashing errgroup.Group
+	hashing.SetLimit(runtime.GOMAXPROCS(0))
+	for i, e := range entries {
+		hashing.Go(func() error {
+			entries[i].Condition, entries[i].Difference = d.condition(e)
+			return nil
+		})
+	}
+	return entries, errors.Join(err, hashing.Wait())
+}
+
+func (d *Dir) readEntry(name string) Entry {
+	e := Entry{Name: name, Record: d.stage(name).swappedIn()}
+	if e.Record == nil {
+		e.Record, e.Err = readRecord(d.recordPath(name), name)
+	}
+	if e.Record == nil && e.Err == nil && exists(d.Folder(name)) {
+		e.Record = d.receipt(name)
+		e.Unrecorded = e.Record != nil
+	}
+	return e
+}
+
+// receipt returns nil if there is none that can be read. That only makes a refusal likelier.
+func (d *Dir) receipt(name string) *Record {
+	r, _ := readRecord(d.receiptPath(name), name)
+	return r
+}
+
+func (d *Dir) condition(e Entry) (c Condition, difference string) {
+	info, err := os.Lstat(d.Folder(e.Name))
 	switch {
+	case e.Err != nil:
+		return Edited, fmt.Sprintf("may have edits: %v", e.Err)
+	case errors.Is(err, fs.ErrNotExist):
+		return Missing, "is missing"
 	case err != nil:
-		return fmt.Sprintf("may have edits: %v", err)
-	case was == nil && current:
-		return ""
-	case was == nil:
-		return "was not installed by skillnode"
-	case was.Publisher != t.next.Publisher:
-		return fmt.Sprintf("is from another publisher, %s", was.Publisher)
-	case skill.Lineage(was.ID) != skill.Lineage(t.next.ID):
-		return fmt.Sprintf("holds another skill, %q", was.ID)
-	case current:
-		return ""
+		return Edited, fmt.Sprintf("may have edits: %v", err)
+	case !info.IsDir():
+		return Edited, "is a link or a file"
+	case e.Record == nil:
+		return Edited, "was not installed by skillnode"
 	}
-	edits := differences(t.folder, was.Files)
+	found := compare(d.Folder(e.Name), e.Record.Files)
+	switch {
+	case found.exact():
+		return Intact, ""
+	case len(found.edits) == 0:
+		return Converted, ""
+	}
+	edits := found.edits
+	if receipt := d.receipt(e.Name); receipt != nil {
+		edits = compare(d.Folder(e.Name), receipt.Files).edits
+	}
+	if len(edits) == 0 {
+		return Stale, "has another version than its record"
+	}
 	if len(edits) > maxNamed {
 		edits = append(edits[:maxNamed], fmt.Sprintf("and %d more", len(edits)-maxNamed))
 	}
-	if len(edits) > 0 {
-		return "has your edits: " + strings.Join(edits, ", ")
-	}
-	return ""
-}
-
-// refreshRecord brings the record and the mark of an unchanged folder up to date. One that has
-// no record is the user's own, and may be the very folder that is published.
-func (t target) refreshRecord() error {
-	was, err := readRecord(t.folder)
-	if err == nil && was == nil {
-		return nil
-	}
-	mark := filepath.Join(t.folder, guard.PrivateMark)
-	switch _, err = os.Lstat(mark); {
-	case t.public:
-		err = os.RemoveAll(mark)
-	case err != nil:
-		err = os.WriteFile(mark, []byte(privateMarkText), 0o666)
-	}
-	if err != nil || reflect.DeepEqual(was, t.next) {
-		return err
-	}
-	return t.next.write(t.folder)
-}
-
-// differences returns the paths at which a folder is not as listed. It passes over
-// what running a script or opening the folder leaves there.
-func differences(folder string, files []skill.File) (paths []string) {
-	unseen := map[string]skill.File{}
-	for _, f := range files {
-		unseen[f.Path] = f
-	}
-	_ = fs.WalkDir(os.DirFS(folder), ".", func(path string, entry fs.DirEntry, err error) error { // it returns no error
-		f, listed := unseen[path]
-		delete(unseen, path)
-		switch {
-		case err != nil:
-			paths = append(paths, path+" (unreadable)")
-		case listed && !isFile(filepath.Join(folder, filepath.FromSlash(path)), f):
-			paths = append(paths, path+" (changed)")
-		case !listed && !entry.IsDir() && entry.Name() != ".DS_Store" && path != guard.PrivateMark &&
-			!strings.Contains("/"+path, "/__pycache__/"):
-			paths = append(paths, path+" (added)")
-		}
-		return nil
-	})
-	for _, path := range slices.Sorted(maps.Keys(unseen)) {
-		paths = append(paths, path+" (deleted)")
-	}
-	return paths
-}
-
-func isFile(path string, f skill.File) bool {
-	info, err := os.Lstat(path)
-	if err != nil || !info.Mode().IsRegular() || runtime.GOOS != "windows" && (info.Mode()&0o100 != 0) != f.Executable {
-		return false
-	}
-	data, err := skill.ReadFile(path)
-	return err == nil && f.Matches(data)
+	return Edited, "has your edits: " + strings.Join(edits, ", ")
 }

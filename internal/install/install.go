@@ -1,42 +1,67 @@
-// Package install writes an Agent Skill to a folder: whole or not at all, and never over the user's work unasked.
 package install
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"reflect"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/skillnode/skillnode/internal/install/guard"
+	"github.com/skillnode/skillnode/node/listing"
+	"github.com/skillnode/skillnode/node/problem"
 	"github.com/skillnode/skillnode/skill"
 )
 
-// maxFetches is how many files are asked for at once.
+// maxFetches is how many files of one skill are asked for at once.
 const maxFetches = 8
 
-// ErrInTheWay is wrapped by the refusals that Request.Force overrides.
+const privateMarkText = "This skill is not public. skillnode publishes no folder that holds this file.\n"
+
+// ErrInTheWay is wrapped by the refusals that force overrides.
 var ErrInTheWay = errors.New("nothing was written")
 
-// Request names a skill, and where it goes.
-type Request struct {
-	ID, Publisher string
-	Access        skill.Access
-	// Native is the skill's native description, as its publisher wrote it.
-	Native []byte
-	// Fetch returns the contents of a file that Native lists. It is called from several goroutines.
-	Fetch func(ctx context.Context, path string) ([]byte, error)
-	// To is the folder that gets the skill's own. It is made if need be.
-	To string
-	// Force replaces whatever has the name of the skill's folder.
-	Force bool
+// Fetch returns the contents of one of a skill's files. It is called from several goroutines.
+type Fetch func(context.Context, skill.File) ([]byte, error)
+
+// Checked is f, but fails where the contents are not the file's.
+func (f Fetch) Checked(ctx context.Context, file skill.File) ([]byte, error) {
+	if f == nil { // the caller had found every file in the folder
+		return nil, fmt.Errorf("%s has just changed; try again", file.Path)
+	}
+	data, err := f(ctx, file)
+	if err == nil && !file.Matches(data) {
+		err = errors.New("it is not the file that the skill listed; if the skill has just changed, try again")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", file.Path, err)
+	}
+	return data, nil
 }
 
-// Outcome is what became of the skill's folder.
+// Request says what a skill's folder is to hold.
+type Request struct {
+	// Name and Record come from NewRecord, or from an Entry.
+	Name   string
+	Record *Record
+	// Access is empty if it is not known. The folder then keeps its mark, or its lack of one.
+	Access skill.Access
+	// Fetch is asked only for the files that the folder lacks.
+	Fetch Fetch
+	// Replaces, unless nil, is a version that the folder may hold though it has no receipt for it.
+	Replaces []skill.File
+	// Force replaces whatever has the name.
+	Force bool
+	// Exact also rewrites a folder that is only Converted.
+	Exact bool
+}
+
+// Outcome is what became of a skill's folder.
 type Outcome string
 
 // The outcomes.
@@ -44,6 +69,7 @@ const (
 	Installed Outcome = "installed"
 	Updated   Outcome = "updated"
 	Unchanged Outcome = "unchanged"
+	Removed   Outcome = "removed"
 )
 
 // Result says what was done.
@@ -53,125 +79,153 @@ type Result struct {
 	Files   []skill.File `json:"files"`
 }
 
-// Run installs or updates a skill. It writes nothing until it has every file, and has checked it.
-func Run(ctx context.Context, req Request) (Result, error) {
-	native, _, err := skill.ParseNative(req.Native)
+// Put installs or updates a skill. It writes nothing until it has every file, and has checked it.
+func (d *Dir) Put(ctx context.Context, req Request) (Outcome, error) {
+	was, outcome, err := d.plan(req)
 	if err != nil {
-		return Result{}, fmt.Errorf("%q cannot be installed: %w", req.ID, err)
+		return "", err
 	}
-	if native.Protocol != skill.AgentSkills {
-		return Result{}, fmt.Errorf("%q is not an Agent Skill", req.ID)
+	if outcome == Unchanged && was.Record == nil && was.Err == nil {
+		return Unchanged, nil // it is the user's own, and may be the very folder that is published
 	}
-	t := target{
-		folder: filepath.Join(req.To, native.Name), next: &record{recordVersion, req.ID, req.Publisher, native.Files},
-		public: req.Access == skill.Public, force: req.Force,
+	var contents [][]byte
+	if outcome != Unchanged {
+		if contents, err = d.gather(ctx, req); err != nil {
+			return "", err
+		}
 	}
-	outcome, err := t.examine()
-	if err == nil && outcome != Unchanged {
-		err = t.fetchAndWrite(ctx, req.Fetch)
+	if err := d.beginWriting(ctx); err != nil {
+		return "", err
 	}
-	if err == nil && outcome == Unchanged {
-		err = t.refreshRecord()
+	if outcome == Unchanged {
+		return Unchanged, errors.Join(d.setMark(d.Folder(req.Name), req), d.setRecord(was, req.Record))
 	}
-	return Result{outcome, t.folder, native.Files}, err
+	return d.replace(req, contents)
 }
 
-// A target is a skill's folder, and what it is to hold.
-type target struct {
-	folder string
-	next   *record
-	public bool
-	force  bool
+// Plan returns what Put would do, or why it would refuse.
+func (d *Dir) Plan(req Request) (Outcome, error) {
+	_, outcome, err := d.plan(req)
+	return outcome, err
 }
 
-func (t target) fetchAndWrite(ctx context.Context, fetch func(context.Context, string) ([]byte, error)) error {
-	contents := make([][]byte, len(t.next.Files))
+func (d *Dir) plan(req Request) (was Entry, outcome Outcome, err error) {
+	was = d.readEntry(req.Name)
+	was.Condition, was.Difference = d.condition(was)
+	holds := was.Condition != Missing && d.Holds(req.Name, req.Record.Files)
+	unedited := holds || req.Replaces != nil && d.Holds(req.Name, req.Replaces)
+	if obstacle := obstacle(was, req.Record, unedited); obstacle != "" && !req.Force {
+		return was, "", d.refusal(req.Name, obstacle)
+	}
+	switch {
+	case was.Condition == Missing:
+		return was, Installed, nil
+	case was.Condition == Converted && !req.Exact && slices.Equal(was.Record.Files, req.Record.Files):
+		return was, Unchanged, nil
+	case holds && compare(d.Folder(req.Name), req.Record.Files).exact():
+		return was, Unchanged, nil
+	}
+	return was, Updated, nil
+}
+
+// obstacle says what would be lost if an entry made way for next, or is empty. unedited says that its files are a publisher's.
+func obstacle(was Entry, next *Record, unedited bool) string {
+	switch r := was.Record; {
+	case r != nil && !r.IsFrom(listing.Publisher{PeerID: next.Publisher, Member: next.Member}):
+		return "is from another publisher, " + problem.Who(r.Publisher, r.Member)
+	case r != nil && skill.Lineage(r.ID) != skill.Lineage(next.ID):
+		return fmt.Sprintf("holds another skill, %q", r.ID)
+	case was.Err != nil, was.Condition == Edited && !unedited:
+		return was.Difference
+	}
+	return ""
+}
+
+func (d *Dir) refusal(name, obstacle string) error {
+	return fmt.Errorf("%s %s; %w", d.Folder(name), obstacle, ErrInTheWay)
+}
+
+// gather returns the contents of each file, from the folder where that has them.
+func (d *Dir) gather(ctx context.Context, req Request) ([][]byte, error) {
+	contents := make([][]byte, len(req.Record.Files))
 	fetches, ctx := errgroup.WithContext(ctx)
 	fetches.SetLimit(maxFetches)
-	for i, f := range t.next.Files {
+	for i, f := range req.Record.Files {
+		if contents[i] = d.Read(req.Name, f); contents[i] != nil {
+			continue
+		}
 		fetches.Go(func() (err error) {
-			contents[i], err = fetch(ctx, f.Path)
-			if err == nil && !f.Matches(contents[i]) {
-				err = errors.New("it is not the file that the skill listed; if the skill has just changed, try again")
-			}
-			if err != nil {
-				return fmt.Errorf("%s: %w", f.Path, err)
-			}
-			return nil
+			contents[i], err = req.Fetch.Checked(ctx, f)
+			return err
 		})
 	}
-	if err := fetches.Wait(); err != nil {
-		return err
-	}
-	if _, err := t.examine(); err != nil { // it may have been edited meanwhile
-		return err
-	}
-	return t.write(contents)
+	return contents, fetches.Wait()
 }
 
-// write builds the folder out of sight, and then swaps it in.
-func (t target) write(contents [][]byte) error {
-	to, name := filepath.Dir(t.folder), filepath.Base(t.folder)
-	if err := os.MkdirAll(to, 0o777); err != nil {
-		return err
+// replace builds the folder out of sight, and then swaps it in.
+func (d *Dir) replace(req Request, contents [][]byte) (outcome Outcome, err error) {
+	s := d.stage(req.Name)
+	defer func() { err = errors.Join(err, s.recover()) }()
+	if err := s.writeFiles(req.Record.Files, contents); err != nil {
+		return "", err
 	}
-	root, err := os.OpenRoot(to)
+	if err := d.setMark(s.built(), req); err != nil {
+		return "", err
+	}
+	was, outcome, err := d.plan(req) // it may have been edited or installed meanwhile
 	if err != nil {
+		return "", err
+	}
+	if err := s.writeRecords(req.Record, was.isRecordedAs(req.Record)); err != nil {
+		return "", err
+	}
+	if err := s.swap(); err != nil {
+		return "", err
+	}
+	return outcome, s.commit()
+}
+
+func (e Entry) isRecordedAs(r *Record) bool { return !e.Unrecorded && reflect.DeepEqual(e.Record, r) }
+
+// Confirm notes that an entry's folder, which is Intact, has its record's files.
+func (d *Dir) Confirm(e Entry) error { return d.setRecord(e, e.Record) }
+
+// setRecord brings up to date the record and the receipt of a folder that has r's files.
+func (d *Dir) setRecord(was Entry, r *Record) (err error) {
+	receipt, _ := skill.ReadFile(d.receiptPath(was.Name)) // one that cannot be read is replaced
+	if wanted, err := r.encode(); err != nil || was.isRecordedAs(r) && slices.Equal(receipt, wanted) {
 		return err
 	}
-	defer root.Close()
-	staging := filepath.Join(guard.RecordsFolder, "."+rand.Text())
-	defer root.RemoveAll(staging) //nolint:errcheck // what stays is hidden
-	built, old := filepath.Join(staging, "new"), filepath.Join(staging, "old")
-	if !t.public {
-		if err := writeFile(root, filepath.Join(built, guard.PrivateMark), []byte(privateMarkText), false); err != nil {
-			return err
-		}
+	s := d.stage(was.Name)
+	defer func() { err = errors.Join(err, s.recover()) }()
+	if err := s.writeRecords(r, was.isRecordedAs(r)); err != nil {
+		return err
 	}
-	for i, f := range t.next.Files {
-		if err := writeFile(root, filepath.Join(built, filepath.FromSlash(f.Path)), contents[i], f.Executable); err != nil {
-			return err
-		}
-	}
+	return s.commit()
+}
 
-	// The folder must never be there without a record, or a node that follows this place would publish it.
-	first := !guard.Wrote(t.folder)
-	if first {
-		if err := t.next.write(t.folder); err != nil {
-			return err
-		}
-	}
-	err = swap(root, built, name, old)
+// setMark gives a folder the mark of a skill that is not public, or takes it away.
+func (d *Dir) setMark(folder string, req Request) error {
+	mark := filepath.Join(folder, guard.PrivateMark)
+	wasMarked := exists(filepath.Join(d.Folder(req.Name), guard.PrivateMark))
 	switch {
-	case first && err != nil:
-		return errors.Join(err, os.Remove(guard.RecordPath(t.folder)))
-	case first || err != nil:
-		return err
+	case req.Access == skill.Public, req.Access == "" && !wasMarked:
+		return os.RemoveAll(mark)
+	case exists(mark):
+		return nil
 	}
-	return t.next.write(t.folder)
+	return os.WriteFile(mark, []byte(privateMarkText), 0o666)
 }
 
-func writeFile(root *os.Root, path string, data []byte, executable bool) error {
-	if err := root.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+// Remove deletes an entry's folder, and then its record, so that a follower never finds the one without the other.
+func (d *Dir) Remove(e Entry, force bool) (err error) {
+	if e.Condition == Edited && !force {
+		return d.refusal(e.Name, e.Difference)
+	}
+	s := d.stage(e.Name)
+	defer func() { err = errors.Join(err, s.recover()) }()
+	if err := s.takeAway(); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	if executable {
-		return root.WriteFile(path, data, 0o777)
-	}
-	return root.WriteFile(path, data, 0o666)
-}
-
-// swap moves built to name, and what was at name to old.
-func swap(root *os.Root, built, name, old string) error {
-	err := root.Rename(name, old)
-	if errors.Is(err, fs.ErrNotExist) {
-		return root.Rename(built, name)
-	}
-	if err != nil {
-		return err
-	}
-	if err := root.Rename(built, name); err != nil {
-		return errors.Join(err, root.Rename(old, name))
-	}
-	return nil
+	return errors.Join(os.RemoveAll(d.recordPath(e.Name)), os.RemoveAll(d.receiptPath(e.Name)))
 }

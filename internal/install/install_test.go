@@ -8,13 +8,16 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/go-json-experiment/json"
 
 	"github.com/skillnode/skillnode/internal/install/guard"
 	"github.com/skillnode/skillnode/internal/test/testkit"
+	"github.com/skillnode/skillnode/node/listing"
 	"github.com/skillnode/skillnode/skill"
 )
 
@@ -32,23 +35,64 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func request(t *testing.T, to string, tree files, edits ...func(*skill.Native)) Request {
+// An order is what a publisher says of a skill, and where it goes.
+type order struct {
+	ID, Publisher, Member string
+	Access                skill.Access
+	Native                []byte
+	Fetch                 func(ctx context.Context, path string) ([]byte, error)
+	To                    string
+	Force, Exact          bool
+}
+
+func request(t *testing.T, to string, tree files, edits ...func(*skill.Native)) order {
 	native := skill.Native{Protocol: skill.AgentSkills, Name: "notes"}
-	for path, text := range tree {
-		native.Files = append(native.Files, skill.File{Path: path, Size: len(text), SHA256: sha256.Sum256([]byte(text)), Executable: strings.HasPrefix(text, "#!")})
+	for _, path := range slices.Sorted(maps.Keys(tree)) {
+		text := tree[path]
+		native.Files = append(native.Files, skill.File{
+			Path: path, Size: len(text), SHA256: sha256.Sum256([]byte(text)), Executable: strings.HasPrefix(text, "#!"),
+		})
 	}
 	for _, edit := range edits {
 		edit(&native)
 	}
 	data, err := json.Marshal(native)
 	must(t, err)
-	return Request{ID: "skills.notes-v1", Publisher: "A", Access: skill.Public, Native: data, To: to,
+	return order{ID: "skills.notes-v1", Publisher: "A", Access: skill.Public, Native: data, To: to,
 		Fetch: func(_ context.Context, path string) ([]byte, error) { return []byte(tree[path]), nil }}
 }
 
-func wantOutcome(t *testing.T, req Request, want Outcome, tree files) {
+func (o order) record() (*Record, string, error) {
+	publisher := listing.Publisher{PeerID: o.Publisher, Member: o.Member}
+	return NewRecord(listing.Skill{Entry: skill.Entry{ID: o.ID}, Publisher: publisher}, o.Native)
+}
+
+func run(ctx context.Context, o order) (Result, error) {
+	record, name, err := o.record()
+	if err != nil {
+		return Result{}, err
+	}
+	dir, err := OpenToWrite(ctx, o.To)
+	if err != nil {
+		return Result{}, err
+	}
+	defer dir.Close()
+	fetch := func(ctx context.Context, f skill.File) ([]byte, error) { return o.Fetch(ctx, f.Path) }
+	outcome, err := dir.Put(ctx, Request{Name: name, Record: record, Access: o.Access, Fetch: fetch, Force: o.Force, Exact: o.Exact})
+	return Result{Outcome: outcome, Folder: dir.Folder(name)}, err
+}
+
+func onlyEntry(t *testing.T, to string) Entry {
 	t.Helper()
-	result, err := Run(t.Context(), req)
+	entries, err := Open(to).List()
+	must(t, err)
+	testkit.WantEqual(t, "the number of entries", len(entries), 1)
+	return entries[0]
+}
+
+func wantOutcome(t *testing.T, req order, want Outcome, tree files) {
+	t.Helper()
+	result, err := run(t.Context(), req)
 	must(t, err)
 	if got := testkit.ReadTree(t, result.Folder); result.Outcome != want || !maps.Equal(got, testkit.ReadTree(t, tree.Write(t, t.TempDir()))) {
 		t.Fatalf("%s, want %s; the folder has %q", result.Outcome, want, got)
@@ -56,10 +100,10 @@ func wantOutcome(t *testing.T, req Request, want Outcome, tree files) {
 }
 
 // wantRefusal also checks that nothing under dir has changed.
-func wantRefusal(t *testing.T, dir string, req Request, words string) {
+func wantRefusal(t *testing.T, dir string, req order, words string) {
 	t.Helper()
 	before := testkit.ReadTree(t, dir)
-	_, err := Run(t.Context(), req)
+	_, err := run(t.Context(), req)
 	if err == nil || !strings.Contains(err.Error(), words) {
 		t.Errorf("got %v, want %q", err, words)
 	}
@@ -79,7 +123,7 @@ func TestInstallAndUpdate(t *testing.T) {
 	next.ID = "skills.notes-v2"
 	wantOutcome(t, next, Updated, second)
 	wantOutcome(t, request(t, to, first), Updated, first)
-	if left, _ := os.ReadDir(filepath.Join(to, guard.RecordsFolder)); len(left) != 1 {
+	if left, _ := os.ReadDir(filepath.Join(to, guard.StagingFolder)); len(left) != 0 {
 		t.Errorf("it left %v", left)
 	}
 }
@@ -97,15 +141,15 @@ func TestTheUsersOwnCopyIsNotTakenOver(t *testing.T) {
 }
 
 func TestNothingIsReplacedUnasked(t *testing.T) {
-	write := func(tree files) func(string, *Request) { return func(to string, _ *Request) { tree.Write(t, to) } }
-	for words, change := range map[string]func(to string, req *Request){
+	write := func(tree files) func(string, *order) { return func(to string, _ *order) { tree.Write(t, to) } }
+	for words, change := range map[string]func(to string, req *order){
 		"SKILL.md (changed)":      write(files{"notes/SKILL.md": "One\r\n"}),
 		".env (added)":            write(files{"notes/.env": "mine"}),
 		"from a later release":    write(files{".skillnode/notes": `{"version": 2}`}),
-		"old/page (deleted)":      func(to string, _ *Request) { must(t, os.RemoveAll(filepath.Join(to, "notes", "old"))) },
-		"another publisher, A":    func(_ string, req *Request) { req.Publisher = "B" },
-		`skill, "skills.notes-v1`: func(_ string, req *Request) { req.ID = "other.notes-v1" },
-		"is a link": func(to string, _ *Request) {
+		"old/page (deleted)":      func(to string, _ *order) { must(t, os.RemoveAll(filepath.Join(to, "notes", "old"))) },
+		"another publisher, A":    func(_ string, req *order) { req.Publisher = "B" },
+		`skill, "skills.notes-v1`: func(_ string, req *order) { req.ID = "other.notes-v1" },
+		"is a link": func(to string, _ *order) {
 			must(t, os.Rename(filepath.Join(to, "notes"), filepath.Join(to, "elsewhere")))
 			files{"notes": "-> elsewhere"}.Write(t, to)
 		},
@@ -147,7 +191,7 @@ func TestAnEditDuringTheFetchIsKept(t *testing.T) {
 	req.Fetch = func(context.Context, string) ([]byte, error) {
 		return []byte("two"), os.WriteFile(filepath.Join(to, "notes", "SKILL.md"), []byte("mine"), 0o600)
 	}
-	if _, err := Run(t.Context(), req); !errors.Is(err, ErrInTheWay) {
+	if _, err := run(t.Context(), req); !errors.Is(err, ErrInTheWay) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -180,9 +224,114 @@ func TestAnUnsafeListIsRefusedWithNothingWritten(t *testing.T) {
 	})
 }
 
-func TestALinkedRecordsFolderLeadsNowhereElse(t *testing.T) {
-	dir := files{"skills/.skillnode": "-> ../outside", "outside/kept": ""}.Write(t, t.TempDir())
-	wantRefusal(t, dir, request(t, filepath.Join(dir, "skills"), first), "escapes")
+func TestLinksAmongTheRecordsLeadNowhereElse(t *testing.T) {
+	for _, link := range []string{guard.RecordsFolder, guard.LocalFolder, guard.StagingFolder, guard.LocalFolder + "/.lock"} {
+		dir := files{"outside/notes/old/kept": ""}.Write(t, t.TempDir())
+		files{"skills/" + link: "-> " + filepath.Join(dir, "outside")}.Write(t, dir)
+		wantRefusal(t, dir, request(t, filepath.Join(dir, "skills"), first), "could lead out of the folder")
+	}
+	outside := files{"old/kept": "", "file": "kept"}.Write(t, t.TempDir())
+	before := testkit.ReadTree(t, outside)
+	to := files{
+		guard.StagingFolder + "/notes": "-> " + outside, guard.LocalFolder + "/notes": "-> " + filepath.Join(outside, "file"),
+		guard.RecordsFolder + "/notes": "-> " + filepath.Join(outside, "new"),
+	}.Write(t, t.TempDir())
+	wantOutcome(t, request(t, to, first), Installed, first)
+	testkit.WantEqual(t, "outside", testkit.ReadTree(t, outside), before)
+}
+
+func TestARecordWithAnUnsafePathIsDamaged(t *testing.T) {
+	for _, path := range []string{"../x", "/x", ".git/hooks/x", `a\b`, "SKILL.md"} {
+		record, _, err := request(t, "", first).record()
+		must(t, err)
+		record.Files = append(record.Files, skill.File{Path: path, SHA256: sha256.Sum256(nil)})
+		text, err := record.encode()
+		must(t, err)
+		e := onlyEntry(t, files{".skillnode/notes": string(text)}.Write(t, t.TempDir()))
+		if e.Record != nil || !strings.Contains(fmt.Sprint(e.Err), "is damaged") {
+			t.Errorf("%s: got %+v", path, e)
+		}
+	}
+}
+
+func TestConvertedLineEndsAreNoEdits(t *testing.T) {
+	published := files{"SKILL.md": "a\nb\n", "windows": "a\r\n", "binary": "\x00\n"}
+	to := t.TempDir()
+	req := request(t, to, published)
+	wantOutcome(t, req, Installed, published)
+	checkout := files{"SKILL.md": "a\r\nb\r\n", "windows": "a\n", "binary": "\x00\n"}
+	checkout.Write(t, filepath.Join(to, "notes"))
+	testkit.WantEqual(t, "the condition", onlyEntry(t, to).Condition, Converted)
+	req.Fetch = nil
+	wantOutcome(t, req, Unchanged, checkout)
+	req.Exact = true
+	wantOutcome(t, req, Updated, published)
+	wantOutcome(t, request(t, to, checkout), Updated, checkout) // the publisher's own change of line ends counts
+	files{"notes/binary": "\x00\r\n"}.Write(t, to)
+	wantRefusal(t, to, request(t, to, second), "has your edits: binary (changed);")
+}
+
+func TestAFolderWhoseRecordWasCheckedOutIsNotEdited(t *testing.T) {
+	to := t.TempDir()
+	wantOutcome(t, request(t, to, first), Installed, first)
+	older, err := os.ReadFile(filepath.Join(to, guard.RecordsFolder, "notes"))
+	must(t, err)
+	wantOutcome(t, request(t, to, second), Updated, second)
+	files{".skillnode/notes": string(older)}.Write(t, to)
+	testkit.WantEqual(t, "the condition", onlyEntry(t, to).Condition, Stale)
+	files{"notes/mine": ""}.Write(t, to)
+	wantRefusal(t, to, request(t, to, first), "has your edits: mine (added);")
+	must(t, os.Remove(filepath.Join(to, "notes", "mine")))
+	wantOutcome(t, request(t, to, first), Updated, first)
+}
+
+func TestAFolderStaysWithItsMember(t *testing.T) {
+	req := request(t, t.TempDir(), first)
+	req.Member = "docs"
+	wantOutcome(t, req, Installed, first)
+	req = request(t, req.To, second)
+	req.Publisher, req.Member = "B", "ops"
+	wantRefusal(t, req.To, req, "another publisher")
+	req.Member = "docs"
+	wantOutcome(t, req, Updated, second)
+}
+
+// A file system that cannot exchange two folders leaves a moment with neither.
+func TestAFolderThatWasSetAsideIsPutBack(t *testing.T) {
+	req := request(t, t.TempDir(), first)
+	wantOutcome(t, req, Installed, first)
+	s := Open(req.To).stage("notes")
+	second.Write(t, s.built())
+	must(t, os.Rename(s.folder(), s.setAside()))
+	req.Fetch = nil
+	wantOutcome(t, req, Unchanged, first)
+}
+
+func TestOfTwoFirstInstallsOneWinsWhole(t *testing.T) {
+	to := t.TempDir()
+	trees := map[string]files{"A": {"SKILL.md": "A"}, "B": {"SKILL.md": "B"}}
+	var fetching, running sync.WaitGroup
+	fetching.Add(len(trees))
+	refusals := make(chan error, len(trees))
+	for publisher, tree := range trees {
+		req := request(t, to, tree)
+		req.Publisher = publisher
+		req.Fetch = func(context.Context, string) ([]byte, error) { // both have found the place free
+			fetching.Done()
+			fetching.Wait()
+			return []byte(publisher), nil
+		}
+		running.Go(func() {
+			if _, err := run(t.Context(), req); err != nil {
+				refusals <- err
+			}
+		})
+	}
+	running.Wait()
+	testkit.WantEqual(t, "refusals", len(refusals), 1)
+	e := onlyEntry(t, to)
+	testkit.WantEqual(t, "the condition", e.Condition, Intact)
+	testkit.WantMention(t, <-refusals, "another publisher, "+e.Record.Publisher)
 }
 
 func TestASkillThatIsNotPublicCarriesAMark(t *testing.T) {
@@ -196,4 +345,7 @@ func TestASkillThatIsNotPublicCarriesAMark(t *testing.T) {
 	wantOutcome(t, req, Unchanged, first)
 	req.Access, req.To = skill.Restricted, t.TempDir()
 	wantOutcome(t, req, Installed, marked)
+	files{"notes/SKILL.md": "one\n"}.Write(t, req.To)
+	req.Access, req.Exact = "", true
+	wantOutcome(t, req, Updated, marked)
 }

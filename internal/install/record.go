@@ -1,54 +1,80 @@
 package install
 
 import (
+	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
-	"os"
-	"path/filepath"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/skillnode/skillnode/internal/base/atomicfile"
-	"github.com/skillnode/skillnode/internal/install/guard"
+	"github.com/skillnode/skillnode/node/listing"
 	"github.com/skillnode/skillnode/skill"
 )
 
-const privateMarkText = "This skill is not public. skillnode publishes no folder that holds this file.\n"
+const recordFormat = 1
 
-const recordVersion = 1
-
-// A record says what was installed in one folder.
-type record struct {
-	Version   int          `json:"version"`
+// A Record says which version of whose skill a folder is to hold. Its text is not safe to print raw.
+// Those that the first releases wrote have no Member, Version or Manifest.
+type Record struct {
+	Format    int          `json:"version"`
 	ID        string       `json:"id"`
-	Publisher string       `json:"publisher"`
+	Publisher string       `json:"publisher"`       // a peer id
+	Member    string       `json:"member,omitzero"` // the publisher's proved name in a team
+	Version   string       `json:"skill_version,omitzero"`
+	Manifest  skill.Digest `json:"manifest,omitzero"` // of the native description, as it was published
 	Files     []skill.File `json:"files"`
 }
 
-// readRecord returns nil if there is none.
-func readRecord(folder string) (*record, error) {
-	path := guard.RecordPath(folder)
+// NewRecord returns the record of a listed skill that has this native description, and the name of its folder.
+func NewRecord(s listing.Skill, native []byte) (r *Record, name string, err error) {
+	manifest, _, err := skill.ParseNative(native)
+	if err != nil {
+		return nil, "", fmt.Errorf("%q cannot be installed: %w", s.ID, err)
+	}
+	if manifest.Protocol != skill.AgentSkills {
+		return nil, "", fmt.Errorf("%q is not an Agent Skill", s.ID)
+	}
+	return &Record{
+		Format: recordFormat, ID: s.ID, Publisher: s.Publisher.PeerID, Member: s.Publisher.Member,
+		Version: s.Version, Manifest: sha256.Sum256(native), Files: manifest.Files,
+	}, manifest.Name, nil
+}
+
+// IsFrom reports whether a node is the recorded publisher, or in a team another replica of the same member.
+func (r *Record) IsFrom(p listing.Publisher) bool {
+	return p.PeerID == r.Publisher || r.Member != "" && p.Member == r.Member
+}
+
+// readRecord returns nil if there is none. Whoever can commit to a repository can
+// write a record, so it is held to the rules of a stranger's native description.
+func readRecord(path, name string) (*Record, error) {
 	data, err := skill.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
-	if err != nil {
-		return nil, err
+	if err == nil {
+		data, err = skill.Text(data)
 	}
-	var r record
-	if err := json.Unmarshal(data, &r); err != nil || r.Version != recordVersion {
+	if err != nil {
+		return nil, fmt.Errorf("its record cannot be read: %w", err)
+	}
+	var r Record
+	if err := json.Unmarshal(data, &r); err != nil || r.Format != recordFormat || r.ID == "" || r.Publisher == "" {
 		return nil, fmt.Errorf("its record, %s, is damaged or from a later release", path)
+	}
+	native, err := json.Marshal(skill.Native{Protocol: skill.AgentSkills, Name: name, Files: r.Files})
+	if err == nil {
+		_, _, err = skill.ParseNative(native)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("its record, %s, is damaged: %w", path, err)
 	}
 	return &r, nil
 }
 
-func (r *record) write(folder string) error {
-	path := guard.RecordPath(folder)
-	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
-		return err
-	}
-	return atomicfile.Write(path, func(w io.Writer) error { return json.MarshalWrite(w, r, jsontext.WithIndent("  ")) })
+func (r *Record) encode() ([]byte, error) {
+	data, err := json.Marshal(r, jsontext.WithIndent("  "))
+	return append(data, '\n'), err
 }

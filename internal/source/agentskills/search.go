@@ -209,8 +209,8 @@ func (t *tree) ownGuard(dir string) string {
 	switch {
 	case t.has(dir, guard.PrivateMark):
 		return filepath.Join(dir, guard.PrivateMark)
-	case t.has(filepath.Dir(dir), guard.RecordsFolder) && guard.Wrote(dir):
-		return guard.RecordPath(dir)
+	case t.has(filepath.Dir(dir), guard.RecordsFolder):
+		return guard.FindRecord(dir)
 	}
 	return ""
 }
