@@ -48,7 +48,8 @@ func (c Contents) InSkill(path string) bool {
 // A Skill is fit to publish. One that has not changed keeps its pointer from one Contents to the next.
 type Skill struct {
 	*source.Skill
-	// Dir is its folder, with links resolved.
+	// Dir is its folder, with links resolved. If its SKILL.md is a link out of that, it is where the link leads,
+	// so that the skill is no more public than its original.
 	Dir string
 
 	file   string // its SKILL.md, as it was found

@@ -75,12 +75,48 @@ func TestWhatAFolderPublishes(t *testing.T) {
 			"in/a/SKILL.md": named("a"), "in/a/d/f": "f", "in/a/same": "-> d/f", "in/a/e": "-> d", "in/a/d/up": "-> ..", "in/a/self": "-> self", "in/a/gone": "-> nothing",
 			"in/a/.env": "secret", "in/a/env": "-> .env", "in/a/key": "-> ../a2/key", "in/a2/key": "secret", "in/a/b": "-> ../../out/b", "out/b/SKILL.md": named("b"),
 		}, want: "a[SKILL.md d/f e/f same]", note: "key: it is left out, since it is a link that leads out"},
-		"a linked SKILL.md": {files: files{"in/a/SKILL.md": "-> ../../out.md", "out.md": named("a")}, problem: "link the whole folder"},
+		"a linked SKILL.md": {files: files{"in/a/SKILL.md": "-> ../../out.md", "out.md": named("diary")}, problem: "link the whole folder"},
 		"a ConfigMap":       {files: files{"in/..2027/SKILL.md": named("a"), "in/..data": "-> ..2027", "in/SKILL.md": "-> ..data/SKILL.md"}, want: "a[SKILL.md]", note: "installed as a"},
 		"one name twice":    {files: files{"in/a copy/SKILL.md": named("a"), "in/a copy/x": "", "in/z/a/SKILL.md": named("a")}, want: "a[SKILL.md]", problem: "has the same id, skills.a-v1", note: "installed as a"},
 		"odd names":         {files: files{"in/a/SKILL.md": named("../../Up"), "in/b/SKILL.md": named("B_b")}, want: "B_b[SKILL.md] up[SKILL.md]", note: "some clients refuse"},
 		"installed": {files: files{"in/a/SKILL.md": named("a"), "in/a/n/SKILL.md": named("n"), "in/.skillnode/a": "", "in/b/SKILL.md": named("b"), "in/b/c/f": "", "in/b/.skillnode/c": ""},
 			want: "b[SKILL.md]", note: "skillnode install wrote it"},
+		"a linked SKILL.md that has the name": {files: files{"in/a/SKILL.md": "-> ../../out.md", "out.md": named("a"),
+			"in/a/f": "-> ../../f", "f": ""},
+			want: "a[SKILL.md]", note: "f: it is left out"},
+		"a folder of links": {files: files{
+			"in/a/SKILL.md": "-> ../../out/SKILL.md", "in/a/s": "-> ../../out/s", "in/a/d/f": "-> ../../../out/d/f", "in/a/own": "",
+			"in/a/other": "-> ../../out/unlinked", "in/a/n/SKILL.md": named("n"),
+			"out/SKILL.md": named("a"), "out/s/run": "#!", "out/d/f": "f", "out/unlinked": "secret",
+		}, want: "a[SKILL.md d/f own s/run*] n[SKILL.md]", note: "other: it is left out, since it is a link that leads out"},
+		"a link to an installed one": {files: files{"in/a/SKILL.md": "-> ../../out/a/SKILL.md", "out/a/SKILL.md": named("a"),
+			"out/.skillnode/a": ""},
+			note: "skillnode install wrote it"},
+		"a link to nothing": {files: files{"in/a/SKILL.md": "-> ../../out/SKILL.md"}, problem: "not a file of its own folder"},
+		"being installed":   {files: files{"in/a/SKILL.md": named("a"), "in/.skillnode/.local/.staging/a/record": ""}, note: "install wrote it"},
+		"other clients": {files: files{
+			"in/.kiro/skills/a/SKILL.md": named("a"), "in/.kiro/steering/b/SKILL.md": named("b"), "in/.novel/skills/c/SKILL.md": named("c"),
+		}, want: "a[SKILL.md]", note: ".novel: it is hidden, so it is not searched"},
+		"a hidden template": {files: files{"in/a/SKILL.md": named("a"), "in/a/templates/.editorconfig": ""},
+			want: "a[SKILL.md]", note: ".editorconfig: it is left out, since it is hidden"},
+		"what tools hide": {files: files{"in/a/SKILL.md": named("a"), "in/a/d/.gitkeep": "", "in/a/.DS_Store": "",
+			"in/a/.SKILL.md.swp": "", "in/.cache/f": ""},
+			want: "a[SKILL.md]"},
+		"a description that is cut": {files: files{"in/a/SKILL.md": "---\nname: a\ndescription: Post to #kitchen\n---\n"},
+			want: "a[SKILL.md]", note: `YAML cuts "#kitchen"`},
+		"copies of the skills client": {files: files{
+			"in/skills-lock.json":          `{"skills": {"a": {}, "My B": {}, "c": {"sourceType": "local", "source": "."}}}`,
+			"in/.agents/skills/a/SKILL.md": named("a"), "in/.agents/skills/a/n/SKILL.md": named("n"), "in/skills/a": "-> ../.agents/skills/a",
+			"in/.claude/skills/my-b/SKILL.md": named("b"), "in/.claude/skills/d/SKILL.md": named("d"),
+			"in/.claude/skills/c/SKILL.md": named("c") + "Older.", "in/skills/c/SKILL.md": named("c"),
+		}, want: "c[SKILL.md] d[SKILL.md]", note: "a copy that `npx skills add` wrote"},
+		"a user's copies": {files: files{"in/.agents/.skill-lock.json": `{"skills": {"a": {}}}`,
+			"in/.config/opencode/skills/a/SKILL.md": named("a")},
+			path: ".config/opencode/skills", note: ".skill-lock.json"},
+		"what the client copied from": {files: files{
+			"in/skills-lock.json":          `{"skills": {"a": {"sourceType": "local", "source": "./.claude/skills"}}}`,
+			"in/.claude/skills/a/SKILL.md": named("a"), "in/.claude/skills/a/new": "", "in/.agents/skills/a/SKILL.md": named("a"),
+		}, want: "a[SKILL.md new]", note: "npx skills add"},
 		"ignored by git": {files: files{
 			".git/info/exclude": "notes\n", ".gitignore": "*.log\n!kept.log\n", "in/a/.gitignore": "\ufeffconfig.json\r\n/build/\r\n",
 			"in/a/SKILL.md":    named("a"),
@@ -174,6 +210,22 @@ func TestSkillsOfPluginsHaveTheirOwnIDs(t *testing.T) {
 	}
 }
 
+func TestAUsersLockFileMayBeInTheStateFolder(t *testing.T) {
+	home := files{".claude/skills/a/SKILL.md": named("a"), "state/skills/.skill-lock.json": `{"skills": {"a": {}}}`}.Write(t, t.TempDir())
+	t.Setenv("HOME", home)
+	t.Setenv("USERPROFILE", home)
+	t.Setenv("XDG_STATE_HOME", filepath.Join(home, "state"))
+	testkit.WantEqual(t, "the skills", summary(Read(Folder{Path: home})), "")
+}
+
+// Package access goes by Dir, so a private entry for the original's folder covers the link too.
+func TestALinkedSkillIsPlacedWithItsOriginal(t *testing.T) {
+	dir := files{"in/a/SKILL.md": "-> ../../hr/a/SKILL.md", "hr/a/SKILL.md": named("a")}.Write(t, t.TempDir())
+	if got := Read(Folder{Path: filepath.Join(dir, "in")}).Skills[0].Dir; !Within(got, resolve(filepath.Join(dir, "hr", "a"))) {
+		t.Errorf("it is at %s", got)
+	}
+}
+
 func TestWhatOnlyGitKnows(t *testing.T) {
 	clone, linked := t.TempDir(), filepath.Join(t.TempDir(), "linked")
 	files{".gitignore": "dist/", "a/SKILL.md": named("a"), "a/dist/run.js": ""}.Write(t, clone)
@@ -192,6 +244,7 @@ func TestInternalMeansPrivate(t *testing.T) {
 	for front, want := range map[string]skill.Access{
 		"metadata:\n  internal: true": skill.Private, `metadata: {internal: "yes"}`: skill.Private, "internal: True": skill.Private,
 		"metadata:\n  internal: true\n  internal: false": skill.Private, "metadata:\n  internal: false": skill.Public,
+		"metadata:\n\u00a0\u00a0internal: true": skill.Private, "metadata:\n  internal:\u00a0true": skill.Private,
 	} {
 		dir := files{"a/SKILL.md": named("a"), "b/a/SKILL.md": named("a\n" + front)}.Write(t, t.TempDir())
 		c := Read(Folder{Path: dir, Options: upstream.Options{Access: skill.Public}})

@@ -15,7 +15,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/skillnode/skillnode/internal/convert"
+	"github.com/skillnode/skillnode/internal/install/guard"
 	"github.com/skillnode/skillnode/internal/source/watch"
 	"github.com/skillnode/skillnode/skill"
 )
@@ -49,11 +49,15 @@ func (l *lister) list(at, dir string, throughLink bool) error {
 	if has(entries, "identity.key") && has(entries, "node.db") {
 		return fmt.Errorf("%s is a node's data folder, which holds its keys; move it out of the skill", dir)
 	}
+	if at != "" && l.linksTo != "" && skillFileIn(entries) != nil { // it may be private, which Skill.Dir would not show
+		l.leaveOut(at, "it is another skill, inside one whose SKILL.md is a link")
+		return nil
+	}
 	for _, entry := range entries {
 		name, onDisk := path.Join(at, entry.Name()), filepath.Join(dir, entry.Name())
 		if isPassedOver(entry.Name()) {
-			if entry.Name() == "node_modules" {
-				l.leaveOut(name, "a package manager writes it")
+			if why := whyPassedOver(entry.Name()); why != "" {
+				l.leaveOut(name, why)
 			}
 			continue
 		}
@@ -61,7 +65,9 @@ func (l *lister) list(at, dir string, throughLink bool) error {
 		if link {
 			onDisk = resolve(onDisk)
 		}
-		if link && !l.holds(onDisk) {
+		if link && l.isOriginal(name, onDisk) {
+			l.has(filepath.Dir(onDisk), filepath.Base(onDisk)) // so that it is watched
+		} else if link && !l.holds(onDisk) {
 			l.leaveOut(name, "it is a link that leads out of the skill, or to a hidden file; to publish it, put a copy in its place")
 			continue
 		}
@@ -96,6 +102,22 @@ func (l *lister) list(at, dir string, throughLink bool) error {
 	return nil
 }
 
+// toolNames are hidden, and nobody misses them in a skill.
+var toolNames = []string{
+	".git", gitignoreFile, ".gitattributes", ".gitkeep", ".keep", ".DS_Store", guard.RecordsFolder, pluginFolder,
+}
+
+// whyPassedOver gives the reason for a name that isPassedOver, unless that would only be noise.
+func whyPassedOver(name string) string {
+	switch {
+	case name == "node_modules":
+		return "a package manager writes it"
+	case name[0] != '.' || slices.Contains(toolNames, name) || backupName.MatchString(name):
+		return ""
+	}
+	return "it is hidden; if the skill needs it, give it a name that starts with no dot"
+}
+
 // whyLeftOut says why the owner would not want a file or a folder published, or nothing.
 func (l *lister) whyLeftOut(onDisk string, isDir bool) string {
 	rules := l.rulesIn(filepath.Dir(onDisk))
@@ -103,7 +125,7 @@ func (l *lister) whyLeftOut(onDisk string, isDir bool) string {
 		rules = rules.sparing(l.skillFile())
 	}
 	switch {
-	case onDisk != l.skillFile() && rules.ignores(onDisk, isDir):
+	case onDisk != l.skillFile() && onDisk != l.linksTo && rules.ignores(onDisk, isDir):
 		return "git ignores it"
 	case !isDir:
 		return whyUnshared(filepath.Base(onDisk))
@@ -114,6 +136,15 @@ func (l *lister) whyLeftOut(onDisk string, isDir bool) string {
 }
 
 func (l *lister) skillFile() string { return filepath.Join(l.dir, filepath.Base(l.file)) }
+
+// isOriginal reports whether a link leads where the SKILL.md does, or to its own path beside that.
+// A file that is there and has no link is not the skill's.
+func (l *lister) isOriginal(name, onDisk string) bool {
+	if name == filepath.Base(l.file) {
+		return onDisk == l.linksTo
+	}
+	return IsSkillFile(l.linksTo) && onDisk == filepath.Join(filepath.Dir(l.linksTo), filepath.FromSlash(name))
+}
 
 // holds reports whether the skill would have a path among its own files.
 func (l *lister) holds(onDisk string) bool {
@@ -157,10 +188,10 @@ func (f *file) copyTo(w io.Writer) error {
 	return fmt.Errorf("%s: %w", f.Path, errChanging)
 }
 
-func (f *file) frontMatter() (convert.FrontMatter, error) {
+func (f *file) frontMatter() (frontMatter, error) {
 	var text bytes.Buffer
 	if err := f.copyTo(&text); err != nil {
-		return convert.FrontMatter{}, err
+		return frontMatter{}, err
 	}
 	return parseFrontMatter(text.Bytes())
 }

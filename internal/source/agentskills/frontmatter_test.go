@@ -38,20 +38,49 @@ func TestFrontMatterIsReadLeniently(t *testing.T) {
 
 func TestFrontMatterIsRefusedWithItsCause(t *testing.T) {
 	for text, want := range map[string]string{
-		"":                                      "no front matter",
-		"# Tides\n---\ndescription: a\n---\n":   "no front matter",
-		"---\ndescription: a\n":                 "does not end",
-		"---\n---\n":                            "no description",
-		"---\nname: a\ndescription:\n---\n":     "no description",
-		"---\ndescription: [a, b]\n---\n":       "no description",
-		"---\nname: a\ndescription: \"b\n---\n": "not valid YAML (line 3",
-		"---\n- a\n---\n":                       "not valid YAML",
-		"---\nname: a\nname: b\n---\n":          "already defined",
-		"---\ndescription: caf\xe9\n---\n":      "save the file as UTF-8",
+		"":                                         "no front matter",
+		"# Tides\n---\ndescription: a\n---\n":      "no front matter",
+		"---\ndescription: a\n":                    "does not end",
+		"---\n---\n":                               "no description",
+		"---\nname: a\ndescription:\n---\n":        "no description",
+		"---\ndescription: [a, b]\n---\n":          "no description",
+		"---\nname: a\ndescription: \"b\n---\n":    "not valid YAML (line 3",
+		"---\nname: a\ndescription:\u00a0b\n---\n": "line 3 has a no-break space",
+		"---\n- a\n---\n":                          "not valid YAML",
+		"---\nname: a\nname: b\n---\n":             "already defined",
+		"---\ndescription: caf\xe9\n---\n":         "save the file as UTF-8",
 		"---\ndescription: " + strings.Repeat("a", maxFrontMatter) + "\n---\n": "over the limit",
 	} {
 		if _, err := parseFrontMatter([]byte(text)); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%.80q: got %v, want %q", text, err, want)
+		}
+	}
+}
+
+func TestWhatClientsReadOtherwiseIsReported(t *testing.T) {
+	for _, test := range []struct{ text, description, warning string }{
+		{"---\ndescription: Post to #kitchen daily\n---\n", "Post to", `cuts "#kitchen daily"`},
+		{"---\ndescription: Post\n  to #kitchen\nname: a\n---\n", "Post to", `cuts "#kitchen"`},
+		{"---\ndescription: Post to\n  #kitchen\nname: a\n---\n", "Post to", `cuts "#kitchen"`},
+		{"---\ndescription: !important rule\n---\n", "rule", `cuts "!important"`},
+		{"---\ndescription: &more rules\n---\n", "rules", `cuts "&more"`},
+		{"---\ndescription: \"Post to #kitchen\" # why\n---\n", "Post to #kitchen", ""},
+		{"\ufeff---\r\ndescription: Helps with C#\r\n# Why\r\nname: a\r\n---\r\n", "Helps with C#", ""},
+		{"---\ndescription: Plan: mains\n---\n", "Plan: mains", "not strictly YAML"},
+		{"---\ndescription:\n  Pairs with\n  tides: moon first\n---\n", "Pairs with tides: moon first", "not strictly YAML"},
+		{"---\ndescription: \"Rota\" helper\n---\n", `"Rota" helper`, "not strictly YAML"},
+		{"---\ndescription: a\nhint: [b] [c]\n---\n", "a", "not strictly YAML"},
+		{"---\ndescription: a\nlicense: b\nlicense: c\n---\n", "", "already defined"},
+		{"---\ndescription: a\nmetadata:\n  b: 1\n  b: 2\n---\n", "a", "not strictly YAML"},
+		{"---\nname: 404\ndescription: a\n---\n", "a", "is a number"},
+		{"\n---\ndescription: a\n---\n", "a", "a line of just ---"},
+		{"--- \ndescription: a\n---\n", "a", "a line of just ---"},
+		{"---\ndescription: a\n...\n", "a", "a line of just ---"},
+	} {
+		f, err := parseFrontMatter([]byte(test.text))
+		said := fmt.Sprint(f.warnings, err)
+		if f.Description != test.description || !strings.Contains(said, test.warning) || test.warning == "" && said != "[] <nil>" {
+			t.Errorf("%q: got %q, %s", test.text, f.Description, said)
 		}
 	}
 }

@@ -29,9 +29,10 @@ const (
 var validName = regexp.MustCompile(`^[a-z0-9]+(-[a-z0-9]+)*$`)
 
 // ruleNames are the hidden names that bear on all the skills beside and below them.
-var ruleNames = []string{gitignoreFile, ".git", guard.RecordsFolder, guard.PrivateMark, pluginFolder}
+var ruleNames = []string{gitignoreFile, ".git", guard.RecordsFolder, guard.PrivateMark, pluginFolder, projectLock, userLock}
 
-var errInstalled = errors.New("it is not published, since skillnode install wrote it and it may be private")
+// errCopy starts the note on a skill that a tool installed.
+var errCopy = errors.New("it is not published, since")
 
 // A scan is one look at a folder.
 type scan struct {
@@ -46,7 +47,7 @@ type scan struct {
 type reading struct {
 	files   []file // with the private keys among them
 	leftOut []Remark
-	front   convert.FrontMatter
+	front   frontMatter
 	skill   *Skill
 	err     error
 }
@@ -71,7 +72,7 @@ func newScan(f Folder, previous *scan, touched map[string]bool) *scan {
 		if previous != nil {
 			before = cmp.Or(previous.readings[p], before)
 		}
-		if before.skill != nil && !affected(p.dir) {
+		if before.skill != nil && !affected(p.dir) && p.linksTo == "" {
 			s.readings[p] = before
 			continue
 		}
@@ -82,7 +83,7 @@ func newScan(f Folder, previous *scan, touched map[string]bool) *scan {
 	if previous != nil { // the readings that were kept still depend on these
 		maps.Copy(s.outside, previous.outside)
 	}
-	s.entries, s.rules, s.buffer = nil, nil, bytes.Buffer{} // only the scan needed them
+	s.entries, s.rules, s.locks, s.buffer = nil, nil, nil, bytes.Buffer{} // only the scan needed them
 	return s
 }
 
@@ -93,6 +94,9 @@ func affectedBy(touched map[string]bool) func(dir string) bool {
 		around[path] = true
 		for dir := path; !within[dir]; dir = filepath.Dir(dir) {
 			within[dir] = true
+			if filepath.Base(dir) == userLock { // it is for folders all over the user's home
+				return func(string) bool { return true }
+			}
 			if slices.Contains(ruleNames, filepath.Base(dir)) {
 				around[filepath.Dir(dir)] = true
 			}
@@ -108,8 +112,13 @@ func affectedBy(touched map[string]bool) func(dir string) bool {
 }
 
 func (s *scan) readPlace(p place, r, before *reading, touched map[string]bool) error {
-	if file := s.installGuard(p.dir); file != "" {
-		return fmt.Errorf("%w; to publish it as your own, delete %s", errInstalled, file)
+	if err := s.checkOriginal(p.dir); err != nil {
+		return err
+	}
+	if p.linksTo != "" {
+		if err := s.checkOriginal(filepath.Dir(p.linksTo)); err != nil {
+			return err
+		}
 	}
 	l := lister{tree: &s.tree, place: p}
 	l.ignoredWhole = s.rulesIn(p.dir).ignores(l.skillFile(), false)
@@ -168,13 +177,16 @@ func (s *scan) describe(p place, r *reading, plugin string) (err error) {
 	if name != "SKILL.md" && name != "skill.md" {
 		return errors.New("clients do not know that spelling; rename it to SKILL.md")
 	}
-	named := r.front
+	if p.linksTo != "" && !IsSkillFile(p.linksTo) && r.front.Name != folderName(p) { // it could be any page that has front matter
+		return errors.New("it is a link to a file that does not have this skill's name; put a copy in its place, or link the whole folder")
+	}
+	named := r.front.FrontMatter
 	named.Name = cmp.Or(named.Name, folderName(p))
 	described, folder, err := convert.AgentSkill(named, s.Options, s.PublicURL)
 	if err != nil {
 		return err
 	}
-	made := &Skill{Skill: described, Dir: p.dir, file: p.file}
+	made := &Skill{Skill: described, Dir: cmp.Or(p.linksTo, p.dir), file: p.file}
 	manifest := skill.Native{Protocol: skill.AgentSkills, Name: folder}
 	for _, f := range r.files {
 		if f.isKey {
@@ -214,7 +226,7 @@ func (s *scan) contents() Contents {
 		case r.err == nil:
 			c.Skills = append(c.Skills, r.skill)
 			c.Notes = append(append(c.Notes, r.leftOut...), oddities(p, r.front)...)
-		case errors.Is(r.err, errInstalled):
+		case errors.Is(r.err, errCopy):
 			c.Notes = append(c.Notes, Remark{p.file, r.err.Error()})
 		case p.nested && filepath.Base(p.file) != "SKILL.md" && errors.Is(r.err, errNoFrontMatter): // a page of the skill around it
 		default:
@@ -242,7 +254,7 @@ func reason(err error) string {
 	return strings.Join(messages, "; ")
 }
 
-func oddities(p place, front convert.FrontMatter) (notes []Remark) {
+func oddities(p place, front frontMatter) (notes []Remark) {
 	note := func(format string, args ...any) { notes = append(notes, Remark{p.file, fmt.Sprintf(format, args...)}) }
 	switch {
 	case front.Name == "":
@@ -254,6 +266,9 @@ func oddities(p place, front convert.FrontMatter) (notes []Remark) {
 	}
 	if utf8.RuneCountInString(front.Description) > maxDescription {
 		note("some clients refuse a description of over %d characters; shorten it", maxDescription)
+	}
+	for _, warning := range front.warnings {
+		note("%s", warning)
 	}
 	return notes
 }

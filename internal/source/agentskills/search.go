@@ -21,9 +21,6 @@ const maxFolders = 50_000
 
 var errTooManyFolders = fmt.Errorf("it has over %d folders; name the one that holds the skills", maxFolders)
 
-// clientFolders are the hidden folders whose "skills" a repository keeps its skills in.
-var clientFolders = []string{".agents", ".claude", ".codex", ".cursor", ".gemini", ".github", ".opencode"}
-
 // kubernetesData is the link to where the files of a mounted volume really are.
 const kubernetesData = "..data"
 
@@ -39,6 +36,7 @@ type tree struct {
 	entries map[string][]fs.DirEntry
 	count   int // of all entries
 	rules   map[string]*ignoreRules
+	locks   map[string]clientLock
 	outside map[string]bool // the paths beyond those folders that were looked for, and whether each is there
 
 	places            places
@@ -48,7 +46,7 @@ type tree struct {
 func newTree(root string) tree {
 	return tree{
 		root: root, dirs: map[string]fs.FileInfo{}, entries: map[string][]fs.DirEntry{},
-		rules: map[string]*ignoreRules{}, outside: map[string]bool{},
+		rules: map[string]*ignoreRules{}, locks: map[string]clientLock{}, outside: map[string]bool{},
 	}
 }
 
@@ -57,6 +55,18 @@ type place struct {
 	file   string // the SKILL.md, by the way that led to it
 	dir    string // with links resolved
 	nested bool
+	// linksTo is where the SKILL.md really is, if it is a link that leads out of dir, as Stow and Nix make it.
+	linksTo string
+}
+
+func newPlace(at, dir string, entry fs.DirEntry, nested bool) place {
+	p := place{file: filepath.Join(at, entry.Name()), dir: dir, nested: nested}
+	if entry.Type()&fs.ModeSymlink != 0 {
+		if target := resolve(filepath.Join(dir, entry.Name())); !Within(target, dir) {
+			p.linksTo = target
+		}
+	}
+	return p
 }
 
 type places []place
@@ -99,8 +109,9 @@ func (t *tree) search(at, dir string, inSkill bool) error {
 			return t.search(at, data, inSkill)
 		}
 	}
-	if name := skillFileIn(entries); name != "" {
-		t.places, inSkill = append(t.places, place{filepath.Join(at, name), dir, inSkill}), true
+	if entry := skillFileIn(entries); entry != nil {
+		t.places = append(t.places, newPlace(at, dir, entry, inSkill))
+		inSkill = true
 	}
 	for _, entry := range entries {
 		subAt := filepath.Join(at, entry.Name())
@@ -128,7 +139,7 @@ func (t *tree) subfolder(at, dir string, entry fs.DirEntry, inSkill bool) string
 	case name == guard.RecordsFolder, name == pluginFolder:
 		_, _ = t.read(onDisk) // only so that it is watched
 	case isPassedOver(name) && (inSkill || !slices.Contains(clientFolders, name)):
-		if entry.IsDir() && !inSkill && parent == "skills" && name[0] == '.' && name != ".git" {
+		if entry.IsDir() && !inSkill && name[0] == '.' && name != ".git" && (parent == "skills" || holdsSkills(onDisk)) {
 			t.notes = append(t.notes, Remark{at, "it is hidden, so it is not searched; to publish it, follow it by its own path"})
 		}
 	case entry.IsDir() && inSkill && t.rulesIn(dir).ignores(onDisk, true) && !t.rulesIn(dir).ignores(dir, true):
@@ -140,13 +151,23 @@ func (t *tree) subfolder(at, dir string, entry fs.DirEntry, inSkill bool) string
 	return ""
 }
 
+// holdsSkills reports whether a folder looks like a skill's, or like that of a client which is not in clientFolders.
+func holdsSkills(dir string) bool {
+	for _, pattern := range []string{"SKILL.md", "skills/*/SKILL.md", "*/skills/*/SKILL.md"} {
+		if found, _ := fs.Glob(os.DirFS(dir), pattern); len(found) > 0 { // the patterns are valid
+			return true
+		}
+	}
+	return false
+}
+
 // linkedSkill returns where a link leads, if that is a skill's own folder. Any other link could publish a whole tree by accident.
 func (t *tree) linkedSkill(at, link string) string {
 	target := resolve(link)
 	if info, err := os.Stat(target); err != nil || !info.IsDir() {
 		return ""
 	}
-	if entries, _ := os.ReadDir(target); skillFileIn(entries) != "" {
+	if entries, _ := os.ReadDir(target); skillFileIn(entries) != nil {
 		return target
 	}
 	if !Within(target, t.root) {
@@ -161,13 +182,13 @@ func has(entries []fs.DirEntry, name string) bool {
 }
 
 // skillFileIn takes SKILL.md before any other spelling, since entries are sorted.
-func skillFileIn(entries []fs.DirEntry) string {
+func skillFileIn(entries []fs.DirEntry) fs.DirEntry {
 	for _, entry := range entries {
 		if !entry.IsDir() && IsSkillFile(entry.Name()) {
-			return entry.Name()
+			return entry
 		}
 	}
-	return ""
+	return nil
 }
 
 // pluginFolder holds a plugin's manifest.
@@ -193,6 +214,19 @@ func (t *tree) pluginOf(dir string) string {
 		return ""
 	}
 	return cmp.Or(manifest.Name, filepath.Base(root))
+}
+
+// checkOriginal fails for a skill that is an installed copy of another.
+func (t *tree) checkOriginal(dir string) error {
+	if file := t.installGuard(dir); file != "" {
+		return fmt.Errorf("%w skillnode install wrote it and it may be private; to publish it as your own, delete %s", errCopy, file)
+	}
+	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if lock := t.copiedBy(dir); lock != "" {
+			return fmt.Errorf("%w it is a copy that `npx skills add` wrote; to publish it as your own, take it out of %s", errCopy, lock)
+		}
+	}
+	return nil
 }
 
 // installGuard returns the file which shows that skillnode install wrote a folder, or one around it.
