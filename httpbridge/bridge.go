@@ -31,6 +31,8 @@ type Options struct {
 	PublicIndex bool
 	// Audience is who can read them through the bridge, for /status. Empty does not say.
 	Audience node.Audience
+	// ClosedAudience, unless empty, takes its place while the network is closed, as it may become by Node.Invite.
+	ClosedAudience node.Audience
 	// Authenticate takes the place of the node's tokens. The zero Grant is an anonymous caller, and
 	// an error is answered with 401. An event stream calls it again before each event.
 	Authenticate func(*http.Request) (node.Grant, error)

@@ -72,8 +72,17 @@ func newCall(w http.ResponseWriter, r *http.Request, n *node.Node) *call {
 
 func (c *call) credentialed() bool { return c.grant != node.Grant{} }
 
+// tokenName returns, for the audit log, the name of the node's token that the caller used, or "".
+func (c *call) tokenName() string {
+	if !c.credentialed() || c.ownAuthentication {
+		return ""
+	}
+	token, _ := tokenIn(c.r.Header)
+	return door.Of(c.node).TokenName(token)
+}
+
 func (c *call) reader() *view.NodeReader {
-	return view.NewNodeReader(c.node, c.grant, c.baseURL(), c.limits.fetches)
+	return view.NewNodeReader(c.node, c.grant, c.baseURL(), c.limits.fetches).LoggedAs(c.tokenName())
 }
 
 // baseURL returns where the caller reaches the bridge.

@@ -38,15 +38,16 @@ func statusOf(err error) int {
 		return http.StatusUnprocessableEntity
 	case is(skill.ErrTooLarge), is(node.ErrLimit):
 		return http.StatusRequestEntityTooLarge
-	case errors.As(err, &badDocument), is(node.ErrBadQuery), is(node.ErrUnpublishable), is(node.ErrBadToken):
+	case errors.As(err, &badDocument), is(node.ErrBadQuery), is(node.ErrUnpublishable), is(node.ErrBadToken), is(node.ErrBadName):
 		return http.StatusBadRequest
-	case is(node.ErrNotFound), is(node.ErrLink), is(node.ErrNoNative), is(node.ErrNoFile):
+	case is(node.ErrNotFound), is(node.ErrLink), is(node.ErrNoNative), is(node.ErrNoFile), is(node.ErrNoMember), is(node.ErrNoTeam):
 		return http.StatusNotFound
 	case is(node.ErrLight):
 		return http.StatusNotImplemented
 	case is(node.ErrWithheld):
 		return http.StatusForbidden
-	case is(node.ErrConflict), is(node.ErrTokenExists):
+	case is(node.ErrConflict), is(node.ErrTokenExists),
+		is(node.ErrCannotInvite), is(node.ErrNotFounder), is(node.ErrFounder), is(node.ErrLeft):
 		return http.StatusConflict
 	case is(context.DeadlineExceeded):
 		return http.StatusGatewayTimeout

@@ -75,7 +75,11 @@ func (g *gate) admit(c *call, to audience) (err error) {
 	return nil
 }
 
-func (g *gate) hasPublicIndex() bool { return g.opts.PublicIndex || !door.Of(g.node).HasNetworkKey() }
+func (g *gate) hasPublicIndex() bool { return g.opts.PublicIndex || !door.Of(g.node).IsClosedNetwork() }
+
+func (g *gate) readers() view.Readers {
+	return view.ReadersOf(g.node, g.opts.Audience, g.opts.ClosedAudience)
+}
 
 func (g *gate) requiresToken(r *http.Request) bool {
 	return g.opts.RequireToken || g.opts.RequireTokenFor != nil && g.opts.RequireTokenFor(r)

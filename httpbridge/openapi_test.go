@@ -125,7 +125,7 @@ func TestAnswersMatchTheAPIDescription(t *testing.T) {
 	s.do(http.MethodPut, "/skills/a", string(public("a").JSON()), owner).want(t, 201)
 	s.do(http.MethodPut, "/skills/a", linkIndex(t, "a"), owner).want(t, 200)
 	s.do(http.MethodDelete, "/skills/a", "", owner).want(t, 204)
-	s.do(http.MethodPost, "/tokens", `{"name":"agent","publish":"team."}`, owner).want(t, 201)
+	s.do(http.MethodPost, "/tokens", `{"name":"agent","publish":"team.","call":true,"expires":"1h"}`, owner).want(t, 201)
 	s.do(http.MethodPost, "/tokens", `{"name":"agent"}`, owner).want(t, 409)
 	s.do(http.MethodPost, "/tokens", `{"name":"other","prefix":"team."}`, owner).want(t, 400, "prefix")
 	s.get("/tokens", owner).want(t, 200, "team.").lacks(t, "skn_")
@@ -134,6 +134,16 @@ func TestAnswersMatchTheAPIDescription(t *testing.T) {
 	gone, cancel := context.WithCancel(t.Context())
 	cancel()
 	c.ServeHTTP(httptest.NewRecorder(), newRequest(http.MethodGet, "/events", "").WithContext(gone))
+	s.get("/members").want(t, 404, "invite")
+	s.do(http.MethodPost, "/members", `{"name":"laptop","groups":["eng"],"expires":"1h"}`, owner).want(t, 201)
+	s.do(http.MethodPost, "/members", `{"name":"eng"}`, owner).want(t, 400)
+	s.do(http.MethodPut, "/members/laptop/groups", `{"groups":[]}`, owner).want(t, 204)
+	for _, target := range []string{"/members", "/status", "/network", "/skills?expand=publisher", "/log?member=laptop"} {
+		s.get(target, owner).want(t, 200)
+	}
+	s.do(http.MethodDelete, "/team", "", owner).want(t, 409)
+	s.do(http.MethodDelete, "/members/laptop", "", owner).want(t, 204)
+	s.do(http.MethodDelete, "/team", "", owner).want(t, 200)
 
 	paths, _ := c.at("/paths")
 	described := 0

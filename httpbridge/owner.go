@@ -9,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/skillnode/skillnode/internal/view"
+	"github.com/skillnode/skillnode/node"
 )
 
 // readRequest decodes a small JSON body, whose shape a refusal repeats.
@@ -42,10 +43,15 @@ func getTokens(c *call) error {
 
 func postToken(c *call) error {
 	var request view.TokenRequest
-	if err := readRequest(c, &request, 4, `{"name": NAME, "publish": ID-PREFIX}, where publish is optional`); err != nil {
+	const shape = `{"name": NAME, "publish": ID-PREFIX, "call": true, "expires": "24h"}, where only name is required`
+	if err := readRequest(c, &request, 4, shape); err != nil {
 		return err
 	}
-	secret, err := c.node.AddToken(request.Name, request.Publish)
+	expires, err := parseExpires(request.Expires)
+	if err != nil {
+		return err
+	}
+	secret, err := c.node.IssueToken(node.TokenTerms{Name: request.Name, PublishPrefix: request.Publish, Call: request.Call, Expires: expires})
 	if err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/skillnode/skillnode/internal/door"
 	"github.com/skillnode/skillnode/internal/view"
 	"github.com/skillnode/skillnode/internal/view/ssp"
 	"github.com/skillnode/skillnode/node"
@@ -69,7 +70,7 @@ func publish(c *call, id string, body []byte, lease time.Duration) error {
 		if err := checkOnlyID(d, id); err != nil {
 			return err
 		}
-		return c.node.PublishNative(lease, d, both.Native)
+		return door.Of(c.node).Publish(d, append([]byte{}, both.Native...), lease, c.tokenName()) // one that is left out is an error
 	}
 	doc, err := skill.Parse(body)
 	if err != nil {
@@ -78,7 +79,7 @@ func publish(c *call, id string, body []byte, lease time.Duration) error {
 	if err := checkOnlyID(doc, id); err != nil {
 		return err
 	}
-	return c.node.PublishFor(lease, doc)
+	return door.Of(c.node).Publish(doc, nil, lease, c.tokenName())
 }
 
 // checkOnlyID keeps a caller from publishing, in the body, an id that it could not name in the path.
@@ -117,7 +118,7 @@ func deleteSkill(c *call) error {
 	if err != nil {
 		return err
 	}
-	if err := c.node.Withdraw(id); err != nil {
+	if err := door.Of(c.node).Withdraw(id, c.tokenName()); err != nil {
 		return err
 	}
 	return c.sendNoContent()

@@ -43,8 +43,7 @@ func (b *bridge) newRoutes(version string) (table routes) {
 		}
 	}
 	provider, index, servers, stopping := ssp.NewProvider(b.node), skillindex.New(), registry.New(), newShutdowns()
-	readers := view.Readers{Peers: b.node.Audience(), HTTP: b.gate.opts.Audience}
-	monitor := monitor{node: b.node, version: version, readers: readers, views: []disputer{index, servers}}
+	monitor := monitor{node: b.node, version: version, readers: b.gate.readers, views: []disputer{index, servers}}
 
 	underEachBase("/.well-known/agent-skills/index.json", index.Archives, ssp.Refusal)
 	underEachBase("/.well-known/agent-skills/{name}/skill.zip", index.Archive, ssp.Refusal)
@@ -81,6 +80,12 @@ func (b *bridge) newRoutes(version string) (table routes) {
 	add("GET", "/tokens", owner, getTokens)
 	add("POST", "/tokens", owner, postToken)
 	add("DELETE", "/tokens/{name...}", owner, deleteToken)
+	add("GET", "/members", members, getMembers)
+	add("POST", "/members", owner, postMember)
+	add("DELETE", "/members/{name}", owner, deleteMember)
+	add("PUT", "/members/{name}/groups", owner, putGroups)
+	add("DELETE", "/team", owner, deleteTeam)
+	add("GET", "/log", owner, getLog)
 	add("GET", "/approvals", owner, getApprovals)
 	add("POST", "/approvals", owner, postApproval)
 	add("GET", "/backup", owner, serveBackup(b.logger))

@@ -15,7 +15,7 @@ import (
 type monitor struct {
 	node    *node.Node
 	version string
-	readers view.Readers
+	readers func() view.Readers
 	views   []disputer
 }
 
@@ -28,7 +28,7 @@ type disputer interface {
 const disputeWait = 500 * time.Millisecond
 
 func (m monitor) getStatus(c *call) error {
-	body := view.Status{Status: m.node.Status(c.grant.Private), Readers: m.readers, Version: m.version}
+	body := view.Status{Status: m.node.Status(c.grant.Private), Readers: m.readers(), Version: m.version}
 	if c.grant.Owner {
 		body.Problems = append([]node.Problem{}, m.node.Problems()...) // present even when empty
 		body.Sources = m.node.Sources()

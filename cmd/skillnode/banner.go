@@ -45,10 +45,13 @@ func (b banner) lines() []string {
 	if len(addrs) == 0 {
 		return append(lines, "", "It has no address that others can join; see --listen.")
 	}
+	if b.Readers.Peers == node.TeamMembers {
+		return append(lines, "Address:  "+addrs[0], "", "It is in a team. On its founder, `skillnode invite NAME` lets another host join.")
+	}
 	if far := addrs[0]; reach(far) > reachLoopback {
 		lines = append(lines, "", "Join it from another host:", "  "+b.join(far))
 	} else if b.Readers.Peers == node.ThisHost {
-		lines = append(lines, "", "To let other hosts join, add --network-key FILE, or --open for anyone.")
+		lines = append(lines, "", "To let other hosts join, run `skillnode invite NAME`; or add --network-key FILE, or --open for anyone.")
 	} else {
 		lines = append(lines, "", "It listens on loopback only, so no other host can join; see --listen.")
 	}
@@ -64,9 +67,10 @@ func (b banner) lines() []string {
 
 var (
 	peerReaders = map[node.Audience]string{
-		node.ThisHost:   "only this host's nodes, and any network that they join",
-		node.KeyHolders: "whoever has the network key",
-		node.Anyone:     "anyone who can reach it, or another node of its network",
+		node.ThisHost:    "only this host's nodes, and any network that they join",
+		node.KeyHolders:  "whoever has the network key",
+		node.TeamMembers: "the members of its team",
+		node.Anyone:      "anyone who can reach it, or another node of its network",
 	}
 	httpReaders = map[node.Audience]string{
 		node.ThisHost:     "only this host",

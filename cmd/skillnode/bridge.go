@@ -65,23 +65,24 @@ func forwarded(r *http.Request) bool {
 func (o *serveOptions) bridgeOptions(
 	s settings, n *node.Node, beacon *localnode.Beacon, bound netip.Addr, logger *slog.Logger,
 ) httpbridge.Options {
-	byDefault := door.Of(n).HasNetworkKey() && !s.given("require-token")
-	always := o.requireToken || byDefault && o.exposed(bound)
+	byDefault := !s.given("require-token") // in a closed network, which the node's may become while it runs
+	whenClosed := o.requireToken || byDefault && o.exposed(bound)
 	requireToken := func(r *http.Request) bool {
+		required := o.requireToken || door.Of(n).IsClosedNetwork() && (whenClosed || byDefault && forwarded(r))
 		// Every token shows private skills, so mcp comes as a guest, who sees what anyone would without the requirement.
-		return (always || byDefault && forwarded(r)) && !beacon.IsGuest(r)
+		return required && !beacon.IsGuest(r)
 	}
-	audience := node.Anyone
-	switch {
-	case always && door.Of(n).HasNetworkKey() && !o.publicIndex:
-		audience = node.TokenHolders
-	case !o.exposed(bound):
-		audience = node.ThisHost
-	}
-	return httpbridge.Options{
+	opts := httpbridge.Options{
 		AllowHosts: o.allowHosts, AllowOrigins: o.allowOrigins, RequireTokenFor: requireToken, PublicIndex: o.publicIndex,
-		Audience: audience, Logger: logger, Version: buildVersion(),
+		Audience: node.ThisHost, Logger: logger, Version: buildVersion(),
 	}
+	if o.exposed(bound) {
+		opts.Audience = node.Anyone
+	}
+	if whenClosed && !o.publicIndex {
+		opts.ClosedAudience = node.TokenHolders
+	}
+	return opts
 }
 
 // stopServer lets requests finish for drainTime, and then cuts them off.

@@ -59,3 +59,13 @@ func tokenNames(ctx context.Context, c *client.Client) (names []string, err erro
 	}
 	return names, err
 }
+
+func memberNames(ctx context.Context, c *client.Client) (names []string, err error) {
+	members, err := c.Members(ctx)
+	for _, member := range members {
+		if member.State != node.MemberRemoved {
+			names = append(names, member.Name)
+		}
+	}
+	return names, err
+}

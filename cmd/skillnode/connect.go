@@ -72,7 +72,7 @@ func (s settings) findLocal(ctx context.Context) (dir string, running *localnode
 	if errors.Is(err, localnode.ErrNotRunning) {
 		advice := "start one with `skillnode serve`, or name another with --data DIR or --bridge URL"
 		if s.flags.Lookup("peer") != nil {
-			advice += ", or ask the network directly with --peer MULTIADDR"
+			advice += ", or ask the network directly with --peer MULTIADDR or --join TICKET"
 		}
 		return "", nil, fmt.Errorf("%w\n%s", err, advice)
 	} else if err != nil {

@@ -22,6 +22,9 @@ func leaves(parent *cobra.Command) (commands []*cobra.Command) {
 		case cmd.Name() == "completion", cmd.Name() == "help":
 		case cmd.HasSubCommands():
 			commands = append(commands, leaves(cmd)...)
+			if cmd.Flags().Lookup("json") != nil {
+				commands = append(commands, cmd)
+			}
 		default:
 			commands = append(commands, cmd)
 		}

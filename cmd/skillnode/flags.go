@@ -76,7 +76,11 @@ func must(err error) {
 	}
 }
 
+// parseDuration also takes whole days, as in 30d.
 func parseDuration(text string) (time.Duration, error) {
+	if days, err := strconv.ParseUint(strings.TrimSuffix(text, "d"), 10, 16); err == nil && strings.HasSuffix(text, "d") {
+		text = fmt.Sprint(24*days, "h")
+	}
 	d, err := time.ParseDuration(text)
 	if err != nil || d <= 0 {
 		return 0, errors.New("use a time above zero with its unit, such as 30s, 10m or 24h")

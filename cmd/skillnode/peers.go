@@ -83,10 +83,14 @@ func parsePublisher(text string) (string, error) {
 	return text, nil
 }
 
-// findPublisher returns the peer id that --publisher means. Anyone can take any name, so it never picks among several.
+// findPublisher returns the peer id or the member that --publisher means.
+// Outside a team anyone can take any name, so it never picks among several.
 func findPublisher(ctx context.Context, out console, r finder, given string) (string, error) {
 	if _, err := peer.Decode(given); err == nil || given == "" {
 		return given, nil
+	}
+	if readers, err := r.Readers(ctx); err != nil || readers == node.TeamMembers {
+		return given, err
 	}
 	c, running := r.(*client.Client)
 	if !running {

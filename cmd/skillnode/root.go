@@ -37,12 +37,13 @@ Every flag is also an environment variable: --public-url is SKILLNODE_PUBLIC_URL
 	group("Find skills:", newFind(), newGet(), newMCP(), newVerify())
 	group("Install Agent Skills:", installCommands()...)
 	group("Offer skills:", newInit(), newImport(), newValidate(), newPublish(), newWithdraw(), newApprove())
-	group("Run a node:", newServe(), newStatus(), newPeers(), newToken(), newID(), newKeygen(), newBackup(), newRestore())
+	group("Run a team:", newInvite(), newMembers())
+	group("Run a node:", newServe(), newStatus(), newPeers(), newLog(), newToken(), newID(), newKeygen(), newBackup(), newRestore())
 	root.AddCommand(newVersion())
 	root.InitDefaultCompletionCmd()
 	root.InitDefaultHelpCmd()
 	for _, cmd := range root.Commands() {
-		if cmd.HasSubCommands() {
+		if cmd.HasSubCommands() && !cmd.Runnable() {
 			requireSubcommand(cmd)
 		} else if cmd.Name() == "help" {
 			cmd.Args = knownCommand
@@ -79,17 +80,26 @@ func knownCommand(cmd *cobra.Command, args []string) error {
 // requireSubcommand makes a missing or mistyped subcommand wrong usage. Cobra would print help and succeed.
 func requireSubcommand(parent *cobra.Command) {
 	commandComesFirst(parent)
-	parent.Args = cobra.ArbitraryArgs
-	parent.RunE = func(cmd *cobra.Command, args []string) error {
-		var names []string
-		for _, sub := range cmd.Commands() {
-			names = append(names, sub.Name())
-		}
-		if len(args) > 0 {
-			return fmt.Errorf("%s has no command %q; use one of %s", cmd.Name(), args[0], strings.Join(names, ", "))
-		}
-		return fmt.Errorf("%s needs one of %s", cmd.Name(), strings.Join(names, ", "))
+	parent.Args = noSubcommand
+	parent.RunE = func(cmd *cobra.Command, _ []string) error {
+		return fmt.Errorf("%s needs one of %s", cmd.Name(), subcommandsOf(cmd))
 	}
+}
+
+// noSubcommand refuses an argument that cobra has not found among a command's own.
+func noSubcommand(cmd *cobra.Command, args []string) error {
+	if len(args) > 0 {
+		return fmt.Errorf("%s has no command %q; use one of %s", cmd.Name(), args[0], subcommandsOf(cmd))
+	}
+	return nil
+}
+
+func subcommandsOf(cmd *cobra.Command) string {
+	var names []string
+	for _, sub := range cmd.Commands() {
+		names = append(names, sub.Name())
+	}
+	return strings.Join(names, ", ")
 }
 
 // exactlyOne and atLeastOne check a command's arguments, and say in words what is missing.

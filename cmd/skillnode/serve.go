@@ -26,9 +26,10 @@ func newServe() *cobra.Command {
 		Use:   "serve",
 		Short: "Run a node",
 		Long: `Run a node: publish skills, keep a copy of the network's, and answer over HTTP.
-It talks only to its own host until a flag names a network, such as --open, --network-key or --peer.
+It talks only to its own host until it is in a team, or a flag names a network, such as --open or --network-key.
 It prints who can read it, and the commands with which other nodes join it.`,
 		Example: `  skillnode serve --follow .vscode/mcp.json
+  skillnode serve --join TICKET
   skillnode serve --skills ./skills --open
   skillnode serve --skills ./skills --peer /ip4/192.0.2.1/tcp/7471/p2p/12D3KooW...`,
 		Args:              noArguments,
@@ -84,7 +85,7 @@ func (o *serveOptions) run(ctx context.Context, in *invocation) (err error) {
 
 	n.WarmSearch()
 	go reduceMemory()
-	if err := o.printBanner(in.console, n, local.URL(), bridge.Audience, cfg.DataDir); err != nil {
+	if err := o.printBanner(in.console, n, local.URL(), bridge, cfg.DataDir); err != nil {
 		cfg.Logger.Warn("cannot write to standard output", "error", err)
 	}
 	cfg.Logger.Info("started", "version", buildVersion(), "peer_id", n.PeerID(), "bridge", local.URL())
@@ -110,14 +111,17 @@ func (o *serveOptions) nodeConfig(in *invocation) (cfg node.Config, err error) {
 	if in.given("allow-publisher") && len(cfg.AllowPublishers) == 0 { // or an unset shell variable would allow everyone
 		return cfg, in.refuse("allow-publisher", "the peer id is empty")
 	}
-	if o.open && cfg.NetworkKey != nil {
-		return cfg, in.refuse("open", "a network key closes the network; leave out one of the two")
+	if cfg.Join, err = readTicket(in.settings, cfg.Join); err != nil {
+		return cfg, err
 	}
-	cfg.LoopbackOnly = !o.open && !cfg.NamesNetwork()
+	cfg.LoopbackOnly = !cfg.Open && !cfg.NamesNetwork()
 	if in.given("listen") && len(cfg.Listen) == 0 {
 		return cfg, in.refuse("listen", "the address is empty; use one such as /ip4/127.0.0.1/tcp/0")
 	} else if len(cfg.Listen) == 0 && !cfg.Light {
 		cfg.Listen = defaultListen(cfg, hasIPv6())
+		if cfg.LoopbackOnly {
+			cfg.TeamListen = defaultListen(node.Config{}, hasIPv6())
+		}
 	}
 	if in.given("verify-origins") {
 		cfg.VerifyOrigins = &o.verifyOrigins
@@ -148,9 +152,9 @@ func (o *serveOptions) followed(s settings) ([]source.Source, error) {
 	return []source.Source{followed}, nil
 }
 
-func (o *serveOptions) printBanner(out console, n *node.Node, bridge string, overHTTP node.Audience, dataDir string) error {
+func (o *serveOptions) printBanner(out console, n *node.Node, bridge string, opts httpbridge.Options, dataDir string) error {
 	b := banner{Bridge: bridge, PeerID: n.PeerID(), Addrs: byReach(n.Addrs()), PublicURL: n.PublicURL()}
-	b.Readers = view.Readers{Peers: n.Audience(), HTTP: overHTTP}
+	b.Readers = view.ReadersOf(n, opts.Audience, opts.ClosedAudience)
 	if out.json {
 		return out.encode(b, false)
 	}

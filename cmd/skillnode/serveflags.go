@@ -24,7 +24,6 @@ type serveOptions struct {
 	node            node.Config
 	follow          follow.Config
 	networkKey      string
-	open            bool
 	publicIndex     bool
 	verifyOrigins   bool
 	http            string
@@ -43,13 +42,13 @@ func (o *serveOptions) define(cmd *cobra.Command) string {
 	f.StringArrayVar(&o.follow.From, "follow", nil, "publish what this `SOURCE` offers, and keep that current: the URL of an MCP server, an A2A agent or a registry, an MCP client's configuration, a folder of Agent Skills, or a sources file (repeatable)")
 	folderFlag(cmd, &cfg.SkillsDir, "skills", "publish the *.json files under `DIR`, and follow changes")
 	f.StringSliceVar(&cfg.Peers, "peer", nil, "join the node at this `MULTIADDR` (repeatable)")
-	f.StringVar(&cfg.Join, "join", "", "join a team with this `TICKET`, from skillnode invite")
+	f.StringVar(&cfg.Join, "join", "", "join a team with this `TICKET`, from skillnode invite, or the file that holds it")
 	f.StringVar(&o.http, "http", defaultHTTP, "serve HTTP on this `ADDR`; port 0 picks a free one")
 	help.group("Getting started")
 
 	dataFlag(cmd)
 	f.StringVar(&cfg.IdentityFile, "identity", "", "its key `FILE`, from skillnode id (default in the data folder)")
-	f.StringVar(&cfg.Name, "name", "", "the provider name, as `TEXT` (default from its skills)")
+	f.StringVar(&cfg.Name, "name", "", "the provider name, as `TEXT` (default from its skills; in a team, its member's)")
 	parsedFlag(cmd, &cfg.TTL, parseDuration, "ttl", "1h", "skills stay listed for this `DURATION` after it stops, 5s to 168h")
 	f.BoolVar(&cfg.WithdrawOnExit, "withdraw-on-exit", false, "withdraw every skill on a clean stop")
 	choiceFlag(cmd, &cfg.Edition, []skill.Edition{skill.BaseEdition, skill.SignedEdition}, "edition", string(skill.BaseEdition), "the `EDITION` to publish in")
@@ -59,10 +58,10 @@ func (o *serveOptions) define(cmd *cobra.Command) string {
 	f.BoolVar(&o.follow.AllowCalls, "allow-calls", false,
 		"let every member call the followed servers and agents, unless a sources file says less")
 	f.StringArrayVar(&cfg.Mirrors, "mirror", nil, "publish the index of the provider at this `URL` (repeatable)")
-	f.StringSliceVar(&cfg.ShareWith, "share-with", nil, "let this `PEER` see the private skills (repeatable)")
+	f.StringSliceVar(&cfg.ShareWith, "share-with", nil, "let this `PEER`, member or group see the private skills (repeatable)")
 	help.group("This node and its skills")
 
-	f.BoolVar(&o.open, "open", false,
+	f.BoolVar(&cfg.Open, "open", false,
 		"take peers from anyone, on every interface; with no flag that names a network, it talks only to this host")
 	f.BoolVar(&cfg.Light, "light", false, "hold no copy of the network, but ask full nodes; listen for peers only with --listen")
 	f.StringSliceVar(&cfg.Listen, "listen", nil, "listen for peers on this `MULTIADDR` (repeatable; default TCP and QUIC on port "+
@@ -82,8 +81,8 @@ func (o *serveOptions) define(cmd *cobra.Command) string {
 	f.StringVar(&o.tlsKey, "tls-key", "", "the `FILE` with that certificate's PEM key")
 	help.group("HTTP bridge")
 
-	f.StringSliceVar(&cfg.AllowPublishers, "allow-publisher", nil, "accept skills only from this `PEER` (repeatable)")
-	f.StringSliceVar(&cfg.BlockPublishers, "block-publisher", nil, "accept no skills from this `PEER` (repeatable)")
+	f.StringSliceVar(&cfg.AllowPublishers, "allow-publisher", nil, "accept skills only from this `PEER`, member or group (repeatable)")
+	f.StringSliceVar(&cfg.BlockPublishers, "block-publisher", nil, "accept no skills from this `PEER`, member or group (repeatable)")
 	f.BoolVar(&o.verifyOrigins, "verify-origins", false, "check the origins that publishers claim (default on in an open network)")
 	f.BoolVar(&cfg.AllowPrivateOrigins, "allow-private-origins", false, "let those checks reach loopback and private addresses")
 	parsedFlag(cmd, &cfg.Cache.Publishers, parseCount, "cache-publishers", fmt.Sprint(node.DefaultCachePublishers), "hold at most `N` publishers")

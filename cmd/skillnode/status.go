@@ -55,10 +55,8 @@ func statusLines(bridge string, s view.Status) (lines []string) {
 	field("Peer id:", s.PeerID)
 	field("Bridge:", bridge)
 	field("Addresses:", byReach(s.Addrs)...)
-	if s.Readers.Peers != "" {
-		asPeer, overHTTP := whoReads(s.Readers)
-		field("Readers:", asPeer, overHTTP)
-	}
+	asPeer, overHTTP := whoReads(s.Readers)
+	field("Readers:", asPeer, overHTTP)
 	field("Peers:", fmt.Sprintf("%d connected", s.Peers))
 	if s.Light {
 		field("Role:", lightRole)

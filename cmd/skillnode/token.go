@@ -3,19 +3,19 @@ package main
 import (
 	"context"
 	"errors"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/skillnode/skillnode/internal/cli/client"
 	"github.com/skillnode/skillnode/internal/cli/terminal"
+	"github.com/skillnode/skillnode/node"
 )
 
 func newToken() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "token",
 		Short:   "Add, list and revoke tokens",
-		Long:    "A token lets its holder see private skills and, with --publish, change ids under a prefix.",
+		Long:    "A token lets its holder see private skills; with --publish, change ids under a prefix; and with --call, call skills.",
 		Example: "  skillnode token add dashboard\n  skillnode token list\n  skillnode token revoke dashboard",
 	}
 	for _, sub := range []*cobra.Command{newTokenAdd(), newTokenList(), newTokenRevoke()} {
@@ -27,28 +27,27 @@ func newToken() *cobra.Command {
 }
 
 func newTokenAdd() *cobra.Command {
-	var prefix string
+	var terms node.TokenTerms
 	cmd := &cobra.Command{
 		Use:   "add NAME",
 		Short: "Issue a token and print it, once",
 		Example: `  skillnode token add dashboard
-  skillnode token add worker --publish com.example.worker.`,
+  skillnode token add worker --publish com.example.worker.
+  skillnode token add agent --call --expires 30d`,
 		Args:              exactlyOne("a name for the token"),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: clientAction(func(ctx context.Context, in *invocation, c *client.Client) error {
-			secret, err := c.AddToken(ctx, in.args[0], prefix)
+			terms.Name = in.args[0]
+			issued, err := c.IssueToken(ctx, terms)
 			if err != nil {
 				return err
 			}
-			issued := struct {
-				Name    string `json:"name"`
-				Token   string `json:"token"`
-				Publish string `json:"publish,omitempty"`
-			}{in.args[0], secret, prefix}
-			return in.result(issued, secret)
+			return in.result(issued, issued.Token)
 		}),
 	}
-	parsedFlag(cmd, &prefix, parsePrefix, "publish", "", "let it publish and withdraw ids that start with `ID-PREFIX`")
+	parsedFlag(cmd, &terms.PublishPrefix, parsePrefix, "publish", "", "let it publish and withdraw ids that start with `ID-PREFIX`")
+	cmd.Flags().BoolVar(&terms.Call, "call", false, "let it call skills")
+	parsedFlag(cmd, &terms.Expires, parseDuration, "expires", "", "end it after this `DURATION`")
 	return cmd
 }
 
@@ -76,13 +75,24 @@ func newTokenList() *cobra.Command {
 				in.note("no tokens; `skillnode token add NAME` issues one")
 				return nil
 			}
-			table := terminal.NewTable(terminal.Column{Title: "NAME"}, terminal.Column{Title: "CREATED"}, terminal.Column{Title: "MAY PUBLISH"})
-			for _, token := range tokens {
-				table.Add(token.Name, token.CreatedAt.Format(time.RFC3339), token.PublishPrefix)
-			}
-			return printTable(in.out, table)
+			return printTable(in.out, tokensTable(tokens))
 		}),
 	}
+}
+
+func tokensTable(tokens []node.Token) *terminal.Table {
+	table := terminal.NewTable(
+		terminal.Column{Title: "NAME"}, terminal.Column{Title: "CREATED"}, terminal.Column{Title: "MAY PUBLISH"},
+		terminal.Column{Title: "MAY CALL"}, terminal.Column{Title: "EXPIRES"},
+	)
+	for _, token := range tokens {
+		var mayCall string
+		if token.Call {
+			mayCall = "yes"
+		}
+		table.Add(token.Name, timeText(token.CreatedAt), token.PublishPrefix, mayCall, timeText(token.ExpiresAt))
+	}
+	return table
 }
 
 func newTokenRevoke() *cobra.Command {

@@ -1,8 +1,11 @@
 package view
 
 import (
+	"cmp"
+
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/skillnode/skillnode/internal/door"
 	"github.com/skillnode/skillnode/node"
 	"github.com/skillnode/skillnode/node/source"
 	"github.com/skillnode/skillnode/skill"
@@ -24,6 +27,14 @@ type Status struct {
 type Readers struct {
 	Peers node.Audience `json:"peers"`
 	HTTP  node.Audience `json:"http,omitzero"`
+}
+
+// ReadersOf takes who can read a node's bridge, and who can instead, if that differs, while its network is closed.
+func ReadersOf(n *node.Node, overHTTP, whileClosed node.Audience) Readers {
+	if door.Of(n).IsClosedNetwork() {
+		overHTTP = cmp.Or(whileClosed, overHTTP)
+	}
+	return Readers{Peers: n.Audience(), HTTP: overHTTP}
 }
 
 // Network is the body of GET /network.
@@ -69,10 +80,35 @@ type TokenList struct {
 type TokenRequest struct {
 	Name    string `json:"name"`
 	Publish string `json:"publish,omitempty"`
+	Call    bool   `json:"call,omitzero"`
+	Expires string `json:"expires,omitempty"` // a duration
 }
 
 // IssuedToken is the answer to a TokenRequest.
 type IssuedToken struct {
 	TokenRequest
 	Token string `json:"token"`
+}
+
+// MemberList is the body of GET /members.
+type MemberList struct {
+	Members []node.Member `json:"members"`
+}
+
+// InvitationRequest is the body of POST /members.
+type InvitationRequest struct {
+	Name     string   `json:"name"`
+	Groups   []string `json:"groups,omitempty"`
+	Reusable bool     `json:"reusable,omitzero"`
+	Expires  string   `json:"expires,omitempty"` // a duration
+}
+
+// GroupList is the body of PUT /members/{name}/groups.
+type GroupList struct {
+	Groups []string `json:"groups"`
+}
+
+// Departure is the answer to DELETE /team.
+type Departure struct {
+	StaysInRoster bool `json:"stays_in_roster"`
 }

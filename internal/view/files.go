@@ -46,6 +46,9 @@ func (r *NodeReader) File(ctx context.Context, s listing.Skill, path string) ([]
 		defer release()
 	}
 	data, err := r.node.File(ctx, s, path)
+	if err == nil {
+		r.door.NoteRead(s, path, r.token)
+	}
 	return data, r.conceal(err)
 }
 

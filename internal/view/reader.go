@@ -21,6 +21,7 @@ type NodeReader struct {
 	door    door.Door
 	grant   node.Grant
 	self    string // the node's peer id
+	token   string // its name
 	base    string
 	fetches Limit
 }
@@ -34,6 +35,12 @@ type Limit interface {
 // Fetches from peers, and checks of them, count against fetches, unless that is nil.
 func NewNodeReader(n *node.Node, grant node.Grant, base string, fetches Limit) *NodeReader {
 	return &NodeReader{node: n, door: door.Of(n), grant: grant, self: n.PeerID(), base: base, fetches: fetches}
+}
+
+// LoggedAs gives the name of the caller's token for the audit log, and returns r.
+func (r *NodeReader) LoggedAs(token string) *NodeReader {
+	r.token = token
+	return r
 }
 
 // SeesPrivate reports whether counts of skills, for this caller, include private ones.

@@ -110,6 +110,15 @@ func (c *Client) call(ctx context.Context, method, path string, query url.Values
 	return nil
 }
 
+// send is call with a request that it encodes.
+func (c *Client) send(ctx context.Context, method, path string, request, result any) error {
+	body, err := json.Marshal(request)
+	if err != nil {
+		return err
+	}
+	return c.call(ctx, method, path, nil, body, result)
+}
+
 func (c *Client) download(ctx context.Context, path string, query url.Values, w io.Writer) error {
 	answer, err := c.open(ctx, http.MethodGet, path, query, nil)
 	if err != nil {

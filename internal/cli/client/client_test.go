@@ -116,9 +116,9 @@ func TestOperating(t *testing.T) {
 	if err := c.StatusJSON(ctx, &out); err != nil || !strings.Contains(out.String(), n.PeerID()) {
 		t.Errorf("status %s, error %v", &out, err)
 	}
-	secret, err := c.AddToken(ctx, "agent@host", "team/")
+	issued, err := c.IssueToken(ctx, node.TokenTerms{Name: "agent@host", PublishPrefix: "team/"})
 	must(t, err)
-	if grant, _ := n.Authenticate(secret); grant.PublishPrefix != "team/" {
+	if grant, _ := n.Authenticate(issued.Token); grant.PublishPrefix != "team/" {
 		t.Errorf("the token grants %+v", grant)
 	}
 	if tokens, err := c.Tokens(ctx); err != nil || len(tokens) != 1 || tokens[0].Name != "agent@host" {

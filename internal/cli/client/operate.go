@@ -7,8 +7,6 @@ import (
 	"net/http"
 	"net/url"
 
-	"github.com/go-json-experiment/json"
-
 	"github.com/skillnode/skillnode/internal/view"
 	"github.com/skillnode/skillnode/node"
 	"github.com/skillnode/skillnode/node/source"
@@ -19,6 +17,12 @@ func (c *Client) Status(ctx context.Context) (view.Status, error) {
 	var status view.Status
 	err := c.call(ctx, http.MethodGet, "/status", nil, nil, &status)
 	return status, err
+}
+
+// Readers says who can be the node's peer.
+func (c *Client) Readers(ctx context.Context) (node.Audience, error) {
+	status, err := c.Status(ctx)
+	return status.Readers.Peers, err
 }
 
 // StatusJSON copies the body of GET /status to w.
@@ -43,15 +47,11 @@ func (c *Client) Tokens(ctx context.Context) ([]node.Token, error) {
 	return list.Tokens, err
 }
 
-// AddToken issues a token; see node.Node.AddToken.
-func (c *Client) AddToken(ctx context.Context, name, publishPrefix string) (secret string, err error) {
-	body, err := json.Marshal(view.TokenRequest{Name: name, Publish: publishPrefix})
-	if err != nil {
-		return "", err
-	}
-	var issued view.IssuedToken
-	err = c.call(ctx, http.MethodPost, "/tokens", nil, body, &issued)
-	return issued.Token, err
+// IssueToken returns a new token; see node.Node.IssueToken.
+func (c *Client) IssueToken(ctx context.Context, terms node.TokenTerms) (issued view.IssuedToken, err error) {
+	request := view.TokenRequest{Name: terms.Name, Publish: terms.PublishPrefix, Call: terms.Call, Expires: durationText(terms.Expires)}
+	err = c.send(ctx, http.MethodPost, "/tokens", request, &issued)
+	return issued, err
 }
 
 // RevokeToken ends a token.
@@ -73,9 +73,5 @@ func (c *Client) Requests(ctx context.Context) ([]source.Request, error) {
 
 // Approve grants those of some names; see node.Node.Approve.
 func (c *Client) Approve(ctx context.Context, names []string) error {
-	body, err := json.Marshal(view.Approval{Names: names})
-	if err != nil {
-		return err
-	}
-	return c.call(ctx, http.MethodPost, "/approvals", nil, body, nil)
+	return c.send(ctx, http.MethodPost, "/approvals", view.Approval{Names: names}, nil)
 }

@@ -1,0 +1,99 @@
+package httpbridge
+
+import (
+	"bufio"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/skillnode/skillnode/internal/view"
+	"github.com/skillnode/skillnode/internal/view/ssp"
+	"github.com/skillnode/skillnode/node"
+)
+
+func getMembers(c *call) error {
+	members, err := c.node.Members()
+	if err != nil {
+		return err
+	}
+	return c.sendJSON(http.StatusOK, view.MemberList{Members: members})
+}
+
+func postMember(c *call) error {
+	var request view.InvitationRequest
+	const shape = `{"name": NAME, "groups": [GROUP, ...], "reusable": true, "expires": "24h"}, where only name is required`
+	if err := readRequest(c, &request, 4, shape); err != nil {
+		return err
+	}
+	expires, err := parseExpires(request.Expires)
+	if err != nil {
+		return err
+	}
+	ticket, err := c.node.Invite(node.Invitation{Name: request.Name, Groups: request.Groups, Reusable: request.Reusable, Expires: expires})
+	if err != nil {
+		return err
+	}
+	return c.sendJSON(http.StatusCreated, ticket)
+}
+
+// parseExpires returns zero for none.
+func parseExpires(text string) (time.Duration, error) {
+	expires, err := time.ParseDuration(text)
+	if text != "" && (err != nil || expires <= 0) {
+		return 0, view.Invalid("/expires", "a duration", text, "expires must be a positive duration with a unit, such as 90s or 24h")
+	}
+	return expires, nil
+}
+
+func deleteMember(c *call) error {
+	if err := c.node.RemoveMember(c.Vars["name"]); err != nil {
+		return err
+	}
+	return c.sendNoContent()
+}
+
+func putGroups(c *call) error {
+	var request view.GroupList
+	if err := readRequest(c, &request, 4, `{"groups": [GROUP, ...]}`); err != nil {
+		return err
+	}
+	if err := c.node.SetGroups(c.Vars["name"], request.Groups...); err != nil {
+		return err
+	}
+	return c.sendNoContent()
+}
+
+func deleteTeam(c *call) error {
+	stays, err := c.node.Leave(c.r.Context())
+	if err != nil {
+		return err
+	}
+	return c.sendJSON(http.StatusOK, view.Departure{StaysInRoster: stays})
+}
+
+func getLog(c *call) error {
+	p, err := ssp.Parameters(c.Query, "since", "id", "member")
+	if err != nil {
+		return err
+	}
+	q := node.LogQuery{ID: p["id"], Member: p["member"]}
+	if text, given := p["since"]; given {
+		if q.Since, err = time.Parse(time.RFC3339, text); err != nil {
+			return ssp.BadParameter("since", "a time such as 2030-01-31T12:00:00Z", text)
+		}
+	}
+	setHeaders := func() { c.setHeaders().Set("Content-Type", "application/x-ndjson") }
+	setHeaders() // for a log with no event
+	return c.sendStream(setHeaders, func(w io.Writer) error {
+		out := bufio.NewWriterSize(w, smallSize)
+		for e := range c.node.Log(q) {
+			line, _ := json.Marshal(e) // it was read from JSON
+			if _, err := out.Write(append(line, '\n')); err != nil {
+				return err
+			}
+		}
+		return out.Flush()
+	})
+}
