@@ -125,7 +125,7 @@ func TestOperating(t *testing.T) {
 		t.Errorf("tokens %+v, error %v", tokens, err)
 	}
 	must(t, c.RevokeToken(ctx, "agent@host"))
-	if _, ok := n.Authenticate(secret); ok {
+	if _, ok := n.Authenticate(issued.Token); ok {
 		t.Error("the token outlived its revocation")
 	}
 	out.Reset()
