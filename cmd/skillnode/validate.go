@@ -92,7 +92,7 @@ func (v *validation) checkFolder(out console, dir string) {
 	}
 	found := agentskills.Read(agentskills.Folder{Path: dir})
 	v.addAgentSkills(out, dir, found)
-	hasAgentSkills := len(found.Skills)+len(found.Problems) > 0
+	hasAgentSkills := found.HasSkillFiles() || len(found.Problems) > 0
 	for _, problem := range contents.Problems {
 		path := filepath.Join(dir, filepath.FromSlash(problem.Path))
 		switch {

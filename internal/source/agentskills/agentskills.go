@@ -40,6 +40,9 @@ type Contents struct {
 	places places
 }
 
+// HasSkillFiles reports whether there is a SKILL.md, published or not.
+func (c Contents) HasSkillFiles() bool { return len(c.places) > 0 }
+
 // InSkill reports whether a path is in the folder of a SKILL.md, valid or not.
 func (c Contents) InSkill(path string) bool {
 	return c.places.hold(resolve(filepath.Dir(path)))
