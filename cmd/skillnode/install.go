@@ -8,7 +8,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/skillnode/skillnode/internal/cli/client"
 	"github.com/skillnode/skillnode/internal/install"
 	"github.com/skillnode/skillnode/internal/install/keep"
 	"github.com/skillnode/skillnode/node"
@@ -92,7 +91,7 @@ func (o *installOptions) selectSkills(ctx context.Context, in *invocation, r fin
 		return keeper.Select(ctx, in.args, publisher)
 	}
 	if publisher == "" {
-		if err := o.requireClosed(ctx, r); err != nil {
+		if err := requireClosed(ctx, r); err != nil {
 			return nil, err
 		}
 	}
@@ -100,21 +99,10 @@ func (o *installOptions) selectSkills(ctx context.Context, in *invocation, r fin
 }
 
 // requireClosed fails where a stranger could publish a skill that --all would install.
-func (o *installOptions) requireClosed(ctx context.Context, r finder) error {
-	open := errors.New("anyone can publish in this network, so --all needs --publisher PEER; `skillnode peers` lists them")
-	if c, running := r.(*client.Client); running {
-		status, err := c.Status(ctx)
-		if err == nil && (status.Readers.Peers == node.Anyone || status.Readers.Peers == "") {
-			return open
-		}
-		return err
-	}
-	if o.lookup.networkKey != "" {
-		return nil
-	}
-	found, err := r.Find(ctx, node.Query{Limit: 1})
-	if err == nil && (found.Len() == 0 || found.At(0).Publisher.Member == "") { // only a team has members, and it has no others
-		return open
+func requireClosed(ctx context.Context, r finder) error {
+	readers, err := r.Readers(ctx)
+	if err == nil && (readers == node.Anyone || readers == "") { // an earlier release does not say
+		return errors.New("anyone can publish in this network, so --all needs --publisher PEER; `skillnode peers` lists them")
 	}
 	return err
 }

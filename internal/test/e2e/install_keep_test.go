@@ -70,8 +70,9 @@ func TestARepositoryPinsItsSkills(t *testing.T) {
 	t.Parallel()
 	source := t.TempDir()
 	n := skillnode.Serve(t, "--follow", source)
+	ticket := n.Run("invite", "ci", "--reusable")
 	nodeless := func(dir string, args ...string) testproc.Result {
-		return skillnode.Try(t, append(args, "--to", dir, "--peer", n.Addr())...)
+		return skillnode.Try(t, append(args, "--to", dir, "--join", ticket)...)
 	}
 	succeeds := func(dir string, args ...string) string {
 		t.Helper()
@@ -82,7 +83,7 @@ func TestARepositoryPinsItsSkills(t *testing.T) {
 	publishNotes(t, n, source, notesAt(1))
 	repository := testkit.Tree{".gitignore": "/notes\n"}.Write(t, t.TempDir())
 	testkit.Git(t, repository, "init")
-	n.Run("install", "notes", "--to", repository)
+	succeeds(repository, "install", "--all")
 	commitAll(t, repository)
 	pinned := readFile(t, filepath.Join(repository, ".skillnode", "notes"))
 	listed := skillOf(n, notesID)
