@@ -3,6 +3,7 @@
 package bench
 
 import (
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -28,7 +29,7 @@ const (
 // meter counts one node's traffic.
 type meter struct {
 	synced   atomic.Int64 // received over the sync protocol
-	payload  atomic.Int64 // sent and received over both protocols
+	payload  atomic.Int64 // sent and received over skillnode's protocols
 	overhead atomic.Int64 // what a real network would add to that
 }
 
@@ -50,19 +51,19 @@ func meteredMock(t *testing.T) (*testnet.Mock, *meters) {
 		return testnet.Tap(mock.Managed(h), func(s network.Stream) testnet.StreamTap {
 			other, isSync := ms.of(s.Conn().RemotePeer()), s.Protocol() == dht.SyncProtocol
 			own.overhead.Add(streamOverhead)
-			return testnet.StreamTap{
-				Read: func(data []byte) {
-					if isSync {
-						own.synced.Add(int64(len(data)))
-					}
-				},
-				Wrote: func(data []byte) {
-					for _, end := range []*meter{own, other} {
-						end.payload.Add(int64(len(data)))
-						end.overhead.Add(writeOverhead)
-					}
-				},
+			count := func(data []byte) {
+				for _, end := range []*meter{own, other} {
+					end.payload.Add(int64(len(data)))
+					end.overhead.Add(writeOverhead)
+				}
 			}
+			return testnet.StreamTap{Wrote: count, Read: func(data []byte) {
+				if isSync {
+					own.synced.Add(int64(len(data)))
+				} else if strings.Contains(string(s.Protocol()), "admission") { // it is opened on the connection, past the tap
+					count(data)
+				}
+			}}
 		})
 	}
 	return mock, ms

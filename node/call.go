@@ -150,7 +150,8 @@ func noSuchSkill(id string) *call.Error {
 }
 
 func notOffered(id string) *call.Error {
-	return call.Refuse(call.NotOffered, "%q is not offered to this caller; its owner offers it with serve --allow-calls, or in a sources file", id)
+	return call.Refuse(call.NotOffered,
+		"%q is not offered to this caller; its owner offers it with serve --allow-calls, or in a sources file", id)
 }
 
 func ambiguousCall(id string, offered []Skill) *call.Error {

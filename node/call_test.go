@@ -336,7 +336,8 @@ func TestNoCallRunsWithoutAGrant(t *testing.T) {
 		if ran := tools.began.Load() > before; ran != granted || (err == nil) != granted {
 			rt.Fatalf("it ran: %v, with %v", ran, err)
 		}
-		if want := fmt.Sprint(callers[name].CallUnlisted(t.Context(), publisher.PeerID(), "none", req)); !sees && err.Error() != strings.Replace(want, "none", "tool", 1) {
+		if want := fmt.Sprint(callers[name].CallUnlisted(t.Context(), publisher.PeerID(), "none", req)); !sees &&
+			err.Error() != strings.Replace(want, "none", "tool", 1) {
 			rt.Fatalf("a private skill is refused with %q, and a missing one with %q", err, want)
 		}
 

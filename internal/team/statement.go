@@ -126,7 +126,8 @@ func prove(invitation ed25519.PrivateKey, holder peer.ID) Proof {
 // Check returns the key of the invitation that signed holder's id.
 func (p Proof) Check(holder peer.ID) (Key, error) {
 	const keySize = len(Key{})
-	if len(p) != keySize+ed25519.SignatureSize || !ed25519.Verify(ed25519.PublicKey(p[:keySize]), []byte(proofPrefix+string(holder)), p[keySize:]) {
+	if len(p) != keySize+ed25519.SignatureSize ||
+		!ed25519.Verify(ed25519.PublicKey(p[:keySize]), []byte(proofPrefix+string(holder)), p[keySize:]) {
 		return Key{}, fmt.Errorf("a proof of membership is %w", ErrForged)
 	}
 	return p.Key(), nil

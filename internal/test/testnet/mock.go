@@ -124,6 +124,17 @@ func (m *Mock) SetLatency(a, b *Machine, latency time.Duration) {
 	m.links[[2]*Machine{b, a}] = latency
 }
 
+// Delay adds a latency to each message on the links that there are.
+func (m *Mock) Delay(latency time.Duration) {
+	for _, byPeer := range m.net.Links() {
+		for _, links := range byPeer {
+			for link := range links {
+				link.SetOptions(mocknet.LinkOptions{Latency: latency})
+			}
+		}
+	}
+}
+
 // Separate keeps two machines from being linked again, though each may reach all others.
 func (m *Mock) Separate(a, b *Machine) { m.SetLatency(a, b, -1) }
 
