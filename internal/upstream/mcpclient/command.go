@@ -14,11 +14,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/skillnode/skillnode/internal/upstream"
-	"github.com/skillnode/skillnode/skill"
+	"github.com/skillnode/skillnode/internal/upstream/remote"
 )
 
 // A server gets exitTime to end once its input is closed, and then terminateTime after being told to.
@@ -27,18 +26,25 @@ const (
 	terminateTime = time.Second
 )
 
-// Start runs a command, and opens a session with it. What it writes to standard error is discarded: that may hold secrets in any encoding.
-func Start(ctx context.Context, command *upstream.Command) (*Session, error) {
+// outputBuffer is what a pipe holds.
+const outputBuffer = 64 << 10
+
+// ErrEnded means that a command ended before its session was open.
+var ErrEnded = errors.New("its command ended")
+
+// Start runs a command, and opens a session with it. OnChange is as for Dial.
+// What the command writes to standard error is discarded: that may hold secrets in any encoding.
+func Start(ctx context.Context, command *upstream.Command, first Generation, onChange func()) (*Session, error) {
 	p, err := start(command)
 	if err != nil {
 		return nil, err
 	}
-	s := newSession(Stdio, nil)
+	s := newSession(Stdio, onChange)
 	s.link = p
-	s.receive(p.read)
-	s, err = s.open(ctx)
+	s.receive(func() { p.read(s.handle) })
+	s, err = s.open(ctx, first)
 	if errors.Is(err, ErrNotMCP) {
-		return nil, fmt.Errorf("its command ended (%v) without answering; run it by hand to see why", p.cmd.ProcessState)
+		return nil, fmt.Errorf("%w (%v) without answering; run it by hand to see why", ErrEnded, p.cmd.ProcessState)
 	}
 	return s, err
 }
@@ -49,7 +55,7 @@ type process struct {
 	family  family
 	input   io.WriteCloser
 	writing *semaphore.Weighted
-	output  *bufio.Scanner
+	output  *bufio.Reader
 }
 
 func start(command *upstream.Command) (*process, error) {
@@ -68,8 +74,7 @@ func start(command *upstream.Command) (*process, error) {
 	if err != nil {
 		return nil, errors.Join(err, input.Close())
 	}
-	p := &process{cmd: cmd, input: input, writing: semaphore.NewWeighted(1), output: bufio.NewScanner(output)}
-	p.output.Buffer(nil, skill.MaxFileSize)
+	p := &process{cmd: cmd, input: input, writing: semaphore.NewWeighted(1), output: bufio.NewReaderSize(output, outputBuffer)}
 	p.family, err = startFamily(cmd)
 	if err != nil {
 		return nil, explainStart(command, err)
@@ -106,28 +111,28 @@ func explainStart(command *upstream.Command, err error) error {
 	return fmt.Errorf("cannot start %s: %w", filepath.Base(word), err)
 }
 
-// read passes over lines that are not messages, such as the banners that many servers print.
-func (p *process) read(context.Context) (jsonrpc.Message, error) {
-	for p.output.Scan() {
-		if message, err := jsonrpc.DecodeMessage(slices.Clone(p.output.Bytes())); err == nil {
-			return message, nil
+// read handles each line, until the command's output ends.
+func (p *process) read(handle func(message)) {
+	var line spool
+	for {
+		err := line.readLine(p.output)
+		handle(line.take())
+		if err != nil {
+			return
 		}
 	}
-	return nil, io.EOF
 }
 
-// send never gives up half way through a line, which would spoil the next.
-func (p *process) send(ctx context.Context, message jsonrpc.Message) error {
-	line, err := jsonrpc.EncodeMessage(message)
-	if err != nil {
-		return err
-	}
+// send never gives up half way through a line, which would spoil the next. A write fails only if nothing reads the rest.
+func (p *process) send(ctx context.Context, m *outgoing) error {
 	if err := p.writing.Acquire(ctx, 1); err != nil {
-		return err
+		return remote.Unsent(err)
 	}
 	defer p.writing.Release(1)
-	_, err = p.input.Write(append(line, '\n'))
-	return err
+	if _, err := p.input.Write(m.line); err != nil {
+		return remote.Unsent(err)
+	}
+	return nil
 }
 
 // close stops the command and all that it started.

@@ -8,7 +8,6 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
@@ -43,8 +42,8 @@ type Greeting struct {
 }
 
 // open greets the server, and closes the session if that fails.
-func (s *Session) open(ctx context.Context) (*Session, error) {
-	if err := s.greet(ctx); err != nil {
+func (s *Session) open(ctx context.Context, first Generation) (*Session, error) {
+	if err := s.greet(ctx, first); err != nil {
 		s.Close()
 		return nil, err
 	}
@@ -54,9 +53,20 @@ func (s *Session) open(ctx context.Context) (*Session, error) {
 	return s, nil
 }
 
-// greet starts with the handshake on the older transports, where a first message of another kind crashes some servers.
-func (s *Session) greet(ctx context.Context) error {
-	if s.Transport == Streamable && s.discover(ctx) {
+// A Generation of the protocol is told by how a session opens.
+type Generation int
+
+// The generations.
+const (
+	// Handshake is the safe one to try first on the older transports, where a first message of another kind crashes some servers.
+	Handshake Generation = iota
+	// Stateless is the only one in which a call can ask its caller for input.
+	Stateless
+)
+
+// greet tries one generation, and then the other.
+func (s *Session) greet(ctx context.Context, first Generation) error {
+	if first == Stateless && s.discover(ctx) {
 		return nil
 	}
 	err := s.shakeHands(ctx)
@@ -92,7 +102,7 @@ func (s *Session) shakeHands(ctx context.Context) error {
 		return ErrNotMCP
 	}
 	s.version.Store(&s.Server.ProtocolVersion)
-	if err := s.link.send(ctx, &jsonrpc.Request{Method: "notifications/initialized"}); err != nil {
+	if err := s.link.send(ctx, newOutgoing(0, "notifications/initialized")); err != nil {
 		return explain(ctx, err)
 	}
 	return nil

@@ -1,21 +1,17 @@
 package mcpclient
 
 import (
-	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"io"
+	"maps"
 	"net/http"
 	"sync/atomic"
 	"time"
 
-	"github.com/go-json-experiment/json"
-	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
-	"github.com/modelcontextprotocol/go-sdk/mcp"
-
 	"github.com/skillnode/skillnode/internal/base/loop"
 	"github.com/skillnode/skillnode/internal/upstream/remote"
-	"github.com/skillnode/skillnode/skill"
 )
 
 const (
@@ -30,32 +26,14 @@ func Dial(ctx context.Context, client *remote.Client, url string, transport Tran
 	s := newSession(transport, onChange)
 	if transport == Streamable {
 		s.link = &streamableLink{session: s, client: client, url: url}
-		return s.open(ctx)
+		return s.open(ctx, Stateless)
 	}
-	conn, err := (&mcp.SSEClientTransport{Endpoint: url, HTTPClient: client.Client, MaxEventSize: skill.MaxFileSize}).Connect(ctx)
-	if err != nil {
+	if err := s.openSSE(ctx, client, url); err != nil {
 		s.tasks.Stop()
 		return nil, explain(ctx, err)
 	}
-	s.link = sseLink{conn}
-	s.receive(conn.Read)
-	return s.open(ctx)
+	return s.open(ctx, Handshake)
 }
-
-// sseLink posts each message, and has one stream for all that comes back.
-type sseLink struct{ conn mcp.Connection }
-
-// send lets a post outlive ctx a little. Its answer has no body, so net/http may already have lent the
-// connection to the next request, which an abort at that moment would cut.
-func (l sseLink) send(ctx context.Context, message jsonrpc.Message) error {
-	posting, abort := context.WithCancel(context.WithoutCancel(ctx))
-	defer abort()
-	stop := context.AfterFunc(ctx, func() { time.AfterFunc(lingerTime, abort) })
-	defer stop()
-	return l.conn.Write(posting, message)
-}
-
-func (l sseLink) close() { _ = l.conn.Close() } // the server may be gone
 
 // streamableLink posts each message, and reads what comes back from that request alone.
 type streamableLink struct {
@@ -65,57 +43,47 @@ type streamableLink struct {
 	id      atomic.Pointer[string] // of the session, if the server keeps one
 }
 
-func (l *streamableLink) send(ctx context.Context, message jsonrpc.Message) error {
-	body, err := jsonrpc.EncodeMessage(message)
-	if err != nil {
-		return err
-	}
+func (l *streamableLink) send(ctx context.Context, m *outgoing) error {
 	header := http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}}
-	request, _ := message.(*jsonrpc.Request)
-	if request != nil && request.Method != initialize && l.session.isStateless() {
-		describe(header, request)
+	if m.method != "" && m.method != initialize && l.session.isStateless() { // so that a proxy can route it
+		header.Set("Mcp-Protocol-Version", statelessVersion)
+		header.Set("Mcp-Method", m.method)
+		maps.Copy(header, m.header)
 	}
-	resp, err := l.do(ctx, http.MethodPost, header, body)
+	resp, err := l.do(ctx, http.MethodPost, header, m.body())
 	if err != nil {
 		return err
 	}
 	defer resp.Body.Close()
-	if request == nil || !request.IsCall() {
+	if m.id == 0 {
 		return nil
 	}
-	if id := resp.Header.Get("Mcp-Session-Id"); id != "" && request.Method == initialize {
+	if id := resp.Header.Get("Mcp-Session-Id"); id != "" && m.method == initialize {
 		l.id.Store(&id)
 	}
-	return l.readAnswer(ctx, request.ID, resp)
-}
-
-// describe repeats in headers what a request with no session is, so that a proxy can route it.
-func describe(header http.Header, request *jsonrpc.Request) {
-	header.Set("Mcp-Protocol-Version", statelessVersion)
-	header.Set("Mcp-Method", request.Method)
-	var params struct {
-		Name string `json:"name"`
-	}
-	if json.Unmarshal(request.Params, &params) == nil && params.Name != "" {
-		header.Set("Mcp-Name", params.Name)
-	}
+	return l.readAnswer(ctx, m.id, resp)
 }
 
 // readAnswer takes a stream up again where the server ends it before the answer, and says where it left off.
-func (l *streamableLink) readAnswer(ctx context.Context, id jsonrpc.ID, resp *http.Response) error {
+func (l *streamableLink) readAnswer(ctx context.Context, id int64, resp *http.Response) error {
 	var at position
 	if remote.IsEventStream(resp) {
 		at.readEvents(resp.Body, l.session.handle)
-	} else if body, err := io.ReadAll(resp.Body); err == nil {
-		handleEncoded(body, l.session.handle)
+	} else {
+		var body spool
+		_, err := io.Copy(&body, resp.Body)
+		l.session.handle(body.take())
+		if errors.Is(err, remote.ErrTooLarge) {
+			return err
+		}
 	}
 	for idle := 0; l.session.isPending(id); idle++ {
 		before := at.lastEventID
 		if before == "" || idle == maxResumes || !loop.Sleep(ctx, cmp.Or(at.retry, time.Second)) {
 			return ErrNotMCP
 		}
-		if err := l.get(ctx, &at, func() {}); err != nil {
-			return err
+		if l.get(ctx, &at, func() {}) != nil {
+			return ErrNotMCP // its cause would pass for that of the request, which has arrived
 		}
 		if at.lastEventID != before {
 			idle = 0
@@ -144,18 +112,13 @@ func (l *streamableLink) get(ctx context.Context, at *position, opened func()) e
 }
 
 func (l *streamableLink) do(ctx context.Context, method string, header http.Header, body []byte) (*http.Response, error) {
-	req, err := http.NewRequestWithContext(ctx, method, l.url, bytes.NewReader(body))
-	if err != nil {
-		return nil, err
-	}
-	req.Header = header
 	if version := l.session.version.Load(); version != nil {
 		header.Set("Mcp-Protocol-Version", *version)
 	}
 	if id := l.id.Load(); id != nil {
 		header.Set("Mcp-Session-Id", *id)
 	}
-	return l.client.Do(req)
+	return l.client.Send(ctx, method, l.url, header, body)
 }
 
 func (l *streamableLink) close() {

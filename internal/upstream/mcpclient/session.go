@@ -17,7 +17,6 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
 	"github.com/skillnode/skillnode/internal/base/loop"
 	"github.com/skillnode/skillnode/internal/upstream/remote"
@@ -33,9 +32,12 @@ const (
 	Stdio      Transport = "stdio"
 )
 
-// lingerTime is how long what follows a call may take: the rest of its
-// answer's stream, so that the connection is used again, or its cancellation.
-const lingerTime = time.Second
+const (
+	// lingerTime is how long the rest of an answer's stream may take, so that the connection is used again.
+	lingerTime = time.Second
+	// noticeTime is how long a message that nobody waits for, such as a cancellation, may take to send.
+	noticeTime = 10 * time.Second
+)
 
 // ErrNotMCP means that a server ended, or broke the protocol.
 var ErrNotMCP = errors.New("it closed the connection, or sent something that is not MCP")
@@ -53,7 +55,7 @@ type Params map[string]any
 // A link carries messages to a server, and hands what comes back to Session.handle.
 type link interface {
 	// send may return only once the answer has been handled.
-	send(ctx context.Context, message jsonrpc.Message) error
+	send(ctx context.Context, m *outgoing) error
 	close()
 }
 
@@ -65,15 +67,25 @@ type Session struct {
 	link     link
 	onChange func()
 	tasks    *loop.Group
-	ended    chan struct{} // closed when no more answers can come
+	ended    context.Context // done when no more answers can come
+	end      context.CancelFunc
 	lastID   atomic.Int64
-	pending  sync.Map               // from jsonrpc.ID to chan *jsonrpc.Response
+	calls    atomic.Int64           // of tools, in flight
+	pending  sync.Map               // from an id to its *waiter
 	version  atomic.Pointer[string] // agreed in a handshake; nil without one
 }
 
 func newSession(transport Transport, onChange func()) *Session {
-	return &Session{Transport: transport, onChange: onChange, tasks: loop.NewGroup(), ended: make(chan struct{})}
+	s := &Session{Transport: transport, onChange: onChange, tasks: loop.NewGroup()}
+	s.ended, s.end = context.WithCancel(s.tasks.Context())
+	return s
 }
+
+// HasEnded reports whether the session is closed, or its command or stream has ended.
+func (s *Session) HasEnded() bool { return s.ended.Err() != nil }
+
+// IsInUse reports whether a tool is being called.
+func (s *Session) IsInUse() bool { return s.calls.Load() > 0 }
 
 // Close ends the session, and a command with all that it started.
 func (s *Session) Close() {
@@ -94,65 +106,24 @@ func (s *Session) Call(ctx context.Context, method string, params Params) (jsont
 	if err != nil {
 		return nil, err
 	}
-	id, _ := jsonrpc.MakeID(float64(s.lastID.Add(1))) // a number is valid
-	reply, err := s.exchange(ctx, &jsonrpc.Request{ID: id, Method: method, Params: encoded})
-	if err != nil && ctx.Err() != nil {
-		s.cancel(id)
-	}
-	if err == nil {
-		err = reply.Error
-	}
-	if err != nil {
+	reply, err := s.exchange(ctx, newOutgoing(s.lastID.Add(1), method, encoded), nil)
+	switch {
+	case err != nil:
 		return nil, explain(ctx, err)
+	case reply.tooLarge:
+		return nil, remote.ErrTooLarge
+	case reply.fault != nil:
+		return nil, RPCError(remote.RPCCode(reply.fault))
 	}
-	return jsontext.Value(reply.Result), nil
-}
-
-// exchange sends in the background, since a server may stop reading at any byte.
-func (s *Session) exchange(ctx context.Context, request *jsonrpc.Request) (*jsonrpc.Response, error) {
-	replies, failed := make(chan *jsonrpc.Response, 1), make(chan error, 1)
-	s.pending.Store(request.ID, replies)
-	defer s.pending.Delete(request.ID)
-	sending, abort := context.WithCancel(s.tasks.Context())
-	s.tasks.Go(func(context.Context) {
-		defer abort()
-		if err := s.link.send(sending, request); err != nil {
-			failed <- err
-		}
-	})
-	err := ErrNotMCP
-	select {
-	case reply := <-replies:
-		time.AfterFunc(lingerTime, abort)
-		return reply, nil
-	case err = <-failed:
-	case <-ctx.Done():
-		err = ctx.Err()
-	case <-s.ended:
-	case <-s.tasks.Context().Done():
-	}
-	abort()
-	if len(replies) > 0 {
-		return <-replies, nil
-	}
-	return nil, err
-}
-
-// cancel has nothing to add where ending a request's stream has already said it, or before the handshake.
-func (s *Session) cancel(id jsonrpc.ID) {
-	if s.Transport == Streamable && s.isStateless() || s.Server.ProtocolVersion == "" {
-		return
-	}
-	params, _ := json.Marshal(Params{"requestId": id.Raw()}) // a number
-	s.sendSoon(&jsonrpc.Request{Method: "notifications/cancelled", Params: params})
+	return reply.result, nil
 }
 
 // sendSoon is for a message that nobody waits for. If the server is gone, the next call finds out.
-func (s *Session) sendSoon(message jsonrpc.Message) {
+func (s *Session) sendSoon(m *outgoing) {
 	s.tasks.Go(func(ctx context.Context) {
-		ctx, cancel := context.WithTimeout(ctx, lingerTime)
+		ctx, cancel := context.WithTimeout(ctx, noticeTime)
 		defer cancel()
-		_ = s.link.send(ctx, message)
+		_ = s.link.send(ctx, m)
 	})
 }
 
@@ -161,8 +132,8 @@ func explain(ctx context.Context, err error) error {
 	if failed, ok := errors.AsType[*url.Error](err); ok {
 		return failed.Err
 	}
-	if refusal, ok := errors.AsType[*jsonrpc.Error](err); ok {
-		return RPCError(refusal.Code)
+	if errors.Is(err, remote.ErrTooLarge) {
+		return remote.ErrTooLarge
 	}
 	if ctx.Err() != nil {
 		return remote.ErrNoAnswer
@@ -170,27 +141,24 @@ func explain(ctx context.Context, err error) error {
 	return ErrNotMCP
 }
 
-func (s *Session) isPending(id jsonrpc.ID) bool {
+func (s *Session) isPending(id int64) bool {
 	_, waiting := s.pending.Load(id)
 	return waiting
 }
 
-func (s *Session) handle(message jsonrpc.Message) {
-	switch m := message.(type) {
-	case *jsonrpc.Response:
-		if replies, waiting := s.pending.LoadAndDelete(m.ID); waiting {
-			replies.(chan *jsonrpc.Response) <- m
+// handle never blocks, since one stream may carry the answers of all callers.
+func (s *Session) handle(m message) {
+	switch {
+	case m.method == "":
+		if w, waiting := s.pending.LoadAndDelete(numberOf(m.id)); waiting {
+			w.(*waiter).replies <- m
 		}
-	case *jsonrpc.Request:
-		switch {
-		case m.IsCall() && m.Method == "ping":
-			s.sendSoon(&jsonrpc.Response{ID: m.ID, Result: []byte("{}")})
-		case m.IsCall():
-			refusal := &jsonrpc.Error{Code: jsonrpc.CodeMethodNotFound, Message: "this client takes no requests"}
-			s.sendSoon(&jsonrpc.Response{ID: m.ID, Error: refusal})
-		case m.Method == "notifications/tools/list_changed", m.Method == "notifications/subscriptions/acknowledged":
-			s.noteChange()
-		}
+	case m.id != nil:
+		s.sendSoon(answerTo(m))
+	case m.method == "notifications/progress":
+		s.noteProgress(m.params)
+	case m.method == "notifications/tools/list_changed", m.method == "notifications/subscriptions/acknowledged":
+		s.noteChange()
 	}
 }
 
@@ -200,13 +168,11 @@ func (s *Session) noteChange() {
 	}
 }
 
-// receive handles the messages of a link that has one stream for all of them, until that ends.
-func (s *Session) receive(read func(context.Context) (jsonrpc.Message, error)) {
+// receive runs the reader of a link that has one stream for all messages. The session ends with it.
+func (s *Session) receive(read func()) {
 	s.tasks.Go(func(ctx context.Context) {
-		for message, err := read(ctx); err == nil; message, err = read(ctx) {
-			s.handle(message)
-		}
-		close(s.ended)
+		read()
+		s.end()
 		// The pause keeps a server that drops every session from being asked without end.
 		if loop.Sleep(ctx, time.Second) {
 			s.noteChange()

@@ -19,6 +19,7 @@ import (
 	"github.com/skillnode/skillnode/internal/test/testmcp"
 	"github.com/skillnode/skillnode/internal/upstream"
 	"github.com/skillnode/skillnode/internal/upstream/remote"
+	"github.com/skillnode/skillnode/node/call"
 )
 
 func withTool(handler mcp.ToolHandler) *mcp.Server {
@@ -43,8 +44,13 @@ func dial(t *testing.T, name string, handler http.Handler) *Session {
 }
 
 func echo(ctx context.Context, s *Session, arguments string) (string, error) {
-	result, err := s.Call(ctx, "tools/call", Params{"name": "echo", "arguments": jsontext.Value(arguments)})
+	result, err := s.CallTool(ctx, NewTool([]byte(`{"name":"echo"}`)), call.Request{Arguments: []byte(arguments)})
 	return string(result), err
+}
+
+func isCancelled(err error) bool {
+	failure, ok := errors.AsType[*call.Error](err)
+	return ok && failure.Reason == call.Cancelled
 }
 
 func TestCallsRunTogetherAndGetTheirOwnRawResults(t *testing.T) {
@@ -105,7 +111,7 @@ func TestAFailedOrCancelledCallEndsNothingElse(t *testing.T) {
 			}
 			ctx, cancel := context.WithCancel(t.Context())
 			go func() { <-started; cancel() }()
-			if _, err := echo(ctx, s, `{"hang":true}`); !errors.Is(err, remote.ErrNoAnswer) {
+			if _, err := echo(ctx, s, `{"hang":true}`); !isCancelled(err) {
 				t.Errorf("a cancelled call gave %v", err)
 			}
 			<-cancelled
@@ -122,7 +128,7 @@ func TestACommandThatStopsReadingHoldsNoCaller(t *testing.T) {
 	const script = `read _; echo '{"jsonrpc":"2.0","id":1,"result":{"protocolVersion":"2025-11-25"}}'
 		read _; head -c 1 >/dev/null; touch stuck; sleep 300`
 	dir := t.TempDir()
-	s, err := Start(t.Context(), &upstream.Command{Program: "sh", Args: []string{"-c", script}, Dir: dir})
+	s, err := Start(t.Context(), &upstream.Command{Program: "sh", Args: []string{"-c", script}, Dir: dir}, Handshake, nil)
 	testkit.Must(t, err)
 	defer s.Close()
 	ctx, cancel := context.WithCancel(t.Context())
@@ -139,7 +145,7 @@ func TestACommandThatStopsReadingHoldsNoCaller(t *testing.T) {
 	})
 	cancel()
 	for range 2 {
-		if err := <-failed; !errors.Is(err, remote.ErrNoAnswer) {
+		if err := <-failed; !isCancelled(err) {
 			t.Errorf("got %v", err)
 		}
 	}

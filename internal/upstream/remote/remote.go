@@ -3,12 +3,15 @@
 package remote
 
 import (
+	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"maps"
 	"net"
 	"net/http"
+	"net/http/httptrace"
 	"net/url"
 	"strings"
 	"sync/atomic"
@@ -22,10 +25,14 @@ const (
 	dialTimeout = 5 * time.Second
 	// bufferSize is small since a node may hold two idle connections to each of hundreds of servers.
 	bufferSize = 1 << 10
+	// maxIdle keeps a connection for each of many calls at once. Checks alone never open more than two.
+	maxIdle = 64
 )
 
 // ErrTooLarge is an answer that is larger than a file may be.
 var ErrTooLarge = fmt.Errorf("its answer is over the limit of %d MiB", skill.MaxFileSize>>20)
+
+var errMethodChanged = errors.New("it would turn the request into a GET")
 
 var errForeignEndpoint = errors.New("its event stream names an endpoint at another origin, which MCP clients refuse")
 
@@ -33,7 +40,8 @@ var errForeignEndpoint = errors.New("its event stream names an endpoint at anoth
 type StatusError struct {
 	Code       int
 	RetryAfter time.Duration
-	redirected bool // to another origin, which did not get the headers
+	redirected bool   // to another origin, which did not get the headers
+	rpc        string // the JSON-RPC error object in its body, if any
 }
 
 func (e StatusError) Error() string {
@@ -99,7 +107,11 @@ func NewClient(u *url.URL, header http.Header) *Client {
 	c := &Client{transport: fetch.NewTransport(), origin: originOf(u), header: http.Header{}}
 	c.transport.DialContext = (&net.Dialer{Timeout: dialTimeout}).DialContext
 	c.transport.ReadBufferSize, c.transport.WriteBufferSize = bufferSize, bufferSize
-	c.Client = fetch.NewClient(c, func(next *http.Request, _ []*http.Request) error {
+	c.transport.MaxIdleConnsPerHost = maxIdle
+	c.Client = fetch.NewClient(c, func(next *http.Request, via []*http.Request) error {
+		if next.Method != via[0].Method { // the first request has had its effects, whatever becomes of this one
+			return errMethodChanged
+		}
 		next.Header.Del("Referer") // it would carry the query to another host
 		return nil
 	})
@@ -118,11 +130,33 @@ func NewClient(u *url.URL, header http.Header) *Client {
 	return c
 }
 
+// Send makes a request. Its error matches ErrUnsent if there was no connection to write it to.
+func (c *Client) Send(ctx context.Context, method, address string, header http.Header, body []byte) (*http.Response, error) {
+	var connected atomic.Bool
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+		GetConn: func(string) { connected.Store(false) }, // a POST is tried again only if nothing came of it
+		GotConn: func(httptrace.GotConnInfo) { connected.Store(true) },
+	})
+	req, err := http.NewRequestWithContext(ctx, method, address, bytes.NewReader(body))
+	if err != nil {
+		return nil, Unsent(err)
+	}
+	req.Header = header
+	resp, err := c.Do(req)
+	if err != nil && !connected.Load() {
+		return nil, Unsent(err)
+	}
+	return resp, err
+}
+
 // TakeMove returns where a POST was sent on to for good since the last call, or nil.
 func (c *Client) TakeMove() *url.URL { return c.moved.Swap(nil) }
 
 // CloseIdleConnections closes them. A later request makes new ones.
 func (c *Client) CloseIdleConnections() { c.transport.CloseIdleConnections() }
+
+// SameOrigin reports whether two URLs have one scheme, host and port.
+func SameOrigin(a, b *url.URL) bool { return originOf(a) == originOf(b) }
 
 func originOf(u *url.URL) string {
 	defaultPort := map[string]string{"http": ":80", "https": ":443"}[u.Scheme]
@@ -146,8 +180,9 @@ func (c *Client) RoundTrip(req *http.Request) (*http.Response, error) {
 	case err != nil:
 		return nil, Unreachable(err)
 	case resp.StatusCode >= http.StatusBadRequest:
-		resp.Body.Close()
-		return nil, StatusError{Code: resp.StatusCode, RetryAfter: fetch.RetryAfter(resp.Header, time.Now()), redirected: foreign}
+		defer resp.Body.Close()
+		retryAfter := fetch.RetryAfter(resp.Header, time.Now())
+		return nil, StatusError{Code: resp.StatusCode, RetryAfter: retryAfter, redirected: foreign, rpc: rpcErrorIn(resp)}
 	case req.Method != http.MethodGet && (resp.StatusCode == http.StatusMovedPermanently || resp.StatusCode == http.StatusFound):
 		resp.StatusCode = http.StatusPermanentRedirect // or the request would be repeated as a GET
 		if to, err := resp.Location(); err == nil && originOf(to) == c.origin {
