@@ -44,6 +44,17 @@ func (d Document) IsRegistry() bool { return d.format == serverList }
 // IsCard reports whether the document describes A2A agents.
 func (d Document) IsCard() bool { return d.format == cardList }
 
+// Card returns the agent card that the document is, or nil.
+func (d Document) Card() []byte {
+	if !d.IsCard() || len(d.items) != 1 {
+		return nil
+	}
+	return d.items[0]
+}
+
+// IsLive reports whether the document is what an MCP server listed in a session.
+func (d Document) IsLive() bool { return d.listing != nil }
+
 // NextCursor is set if the document is a page and others follow.
 func (d Document) NextCursor() string {
 	if d.format == serverList {

@@ -105,9 +105,9 @@ func headerMap(v value) http.Header {
 	return header
 }
 
-// commandWay names the command's package, or else only the command's entry.
+// commandWay names the command's entry if it is followed, since its state is on this host, and else its package if it has one.
 func (src *Source) commandWay(service string) way {
-	if src.command.Identifier != "" {
+	if src.command.Identifier != "" && !src.target.Followed {
 		return src.command.way()
 	}
 	name := shorten(label(cmp.Or(src.target.Name, service)), maxName)

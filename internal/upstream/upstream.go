@@ -19,6 +19,8 @@ type Target struct {
 	Entries []Entry
 	// Unusable is set if one of those is at fault. The target is not read, but may have been making something private.
 	Unusable bool
+	// Followed says that its skills stand for the server that this host runs, and not for a copy that anyone could start.
+	Followed bool
 
 	URL     string
 	Path    string // of a saved description; absolute, or "-" for standard input
@@ -38,6 +40,22 @@ type Target struct {
 // OwnEntry returns the entry that names the target itself. The target must have one.
 func (t Target) OwnEntry() Entry { return t.Entries[len(t.Entries)-1] }
 
+// SourceEntries returns those of its entries that are in sources files.
+func (t Target) SourceEntries() []Entry {
+	if t.Name != "" {
+		return t.Entries[:len(t.Entries)-1]
+	}
+	return t.Entries
+}
+
+// Offer returns the narrowest offer of the entries that led to it.
+func (t Target) Offer() (offer Offer) {
+	for _, entry := range t.Entries {
+		offer = offer.And(entry.Offer)
+	}
+	return offer
+}
+
 // A Variable is a value that came from the environment or from a file.
 type Variable struct{ Name, Value string }
 
@@ -52,6 +70,7 @@ type Entry struct {
 	Access skill.Access
 	Only   []string
 	Tools  Switches
+	Offer  Offer
 }
 
 // Command starts an MCP server that speaks on standard input and output.

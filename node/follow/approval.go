@@ -13,8 +13,9 @@ import (
 
 // approvals has the entries as the owner last saw them, so that a pull or a checkout starts nothing. It is stored as JSON.
 type approvals struct {
-	Files   map[string]bool   `json:"files"`   // that have been followed, by digest
-	Entries map[string][]form `json:"entries"` // by entryKey; a sources file may name one source several times
+	Files   map[string]bool     `json:"files"`            // that have been followed, by digest
+	Entries map[string][]form   `json:"entries"`          // by entryKey; a sources file may name one source several times
+	Offers  map[string]offering `json:"offers,omitempty"` // by follower.offerKey
 }
 
 // A form is what an entry says. Its members are digests, since they hold secrets.

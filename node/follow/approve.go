@@ -44,7 +44,7 @@ func (s *Source) Approve(names []string) error {
 }
 
 func (s *Source) requests() []request {
-	all := s.waitingEntries()
+	all := slices.Concat(s.waitingEntries(), s.waitingOffers())
 	for _, v := range s.verdicts {
 		if v.Asked != "" {
 			change := fmt.Sprintf("was %s, and would now be %s", v.Access, v.Asked)
@@ -71,10 +71,48 @@ func (s *Source) waitingEntries() (all []request) {
 				waiting := source.Request{Name: shownName(e), Source: e.File, Change: change}
 				all = append(all, request{waiting, func() { s.approvals.approve(e) }})
 			}
-			all[i].Targets = append(all[i].Targets, describe(f.target))
+			s.addTarget(&all[i], f)
 		}
 	}
 	return all
+}
+
+// waitingOffers has the servers whose entries are approved, and whose offers are not. Each goes by the source that names it.
+func (s *Source) waitingOffers() (all []request) {
+	for _, f := range s.followers() {
+		if f.withheld || !s.offerWaits(f) {
+			continue
+		}
+		waiting := source.Request{Name: f.name, Source: f.name, Change: "would offer " + s.resolve(f.asked).String()}
+		if entries := f.target.SourceEntries(); len(entries) > 0 {
+			waiting.Name, waiting.Source = shownName(entries[len(entries)-1]), entries[len(entries)-1].File
+		} else if f.target.Name != "" {
+			waiting.Name, waiting.Source = f.target.Name, f.target.OwnEntry().File
+		}
+		i := slices.IndexFunc(all, func(r request) bool {
+			return r.Name == waiting.Name && r.Source == waiting.Source && r.Change == waiting.Change
+		})
+		if i < 0 {
+			i = len(all)
+			all = append(all, request{waiting, func() {}})
+		}
+		s.addTarget(&all[i], f)
+	}
+	return all
+}
+
+// addTarget shows a follower in a request. If its offer waits, the request shows and grants that too.
+func (s *Source) addTarget(r *request, f *follower) {
+	shown := describe(f.target)
+	if s.offerWaits(f) {
+		shown += " (offers " + s.resolve(f.asked).String() + ")"
+		grant := r.grant
+		r.grant = func() {
+			grant()
+			s.approveOffer(f)
+		}
+	}
+	r.Targets = append(r.Targets, shown)
 }
 
 // shownName takes care with a sources file's entry, which is named by a URL or a path.

@@ -145,6 +145,7 @@ func brokenFiles(result config.Result, err error, texts map[string][]byte) (brok
 // followersOf keeps the followers whose targets are unchanged, and makes the others.
 func (a *argument) followersOf(loaded config.Result) (followers []*follower) {
 	for _, target := range loaded.Targets {
+		target = followed(target)
 		version := versionOf(target, a.usable[target.Path])
 		isSame := func(f *follower) bool { return f.version == version }
 		if slices.ContainsFunc(followers, isSame) {

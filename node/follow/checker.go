@@ -8,6 +8,7 @@ import (
 
 	"github.com/skillnode/skillnode/internal/base/loop"
 	"github.com/skillnode/skillnode/internal/convert"
+	"github.com/skillnode/skillnode/internal/upstream/a2aclient"
 	"github.com/skillnode/skillnode/internal/upstream/probe"
 )
 
@@ -18,6 +19,12 @@ const (
 	downRetry = time.Second
 	// checkGap holds back a server that announces changes without a pause.
 	checkGap = 250 * time.Millisecond
+	// A waiting call cuts checkGap to callGap, and the pause after a failure to callRetry.
+	callGap   = 10 * time.Millisecond
+	callRetry = 250 * time.Millisecond
+	// An offered command is started again after a pause that doubles from downRetry to maxRestartPause, until it has run for steadyTime.
+	maxRestartPause = 5 * time.Minute
+	steadyTime      = time.Minute
 	// minPatience is the least time that a check gets.
 	minPatience = 3 * time.Second
 
@@ -57,6 +64,7 @@ type checker struct {
 	reader   probe.Reader
 	interval time.Duration
 	slots    commandSlots
+	line     *line
 	state    state
 	report   func(state)
 
@@ -65,33 +73,71 @@ type checker struct {
 	failures     int
 	lastFailure  time.Time // that counted
 	retryBackoff loop.Backoff
+	startedAt    time.Time // of the command
+
+	// What the last answer gives callers.
+	agent *a2aclient.Agent
+	tools map[string]liveTool
 }
 
 func (c *checker) run(ctx context.Context) {
-	announced := loop.NewSignal()
-	c.reader.OnChange = announced.Raise
+	c.reader.OnChange = c.line.doubt
 	defer c.reader.Close()
-	for {
-		began := time.Now()
+	defer c.dropAgent()
+	defer c.line.tasks.Stop()
+	for ctx.Err() == nil {
+		began, doubts := time.Now(), c.line.beginCheck()
+		c.reader.ForCalls = c.line.wanted.Load()
 		err := c.check(ctx)
 		switch {
 		case ctx.Err() != nil:
-			return
+		case errors.Is(err, probe.ErrBusy):
+			c.line.pause(ctx, c.period(), downRetry)
 		case err != nil:
+			c.line.connect(nil)
 			c.fail(err, began)
-			loop.Sleep(ctx, c.retryAfter(err))
-		case c.reader.Target.URL == "": // a command or a file gets a new follower when it changes
+			c.pauseAfter(ctx, err)
+		case c.reader.Target.Path != "": // a file gets a new follower when it changes
 			return
 		default:
+			c.line.connect(c.connection(doubts))
 			c.failures, c.took = 0, time.Since(began)
-			c.retryBackoff.Reset()
-			loop.Sleep(ctx, checkGap)
-			announced.Wait(ctx, loop.Jitter(c.period())-time.Since(began))
-		}
-		if ctx.Err() != nil {
-			return
+			c.rest(ctx, began)
 		}
 	}
+}
+
+// rest waits after a check that passed, until the next is due.
+func (c *checker) rest(ctx context.Context, began time.Time) {
+	isCommand := c.reader.Target.Command != nil
+	if !isCommand || time.Since(c.startedAt) > steadyTime {
+		c.retryBackoff.Reset()
+	}
+	if !isCommand || c.reader.ForCalls {
+		c.line.pause(ctx, checkGap, callGap)
+		c.line.doubted.Wait(ctx, loop.Jitter(c.period())-time.Since(began))
+	}
+	switch {
+	case !isCommand:
+	case !c.reader.ForCalls || !c.line.wanted.Load(): // it gets a new follower when it changes, so only an offer starts it again
+		c.line.connect(nil)
+		c.reader.Close()
+		for ctx.Err() == nil && !c.line.wanted.Load() {
+			c.line.doubted.Wait(ctx, registryInterval)
+		}
+	case !c.reader.IsRunning():
+		c.reader.Close()
+		c.pauseAfter(ctx, nil)
+	}
+}
+
+// pauseAfter waits after a failure, or after a command has ended. Only the server can keep a call waiting for long.
+func (c *checker) pauseAfter(ctx context.Context, err error) {
+	least := callRetry
+	if failed, ok := errors.AsType[*probe.Error](err); ok {
+		least = max(least, failed.RetryAfter)
+	}
+	c.line.pause(ctx, c.retryAfter(err), least)
 }
 
 func (c *checker) period() time.Duration {
@@ -110,7 +156,9 @@ func (c *checker) retryAfter(err error) time.Duration {
 	case failed.Down && c.reader.Target.URL != "" && !c.reader.IsRegistry():
 		return max(loop.Jitter(downRetry), failed.RetryAfter)
 	}
-	if c.reader.Target.URL == "" || c.reader.IsRegistry() { // each try is costly
+	if c.reader.Target.Command != nil && c.reader.ForCalls {
+		c.retryBackoff.Max = maxRestartPause
+	} else if c.reader.Target.URL == "" || c.reader.IsRegistry() { // each try is costly
 		c.retryBackoff.First, c.retryBackoff.Max = c.interval, max(registryInterval, c.interval)
 	}
 	return max(c.retryBackoff.Next(), failed.RetryAfter)
@@ -130,18 +178,22 @@ func (c *checker) check(ctx context.Context) error {
 		return c.unusable
 	}
 	c.unusable = nil
-	c.set(stateOfResult(result))
+	next := stateOfResult(result)
+	c.prepareCalls(&next, documents)
+	c.set(next)
 	return nil
 }
 
 func (c *checker) read(ctx context.Context) ([]convert.Document, error) {
 	switch {
+	case c.reader.IsRunning(): // it takes no slot, or offered commands would leave none
 	case c.reader.Target.Command != nil:
 		release, err := c.slots.take(ctx)
 		if err != nil {
 			return nil, err
 		}
 		defer release()
+		c.startedAt = time.Now()
 	case c.took > 0 && len(c.state.skills) > 0 && !c.reader.IsRegistry():
 		// The skills of a frozen server must not stay listed for the reader's own, longer, limits.
 		var cancel context.CancelFunc

@@ -7,6 +7,7 @@
 //
 // An argument stands for targets, and watches the files that name them. A follower has what is known of
 // one target. The Source runs those that the owner has approved, and an access.Book decides what they publish.
+// A call goes by its route to a line, on which the checker of an offered server keeps a connection.
 package follow
 
 import (
@@ -15,6 +16,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/skillnode/skillnode/internal/base/git"
@@ -54,12 +56,13 @@ type Config struct {
 	AllowCalls bool
 }
 
-// Source is a source.Source, for one node.
+// Source is a source.Source and a source.Caller, for one node.
 type Source struct {
 	cfg       Config
 	arguments []*argument
 	slots     commandSlots
 	changed   loop.Signal
+	routes    atomic.Pointer[map[string]route] // by id, from the last decision
 
 	// mu guards the rest, and parts of each argument and follower.
 	mu        sync.Mutex
@@ -79,9 +82,10 @@ func New(cfg Config) (*Source, error) {
 	s := &Source{
 		cfg: cfg, changed: loop.NewSignal(), book: access.NewBook(),
 		slots:     commandSlots{starting: make(chan struct{}, maxStarting), running: make(chan struct{}, maxRunning)},
-		approvals: approvals{Files: map[string]bool{}, Entries: map[string][]form{}},
+		approvals: approvals{Files: map[string]bool{}, Entries: map[string][]form{}, Offers: map[string]offering{}},
 		saved:     saved{values: map[string][]byte{}, listings: map[string][]access.Skill{}},
 	}
+	s.routes.Store(&map[string]route{})
 	for _, from := range cfg.From {
 		a, err := newArgument(s, from)
 		if err != nil {
@@ -102,6 +106,7 @@ func (s *Source) Load() (source.Snapshot, error) {
 	}
 	s.mu.Lock()
 	s.inherit(s.saved.listings)
+	s.reviewOffers()
 	for _, a := range s.arguments {
 		s.approvals.review(a.loaded, s.trusts)
 	}
@@ -118,8 +123,8 @@ func (s *Source) Follow(ctx context.Context, report func(source.Snapshot)) {
 	s.start = func(f *follower) {
 		ctx, stop := context.WithCancel(ctx)
 		f.stop = stop
-		known := f.state
-		running.Go(func(context.Context) { s.run(ctx, f, known) })
+		known, line := f.state, f.line
+		running.Go(func(context.Context) { s.run(ctx, f, known, line) })
 	}
 	s.schedule()
 	s.mu.Unlock()
@@ -156,8 +161,10 @@ func (s *Source) replace(a *argument, loaded config.Result, faults []error, foll
 	}
 	a.loaded, a.faults, a.followers = loaded, faults, followers
 	s.inherit(before)
+	s.reviewOffers()
 	s.approvals.review(loaded, s.trusts)
 	s.schedule()
+	s.decide() // so that no call goes to a follower that has stopped
 }
 
 // inherit lets a new follower keep the skills of an earlier one until it has answered.
@@ -179,18 +186,22 @@ func (s *Source) schedule() {
 	for _, f := range followers {
 		f.withheld = slices.ContainsFunc(f.target.Entries, s.approvals.waits) || !access.IsReadable(f.target, targets)
 		f.active = f.folder != nil || !f.withheld
+	}
+	s.assignLines(followers)
+	for _, f := range followers {
 		switch {
 		case f.active && f.stop == nil && s.start != nil:
 			s.start(f)
 		case !f.active && f.stop != nil:
 			f.stop()
 			f.stop, f.state = nil, state{}
+			f.line = newLine()
 		}
 	}
 	s.changed.Raise()
 }
 
-func (s *Source) run(ctx context.Context, f *follower, known state) {
+func (s *Source) run(ctx context.Context, f *follower, known state, line *line) {
 	report := func(next state) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
@@ -203,6 +214,6 @@ func (s *Source) run(ctx context.Context, f *follower, known state) {
 		f.folder.Follow(ctx, func(c agentskills.Contents) { report(stateOfFolder(c)) })
 		return
 	}
-	c := checker{reader: probe.Reader{Target: f.target}, interval: s.cfg.Interval, slots: s.slots, state: known, report: report}
+	c := checker{reader: probe.Reader{Target: f.target}, interval: s.cfg.Interval, slots: s.slots, line: line, state: known, report: report}
 	c.run(ctx)
 }

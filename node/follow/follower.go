@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"os"
+	"slices"
 
 	"github.com/skillnode/skillnode/internal/convert"
 	"github.com/skillnode/skillnode/internal/source/agentskills"
@@ -27,6 +28,9 @@ type follower struct {
 	withheld bool               // it waits for approval, or another entry hides it
 	stop     context.CancelFunc // nil unless it runs
 	active   bool               // it runs, or will once the Source does
+	asked    offering
+	line     *line     // for the present run, or the next
+	runner   *follower // whose line takes its calls; nil unless it is offered
 }
 
 // state is what a follower has found. Its slices are replaced, and never modified.
@@ -35,12 +39,14 @@ type state struct {
 	skills         []access.Skill
 	notes, skipped []string
 	err            string
-	unmatched      bool // see access.Listing
+	isAgent        bool
+	uncallable     string // why an agent cannot be offered
+	unmatched      bool   // see access.Listing
 }
 
 // newFollower reads a folder at once, so that neither a restart nor an edit of its entry withdraws its skills.
 func newFollower(target upstream.Target, version, publicURL string) *follower {
-	f := &follower{target: target, version: version, name: target.Folder}
+	f := &follower{target: target, version: version, name: target.Folder, line: newLine()}
 	if target.Folder == "" {
 		src := convert.NewSource(target)
 		f.name = src.Shown
@@ -59,6 +65,16 @@ func newFollower(target upstream.Target, version, publicURL string) *follower {
 
 func digest(parts ...any) string {
 	return fmt.Sprintf("%.16x", sha256.Sum256(fmt.Appendf(nil, "%#v", parts)))
+}
+
+// followed leaves out a target's offers, so that a change to one restarts nothing. Source.reviewOffers reads them.
+func followed(target upstream.Target) upstream.Target {
+	target.Followed = true
+	target.Entries = slices.Clone(target.Entries)
+	for i := range target.Entries {
+		target.Entries[i].Offer = upstream.Offer{}
+	}
+	return target
 }
 
 // versionOf changes with a target's entry, and with the text of a saved description.
@@ -81,7 +97,7 @@ func (f *follower) listingKey() string {
 }
 
 func (f *follower) listing() *access.Listing {
-	l := &access.Listing{Target: f.target, Shown: f.name, Withheld: f.withheld, Unmatched: f.state.unmatched}
+	l := &access.Listing{Target: f.target, Shown: f.name, Withheld: f.withheld, Unmatched: f.state.unmatched, Stated: f.asked.stated()}
 	if f.active {
 		l.Skills, l.Pending = f.state.skills, !f.state.checked && f.state.skills == nil
 	}

@@ -26,7 +26,7 @@ const never = time.Hour
 // A recording has every snapshot of a running Source.
 type recording struct {
 	*Source
-	t         *testing.T
+	t         testing.TB
 	stop      func()
 	mu        sync.Mutex
 	snapshots []source.Snapshot
@@ -54,7 +54,7 @@ func (r *recording) restart() *recording {
 	return recordWith(r.t, r.cfg, r.saved.memory)
 }
 
-func recordWith(t *testing.T, cfg Config, kept source.Memory) *recording {
+func recordWith(t testing.TB, cfg Config, kept source.Memory) *recording {
 	t.Helper()
 	s, err := New(cfg)
 	must(t, err)
@@ -181,14 +181,14 @@ func agent(skill, members string) http.Handler {
 var outOfOrder = http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusBadGateway) })
 
 // save writes a file in place, and returns its path.
-func save(t *testing.T, dir, name, format string, args ...any) string {
+func save(t testing.TB, dir, name, format string, args ...any) string {
 	t.Helper()
 	path := filepath.Join(dir, name)
 	must(t, os.WriteFile(path, fmt.Appendf(nil, format, args...), 0o600))
 	return path
 }
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)

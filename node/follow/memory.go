@@ -25,6 +25,7 @@ const (
 type storedSkill struct {
 	Descriptor jsontext.Value `json:"descriptor"`
 	Native     jsontext.Value `json:"native"`
+	Callable   bool           `json:"callable,omitzero"`
 }
 
 // saved is what the memory holds.
@@ -68,7 +69,7 @@ func decodeListing(value []byte) (skills []access.Skill) {
 	for _, one := range stored {
 		if parsed, err := source.Parse(one.Descriptor); err == nil && len(parsed) == 1 {
 			parsed[0].Native, parsed[0].Provider = one.Native, skill.Provider{}
-			skills = append(skills, access.Skill{Skill: parsed[0]})
+			skills = append(skills, access.Skill{Skill: parsed[0], Callable: one.Callable})
 		}
 	}
 	return skills
@@ -77,7 +78,7 @@ func decodeListing(value []byte) (skills []access.Skill) {
 func encodeListing(skills []access.Skill) []byte {
 	stored := make([]storedSkill, len(skills))
 	for i, s := range skills {
-		stored[i] = storedSkill{s.Descriptor, s.Native}
+		stored[i] = storedSkill{Descriptor: s.Descriptor, Native: s.Native, Callable: s.Callable}
 	}
 	value, _ := json.Marshal(stored, jsontext.PreserveRawStrings(true)) // both were parsed before
 	return value
@@ -100,7 +101,7 @@ func (s *Source) save() error {
 		}
 	}
 	for key, skills := range listings {
-		if !slices.EqualFunc(skills, s.saved.listings[key], func(a, b access.Skill) bool { return a.Equal(b.Skill) }) {
+		if !slices.EqualFunc(skills, s.saved.listings[key], isSameSkill) {
 			changes[key] = encodeListing(skills)
 		}
 	}
@@ -112,6 +113,8 @@ func (s *Source) save() error {
 	s.saved.values, s.saved.listings = values, listings
 	return nil
 }
+
+func isSameSkill(a, b access.Skill) bool { return a.Equal(b.Skill) && a.Callable == b.Callable }
 
 // listings returns the skills of each server that has any, by follower.listingKey.
 func (s *Source) listings() map[string][]access.Skill {

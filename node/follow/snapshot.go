@@ -1,6 +1,8 @@
 package follow
 
 import (
+	"slices"
+
 	"github.com/skillnode/skillnode/internal/upstream/access"
 	"github.com/skillnode/skillnode/node/problem"
 	"github.com/skillnode/skillnode/node/source"
@@ -12,6 +14,7 @@ func (s *Source) decide() (listings []*access.Listing) {
 		listings = append(listings, f.listing())
 	}
 	s.verdicts = s.book.Decide(listings)
+	s.offerSkills(listings)
 	return listings
 }
 
@@ -46,6 +49,9 @@ func (s *Source) snapshot() source.Snapshot {
 		if f.state.err != "" {
 			report(problem.Source, f.name, "%s", f.state.err)
 		}
+		if why := s.whyNotOffered(f); why != "" {
+			report(problem.Source, f.name, "it is not offered, since %s", why)
+		}
 		for _, remark := range f.state.skipped {
 			report(problem.Skill, f.name, "skipped %s", remark)
 		}
@@ -58,7 +64,7 @@ func (s *Source) snapshot() source.Snapshot {
 			report(problem.Source, "", "%v", note)
 		}
 	}
-	for _, r := range s.waitingEntries() {
+	for _, r := range slices.Concat(s.waitingEntries(), s.waitingOffers()) {
 		report(problem.Source, "", "%s: %s %s, and waits for skillnode approve", r.Source, r.Name, r.Change)
 	}
 	return snapshot

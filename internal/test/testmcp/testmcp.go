@@ -15,6 +15,8 @@ import (
 
 // Variable turns a test binary that imports this package into a server named
 // tides, with a tool for each argument. It is "stdio", or an address to listen on.
+// With "callable" it is a Callable on standard input and output, with "older" one that ends unless a handshake
+// comes first, and with "trivial" one that answers with as little work as can be.
 const Variable = "TESTMCP_SERVE"
 
 func init() {
@@ -24,6 +26,12 @@ func init() {
 	case "stdio":
 		fmt.Println("tides is starting") // as many real servers do, against the protocol
 		fmt.Fprintln(os.Stderr, New("tides", os.Args[1:]...).Run(context.Background(), &mcp.StdioTransport{}))
+	case "callable":
+		fmt.Fprintln(os.Stderr, Callable().Run(context.Background(), &mcp.StdioTransport{}))
+	case "older":
+		serveOlder()
+	case "trivial":
+		serveTrivial()
 	default:
 		fmt.Fprintln(os.Stderr, http.ListenAndServe(where, Streamable(New("tides", os.Args[1:]...))))
 	}

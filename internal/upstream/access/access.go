@@ -1,5 +1,5 @@
 // Package access decides who may see a followed or imported skill. Its one rule is that the narrower access wins:
-// between entries that name the same thing, between skills that have one id, and over time.
+// between entries that name the same thing, between skills that have one id, and over time. So does the narrower offer.
 package access
 
 import (

@@ -16,8 +16,9 @@ type Listing struct {
 	upstream.Target
 	Shown    string // its name for people
 	Skills   []Skill
-	Pending  bool // it has yet to answer, and nothing is known from before
-	Withheld bool // it publishes nothing, and hides as much as any
+	Pending  bool           // it has yet to answer, and nothing is known from before
+	Withheld bool           // it publishes nothing, and hides as much as any
+	Stated   upstream.Offer // the narrowest of the entries that name it
 
 	// Of a folder:
 	Root      string // with links resolved
@@ -28,7 +29,8 @@ type Listing struct {
 // A Skill is one of a listing's.
 type Skill struct {
 	*source.Skill
-	Dir string // an Agent Skill's folder, with links resolved
+	Dir      string // an Agent Skill's folder, with links resolved
+	Callable bool   // it came from a server or an agent that takes calls, and not from a description of one
 }
 
 // A Verdict is what becomes of one skill of a listing.
@@ -36,6 +38,7 @@ type Verdict struct {
 	Listing *Listing
 	*source.Skill
 	Published bool
+	Callable  bool // see Skill
 	// Trouble is what the owner should know, if anything.
 	Trouble string
 	// Asked is the wider access that it would have but for its past. Book.Widen gives it that.
@@ -118,7 +121,9 @@ func (b *Book) claims(listings []*Listing) (verdicts []*Verdict) {
 		}
 		for _, s := range l.Skills {
 			if !awaited || b.published == nil || b.published[s.ID] {
-				verdicts = append(verdicts, &Verdict{Listing: l, Skill: s.Skill, Published: !l.Withheld && twin == "", dir: s.Dir, twin: twin})
+				verdicts = append(verdicts, &Verdict{
+					Listing: l, Skill: s.Skill, Published: !l.Withheld && twin == "", Callable: s.Callable, dir: s.Dir, twin: twin,
+				})
 			}
 		}
 	}
@@ -158,7 +163,7 @@ func (b *Book) remember(listings []*Listing, verdicts []*Verdict) {
 		if v.Published && narrower(had, v.Access) {
 			v.Asked = v.Access
 			v.Trouble = fmt.Sprintf("it stays %s, as it was; to make it %s, give its id to skillnode approve", had, v.Access)
-			v.edit(func(d *skill.Descriptor) { d.Access = had })
+			v.Edit(func(d *skill.Descriptor) { d.Access = had })
 		}
 	}
 	for _, v := range verdicts {
@@ -192,8 +197,8 @@ func (b *Book) Widen(v *Verdict) {
 	delete(b.Narrowest, v.name)
 }
 
-// edit replaces the skill with one whose descriptor is changed. If that cannot be, it is not published.
-func (v *Verdict) edit(change func(*skill.Descriptor)) {
+// Edit replaces the skill with one whose descriptor is changed. If that cannot be, it is not published.
+func (v *Verdict) Edit(change func(*skill.Descriptor)) {
 	d, err := skill.ParseDescriptor(v.Descriptor)
 	if err != nil {
 		v.Published, v.Trouble = false, err.Error()

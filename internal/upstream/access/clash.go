@@ -79,7 +79,7 @@ func (b *Book) markClashes(verdicts []*Verdict) {
 	for _, v := range verdicts {
 		if entry := entries[v.Listing]; b.Marked[entry] {
 			dot := strings.LastIndex(v.ID, ".")
-			v.edit(func(d *skill.Descriptor) { d.ID = fmt.Sprintf("%s-%.6s%s", d.ID[:dot], entry, d.ID[dot:]) })
+			v.Edit(func(d *skill.Descriptor) { d.ID = fmt.Sprintf("%s-%.6s%s", d.ID[:dot], entry, d.ID[dot:]) })
 		}
 	}
 }

@@ -24,6 +24,9 @@ type source struct {
 	Type     scalar            `json:"type"`
 	Headers  map[string]scalar `json:"headers"`
 	Only     []string          `json:"only"`
+
+	Call         jsontext.Value `json:"call"`
+	CallReadOnly jsontext.Value `json:"call_read_only"`
 }
 
 // sources reads a sources file. Any slip in how it is written refuses the whole
@@ -47,8 +50,11 @@ func (r *reader) sources(doc document, s scope) error {
 		}
 	}
 	for i, source := range sources {
-		if err := r.source(source, s); err != nil {
-			r.report(s, fmt.Sprintf("source %d", i+1), err)
+		offer, offerErr := source.offer()
+		for _, err := range []error{offerErr, r.source(source, offer, s)} {
+			if err != nil {
+				r.report(s, fmt.Sprintf("source %d", i+1), err)
+			}
 		}
 	}
 	return nil
@@ -58,7 +64,7 @@ func parseSource(text jsontext.Value) (source, error) {
 	var s source
 	err := unmarshal(text, &s, json.RejectUnknownMembers(true))
 	if errors.Is(err, errUnknownKey) {
-		return s, fmt.Errorf("%w; use from, endpoint, prefix, access, type, headers or only", err)
+		return s, fmt.Errorf("%w; use from, endpoint, prefix, access, type, headers, only, call or call_read_only", err)
 	}
 	if err != nil {
 		return s, err
@@ -83,7 +89,7 @@ func parseSource(text jsontext.Value) (source, error) {
 	return s, err
 }
 
-func (r *reader) source(src source, s scope) error {
+func (r *reader) source(src source, offer upstream.Offer, s scope) error {
 	x := expander{reader: r, scope: s, forms: bracedVariable, workspace: resolve("", filepath.Dir(s.file()))}
 	options := upstream.Options{
 		Endpoint: x.expand(src.Endpoint),
@@ -106,19 +112,29 @@ func (r *reader) source(src source, s scope) error {
 	fault := cmp.Or(optionsErr, x.err)
 	s.only, s.unusable = src.Only, s.unusable || fault != nil
 	s.variables = slices.Concat(s.variables, x.used)
-	entry := upstream.Entry{Name: string(src.From), Access: options.Access, Only: src.Only}
+	entry := upstream.Entry{Name: string(src.From), Access: options.Access, Only: src.Only, Offer: offer}
 	src.Access, src.Only = "", nil
+	src.Call, src.CallReadOnly = nil, nil
 	s = r.enter(s, entry, src)
 	s.options = override(options, s.options)
 	if notFound == nil {
 		notFound = r.argument(x.workspace, from, s)
 	}
 	fault = cmp.Or(fault, notFound)
-	if notFound == nil || errors.Is(notFound, errOnlyUnused) || cmp.Or(s.options.Access, skill.Public) == skill.Public {
+	isNarrower := cmp.Or(s.options.Access, skill.Public) != skill.Public
+	limit := upstream.Target{Entries: s.entries}.Offer()
+	offersLess := limit.Stated && !upstream.NewOffer(upstream.Everyone(), nil).Within(limit)
+	if notFound == nil || errors.Is(notFound, errOnlyUnused) || !isNarrower && !offersLess {
 		return fault
 	}
 	r.add(upstream.Target{}, s.asUnusable())
-	return fmt.Errorf("%w; %s", fault, heldBack)
+	if isNarrower {
+		return fmt.Errorf("%w; %s", fault, heldBack)
+	}
+	return fmt.Errorf("%w; %s", fault, notOffered)
 }
 
-const heldBack = "it may have meant any folder, or any server of a configuration, so none with wider access is published"
+const (
+	heldBack   = "it may have meant any folder, or any server of a configuration, so none with wider access is published"
+	notOffered = "it may have meant any server of a configuration, so none is offered more widely"
+)

@@ -31,7 +31,7 @@ func TestNestedSourcesNeverWidenAccess(t *testing.T) {
 }
 
 func TestASlipRefusesTheWholeSourcesFile(t *testing.T) {
-	const keys = "; use from, endpoint, prefix, access, type, headers or only"
+	const keys = "; use from, endpoint, prefix, access, type, headers, only, call or call_read_only"
 	for entry, message := range map[string]string{
 		`{"from": "http://a/", "Access": "private"}`:                     `source 2: unknown key "Access"` + keys,
 		`{"from": "http://a/", "visibility": "private"}`:                 `source 2: unknown key "visibility"` + keys,

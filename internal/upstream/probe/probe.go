@@ -7,10 +7,12 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"net/http"
 	"time"
 
 	"github.com/skillnode/skillnode/internal/convert"
 	"github.com/skillnode/skillnode/internal/upstream"
+	"github.com/skillnode/skillnode/internal/upstream/mcpclient"
 	"github.com/skillnode/skillnode/internal/upstream/remote"
 	"github.com/skillnode/skillnode/skill"
 )
@@ -25,6 +27,9 @@ const (
 
 // ErrUnchanged says that a target answered exactly as it did the time before.
 var ErrUnchanged = errors.New("it has not changed")
+
+// ErrBusy says that a server did not list its tools while it had calls to answer. Its session is kept, since they would end with it.
+var ErrBusy = errors.New("it is busy with calls")
 
 var errTooManyPages = fmt.Errorf("it is over the limit of %d pages", maxPages)
 
@@ -55,10 +60,14 @@ type Reader struct {
 	// OnChange, unless nil, is called from another goroutine when an MCP server
 	// announces a change, or may have made one unheard. It must not block.
 	OnChange func()
+	// ForCalls keeps a command running after a read.
+	ForCalls bool
 
-	progress func(pages int)
-	site     *site // of a URL, from the first read on
-	last     digest
+	progress       func(pages int)
+	site           *site              // of a URL, from the first read on
+	command        *mcpclient.Session // while it is kept
+	needsHandshake bool               // the command ends at any other first message
+	last           digest
 }
 
 type digest = [sha256.Size]byte
@@ -70,19 +79,22 @@ type answer struct {
 	listing   *listing
 }
 
-// Read returns what the target says now. Its error is ErrUnchanged or an *Error.
+// Read returns what the target says now. Its error is ErrUnchanged, ErrBusy or an *Error.
 func (r *Reader) Read(ctx context.Context) ([]convert.Document, error) {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	got, err := r.ask(ctx)
+	if errors.Is(err, ErrBusy) {
+		return nil, ErrBusy
+	}
 	if err == nil && got.digest == r.last {
 		return nil, ErrUnchanged
 	}
 	if err == nil && got.listing != nil {
 		got.documents = got.listing.documents()
 	}
-	if errors.Is(err, remote.ErrNoAnswer) {
-		r.Close() // HTTP/2 would go on using a connection that is dead
+	if errors.Is(err, remote.ErrNoAnswer) && r.site != nil {
+		r.site.disconnect() // HTTP/2 would go on using a connection that is dead
 	}
 	if err != nil {
 		r.last = digest{}
@@ -99,7 +111,7 @@ func (r *Reader) Read(ctx context.Context) ([]convert.Document, error) {
 func (r *Reader) ask(ctx context.Context) (got answer, err error) {
 	switch {
 	case r.Target.Command != nil:
-		return runCommand(ctx, r.Target.Command)
+		return r.readCommand(ctx)
 	case r.Target.URL == "":
 		return readFile(r.Target.Path)
 	case r.site == nil:
@@ -114,8 +126,24 @@ func (r *Reader) ask(ctx context.Context) (got answer, err error) {
 // IsRegistry reports whether the target's URL has answered as an MCP registry.
 func (r *Reader) IsRegistry() bool { return r.site != nil && r.site.registry }
 
-// Close ends the session and the connections. A later Read makes new ones.
+// Session returns the MCP session of the last read, or nil. It stays the Reader's to close.
+func (r *Reader) Session() *mcpclient.Session {
+	if r.site != nil {
+		return r.site.session
+	}
+	return r.command
+}
+
+// isOnlyBusy reports whether a failure to list may be due to the calls in flight, as with a server that does one thing at a time.
+func isOnlyBusy(session *mcpclient.Session, err error) bool {
+	status, _ := errors.AsType[remote.StatusError](err)
+	_, refused := errors.AsType[mcpclient.RPCError](err)
+	return session.IsInUse() && (errors.Is(err, remote.ErrNoAnswer) || status.Code == http.StatusTooManyRequests || refused)
+}
+
+// Close ends the session, the command and the connections. A later Read makes new ones.
 func (r *Reader) Close() {
+	r.stopCommand()
 	if r.site != nil {
 		r.site.close()
 	}

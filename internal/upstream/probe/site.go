@@ -33,6 +33,8 @@ type site struct {
 	document *url.URL
 	registry bool
 	moved    *url.URL // where the session was sent on to for good
+
+	retired []*mcpclient.Session // that have failed, and still had calls in flight
 }
 
 func newSite(target upstream.Target, onChange func(), progress func(int)) (*site, error) {
@@ -45,17 +47,42 @@ func newSite(target upstream.Target, onChange func(), progress func(int)) (*site
 
 func (s *site) close() {
 	s.endSession()
+	for _, session := range s.retired {
+		session.Close()
+	}
+	s.retired = nil
 	s.client.CloseIdleConnections()
 }
 
+// disconnect ends what no call is using.
+func (s *site) disconnect() {
+	s.endSession()
+	s.client.CloseIdleConnections()
+}
+
+// endSession lets calls in flight finish, as a server that is shutting down may still answer them.
 func (s *site) endSession() {
 	if s.session != nil {
-		s.session.Close()
+		s.retired = append(s.retired, s.session)
 		s.session = nil
 	}
+	s.closeRetired()
+}
+
+func (s *site) closeRetired() {
+	var inUse []*mcpclient.Session
+	for _, session := range s.retired {
+		if session.IsInUse() {
+			inUse = append(inUse, session)
+		} else {
+			session.Close()
+		}
+	}
+	s.retired = inUse
 }
 
 func (s *site) read(ctx context.Context) (answer, error) {
+	s.closeRetired()
 	if at := s.document; at != nil {
 		got, err := s.readDocument(ctx, at, requestTimeout)
 		if err != nil && !s.registry {
@@ -66,7 +93,7 @@ func (s *site) read(ctx context.Context) (answer, error) {
 	if s.session != nil {
 		got, err := s.listTools(ctx)
 		status, _ := errors.AsType[remote.StatusError](err)
-		if err == nil || status.Busy() || errors.Is(err, remote.ErrNoAnswer) {
+		if err == nil || status.Busy() || errors.Is(err, remote.ErrNoAnswer) || errors.Is(err, ErrBusy) {
 			return got, err
 		}
 		// A server may end a session at any time, and does by restarting.
@@ -141,6 +168,9 @@ func (s *site) dial(ctx context.Context, transport mcpclient.Transport) (err err
 
 func (s *site) listTools(ctx context.Context) (answer, error) {
 	found, err := listTools(ctx, s.session)
+	if isOnlyBusy(s.session, err) {
+		return answer{}, ErrBusy
+	}
 	if err != nil {
 		s.endSession()
 		return answer{}, fmt.Errorf("listing its tools: %w", err)
