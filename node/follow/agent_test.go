@@ -120,3 +120,16 @@ func TestAnAgentIsOfferedWholeOrNotAtAll(t *testing.T) {
 		testkit.WantEqual(t, "those who may call", len(r.skill("plan").OfferedTo), 0)
 	}
 }
+
+func TestAPublicSkillIsNoWayToAPrivateOneOfItsAgent(t *testing.T) {
+	dir, h := t.TempDir(), newHost(t, nil)
+	card := fmt.Sprintf(`{%s, "url": %q}`, twoSkills, h.url)
+	h.set(document(strings.Replace(card, `, {"id": "book", "name": "book"}`, "", 1)))
+	r := offerAll(t, sources(t, dir, h.url, `"access": "private"`))
+	r.await("plan:private")
+	h.set(document(card))
+	sources(t, dir, h.url, ``)
+	r.await("book:public plan:private")
+	r.awaitProblem("could reach a private skill")
+	testkit.WantEqual(t, "offers", fmt.Sprint(r.skill("book").OfferedTo, r.skill("plan").OfferedTo), "[] [*]")
+}

@@ -1,9 +1,11 @@
 package follow
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"os"
 	"regexp"
@@ -13,6 +15,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"go.uber.org/goleak"
 	"golang.org/x/sync/errgroup"
@@ -320,4 +323,33 @@ func BenchmarkCall(b *testing.B) {
 			}
 		})
 	})
+}
+
+func TestACheckThatTimesOutBehindACallEndsNeither(t *testing.T) {
+	testkit.Slow(t)
+	t.Parallel()
+	server, timedOut := testmcp.Streamable(testmcp.Callable()), make(chan struct{}, 100)
+	var isBusy atomic.Bool
+	var sessions atomic.Int32
+	url := testmcp.Serve(t, http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		body, _ := io.ReadAll(req.Body)
+		req.Body = io.NopCloser(bytes.NewReader(body))
+		switch {
+		case bytes.Contains(body, []byte(`"initialize"`)):
+			sessions.Add(1)
+		case bytes.Contains(body, []byte(`"echo"`)): // it lasts until two checks have been given up
+			isBusy.Store(true)
+			<-timedOut
+			<-timedOut
+			isBusy.Store(false)
+		case bytes.Contains(body, []byte("tools/list")) && isBusy.Load():
+			<-req.Context().Done()
+			timedOut <- struct{}{}
+			return
+		}
+		server.ServeHTTP(w, req)
+	}))
+	r := recordWith(t, Config{From: []string{url}, Interval: time.Second, AllowCalls: true}, memory{})
+	r.result("echo", "")
+	testkit.WantEqual(t, "sessions", sessions.Load(), 1)
 }

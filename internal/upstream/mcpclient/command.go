@@ -123,16 +123,17 @@ func (p *process) read(handle func(message)) {
 	}
 }
 
-// send never gives up half way through a line, which would spoil the next. A write fails only if nothing reads the rest.
+// send never gives up half way through a line, which would spoil the next.
 func (p *process) send(ctx context.Context, m *outgoing) error {
 	if err := p.writing.Acquire(ctx, 1); err != nil {
 		return remote.Unsent(err)
 	}
 	defer p.writing.Release(1)
-	if _, err := p.input.Write(m.line); err != nil {
+	n, err := p.input.Write(m.line)
+	if n < len(m.body()) {
 		return remote.Unsent(err)
 	}
-	return nil
+	return err
 }
 
 // close stops the command and all that it started.

@@ -1,0 +1,20 @@
+package mcpclient
+
+import (
+	"testing"
+
+	"github.com/skillnode/skillnode/internal/test/testkit"
+)
+
+func TestAnOversizedAnswerIsKnownByItsEnds(t *testing.T) {
+	for ends, want := range map[[2]string]int64{
+		{`{"jsonrpc":"2.0","id":7,"result":{"a":"`, `","id":9}}`}:           7,
+		{` {"id": 7, "error": {"data":"`, `"}, "jsonrpc": "2.0"}`}:          7,
+		{`{"result":{"id":9,"a":"`, `"},"id":7,"jsonrpc":"2.0"}` + "\r\n"}:  7,
+		{`{"result":{"a":"`, `","id":9}}`}:                                  0,
+		{`{"jsonrpc":"2.0","id":7,"method":"ping","params":{"a":"`, `"}}`}:  0,
+		{`{"method":"notifications/message","params":{"a":"`, `"},"id":7}`}: 0,
+	} {
+		testkit.WantEqual(t, ends[0], numberOf(oversized([]byte(ends[0]), []byte(ends[1])).id), want)
+	}
+}
