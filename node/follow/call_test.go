@@ -27,14 +27,14 @@ import (
 )
 
 // commandEntry runs this test binary as a server of that kind.
-func commandEntry(t testing.TB, name, kind, more string) string {
+func commandEntry(t testing.TB, kind, more string) string {
 	self, err := os.Executable()
 	testkit.Must(t, err)
-	return fmt.Sprintf(`%q: {"command": %q, "env": {%q: %q} %s}`, name, self, testmcp.Variable, kind, more)
+	return fmt.Sprintf(`"harbour": {"command": %q, "env": {%q: %q} %s}`, self, testmcp.Variable, kind, more)
 }
 
 func command(t testing.TB, kind string) string {
-	return save(t, t.TempDir(), "mcp.json", `{"mcpServers": {%s}}`, commandEntry(t, "harbour", kind, ""))
+	return save(t, t.TempDir(), "mcp.json", `{"mcpServers": {%s}}`, commandEntry(t, kind, ""))
 }
 
 func offerAll(t testing.TB, from ...string) *recording {
@@ -93,13 +93,13 @@ func (r *recording) pid() int {
 	return pid
 }
 
-func wantFailure(t *testing.T, err error, reason call.Reason, outcome call.Outcome) *call.Error {
+func wantFailure(t *testing.T, err error, reason call.Reason, outcome call.Outcome) call.Error {
 	t.Helper()
 	failure, ok := errors.AsType[*call.Error](err)
 	if !ok || failure.Reason != reason || failure.Outcome != outcome {
 		t.Fatalf("got %#v, want %s and %s", err, reason, outcome)
 	}
-	return failure
+	return *failure
 }
 
 func TestCallsPassWhole(t *testing.T) {

@@ -96,9 +96,9 @@ func TestOnlyLiveServersAreOffered(t *testing.T) {
 
 func TestAToolThatIsSwitchedOffCannotBeCalled(t *testing.T) {
 	dir := t.TempDir()
-	r := offerAll(t, save(t, dir, "mcp.json", `{"mcpServers": {%s}}`, commandEntry(t, "harbour", "callable", "")))
+	r := offerAll(t, save(t, dir, "mcp.json", `{"mcpServers": {%s}}`, commandEntry(t, "callable", "")))
 	exit := r.skill("exit")
-	save(t, dir, "mcp.json", `{"mcpServers": {%s}}`, commandEntry(t, "harbour", "callable", `, "disabledTools": ["exit"]`))
+	save(t, dir, "mcp.json", `{"mcpServers": {%s}}`, commandEntry(t, "callable", `, "disabledTools": ["exit"]`))
 	r.await("ask:public count:public echo:public fail:public hang:public large:public look:public reword:public")
 	_, err := r.try(exit, "")
 	wantFailure(t, err, call.Changed, call.NotRun)
@@ -108,7 +108,7 @@ func TestAWiderOfferWaitsAndANarrowerOneRestartsNothing(t *testing.T) {
 	testkit.Slow(t)
 	t.Parallel()
 	dir := workTree(t)
-	save(t, dir, "mcp.json", `{"mcpServers": {%s}}`, commandEntry(t, "harbour", "callable", ""))
+	save(t, dir, "mcp.json", `{"mcpServers": {%s}}`, commandEntry(t, "callable", ""))
 	r := record(t, never, sources(t, dir, "mcp.json", ``))
 	r.awaitOffers("[] []")
 

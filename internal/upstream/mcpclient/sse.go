@@ -29,7 +29,7 @@ func (s *Session) openSSE(ctx context.Context, client *remote.Client, address st
 		return err
 	}
 	req.Header.Set("Accept", "text/event-stream")
-	resp, err := client.Do(req) //nolint:bodyclose // it is closed here or by the reader
+	resp, err := client.Do(req)
 	if err != nil {
 		return err
 	}

@@ -87,11 +87,12 @@ func (s *Session) toolRequest(tool *Tool, req call.Request) (*outgoing, error) {
 	}
 	id := s.lastID.Add(1)
 	var rest []byte
-	if s.isStateless() {
+	switch {
+	case s.isStateless():
 		rest, err = statelessMembers(id, req)
-	} else if len(req.InputResponses) > 0 || req.RequestState != "" {
+	case len(req.InputResponses) > 0 || req.RequestState != "":
 		err = errors.New("the server's version of MCP has no requests for input to respond to")
-	} else if req.OnProgress != nil {
+	case req.OnProgress != nil:
 		rest = fmt.Appendf(nil, `,"_meta":{"progressToken":%d}`, id)
 	}
 	if err != nil {
