@@ -11,26 +11,46 @@ import (
 	ma "github.com/multiformats/go-multiaddr"
 	madns "github.com/multiformats/go-multiaddr-dns"
 	manet "github.com/multiformats/go-multiaddr/net"
+
+	"github.com/skillnode/skillnode/dht/internal/wire"
 )
 
-// loopbackGate keeps a host from calling beyond loopback, as a peer on its own machine may suggest, until it is in a team.
-type loopbackGate struct{ rules *HostRules }
-
-func (g loopbackGate) InterceptAddrDial(_ peer.ID, to ma.Multiaddr) bool {
-	return manet.IsIPLoopback(to) || g.rules.isGated()
+// addressGate keeps a host from using any relay but a peer of its closed network. With loopbackOnly it also
+// keeps it from calling beyond loopback, as a peer on its own machine may suggest, until it is in a team.
+type addressGate struct {
+	rules        *HostRules
+	loopbackOnly bool
 }
 
-func (g loopbackGate) InterceptAccept(c network.ConnMultiaddrs) bool {
-	return manet.IsIPLoopback(c.RemoteMultiaddr()) || g.rules.isGated()
+func (g addressGate) allows(addr ma.Multiaddr) bool {
+	if wire.IsCircuit(addr) {
+		return g.rules.allowsCircuit(addr)
+	}
+	return !g.loopbackOnly || manet.IsIPLoopback(addr) || g.rules.isGated()
 }
 
-func (loopbackGate) InterceptPeerDial(peer.ID) bool { return true }
+func (g addressGate) InterceptAddrDial(_ peer.ID, to ma.Multiaddr) bool { return g.allows(to) }
 
-func (loopbackGate) InterceptSecured(network.Direction, peer.ID, network.ConnMultiaddrs) bool {
+func (g addressGate) InterceptAccept(c network.ConnMultiaddrs) bool {
+	return g.allows(c.RemoteMultiaddr())
+}
+
+func (addressGate) InterceptPeerDial(peer.ID) bool { return true }
+
+func (addressGate) InterceptSecured(network.Direction, peer.ID, network.ConnMultiaddrs) bool {
 	return true
 }
 
-func (loopbackGate) InterceptUpgraded(network.Conn) (bool, control.DisconnectReason) { return true, 0 }
+func (addressGate) InterceptUpgraded(network.Conn) (bool, control.DisconnectReason) { return true, 0 }
+
+// punchFilter keeps a hole punch to public addresses. Nothing says how near a relayed peer is, so it may suggest no others.
+type punchFilter struct{}
+
+func (punchFilter) FilterLocal(_ peer.ID, addrs []ma.Multiaddr) []ma.Multiaddr { return addrs }
+
+func (punchFilter) FilterRemote(_ peer.ID, addrs []ma.Multiaddr) []ma.Multiaddr {
+	return ma.FilterAddrs(addrs, manet.IsPublicAddr)
+}
 
 // resolver keeps a stranger from having a private address dialled by suggesting a public
 // DNS name for it. Who suggested a name is not known when it is dialled, so once any peer

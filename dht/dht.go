@@ -30,6 +30,7 @@ import (
 	"github.com/skillnode/skillnode/dht/internal/mesh"
 	"github.com/skillnode/skillnode/dht/internal/presence"
 	"github.com/skillnode/skillnode/dht/internal/query"
+	"github.com/skillnode/skillnode/dht/internal/relay"
 	"github.com/skillnode/skillnode/dht/internal/share"
 	"github.com/skillnode/skillnode/dht/internal/wire"
 	"github.com/skillnode/skillnode/internal/base/loop"
@@ -108,6 +109,8 @@ type Config struct {
 
 	// Membership says who is admitted. Nil admits everyone.
 	Membership *team.Membership
+	// Keyed says that the host has a network key. Then, as in a team, peers relay for each other.
+	Keyed bool
 	// Rules are those of the host, if NewHost made it.
 	Rules *HostRules
 	// Run answers a peer's call. Nil serves none.
@@ -144,6 +147,7 @@ type Network struct {
 	answerer  *query.Answerer
 	shares    *share.Service
 	gate      *admission.Gate
+	relay     *relay.Service
 	caller    *calls.Client
 	run       calls.Runner
 }
@@ -168,10 +172,17 @@ func New(cfg Config) (*Network, error) {
 	n.mesh = mesh.New(env, mesh.Config{
 		Replica: cfg.Replica, Transport: transport, Router: router,
 		Seeds: cfg.Seeds, Remembered: cfg.Remembered, OnContacts: cfg.OnContacts, OnLost: n.presence.NoteLost,
+		PunchesHoles: n.gate.IsGated,
 	})
 	n.blobs = blobs.NewService(env, blobs.Config{
-		Replica: cfg.Replica, Store: cfg.Blobs, Transport: transport, Router: router, Mesh: n.mesh,
+		Replica: cfg.Replica, Store: cfg.Blobs, Transport: transport, Router: router, Mesh: n.mesh, Connect: n.connect,
 	})
+	n.relay = relay.New(env, relay.Config{
+		Host: cfg.Host, Transport: transport, Router: router, Mesh: n.mesh, IsClosed: func() bool { return cfg.Keyed || n.gate.IsGated() },
+	})
+	if cfg.Rules != nil {
+		cfg.Rules.relay.Store(n.relay)
+	}
 	n.placer = blobs.NewPlacer(n.blobs, n.checker.NoteKeptHere)
 	n.asker = query.NewAsker(env, cfg.Replica, transport, router, n.mesh)
 	n.answerer = query.NewAnswerer(cfg.Replica, cfg.Search)
@@ -181,7 +192,11 @@ func New(cfg Config) (*Network, error) {
 }
 
 // connect dials a peer at the addresses known for it, and failing that looks for others in the network.
+// In a closed network it also looks for a relay.
 func (n *Network) connect(ctx context.Context, id peer.ID) error {
+	if n.relay.IsOn() {
+		return n.relay.Connect(ctx, id)
+	}
 	if n.mesh.Dial(ctx, id) == nil {
 		return nil
 	}
@@ -212,7 +227,11 @@ func (n *Network) Join() {
 		n.env.Tasks.Go(func(ctx context.Context) { n.router.KeepFresh(ctx, n.mesh.AwaitFirstSync) })
 		n.env.Tasks.Go(n.checker.CheckLost)
 	}
-	n.mesh.Start(n.placer.Wake)
+	n.relay.Start()
+	n.mesh.Start(func() {
+		n.placer.Wake()
+		n.relay.Wake()
+	})
 }
 
 // StartMDNS announces the node on the local link, and joins the nodes found there.

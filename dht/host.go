@@ -18,6 +18,7 @@ import (
 	rcmgr "github.com/libp2p/go-libp2p/p2p/host/resource-manager"
 	basicconnmgr "github.com/libp2p/go-libp2p/p2p/net/connmgr"
 	"github.com/libp2p/go-libp2p/p2p/net/swarm"
+	"github.com/libp2p/go-libp2p/p2p/protocol/holepunch"
 	quic "github.com/libp2p/go-libp2p/p2p/transport/quic"
 	"github.com/libp2p/go-libp2p/p2p/transport/tcp"
 	"github.com/libp2p/go-libp2p/x/rate"
@@ -41,6 +42,9 @@ const (
 	newPerAddressBurst = 256
 )
 
+// punchTime bounds each try at a hole punch, and the plain dial that libp2p makes before the first.
+const punchTime = 3 * time.Second
+
 // HostConfig sets up a libp2p host.
 type HostConfig struct {
 	Key        crypto.PrivKey
@@ -51,7 +55,7 @@ type HostConfig struct {
 	Seeds      []peer.AddrInfo // the operator chose their DNS names, so they may lead anywhere
 	// LoopbackOnly refuses every connection with another host.
 	LoopbackOnly bool
-	// Rules, if set, lets a team lift LoopbackOnly and bound its strangers. It is for package node.
+	// Rules, if set, lets a team lift LoopbackOnly and bound its strangers, and a closed network relay. It is for package node.
 	Rules *HostRules
 }
 
@@ -80,6 +84,7 @@ func NewHost(cfg HostConfig) (host.Host, error) {
 		libp2p.NoListenAddrs,
 		libp2p.UserAgent(strings.TrimSpace("skillnode " + cfg.Name)),
 		libp2p.DisableRelay(),
+		libp2p.ConnectionGater(addressGate{rules: cfg.Rules, loopbackOnly: cfg.LoopbackOnly}),
 		libp2p.DisableMetrics(), // they would go to Prometheus's global registry
 		libp2p.ResourceManager(strangerLimits{ResourceManager: resources, rules: cfg.Rules}),
 		libp2p.ConnectionManager(connections),
@@ -93,8 +98,11 @@ func NewHost(cfg HostConfig) (host.Host, error) {
 	} else {
 		options = append(options, libp2p.Transport(quic.NewTransport))
 	}
-	if cfg.LoopbackOnly {
-		options = append(options, libp2p.ConnectionGater(loopbackGate{rules: cfg.Rules}))
+	if cfg.Rules != nil { // they keep the relay client to closed networks
+		options = append(options, libp2p.EnableRelay())
+	}
+	if cfg.Rules != nil && cfg.NetworkKey == nil { // only QUIC can punch, since TCP would need port reuse
+		options = append(options, libp2p.EnableHolePunching(holepunch.DirectDialTimeout(punchTime), holepunch.WithAddrFilter(punchFilter{})))
 	}
 	if len(cfg.Announce) > 0 {
 		options = append(options, libp2p.AddrsFactory(func([]ma.Multiaddr) []ma.Multiaddr { return slices.Clone(cfg.Announce) }))
@@ -126,7 +134,7 @@ func Relisten(h host.Host, addrs []ma.Multiaddr) error {
 }
 
 func stopListening(h host.Host) []ma.Multiaddr {
-	addrs := slices.DeleteFunc(h.Network().ListenAddresses(), wire.IsCircuit)
+	addrs := wire.WithoutCircuits(h.Network().ListenAddresses())
 	h.Network().(*swarm.Swarm).ListenClose(addrs...)
 	return addrs
 }

@@ -33,6 +33,10 @@ func (n *Network) answer(s *wire.Stream, req *wire.Request) error {
 		return n.answerer.Serve(s, req.Query)
 	case wire.OpPetition:
 		return n.gate.ServePetition(s)
+	case wire.OpIntroduce:
+		return n.relay.ServeIntroduce(s, peer.ID(req.Publisher))
+	case wire.OpReserve:
+		return n.relay.ServeReserve(s)
 	default: // perhaps from a later release, so no offence
 		return fmt.Errorf("unknown operation %d", req.Op)
 	}
@@ -49,6 +53,8 @@ func (n *Network) answerAsLight(s *wire.Stream, req *wire.Request) error {
 		return n.blobs.Serve(s, n.env.Self, 0)
 	case req.Op == wire.OpPetition:
 		return n.gate.ServePetition(s)
+	case req.Op == wire.OpReserve:
+		return n.relay.ServeReserve(s)
 	case req.Op == wire.OpShare:
 		return n.shares.Serve(s)
 	case req.Op == wire.OpOffer && req.Version != nil && req.Version.Publisher == self: // another process may have its identity

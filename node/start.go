@@ -207,7 +207,7 @@ func (n *Node) assembleNetwork() error {
 		Host: n.host, Light: n.cfg.Light, Replica: n.replica, Blobs: publicBlobs{n}, Shares: n.inbox, Search: n.answer,
 		Seeds: n.cfg.seeds, Remembered: remembered, OnContacts: contactsChanged.Raise, OnPresence: n.presenceChanged,
 		Name: name, Membership: n.team, Rules: &n.hostRules, OnKnock: n.logKnock, OnAdmitted: func() { n.outboxes.RecipientsChanged() },
-		Run: n.serveCall, Now: n.cfg.Now, Logger: n.cfg.Logger,
+		Keyed: n.cfg.networkKey != nil, Run: n.serveCall, Now: n.cfg.Now, Logger: n.cfg.Logger,
 	})
 	if err == nil && n.disk != nil {
 		n.background.Go(func(ctx context.Context) { n.saveContacts(ctx, contactsChanged, dormant) })

@@ -91,6 +91,8 @@ type Config struct {
 	Transport *wire.Transport
 	Router    *kad.Router
 	Mesh      Mesh
+	// Connect reaches a peer by whatever means the node has.
+	Connect func(context.Context, peer.ID) error
 }
 
 // parts is what the service, the keeper and the placer all work with.
@@ -105,7 +107,8 @@ type parts struct {
 // Service fetches blobs by hash, and serves those in the store.
 type Service struct {
 	parts
-	store Store
+	store   Store
+	connect func(context.Context, peer.ID) error
 
 	largeWrites, largeReads *semaphore.Weighted
 	// keeping makes a peer's offers of blobs take turns.
@@ -121,6 +124,7 @@ func NewService(env wire.Env, cfg Config) *Service {
 	return &Service{
 		parts:       parts{Env: env, replica: cfg.Replica, transport: cfg.Transport, router: cfg.Router, mesh: cfg.Mesh},
 		store:       cfg.Store,
+		connect:     cfg.Connect,
 		largeWrites: semaphore.NewWeighted(maxLargeWrites),
 		largeReads:  semaphore.NewWeighted(maxLargeReads),
 		keeping:     wire.NewTurns(maxKeeping),

@@ -88,7 +88,7 @@ func (sv *Service) fetchShared(ctx context.Context, publisher peer.ID, b tree.Bl
 	ctx, cancel := context.WithTimeout(ctx, blobTimeout+wire.TransferTime(b.Size))
 	defer cancel()
 	var data []byte
-	err := sv.router.Connect(ctx, publisher)
+	err := sv.connect(ctx, publisher)
 	if err == nil {
 		data, err = sv.download(ctx, supplier{id: publisher}, publisher, b)
 	}

@@ -6,6 +6,8 @@ import (
 	pb "github.com/libp2p/go-libp2p-kad-dht/pb"
 	ma "github.com/multiformats/go-multiaddr"
 	manet "github.com/multiformats/go-multiaddr/net"
+
+	"github.com/skillnode/skillnode/dht/internal/wire"
 )
 
 // maySuggest reports whether a peer that is connected from one address may send
@@ -13,6 +15,8 @@ import (
 // stranger could use this node to probe its host and its private network.
 func maySuggest(from, to ma.Multiaddr) bool {
 	switch {
+	case wire.IsCircuit(from) || wire.IsCircuit(to): // such an address is the relay's, and says nothing of the peer
+		return false
 	case manet.IsIPLoopback(from):
 		return true
 	case manet.IsIPLoopback(to) || manet.IsIPUnspecified(to):

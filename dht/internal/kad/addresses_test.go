@@ -14,6 +14,16 @@ const (
 	public   = "/ip4/11.0.0.1/tcp/1"
 )
 
+func TestACircuitAddressIsNeitherTakenNorJudged(t *testing.T) {
+	const circuit = "/p2p/12D3KooW9wxe63A4KasdnibVeapsdvbd3RYGcuvmiejnXNPNRa1e/p2p-circuit"
+	for _, addr := range []string{loopback, private, public} {
+		direct, relayed := ma.StringCast(addr), ma.StringCast(addr+circuit)
+		if maySuggest(direct, relayed) || maySuggest(relayed, direct) {
+			t.Errorf("a relay at %s is taken for the peer", addr)
+		}
+	}
+}
+
 func TestNobodySuggestsAnAddressNearerThanTheirOwn(t *testing.T) {
 	nearness := map[string]int{
 		loopback: 0, "/ip6/::1/tcp/1": 0, "/ip4/0.0.0.0/tcp/1": 0, "/ip6/::ffff:127.0.0.1/tcp/1": 0,

@@ -61,7 +61,7 @@ func (g *guard) Peerstore() peerstore.Peerstore { return g.addrs }
 
 func (g *guard) SetStreamHandler(id protocol.ID, handle network.StreamHandler) {
 	g.Host.SetStreamHandler(id, func(raw network.Stream) {
-		if err := g.transport.Await(g.life, raw.Conn()); err != nil {
+		if wire.IsRelayed(raw.Conn()) || g.transport.Await(g.life, raw.Conn()) != nil {
 			_ = raw.Reset()
 			return
 		}
@@ -127,7 +127,7 @@ func (s sender) roundTrip(ctx context.Context, to peer.ID, m, reply *pb.Message)
 	ctx, cancel := context.WithTimeout(ctx, kademliaTimeout)
 	defer cancel()
 	opened := wire.AwaitPeer(ctx)
-	stream, err := s.transport.NewStream(ctx, to, Protocol)
+	stream, err := s.transport.NewDirectStream(ctx, to, Protocol)
 	opened(false) // it may take no round trip, and so says nothing of the link
 	if err != nil {
 		return err

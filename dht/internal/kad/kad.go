@@ -85,7 +85,7 @@ func New(env wire.Env, h host.Host, t *wire.Transport) (*Router, error) {
 		return nil, err
 	}
 	role := kaddht.ModeAutoServer // plain ModeAuto never serves on a LAN
-	if env.Light || len(h.Network().ListenAddresses()) == 0 {
+	if env.Light || len(wire.WithoutCircuits(h.Network().ListenAddresses())) == 0 {
 		role = kaddht.ModeClient
 	}
 	addrs := &providerAddrs{Peerstore: h.Peerstore(), provided: pstoremem.NewAddrBook()}
@@ -196,7 +196,7 @@ func (r *Router) Nearest(key string, others ...peer.ID) []peer.ID {
 // order, since one in the publisher's own office is no use to those outside it.
 func (r *Router) PublicFirst(ids []peer.ID) []peer.ID {
 	return xslices.Prefer(ids, func(id peer.ID) bool {
-		return slices.ContainsFunc(r.host.Peerstore().Addrs(id), manet.IsPublicAddr)
+		return slices.ContainsFunc(wire.WithoutCircuits(r.host.Peerstore().Addrs(id)), manet.IsPublicAddr)
 	})
 }
 

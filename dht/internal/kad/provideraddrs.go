@@ -7,6 +7,8 @@ import (
 	"github.com/libp2p/go-libp2p/core/peer"
 	"github.com/libp2p/go-libp2p/core/peerstore"
 	ma "github.com/multiformats/go-multiaddr"
+
+	"github.com/skillnode/skillnode/dht/internal/wire"
 )
 
 // providerAddrs is the peerstore as kad-dht sees it. It keeps a copy of each provider's
@@ -31,5 +33,5 @@ func (p *providerAddrs) AddAddrs(id peer.ID, addrs []ma.Multiaddr, ttl time.Dura
 
 // PeerInfo is what kad-dht tells others of a peer.
 func (p *providerAddrs) PeerInfo(id peer.ID) peer.AddrInfo {
-	return peer.AddrInfo{ID: id, Addrs: ma.Unique(append(p.provided.Addrs(id), p.Addrs(id)...))}
+	return peer.AddrInfo{ID: id, Addrs: wire.WithoutCircuits(ma.Unique(append(p.provided.Addrs(id), p.Addrs(id)...)))}
 }

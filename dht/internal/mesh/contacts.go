@@ -12,6 +12,7 @@ import (
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
 	ma "github.com/multiformats/go-multiaddr"
+	manet "github.com/multiformats/go-multiaddr/net"
 
 	"github.com/skillnode/skillnode/dht/internal/wire"
 	"github.com/skillnode/skillnode/dht/internal/xslices"
@@ -85,9 +86,10 @@ func (c contact) pauses(now time.Time, hasLinks bool) (first, longest time.Durat
 // contacts is the seeds and the remembered peers. It reconnects to those that are lost.
 type contacts struct {
 	wire.Env
-	transport  *wire.Transport
-	neighbours *neighbours
-	onChange   func()
+	transport    *wire.Transport
+	neighbours   *neighbours
+	onChange     func()
+	punchesHoles func() bool // may be nil
 
 	mu         sync.Mutex
 	byID       map[peer.ID]*contact
@@ -109,7 +111,7 @@ func newContacts(env wire.Env, cfg Config, ns *neighbours) *contacts {
 		byID[seed.ID].seed = append(byID[seed.ID].seed, seed.Addrs...)
 	}
 	delete(byID, env.Self)
-	return &contacts{Env: env, transport: cfg.Transport, neighbours: ns, onChange: cfg.OnContacts, byID: byID}
+	return &contacts{Env: env, transport: cfg.Transport, neighbours: ns, onChange: cfg.OnContacts, punchesHoles: cfg.PunchesHoles, byID: byID}
 }
 
 // where returns copies of the contacts that pass test.
@@ -159,15 +161,23 @@ func (cs *contacts) toRemember() []Contact {
 
 // noteSeen makes a contact of a peer, if there is room or displace is set.
 func (cs *contacts) noteSeen(id peer.ID, displace bool) {
-	addrs := cs.transport.Addrs(id)
-	// Calling a dead peer costs a packet over TCP, and kilobytes over QUIC.
-	if overTCP := ma.FilterAddrs(addrs, isTCP); len(overTCP) > 0 {
-		addrs = overTCP
+	known := cs.transport.Addrs(id)
+	addrs := cheapest(known)
+	if cs.punchesHoles != nil && cs.punchesHoles() { // a node learns its NAT's port only from a public peer that it calls over QUIC
+		addrs = append(addrs, slices.DeleteFunc(known, func(a ma.Multiaddr) bool { return !manet.IsPublicAddr(a) || ma.Contains(addrs, a) })...)
 	}
 	changed := cs.record(peer.AddrInfo{ID: id, Addrs: xslices.AtMost(maxContactAddrs, addrs)}, cs.Now(), displace)
 	if changed {
 		cs.onChange()
 	}
+}
+
+// cheapest returns the TCP addresses, if there are any. Calling a dead peer costs a packet over TCP, and kilobytes over QUIC.
+func cheapest(addrs []ma.Multiaddr) []ma.Multiaddr {
+	if overTCP := ma.FilterAddrs(addrs, isTCP); len(overTCP) > 0 {
+		return overTCP
+	}
+	return slices.Clone(addrs)
 }
 
 func isTCP(addr ma.Multiaddr) bool {
@@ -300,9 +310,12 @@ func (cs *contacts) distanceTo(addrs ...ma.Multiaddr) distance {
 	return farthest(cs.transport.OwnAddrs(), addrs)
 }
 
-// dial connects to a contact at every address known for it.
+// dial connects to a contact at every address known for it, or once it is lost at the cheapest.
 func (cs *contacts) dial(ctx context.Context, id peer.ID) error {
 	c := cs.get(id)
+	if !c.LostAt.IsZero() {
+		c.Addrs = cheapest(c.Addrs)
+	}
 	return cs.transport.Dial(ctx, peer.AddrInfo{ID: id, Addrs: slices.Concat(c.seed, c.Addrs)})
 }
 

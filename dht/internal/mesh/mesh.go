@@ -33,6 +33,8 @@ type Config struct {
 	OnContacts func()
 	// OnLost is called with a neighbour whose link ended without a goodbye.
 	OnLost func(peer.ID)
+	// PunchesHoles, if set, reports whether the node may need to punch a hole in a NAT.
+	PunchesHoles func() bool
 }
 
 // Mesh joins contacts, makes and accepts links, and reconnects when one breaks. It is safe for concurrent use.

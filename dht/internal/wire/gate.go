@@ -47,7 +47,7 @@ func (t *Transport) SetGate(g Gate) { t.gate = g }
 
 type watcher struct{ opened, closed func(network.Conn) }
 
-// Watch reports each connection that is admitted, and its end, until Stop.
+// Watch reports each direct connection that is admitted, and its end, until Stop.
 func (t *Transport) Watch(opened, closed func(network.Conn)) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -69,13 +69,16 @@ func (t *Transport) connected(_ network.Network, c network.Conn) {
 
 // NoteAdmitted is for the gate to call, when it admits a connection after it was opened.
 func (t *Transport) NoteAdmitted(c network.Conn) {
+	if IsRelayed(c) {
+		return
+	}
 	for _, w := range t.allWatchers() {
 		w.opened(c)
 	}
 }
 
 func (t *Transport) disconnected(_ network.Network, c network.Conn) {
-	if t.gate.Admits(c) {
+	if t.counts(c) {
 		for _, w := range t.allWatchers() {
 			w.closed(c)
 		}
@@ -86,16 +89,19 @@ func (t *Transport) disconnected(_ network.Network, c network.Conn) {
 // Await returns once a connection may carry a stream, or says why it may not.
 func (t *Transport) Await(ctx context.Context, c network.Conn) error { return t.gate.Await(ctx, c) }
 
-// Connected reports whether the host has a connection to the peer.
+// counts reports whether a connection is admitted and direct.
+func (t *Transport) counts(c network.Conn) bool { return t.gate.Admits(c) && !IsRelayed(c) }
+
+// Connected reports whether the host has a direct connection to the peer.
 func (t *Transport) Connected(id peer.ID) bool {
 	net := t.host.Network()
-	return net.Connectedness(id) == network.Connected && slices.ContainsFunc(net.ConnsToPeer(id), t.gate.Admits)
+	return net.Connectedness(id) == network.Connected && slices.ContainsFunc(net.ConnsToPeer(id), t.counts)
 }
 
-// Conns returns the connections to a peer.
+// Conns returns the direct connections to a peer.
 func (t *Transport) Conns(id peer.ID) []network.Conn {
-	return slices.DeleteFunc(slices.Clone(t.host.Network().ConnsToPeer(id)), func(c network.Conn) bool { return !t.gate.Admits(c) })
+	return slices.DeleteFunc(slices.Clone(t.host.Network().ConnsToPeer(id)), func(c network.Conn) bool { return !t.counts(c) })
 }
 
-// Peers returns every connected peer, whatever it is.
+// Peers returns every peer that is Connected, whatever it is.
 func (t *Transport) Peers() []peer.ID { return slices.DeleteFunc(t.host.Network().Peers(), t.Away) }

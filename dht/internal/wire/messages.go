@@ -46,6 +46,8 @@ const (
 	OpWitness
 	OpQuery
 	OpPetition
+	OpIntroduce
+	OpReserve
 )
 
 // Request opens every stream. Each operation uses the members that its handler names.

@@ -75,6 +75,9 @@ func (s *Stream) serve(answer func(*Stream, *Request) error) error {
 	if err == nil {
 		err = s.Receive(&req)
 	}
+	if err == nil && IsRelayed(s.Conn) && !req.Op.mayBeRelayed() {
+		err = errOnlyRelayed
+	}
 	if err == nil {
 		if req.Op != OpLink && req.Op != OpShare {
 			defer time.AfterFunc(exchangeTimeout, s.cancel).Stop()

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -144,16 +145,29 @@ func (t *Transport) connect(ctx context.Context, info peer.AddrInfo) error {
 	if t.Connected(info.ID) {
 		return nil
 	}
-	return t.gate.Dial(ctx, info.ID, func() error { return t.host.Connect(ctx, info) })
+	var dialErr error
+	err := t.gate.Dial(ctx, info.ID, func() error {
+		dialErr = t.host.Connect(ctx, info)
+		return dialErr
+	})
+	conns := t.host.Network().ConnsToPeer(info.ID)
+	if err != nil || !slices.ContainsFunc(conns, IsRelayed) {
+		return err
+	}
+	// A relayed connection is enough for the host and the gate.
+	if slices.ContainsFunc(conns, func(c network.Conn) bool { return !IsRelayed(c) && t.gate.Await(ctx, c) == nil }) {
+		return nil
+	}
+	return cmp.Or(dialErr, errOnlyRelayed)
 }
 
 // Addrs returns the addresses known for a peer, in a stable order.
 func (t *Transport) Addrs(id peer.ID) []ma.Multiaddr {
-	return slices.SortedFunc(slices.Values(t.host.Peerstore().Addrs(id)), ma.Multiaddr.Compare)
+	return slices.SortedFunc(slices.Values(WithoutCircuits(t.host.Peerstore().Addrs(id))), ma.Multiaddr.Compare)
 }
 
 // OwnAddrs returns the addresses that the host tells peers.
-func (t *Transport) OwnAddrs() []ma.Multiaddr { return t.host.Addrs() }
+func (t *Transport) OwnAddrs() []ma.Multiaddr { return WithoutCircuits(t.host.Addrs()) }
 
 // Away is the opposite of Connected.
 func (t *Transport) Away(id peer.ID) bool { return !t.Connected(id) }
@@ -179,7 +193,11 @@ func (t *Transport) open(ctx context.Context, to peer.ID, req Request) (*Stream,
 	dialCtx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
 	opened := AwaitPeer(ctx)
-	raw, err := t.NewStream(dialCtx, to, Protocol)
+	newStream := t.NewDirectStream
+	if req.Op.mayBeRelayed() {
+		newStream = t.NewStream
+	}
+	raw, err := newStream(dialCtx, to, Protocol)
 	opened(false)
 	if err != nil {
 		if ctx.Err() == nil && !t.Connected(to) {
@@ -204,8 +222,16 @@ func Over(ctx context.Context, c network.Conn) context.Context {
 	return context.WithValue(ctx, connKey{}, c)
 }
 
-// NewStream dials if need be, and returns a stream on an admitted connection.
+// NewStream is NewDirectStream, except that it uses a relayed connection if the peer has no other.
 func (t *Transport) NewStream(ctx context.Context, to peer.ID, p protocol.ID) (network.Stream, error) {
+	if c := t.preferred(to); c != nil && IsRelayed(c) {
+		ctx = Over(ctx, c)
+	}
+	return t.NewDirectStream(ctx, to, p)
+}
+
+// NewDirectStream dials if need be, and returns a stream on an admitted connection: the one that Over names, or else a direct one.
+func (t *Transport) NewDirectStream(ctx context.Context, to peer.ID, p protocol.ID) (network.Stream, error) {
 	c, pinned := ctx.Value(connKey{}).(network.Conn)
 	var raw network.Stream
 	var err error
@@ -229,7 +255,7 @@ func (t *Transport) streamTo(ctx context.Context, to peer.ID, p protocol.ID) (ne
 		return nil, err
 	}
 	c := t.preferred(to)
-	if c == nil {
+	if c == nil || IsRelayed(c) {
 		return nil, network.ErrNoConn
 	}
 	return t.streamOver(ctx, c, p)
@@ -238,9 +264,9 @@ func (t *Transport) streamTo(ctx context.Context, to peer.ID, p protocol.ID) (ne
 // preferred returns the newest connection to a peer, a direct one first, or nil.
 // libp2p would take the busiest, which may lead to a process that has been replaced.
 func (t *Transport) preferred(id peer.ID) (best network.Conn) {
-	for _, c := range t.Conns(id) {
+	for _, c := range t.host.Network().ConnsToPeer(id) {
 		switch {
-		case c.IsClosed():
+		case c.IsClosed(), !t.gate.Admits(c):
 		case best == nil, IsRelayed(best) && !IsRelayed(c):
 			best = c
 		case IsRelayed(best) == IsRelayed(c) && c.Stat().Opened.After(best.Stat().Opened):
@@ -252,14 +278,6 @@ func (t *Transport) preferred(id peer.ID) (best network.Conn) {
 
 // IsPreferred reports whether a new stream to the peer of a connection would use it.
 func (t *Transport) IsPreferred(c network.Conn) bool { return t.preferred(c.RemotePeer()) == c }
-
-// IsRelayed reports whether a connection runs through another node.
-func IsRelayed(c network.Conn) bool { return IsCircuit(c.RemoteMultiaddr()) }
-
-// IsCircuit reports whether an address leads through another node.
-func IsCircuit(addr ma.Multiaddr) bool {
-	return slices.ContainsFunc(addr, func(part ma.Component) bool { return part.Code() == ma.P_CIRCUIT })
-}
 
 // streamOver leaves the only connection to the host, which saves a round trip by what identify has told it.
 func (t *Transport) streamOver(ctx context.Context, c network.Conn, p protocol.ID) (network.Stream, error) {

@@ -171,15 +171,29 @@ func (l *link) add(ip string) *host {
 	return h
 }
 
-// office returns hosts behind a new NAT, which has one address on the link and lets in only replies
+// natKind is how a NAT chooses the port that a packet leaves from, as an nftables statement.
+type natKind string
+
+const (
+	randomPorts natKind = "masquerade random"
+	samePorts   natKind = "masquerade" // so a hole can be punched
+)
+
+// office is officeBehind a NAT with random ports.
+func (l *link) office(ip string, size int, forwards ...string) []*host {
+	l.t.Helper()
+	return l.officeBehind(randomPorts, ip, size, forwards...)
+}
+
+// officeBehind returns hosts behind a new NAT, which has one address on the link and lets in only replies
 // and what forwards, as nftables rules, direct. Every office uses the same private addresses.
-func (l *link) office(ip string, size int, forwards ...string) (hosts []*host) {
+func (l *link) officeBehind(nat natKind, ip string, size int, forwards ...string) (hosts []*host) {
 	l.t.Helper()
 	router, lan := l.add(ip), newLink(l.t)
 	lan.plug(router, "lan0", privateIP(1))
 	must(l.t, router.inside(func() error { return os.WriteFile("/proc/sys/net/ipv4/ip_forward", []byte("1"), 0) }))
 	router.run(fmt.Sprintf(`table ip nat {
-		chain out { type nat hook postrouting priority srcnat; oifname eth0 masquerade random; }
+		chain out { type nat hook postrouting priority srcnat; oifname eth0 %s; }
 		chain in { type filter hook input priority 0; iifname eth0 drop; }
 		chain through { type filter hook forward priority 0; ct status dnat accept; iifname eth0 ct state new drop; }
 		chain forwards {
@@ -187,7 +201,7 @@ func (l *link) office(ip string, size int, forwards ...string) (hosts []*host) {
 			%s
 		}
 	}
-`, strings.Join(forwards, "\n")), "nft", "-f", "-")
+`, nat, strings.Join(forwards, "\n")), "nft", "-f", "-")
 	for i := range size {
 		h := lan.add(privateIP(2 + i))
 		h.configure("route add default via " + privateIP(1))
