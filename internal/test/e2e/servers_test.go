@@ -48,11 +48,15 @@ func TestRealServersAreFoundAndCalledFromAnotherHost(t *testing.T) {
 		// As a team would keep it.
 		"everything": {"type": "http", "url": "http://%[1]s:3001/mcp"},
 		"tides": {"type": "http", "url": "http://%[1]s:3002/mcp", "headers": {"Authorization": "Bearer ${env:TIDES_KEY}"}},
-		"memory": {"command": "npx", "args": ["-y", %[2]q], "cwd": %[3]q, "env": {"MEMORY_FILE_PATH": "${workspaceFolder}/a.jsonl"}},
-	}}`, hostA.ip, memory, installed))
+	}}`, hostA.ip))
 	follower := hostA.program()
 	follower.Env = []string{"TIDES_KEY=" + token, "NO_PROXY=*"}
-	a := follower.Serve(t, "--listen", "/ip4/0.0.0.0/tcp/7471", "--follow-interval", "1s",
+	// A followed package is its host's own. An imported one is for others to run.
+	packages, imported := writeFile(t, t.TempDir(), "mcp.json", fmt.Appendf(nil, `{"mcpServers": {
+		"memory": {"command": "npx", "args": ["-y", %q], "cwd": %q, "env": {"MEMORY_FILE_PATH": "${workspaceFolder}/a.jsonl"}}
+	}}`, memory, installed)), t.TempDir()
+	follower.Run(t, "import", packages, "--run", "--out", imported)
+	a := follower.Serve(t, "--listen", "/ip4/0.0.0.0/tcp/7471", "--follow-interval", "1s", "--skills", imported,
 		"--follow", configuration, "--follow", "http://"+hostA.ip+":3003")
 	b := hostB.serve("--peer", hostA.addrOf(a))
 
