@@ -121,8 +121,8 @@ func TestWeekOfChurn(t *testing.T) {
 				mock.Remove(visitor)
 				time.Sleep(interval - time.Minute)
 			}
+			heap, disk = append(heap, heapMiB()-harness), append(disk, folderMiB(t, seed.Config.DataDir)) // before any client
 			dialled, lookup = append(dialled, float64(dials.Swap(0))/(24*60)), append(lookup, lookupMS(t, mock, seed))
-			heap, disk = append(heap, heapMiB()-harness), append(disk, folderMiB(t, seed.Config.DataDir))
 		}
 
 		refused := seed.Stats().Refusals["no_slot"] + other.Stats().Refusals["no_slot"]
