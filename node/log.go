@@ -53,6 +53,7 @@ func (n *Node) logNews(news []team.News) {
 
 var refusalOutcomes = map[error]string{
 	team.ErrRemoved: "removed", team.ErrExpired: "expired", team.ErrUsed: "used", team.ErrUnbound: "founder_unreachable",
+	team.ErrNoProof: "no_proof",
 }
 
 func (n *Node) logKnock(host peer.ID, as team.Member, refusal error) {

@@ -148,6 +148,8 @@ func (n *Node) Leave(ctx context.Context) (stays bool, err error) {
 		n.flush(ctx)
 		stays = out == nil && !self.Founder && (self.Reusable || n.network.Resign(ctx) != nil)
 		if err := n.team.Leave(); err != nil {
+			n.leaving.Store(false)
+			n.reviewStanding()
 			return err
 		}
 		n.network.ForgetPeers()

@@ -19,6 +19,7 @@ const (
 // Why a peer is no member.
 var (
 	ErrStranger = errors.New("it is not in this team")
+	ErrNoProof  = errors.New("it showed no proof in time")
 	ErrRemoved  = errors.New("the member was removed")
 	ErrExpired  = errors.New("the ticket has expired")
 	ErrUsed     = errors.New("the ticket is for one host, and another has used it")

@@ -180,7 +180,7 @@ func (g *Gate) judge(host peer.ID, key team.Key) error {
 	return nil
 }
 
-// refusedAs is the error of a node that is itself no member.
+// refusedAs is the error of a refusal after which the peer is still worth calling.
 func refusedAs(cause error) error { return fmt.Errorf("%w: %w", wire.ErrNotAdmitted, cause) }
 
 func (g *Gate) admitted() map[network.Conn]team.Member {
@@ -258,8 +258,15 @@ func (g *Gate) passOf(c network.Conn) *pass {
 
 // turnAway ends a stranger's time.
 func (g *Gate) turnAway(c network.Conn) {
-	g.shutOut(c, fmt.Errorf("%w: it showed no proof in time", wire.ErrNotAdmitted))
-	g.OnKnock(c.RemotePeer(), team.Member{}, team.ErrStranger)
+	g.shutOut(c, refusedAs(team.ErrNoProof))
+	g.noteSilence(c.RemotePeer())
+}
+
+// noteSilence reports a host that showed no proof, unless it is a member that had no use for the connection.
+func (g *Gate) noteSilence(id peer.ID) {
+	if _, err := g.MemberOf(id); err != nil {
+		g.OnKnock(id, team.Member{}, team.ErrNoProof)
+	}
 }
 
 // noLongerStranger needs mu.
@@ -299,7 +306,7 @@ func (g *Gate) Closed(c network.Conn) {
 	g.wake()
 	g.mu.Unlock()
 	if gaveUp {
-		g.OnKnock(c.RemotePeer(), team.Member{}, team.ErrStranger)
+		g.noteSilence(c.RemotePeer())
 	}
 }
 
