@@ -14,6 +14,11 @@ import (
 // withBody reads a request's body of at most size bytes, which a refusal puts as sizeText.
 // A large one counts as an upload until use returns.
 func withBody(c *call, size int64, sizeText string, use func([]byte) error) error {
+	return withLimitedBody(c, size, sizeText, c.limits.uploads, use)
+}
+
+// withLimitedBody is withBody, with a large body counting against room.
+func withLimitedBody(c *call, size int64, sizeText string, room limit, use func([]byte) error) error {
 	tooLarge := view.Errorf(http.StatusRequestEntityTooLarge, "the request's body is over the limit of %s", sizeText)
 	if c.r.ContentLength > size {
 		return tooLarge
@@ -21,7 +26,7 @@ func withBody(c *call, size int64, sizeText string, use func([]byte) error) erro
 	source := io.LimitReader(&pacedBody{c, time.Now().Add(bodyGrace)}, size+1)
 	body, err := io.ReadAll(io.LimitReader(source, smallSize+1))
 	if err == nil && len(body) > smallSize && size > smallSize {
-		release, busy := c.limits.uploads.Take(c.r.Context(), 1)
+		release, busy := room.Take(c.r.Context(), 1)
 		if busy != nil {
 			return busy
 		}

@@ -27,6 +27,8 @@ type Options struct {
 	RequireToken bool
 	// RequireTokenFor does the same for each request for which it returns true.
 	RequireTokenFor func(*http.Request) bool
+	// AllowCallsFor lets each request for which it returns true call the skills that it sees, with or without a token.
+	AllowCallsFor func(*http.Request) bool
 	// PublicIndex leaves those skills open in a closed network too.
 	PublicIndex bool
 	// Audience is who can read them through the bridge, for /status. Empty does not say.

@@ -53,6 +53,7 @@ type call struct {
 	path, escapedPath string // relative to the bridge
 
 	grant             node.Grant
+	mayCall           bool
 	ownAuthentication bool // the grant is from Options.Authenticate
 	limits            *limits
 	paced             bool // the answer has a write deadline
@@ -82,7 +83,11 @@ func (c *call) tokenName() string {
 }
 
 func (c *call) reader() *view.NodeReader {
-	return view.NewNodeReader(c.node, c.grant, c.baseURL(), c.limits.fetches).LoggedAs(c.tokenName())
+	r := view.NewNodeReader(c.node, c.grant, c.baseURL(), c.limits.fetches).LoggedAs(c.tokenName())
+	if c.mayCall {
+		r.AllowCalls()
+	}
+	return r
 }
 
 // baseURL returns where the caller reaches the bridge.
@@ -134,6 +139,12 @@ func (c *call) allowReading(until time.Time) {
 
 func (c *call) allowWriting(d time.Duration) {
 	_ = http.NewResponseController(c.w).SetWriteDeadline(time.Now().Add(d))
+}
+
+// allowWaiting lifts both deadlines, which would end a request that only waits.
+func (c *call) allowWaiting() {
+	c.allowReading(time.Time{})
+	_ = http.NewResponseController(c.w).SetWriteDeadline(time.Time{})
 }
 
 // Write sends part of an answer, at the least pace that a client must keep.

@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// allowOrigin lets a web page of an allowed origin read the answer. No page may read the owner's routes, or change anything.
+// allowOrigin lets a web page of an allowed origin read the answer. No page may read the owner's routes or those for calls, or change anything.
 func (g *gate) allowOrigin(c *call, method string, to audience) bool {
 	if len(g.opts.AllowOrigins) == 0 {
 		return false
@@ -14,7 +14,7 @@ func (g *gate) allowOrigin(c *call, method string, to audience) bool {
 	h, origin := c.w.Header(), c.r.Header.Get("Origin")
 	h.Add("Vary", "Origin")
 	switch {
-	case method != http.MethodGet && method != http.MethodHead, to == owner:
+	case method != http.MethodGet && method != http.MethodHead, to == owner, to == callers:
 		return false
 	case slices.Contains(g.opts.AllowOrigins, "*"):
 		origin = "*"

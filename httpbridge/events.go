@@ -64,16 +64,11 @@ func (s *eventStream) run(ctx context.Context, events <-chan node.Event) {
 	for ok {
 		select {
 		case event, open := <-events:
-			ok = open && s.stillAllowed() && s.send(ctx, event)
+			ok = open && s.gate.stillAdmits(s.call) && s.send(ctx, event)
 		case <-ticker.C:
-			ok = s.stillAllowed() && s.write(ctx, ": heartbeat\n\n")
+			ok = s.gate.stillAdmits(s.call) && s.write(ctx, ": heartbeat\n\n")
 		}
 	}
-}
-
-func (s *eventStream) stillAllowed() bool {
-	grant, err := s.gate.identify(s.call.r)
-	return err == nil && grant == s.call.grant
 }
 
 func (s *eventStream) send(ctx context.Context, event node.Event) bool {

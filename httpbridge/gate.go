@@ -19,6 +19,7 @@ const (
 	everyone     audience = iota
 	ownSkills             // as members in a closed network without a public index, and else everyone
 	members               // everyone, unless the options require a token
+	callers               // those who may call skills
 	tokenHolders          // any caller with credentials
 	owner
 )
@@ -60,6 +61,7 @@ func (g *gate) admit(c *call, to audience) (err error) {
 	if err != nil {
 		return err
 	}
+	c.mayCall = c.grant.MayCall() || g.opts.AllowCallsFor != nil && g.opts.AllowCallsFor(c.r)
 	c.ownAuthentication = g.opts.Authenticate != nil
 	c.OffersSigned, err = ssp.OffersSigned(strings.Join(c.r.Header[versionsHeader], ","))
 	switch {
@@ -67,12 +69,24 @@ func (g *gate) admit(c *call, to audience) (err error) {
 		return err
 	case to == everyone, to == ownSkills && g.hasPublicIndex(), to <= members && !g.requiresToken(c.r):
 		return nil
+	case to == callers && c.mayCall:
+		return nil
+	case to == callers && c.credentialed():
+		return view.Errorf(http.StatusForbidden, "%v", view.ErrMayNotCall)
+	case to == callers:
+		return view.Errorf(http.StatusUnauthorized, "%v", view.ErrMayNotCall)
 	case !c.credentialed():
 		return view.ErrNeedsToken
 	case to == owner && !c.grant.Owner:
 		return errNotOwner
 	}
 	return nil
+}
+
+// stillAdmits reports whether a request in progress has the rights that it began with.
+func (g *gate) stillAdmits(c *call) bool {
+	grant, err := g.identify(c.r)
+	return err == nil && grant == c.grant
 }
 
 func (g *gate) hasPublicIndex() bool { return g.opts.PublicIndex || !door.Of(g.node).IsClosedNetwork() }
@@ -93,7 +107,7 @@ func (g *gate) checkOrigin(r *http.Request) error {
 			"if that name is yours, start the node with --allow-host NAME or --public-url", name).Because("host")
 	}
 	if g.crossOrigin.Check(r) != nil {
-		return view.Errorf(http.StatusForbidden, "a web page of another origin cannot change this node").Because("cross_origin")
+		return view.Errorf(http.StatusForbidden, "a web page of another origin cannot change this node, or call through it").Because("cross_origin")
 	}
 	return nil
 }

@@ -18,16 +18,17 @@ const (
 	// anyway. Small requests are therefore served however many large ones are stuck.
 	smallSize = 64 << 10
 
-	answerBudget = 64 << 20
-	fileBudget   = 64 << 20
-	maxUploads   = 8   // each holds at most 4 MiB
-	maxDownloads = 16  // each holds a compressor, and 16 bytes for each skill
-	maxStreams   = 256 // each holds a queue of 32 KiB
-	maxQueries   = 8   // each holds at most maxPreparedSize of output
-	maxAsks      = 32  // each waits on other nodes or an API, and then holds what a query does
-	maxParsers   = 2   // parsing takes tens of times a document's size
-	maxToolCalls = 64  // each holds one page of a search, or one descriptor
-	maxFetches   = 64  // each holds at most one descriptor or file, or checks one publisher
+	answerBudget  = 64 << 20
+	fileBudget    = 64 << 20
+	maxUploads    = 8   // each holds at most 4 MiB
+	maxDownloads  = 16  // each holds a compressor, and 16 bytes for each skill
+	maxStreams    = 256 // each holds a queue of 32 KiB
+	maxQueries    = 8   // each holds at most maxPreparedSize of output
+	maxAsks       = 32  // each waits on other nodes or an API, and then holds what a query does
+	maxParsers    = 2   // parsing takes tens of times a document's size
+	maxSearches   = 64  // each holds one page of a search, or one descriptor
+	maxLargeCalls = 64  // each holds a few copies of at most 4 MiB of arguments
+	maxFetches    = 64  // each holds at most one descriptor or file, or checks one publisher
 
 	// A request waits only briefly for what a slow client may be holding, and longer for the node's own work.
 	clientWait = time.Second
@@ -36,22 +37,23 @@ const (
 
 // limits bounds what one class of callers can make the bridge hold at once.
 type limits struct {
-	answers, uploads, downloads, streams, files limit
-	queries, asks, parsers, toolCalls, fetches  limit
+	answers, uploads, downloads, streams, files, largeCalls limit
+	queries, asks, parsers, searches, fetches               limit
 }
 
 func newLimits() *limits {
 	return &limits{
-		answers:   newLimit(answerBudget, clientWait, "large answers"),
-		uploads:   newLimit(maxUploads, clientWait, "large request bodies"),
-		downloads: newLimit(maxDownloads, clientWait, "large answers"),
-		streams:   newLimit(maxStreams, clientWait, fmt.Sprintf("%d event streams", maxStreams)),
-		files:     newLimit(fileBudget, workWait, "large files"),
-		queries:   newLimit(maxQueries, workWait, "queries"),
-		asks:      newLimit(maxAsks, workWait, "queries that wait on others"),
-		parsers:   newLimit(maxParsers, workWait, "large request bodies"),
-		toolCalls: newLimit(maxToolCalls, workWait, "MCP requests"),
-		fetches:   newLimit(maxFetches, workWait, "fetches from peers"),
+		answers:    newLimit(answerBudget, clientWait, "large answers"),
+		uploads:    newLimit(maxUploads, clientWait, "large request bodies"),
+		downloads:  newLimit(maxDownloads, clientWait, "large answers"),
+		streams:    newLimit(maxStreams, clientWait, fmt.Sprintf("%d event streams", maxStreams)),
+		files:      newLimit(fileBudget, workWait, "large files"),
+		queries:    newLimit(maxQueries, workWait, "queries"),
+		asks:       newLimit(maxAsks, workWait, "queries that wait on others"),
+		parsers:    newLimit(maxParsers, workWait, "large request bodies"),
+		searches:   newLimit(maxSearches, workWait, "searches over MCP"),
+		largeCalls: newLimit(maxLargeCalls, workWait, "calls with large arguments"),
+		fetches:    newLimit(maxFetches, workWait, "fetches from peers"),
 	}
 }
 

@@ -134,7 +134,7 @@ func (t *connectionTable) update(local any, change func(*connection)) {
 // countRequest adds delta to the requests in progress on a call's connection.
 func (t *connectionTable) countRequest(request *call, delta int) {
 	t.update(request.r.Context().Value(http.LocalAddrContextKey), func(c *connection) {
-		if request.credentialed() {
+		if request.credentialed() || request.mayCall {
 			c.credentialed += delta
 		} else {
 			c.anonymous += delta

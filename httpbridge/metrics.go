@@ -10,6 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/common/expfmt"
 
+	"github.com/skillnode/skillnode/internal/audit"
 	"github.com/skillnode/skillnode/internal/door"
 	"github.com/skillnode/skillnode/node"
 	"github.com/skillnode/skillnode/skill"
@@ -108,9 +109,27 @@ func problemGauges(counts map[string]int) prometheus.Gatherer {
 	return registry
 }
 
+// callCounters is made for each scrape too, since a stranger must not see private skills being called.
+func callCounters(counts map[door.CallKind]int) prometheus.Gatherer {
+	counters := prometheus.NewCounterVec(prometheus.CounterOpts{
+		Name: "skillnode_calls_total", Help: "Calls that the node made for its own callers, or served to peers, by outcome.",
+	}, []string{"role", "outcome"})
+	roles := map[bool]string{false: "made", true: "served"}
+	for _, role := range roles {
+		counters.WithLabelValues(role, audit.CallDone) // so that the first call shows as a rise
+	}
+	for kind, count := range counts {
+		counters.WithLabelValues(roles[kind.Served], kind.Outcome).Add(float64(count))
+	}
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(counters)
+	return registry
+}
+
 func (m *metrics) get(c *call) error {
-	sources := prometheus.Gatherers{m.node, problemGauges(door.Of(c.node).ProblemCounts(c.grant.Private)), m.anonymous.registry}
-	if c.grant.Private {
+	inside, private := door.Of(c.node), c.grant.Private
+	sources := prometheus.Gatherers{m.node, problemGauges(inside.ProblemCounts(private)), callCounters(inside.CallCounts(private)), m.anonymous.registry}
+	if private {
 		sources = append(sources, m.credentialed.registry)
 	}
 	families, err := sources.Gather()

@@ -14,7 +14,10 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
 	"github.com/skillnode/skillnode/internal/test/testkit"
+	"github.com/skillnode/skillnode/internal/test/testnet"
 	"github.com/skillnode/skillnode/node"
+	skillcall "github.com/skillnode/skillnode/node/call"
+	"github.com/skillnode/skillnode/node/source"
 	"github.com/skillnode/skillnode/skill"
 )
 
@@ -134,6 +137,18 @@ func TestAnswersMatchTheAPIDescription(t *testing.T) {
 	gone, cancel := context.WithCancel(t.Context())
 	cancel()
 	c.ServeHTTP(httptest.NewRecorder(), newRequest(http.MethodGet, "/events", "").WithContext(gone))
+	tools := &testnet.Tools{Run: func(context.Context, string, string, skillcall.Request) ([]byte, error) {
+		return []byte(`{"content":[],"isError":true}`), nil
+	}}
+	c.site = newSite(t, node.Config{Sources: []source.Source{tools}}, Options{})
+	tools.Set(testnet.Tool("sums.add", skill.Public, "", skillcall.Everyone))
+	c.site.awaitSkills(t, 1)
+	host, caller := "/peers/"+c.site.PeerID(), c.site.asOwner()
+	s.do(http.MethodPost, "/calls", `{"id":"sums.add"}`, caller).want(t, 200, `"result"`)
+	s.do(http.MethodPost, host+"/skills/sums.add/call", `{"inputs":{}}`, caller).want(t, 200, `"status":"failed"`)
+	s.do(http.MethodPost, host+"/mcp/sums", `{"jsonrpc":"2.0","id":1,"method":"ping"}`, caller, "Content-Type: application/json").want(t, 200)
+	s.do(http.MethodHead, host+"/mcp/sums", "", caller).want(t, 200)
+	c.site = near
 	s.get("/members").want(t, 404, "invite")
 	s.do(http.MethodPost, "/members", `{"name":"laptop","groups":["eng"],"expires":"1h"}`, owner).want(t, 201)
 	s.do(http.MethodPost, "/members", `{"name":"eng"}`, owner).want(t, 400)

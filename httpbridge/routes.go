@@ -89,7 +89,12 @@ func (b *bridge) newRoutes(version string) (table routes) {
 	add("GET", "/approvals", owner, getApprovals)
 	add("POST", "/approvals", owner, postApproval)
 	add("GET", "/backup", owner, serveBackup(b.logger))
-	add("POST", "/mcp", members, serveMCP(version, stopping))
+	mcp := newMCPRoutes(version, b.gate, stopping)
+	add("POST", "/mcp", members, mcp.postNetwork)
+	add("POST", "/peers/{peer}/mcp/{server}", callers, mcp.postOffered)
+	add("GET", "/peers/{peer}/mcp/{server}", callers, mcp.getOffered)
+	add("POST", "/peers/{peer}/skills/{id...}/call", callers, serveInvocation(stopping))
+	add("POST", "/calls", callers, serveCall(stopping))
 	add("GET", "/", everyone, servePage) // the page holds no data, and asks for a token itself
 	add("GET", "/ui/{file...}", everyone, servePage)
 	explain := func(c *call) error { return table.explainMismatch(c) }

@@ -28,7 +28,7 @@ type disputer interface {
 const disputeWait = 500 * time.Millisecond
 
 func (m monitor) getStatus(c *call) error {
-	body := view.Status{Status: m.node.Status(c.grant.Private), Readers: m.readers(), Version: m.version}
+	body := view.Status{Status: m.node.Status(c.grant.Private), Readers: m.readers(), Version: m.version, MayCall: c.mayCall}
 	if c.grant.Owner {
 		body.Problems = append([]node.Problem{}, m.node.Problems()...) // present even when empty
 		body.Sources = m.node.Sources()

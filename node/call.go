@@ -22,6 +22,8 @@ const (
 	// maxRoutes are remembered, so that a run of calls looks each skill up once, and on a light node once a second.
 	maxRoutes        = 256
 	maxReplicasTried = 4
+	// maxTerms bounds what goes with a call besides its arguments, and so takes none of their room.
+	maxTerms = 16 << 10
 )
 
 // Call runs a skill on the host that offers it, this one included, and returns the JSON of an MCP tool result.
@@ -96,8 +98,11 @@ func (n *Node) callOne(ctx context.Context, target Skill, req call.Request, by c
 
 // checkRequest refuses what no publisher would take.
 func checkRequest(req call.Request) *call.Error {
-	if len(req.Arguments)+len(req.Capabilities)+len(req.InputResponses)+len(req.RequestState)+len(req.Pin) > call.MaxArguments {
+	if len(req.Arguments)+len(req.InputResponses)+len(req.RequestState) > call.MaxArguments {
 		return call.Refuse(call.TooLarge, "the arguments are past the limit of %d MiB", call.MaxArguments>>20)
+	}
+	if len(req.Capabilities)+len(req.Pin) > maxTerms {
+		return call.Refuse(call.TooLarge, "the client's capabilities and the pin are past the limit of %d KiB", maxTerms>>10)
 	}
 	for _, text := range []jsontext.Value{req.Arguments, req.Capabilities, req.InputResponses} {
 		if len(text) > 0 && (text.Kind() != '{' || !text.IsValid()) {

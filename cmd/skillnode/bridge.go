@@ -74,7 +74,7 @@ func (o *serveOptions) bridgeOptions(
 	}
 	opts := httpbridge.Options{
 		AllowHosts: o.allowHosts, AllowOrigins: o.allowOrigins, RequireTokenFor: requireToken, PublicIndex: o.publicIndex,
-		Audience: node.ThisHost, Logger: logger, Version: buildVersion(),
+		AllowCallsFor: beacon.IsGuest, Audience: node.ThisHost, Logger: logger, Version: buildVersion(),
 	}
 	if o.exposed(bound) {
 		opts.Audience = node.Anyone

@@ -44,7 +44,7 @@ func (s settings) connect(ctx context.Context) (*client.Client, error) {
 	return client.New(running.URL(), token, client.WithTransport(running.Transport()))
 }
 
-// connectAsGuest is connect without the owner's rights: it sees private skills only with SKILLNODE_TOKEN.
+// connectAsGuest is connect without the owner's rights: it may call, and sees private skills only with SKILLNODE_TOKEN.
 func (s settings) connectAsGuest(ctx context.Context) (*client.Client, error) {
 	if s.usesBridge() {
 		return s.connectToBridge()

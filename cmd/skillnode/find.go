@@ -130,9 +130,15 @@ func findAsTable(ctx context.Context, in *invocation, r finder, q node.Query) er
 	return nil
 }
 
-// whereUsable is empty for a skill that can be called from any host.
+// whereUsable says "call" of a skill that the command call can run, and is empty for one that any host can use directly.
 func whereUsable(s node.Skill) string {
 	switch {
+	case s.Callable && s.ReadOnly:
+		return "call, read-only"
+	case s.Callable && s.Destructive:
+		return "call, destructive"
+	case s.Callable:
+		return "call"
 	case s.Publisher.OutOfReach:
 		return "its host only"
 	case s.HostOnly:

@@ -16,7 +16,7 @@ import (
 
 // finder is the client of a running node, or a peerFinder.
 type finder interface {
-	view.Reader
+	view.Caller
 	// FindJSON writes the body of GET /skills?expand=publisher.
 	FindJSON(context.Context, node.Query, io.Writer) error
 	// Readers says who can be a peer in the network.
@@ -50,11 +50,12 @@ func (f peerFinder) advise(err error) error {
 	return err
 }
 
-// lookupOptions let find and get ask the network with no node running.
+// lookupOptions let a command ask the network with no node running.
 type lookupOptions struct {
 	peers      []string
 	networkKey string
 	ticket     string
+	asGuest    bool // a running node is not asked as its owner
 }
 
 func (o *lookupOptions) define(cmd *cobra.Command) {
@@ -81,7 +82,11 @@ func (o lookupOptions) ask(ctx context.Context, in *invocation, do func(finder) 
 	case in.typed("peer"), in.typed("join"):
 		return o.askPeers(in, do)
 	}
-	c, err := in.connect(ctx)
+	connect := in.connect
+	if o.asGuest {
+		connect = in.connectAsGuest
+	}
+	c, err := connect(ctx)
 	switch notRunning := errors.Is(err, localnode.ErrNotRunning); {
 	case err == nil:
 		return in.advise(do(c))
@@ -109,6 +114,6 @@ func (o lookupOptions) askPeers(in *invocation, do func(finder) error) error {
 	}
 	defer n.Close()
 	// Descriptor URLs name the default bridge, where they work once a node runs on this host.
-	reader := view.NewNodeReader(n, node.Grant{}, "http://"+defaultHTTP, nil)
+	reader := view.NewNodeReader(n, node.Grant{}, "http://"+defaultHTTP, nil).AllowCalls()
 	return do(peerFinder{NodeReader: reader, provider: ssp.NewProvider(n), settings: in.settings, node: n})
 }

@@ -27,7 +27,7 @@ func start(ts *testscript.TestScript, args []string) {
 	name := args[0]
 	p := &process{Cmd: exec.Command("skillnode", args[1:]...), exited: make(chan struct{})}
 	p.Dir = ts.MkAbs(".")
-	for _, variable := range []string{"HOME", "XDG_STATE_HOME", "GORACE", "GOCOVERDIR", "SKILLNODE_TOKEN"} {
+	for _, variable := range []string{"HOME", "PATH", "XDG_STATE_HOME", "GORACE", "GOCOVERDIR", "SKILLNODE_TOKEN"} {
 		p.Env = append(p.Env, variable+"="+ts.Getenv(variable))
 	}
 	for flag := range allFlags() {

@@ -34,7 +34,7 @@ Every flag is also an environment variable: --public-url is SKILLNODE_PUBLIC_URL
 			root.AddCommand(cmd)
 		}
 	}
-	group("Find skills:", newFind(), newGet(), newMCP(), newVerify())
+	group("Find and call skills:", newFind(), newGet(), newCall(), newMCP(), newVerify())
 	group("Install Agent Skills:", installCommands()...)
 	group("Offer skills:", newInit(), newImport(), newValidate(), newPublish(), newWithdraw(), newApprove())
 	group("Run a team:", newInvite(), newMembers())

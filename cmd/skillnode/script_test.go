@@ -16,6 +16,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/skillnode/skillnode/internal/test/testkit"
+	_ "github.com/skillnode/skillnode/internal/test/testmcp" // so that a script can follow this binary as a server
 )
 
 const (

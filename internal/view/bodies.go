@@ -15,6 +15,7 @@ import (
 type Status struct {
 	node.Status
 	Readers  Readers         `json:"readers,omitzero"`
+	MayCall  bool            `json:"may_call,omitzero"` // of whoever asks
 	Version  string          `json:"version,omitempty"`
 	Problems []node.Problem  `json:"problems,omitzero"` // only for the owner
 	Notes    []node.Problem  `json:"notes,omitempty"`   // the same

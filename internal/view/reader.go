@@ -20,6 +20,7 @@ type NodeReader struct {
 	node    *node.Node
 	door    door.Door
 	grant   node.Grant
+	mayCall bool
 	self    string // the node's peer id
 	token   string // its name
 	base    string
@@ -34,7 +35,7 @@ type Limit interface {
 // NewNodeReader returns the reader of a caller who reaches the node's bridge at the URL base.
 // Fetches from peers, and checks of them, count against fetches, unless that is nil.
 func NewNodeReader(n *node.Node, grant node.Grant, base string, fetches Limit) *NodeReader {
-	return &NodeReader{node: n, door: door.Of(n), grant: grant, self: n.PeerID(), base: base, fetches: fetches}
+	return &NodeReader{node: n, door: door.Of(n), grant: grant, mayCall: grant.MayCall(), self: n.PeerID(), base: base, fetches: fetches}
 }
 
 // LoggedAs gives the name of the caller's token for the audit log, and returns r.

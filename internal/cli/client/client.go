@@ -20,6 +20,8 @@ const (
 	// A bridge gives up on the network well before this, so only a hung one runs into it.
 	answerTimeout = time.Minute
 	idleTimeout   = 30 * time.Second
+	// maxIdle connections stay open, which is as many as an agent may have calls in flight to one publisher.
+	maxIdle = 64
 )
 
 // Client is safe for concurrent use. It never follows a redirect, so its token goes to one bridge only.
@@ -63,6 +65,7 @@ func newTransport() *http.Transport {
 		TLSHandshakeTimeout:   connectTimeout,
 		ResponseHeaderTimeout: answerTimeout,
 		IdleConnTimeout:       idleTimeout,
+		MaxIdleConnsPerHost:   maxIdle,
 	}
 }
 

@@ -21,6 +21,8 @@ const (
 	patienceIfAlive = 10 * time.Second
 
 	maxAnswerSize = 4 << 10
+	// maxIdle connections stay open for calls that are made at once, since each new one costs a challenge.
+	maxIdle = 64
 )
 
 // Node is a node that was found running.
@@ -58,7 +60,7 @@ func (n *Node) transport(guest bool) transport {
 	}
 	base := &http.Transport{
 		DialContext: dial, DialTLSContext: dial, DisableCompression: true,
-		ResponseHeaderTimeout: time.Minute, IdleConnTimeout: 30 * time.Second,
+		ResponseHeaderTimeout: time.Minute, IdleConnTimeout: 30 * time.Second, MaxIdleConnsPerHost: maxIdle,
 	}
 	return transport{dir: n.dir, guest: guest, base: base}
 }

@@ -24,6 +24,22 @@ func Message(s string) string {
 	return strings.Join(lines, "\n  ")
 }
 
+// Text is Line for a document, which keeps its tabs and its line breaks, each as one newline.
+func Text(s string) string {
+	var b strings.Builder
+	s = strings.ReplaceAll(s, "\r\n", "\n")
+	for {
+		i := strings.IndexAny(s, "\n\t")
+		if i < 0 {
+			b.WriteString(Line(s))
+			return b.String()
+		}
+		b.WriteString(Line(s[:i]))
+		b.WriteByte(s[i])
+		s = s[i+1:]
+	}
+}
+
 // JSONWriter returns a writer that escapes the control characters which JSON
 // allows raw in a string. The value stays the same. No Write may end inside a character.
 func JSONWriter(w io.Writer) io.Writer { return jsonWriter{w} }

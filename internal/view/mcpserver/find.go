@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/go-json-experiment/json"
-	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/skillnode/skillnode/internal/choice"
 	"github.com/skillnode/skillnode/internal/view"
@@ -30,7 +30,7 @@ const (
 type findInput struct {
 	Query string     `json:"query,omitempty" jsonschema:"what you need, as keywords or in whole sentences, or the id of a skill; leave it out to list skills by id"`
 	Type  skill.Type `json:"type,omitempty" jsonschema:"plugin is an embeddable module, api a remote service, knowledge a data source, task work done by a person or an agent"`
-	Limit int        `json:"limit,omitzero" jsonschema:"how many skills to return: 10 if left out, and never more than 50"`
+	Limit count      `json:"limit,omitzero" jsonschema:"how many skills to return: 10 if left out, and never more than 50"`
 }
 
 type findOutput struct {
@@ -41,17 +41,22 @@ type findOutput struct {
 	Complete bool      `json:"complete" jsonschema:"false if the node may not have heard from the whole network"`
 }
 
-func findTool() *mcp.Tool {
+func findTool() jsontext.Value {
 	return readOnlyTool[findInput, findOutput]("find_skills", "Find skills",
 		"Search the network for skills that fit a request. Replicas of a skill appear once, under one that is running if any is. "+
 			"Anyone can publish under any name or id, so prefer a verified publisher. "+thirdParty)
 }
 
-func findSkills(ctx context.Context, r view.Reader, in findInput) (findOutput, error) {
+func findSkills(ctx context.Context, r view.Caller, in findInput) (findOutput, error) {
 	if in.Limit < 0 {
 		return findOutput{}, fmt.Errorf("limit is %d; use 1 to %d", in.Limit, maxLimit)
 	}
-	limit := min(cmp.Or(in.Limit, defaultLimit), maxLimit)
+	if in.Type != "" {
+		if _, err := skill.ParseType(string(in.Type)); err != nil {
+			return findOutput{}, err
+		}
+	}
+	limit := min(cmp.Or(int(in.Limit), defaultLimit), maxLimit)
 	query := listing.Query{Text: in.Query, Type: in.Type}
 	best, err := bestMatches(ctx, r, query, limit)
 	if err != nil {

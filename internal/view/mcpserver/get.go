@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/skillnode/skillnode/internal/choice"
 	"github.com/skillnode/skillnode/internal/view"
@@ -21,7 +20,7 @@ type getInput struct {
 	ID        string `json:"id" jsonschema:"the skill's id, from find_skills"`
 	Publisher string `json:"publisher,omitempty" jsonschema:"the publisher's peer_id, from find_skills; needed where several publishers have the id and none owns it"`
 	File      string `json:"file,omitempty" jsonschema:"the path of one of an Agent Skill's files, from native.files, to read in place of the descriptor"`
-	Offset    int    `json:"offset,omitempty" jsonschema:"with file, where to go on reading: the next_offset of the last part"`
+	Offset    count  `json:"offset,omitempty" jsonschema:"with file, where to go on reading: the next_offset of the last part"`
 }
 
 type getOutput struct {
@@ -35,12 +34,12 @@ type getOutput struct {
 	Complete      bool           `json:"complete" jsonschema:"false if the node may not have heard from the whole network"`
 }
 
-func getTool() *mcp.Tool {
+func getTool() jsontext.Value {
 	return readOnlyTool[getInput, getOutput]("get_skill", "Get a skill",
 		"Read a skill's descriptor: its endpoint, inputs, output and authentication; and its native description, if it is an MCP tool or an A2A skill. For an Agent Skill it gives the SKILL.md, and reads the other files. This does not call the skill. "+thirdParty)
 }
 
-func getSkill(ctx context.Context, r view.Reader, in getInput) (getOutput, error) {
+func getSkill(ctx context.Context, r view.Caller, in getInput) (getOutput, error) {
 	if err := skill.ValidateID(in.ID); err != nil { // an empty one would select every skill
 		return getOutput{}, err
 	}
@@ -63,7 +62,7 @@ func getSkill(ctx context.Context, r view.Reader, in getInput) (getOutput, error
 		s = next
 		switch {
 		case in.File != "" || in.Offset != 0:
-			part, err = readPart(ctx, r, s, cmp.Or(in.File, skill.InstructionsPath), in.Offset)
+			part, err = readPart(ctx, r, s, cmp.Or(in.File, skill.InstructionsPath), int(in.Offset))
 		case !s.Link:
 			whole, err = r.Descriptor(ctx, s)
 		}

@@ -4,13 +4,10 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/http/httptest"
 	"strings"
 	"testing"
 
 	"github.com/skillnode/skillnode/internal/test/testnet"
-	"github.com/skillnode/skillnode/internal/view"
-	"github.com/skillnode/skillnode/internal/view/mcpserver"
 	"github.com/skillnode/skillnode/node"
 	"github.com/skillnode/skillnode/skill"
 )
@@ -71,14 +68,11 @@ func TestAProxiedRequestIsAnswered(t *testing.T) {
 }
 
 func TestAnOversizedRequestIsRefused(t *testing.T) {
-	// Without the bridge, which has a limit of its own.
-	server := httptest.NewServer(mcpserver.Handler("test", func(*http.Request) view.Reader { return nil }))
-	defer server.Close()
-	status, answer := post(t, server.URL, "", "", findAll+strings.Repeat(" ", 64<<10))
+	status, answer := post(t, bridge(t, testnet.Start(t, node.Config{}))+"/mcp", "", "", findAll+strings.Repeat(" ", 64<<10))
 	if status != http.StatusRequestEntityTooLarge {
 		t.Errorf("got %d, want 413", status)
 	}
-	mentions(t, answer, "65536")
+	mentions(t, answer, "64 KiB")
 }
 
 func TestABatchIsBounded(t *testing.T) {

@@ -1,14 +1,16 @@
 package mcpserver
 
 import (
-	"context"
 	"errors"
+	"fmt"
+	"math"
 	"reflect"
+	"strconv"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/google/jsonschema-go/jsonschema"
-	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/skillnode/skillnode/internal/view"
 	"github.com/skillnode/skillnode/skill"
@@ -22,16 +24,30 @@ const (
 	incomplete = "This node may not have heard from the whole network, so skills may be missing."
 )
 
+// definition is a tool of ours, as it is listed.
+type definition struct {
+	Name         string             `json:"name"`
+	Title        string             `json:"title"`
+	Description  string             `json:"description"`
+	InputSchema  *jsonschema.Schema `json:"inputSchema"`
+	OutputSchema *jsonschema.Schema `json:"outputSchema,omitzero"`
+	Annotations  annotations        `json:"annotations"`
+}
+
+type annotations struct {
+	ReadOnly    bool `json:"readOnlyHint"`
+	Destructive bool `json:"destructiveHint"`
+	Idempotent  bool `json:"idempotentHint"`
+	OpenWorld   bool `json:"openWorldHint"`
+}
+
+var onlyReads = annotations{ReadOnly: true, Idempotent: true, OpenWorld: true}
+
 // readOnlyTool describes a tool whose schemas follow from its Go types.
-func readOnlyTool[In, Out any](name, title, description string) *mcp.Tool {
-	return &mcp.Tool{
-		Name:         name,
-		Title:        title,
-		Description:  description,
-		InputSchema:  schemaOf[In](),
-		OutputSchema: schemaOf[Out](),
-		Annotations:  &mcp.ToolAnnotations{ReadOnlyHint: true, IdempotentHint: true, OpenWorldHint: new(true)},
-	}
+func readOnlyTool[In, Out any](name, title, description string) jsontext.Value {
+	return encode(definition{
+		Name: name, Title: title, Description: description, InputSchema: schemaOf[In](), OutputSchema: schemaOf[Out](), Annotations: onlyReads,
+	})
 }
 
 func schemaOf[T any]() *jsonschema.Schema {
@@ -49,18 +65,48 @@ func schemaOf[T any]() *jsonschema.Schema {
 	return schema
 }
 
-// handle gives a tool its reader and a deadline, and bounds its errors, which may quote a peer.
-func handle[In, Out any](r view.Reader, tool func(context.Context, view.Reader, In) (Out, error)) mcp.ToolHandlerFor[In, Out] {
-	const maxErrorLength = 4000
-	return func(ctx context.Context, _ *mcp.CallToolRequest, in In) (*mcp.CallToolResult, Out, error) {
-		ctx, cancel := context.WithTimeout(ctx, callTimeout)
-		defer cancel()
-		out, err := tool(ctx, r, in)
-		if err != nil {
-			return nil, out, errors.New(excerpt(err.Error(), maxErrorLength))
-		}
-		// The SDK's own text sorts members, which would put the notice after what it warns of.
-		text, err := json.Marshal(out)
-		return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: string(text)}}}, out, err
+// readArguments reads those of one of our tools. Null stands for an argument that is left out.
+func readArguments(arguments []byte, into any) error {
+	if len(arguments) == 0 {
+		return nil
 	}
+	err := json.Unmarshal(arguments, into, view.AsGiven, json.RejectUnknownMembers(true))
+	wrong, ok := errors.AsType[*json.SemanticError](err)
+	switch {
+	case !ok:
+		return err
+	case wrong.JSONPointer == "":
+		return errors.New("the arguments must be an object")
+	case errors.Is(err, json.ErrUnknownName):
+		return fmt.Errorf("this tool has no argument %.100q; see its input schema", wrong.JSONPointer.LastToken())
+	case wrong.GoType.Kind() == reflect.Int:
+		return fmt.Errorf("the argument %q must be a whole number", wrong.JSONPointer.LastToken())
+	}
+	return fmt.Errorf("the argument %q must be a string", wrong.JSONPointer.LastToken())
+}
+
+// A count is a whole number, which models also write as "5" and as 5.0.
+type count int
+
+func (c *count) UnmarshalJSON(text []byte) error {
+	if string(text) == "null" {
+		return nil
+	}
+	n, err := strconv.ParseFloat(strings.Trim(string(text), `"`), 64)
+	if err != nil || n != math.Trunc(n) {
+		return strconv.ErrSyntax
+	}
+	*c = count(max(min(n, math.MaxInt32), math.MinInt32))
+	return nil
+}
+
+func textContent(text string) []object { return []object{{"type": "text", "text": text}} }
+
+// errorResult is a result that tells the model what went wrong. meta may be nil.
+func errorResult(err error, meta object) []byte {
+	result := object{"isError": true, "content": textContent(excerpt(err.Error(), maxErrorLength))}
+	if meta != nil {
+		result["_meta"] = meta
+	}
+	return encode(result)
 }

@@ -98,6 +98,9 @@ type retryAdvice struct {
 	MaxAttempts      int `json:"max_attempts"`
 }
 
+// validationError is the code of every status that has no other.
+const validationError = "VALIDATION_ERROR"
+
 var errorCodes = map[int]string{
 	http.StatusUnauthorized:        "AUTH_REQUIRED",
 	http.StatusForbidden:           "PERMISSION_DENIED",
@@ -113,7 +116,7 @@ var errorCodes = map[int]string{
 func Refusal(e *view.Error) any {
 	body := Error{Code: errorCodes[e.Status], Message: e.Message, Details: e.Faults}
 	if body.Code == "" {
-		body.Code = "VALIDATION_ERROR"
+		body.Code = validationError
 		if body.Details == nil {
 			body.Details = []skill.Fault{{Message: e.Message}}
 		}
