@@ -43,15 +43,6 @@ func (addressGate) InterceptSecured(network.Direction, peer.ID, network.ConnMult
 
 func (addressGate) InterceptUpgraded(network.Conn) (bool, control.DisconnectReason) { return true, 0 }
 
-// punchFilter keeps a hole punch to public addresses. Nothing says how near a relayed peer is, so it may suggest no others.
-type punchFilter struct{}
-
-func (punchFilter) FilterLocal(_ peer.ID, addrs []ma.Multiaddr) []ma.Multiaddr { return addrs }
-
-func (punchFilter) FilterRemote(_ peer.ID, addrs []ma.Multiaddr) []ma.Multiaddr {
-	return ma.FilterAddrs(addrs, manet.IsPublicAddr)
-}
-
 // resolver keeps a stranger from having a private address dialled by suggesting a public
 // DNS name for it. Who suggested a name is not known when it is dialled, so once any peer
 // on a public address has been met, only the operator's own names may lead to addresses

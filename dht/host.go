@@ -17,15 +17,14 @@ import (
 	"github.com/libp2p/go-libp2p/core/pnet"
 	rcmgr "github.com/libp2p/go-libp2p/p2p/host/resource-manager"
 	basicconnmgr "github.com/libp2p/go-libp2p/p2p/net/connmgr"
-	"github.com/libp2p/go-libp2p/p2p/net/swarm"
-	"github.com/libp2p/go-libp2p/p2p/protocol/holepunch"
 	quic "github.com/libp2p/go-libp2p/p2p/transport/quic"
 	"github.com/libp2p/go-libp2p/p2p/transport/tcp"
 	"github.com/libp2p/go-libp2p/x/rate"
 	ma "github.com/multiformats/go-multiaddr"
 	manet "github.com/multiformats/go-multiaddr/net"
+	"go.uber.org/fx"
 
-	"github.com/skillnode/skillnode/dht/internal/wire"
+	"github.com/skillnode/skillnode/dht/internal/relay"
 )
 
 // The connection manager trims idle connections long before the resource manager
@@ -41,9 +40,6 @@ const (
 	newPerAddressRate  = 20
 	newPerAddressBurst = 256
 )
-
-// punchTime bounds each try at a hole punch, and the plain dial that libp2p makes before the first.
-const punchTime = 3 * time.Second
 
 // HostConfig sets up a libp2p host.
 type HostConfig struct {
@@ -79,6 +75,7 @@ func NewHost(cfg HostConfig) (host.Host, error) {
 		return nil, errors.Join(err, resources.Close())
 	}
 	resolver := newResolver(cfg.Seeds)
+	h := new(ownHost)
 	options := []libp2p.Option{
 		libp2p.Identity(cfg.Key),
 		libp2p.NoListenAddrs,
@@ -96,13 +93,13 @@ func NewHost(cfg HostConfig) (host.Host, error) {
 	if cfg.NetworkKey != nil {
 		options = append(options, libp2p.PrivateNetwork(cfg.NetworkKey))
 	} else {
-		options = append(options, libp2p.Transport(quic.NewTransport))
+		options = append(options, libp2p.Transport(quic.NewTransport), libp2p.WithFxOption(fx.Populate(&h.udp)))
 	}
 	if cfg.Rules != nil { // they keep the relay client to closed networks
 		options = append(options, libp2p.EnableRelay())
 	}
 	if cfg.Rules != nil && cfg.NetworkKey == nil { // only QUIC can punch, since TCP would need port reuse
-		options = append(options, libp2p.EnableHolePunching(holepunch.DirectDialTimeout(punchTime), holepunch.WithAddrFilter(punchFilter{})))
+		options = append(options, relay.PunchHoles())
 	}
 	if len(cfg.Announce) > 0 {
 		options = append(options, libp2p.AddrsFactory(func([]ma.Multiaddr) []ma.Multiaddr { return slices.Clone(cfg.Announce) }))
@@ -111,7 +108,7 @@ func NewHost(cfg HostConfig) (host.Host, error) {
 		// Lets a peer learn that it is behind a NAT, and so stay out of routing tables.
 		options = append(options, libp2p.EnableNATService())
 	}
-	h, err := libp2p.New(options...)
+	h.Host, err = libp2p.New(options...)
 	if err != nil {
 		return nil, errors.Join(err, connections.Close(), resources.Close())
 	}
@@ -120,23 +117,6 @@ func NewHost(cfg HostConfig) (host.Host, error) {
 		return nil, errors.Join(err, h.Close())
 	}
 	return h, nil
-}
-
-// Relisten makes a host of NewHost's listen on other addresses, which may have the same ports. If that fails, it keeps those that it had.
-func Relisten(h host.Host, addrs []ma.Multiaddr) error {
-	before := stopListening(h)
-	err := listenOnAll(h, addrs)
-	if err != nil {
-		stopListening(h)
-		err = errors.Join(err, listenOnAll(h, before))
-	}
-	return err
-}
-
-func stopListening(h host.Host) []ma.Multiaddr {
-	addrs := wire.WithoutCircuits(h.Network().ListenAddresses())
-	h.Network().(*swarm.Swarm).ListenClose(addrs...)
-	return addrs
 }
 
 // listenOnAll goes one by one, because Listen is content if any succeeds.
