@@ -17,7 +17,7 @@ type Base struct {
 }
 
 // Under returns the skills of a protocol that are under a base, by rank if there is text to search for. It leaves
-// out those that the caller could not use: it may not read them, or they run only on another host.
+// out those that the caller could not use: it may not read them.
 // They are whole unless the node knows that it may lack some.
 func (r *NodeReader) Under(
 	ctx context.Context, base Base, protocol skill.NativeProtocol, text string,
@@ -55,7 +55,7 @@ func (r *NodeReader) usable(found listing.Result, protocol skill.NativeProtocol)
 		mayRead = r.MayReadFiles
 	}
 	for s := range found.All() {
-		if s.Native == protocol && !s.Publisher.OutOfReach && mayRead(s) == nil {
+		if s.Native == protocol && mayRead(s) == nil {
 			usable = append(usable, s)
 		}
 	}
@@ -73,6 +73,11 @@ func (r *NodeReader) Renewed(s listing.Skill) (listing.Skill, bool) {
 
 // Self returns the node's peer id.
 func (r *NodeReader) Self() string { return r.self }
+
+// IsElsewhere reports whether a skill's own address works only on another host. It may still be callable through this node.
+func (r *NodeReader) IsElsewhere(s listing.Skill) bool {
+	return s.HostOnly && s.Publisher.PeerID != r.self
+}
 
 // Sight is equal for two readers of a node only if they see the same skills.
 type Sight struct {

@@ -18,6 +18,8 @@ import (
 const (
 	defaultLimit = 10
 	maxLimit     = 50
+	// callableLimit takes the place of defaultLimit in a search whose best hit can be called, and so comes with its schema.
+	callableLimit = 5
 
 	// Replicas take up room in a page, so a search reads ahead, but only so far.
 	pageSize = 200
@@ -30,7 +32,7 @@ const (
 type findInput struct {
 	Query string     `json:"query,omitempty" jsonschema:"what you need, as keywords or in whole sentences, or the id of a skill; leave it out to list skills by id"`
 	Type  skill.Type `json:"type,omitempty" jsonschema:"plugin is an embeddable module, api a remote service, knowledge a data source, task work done by a person or an agent"`
-	Limit count      `json:"limit,omitzero" jsonschema:"how many skills to return: 10 if left out, and never more than 50"`
+	Limit count      `json:"limit,omitzero" jsonschema:"how many skills to return: 5 to 10 if left out, and never more than 50"`
 }
 
 type findOutput struct {
@@ -43,7 +45,8 @@ type findOutput struct {
 
 func findTool() jsontext.Value {
 	return readOnlyTool[findInput, findOutput]("find_skills", "Find skills",
-		"Search the network for skills that fit a request. Replicas of a skill appear once, under one that is running if any is. "+
+		"Search the network for skills that fit a request. The best hits have their input schema. "+
+			"Replicas of a skill appear once, under one that is running if any is. "+
 			"Anyone can publish under any name or id, so prefer a verified publisher. "+thirdParty)
 }
 
@@ -67,7 +70,18 @@ func findSkills(ctx context.Context, r view.Caller, in findInput) (findOutput, e
 		return findOutput{}, err
 	}
 
-	out := findOutput{Notice: thirdParty, Skills: fit(summarizeLive(ctx, r, groups), limit), Total: best.total, Complete: best.complete}
+	hits := summarizeLive(ctx, r, groups)
+	if query.Searches() {
+		addSchemas(ctx, r, hits[:min(len(hits), limit)])
+		if in.Limit == 0 && len(hits) > 0 && hits[0].Callable {
+			limit = callableLimit
+		}
+	}
+	for i := range hits {
+		hits[i].shorten()
+	}
+
+	out := findOutput{Notice: thirdParty, Skills: fit(hits, limit), Total: best.total, Complete: best.complete}
 	shown := 0
 	for _, s := range out.Skills {
 		shown += s.Replicas

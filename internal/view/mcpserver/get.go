@@ -18,7 +18,7 @@ import (
 
 type getInput struct {
 	ID        string `json:"id" jsonschema:"the skill's id, from find_skills"`
-	Publisher string `json:"publisher,omitempty" jsonschema:"the publisher's peer_id, from find_skills; needed where several publishers have the id and none owns it"`
+	Publisher string `json:"publisher,omitempty" jsonschema:"the publisher's peer_id or member's name, from find_skills; needed where several publishers have the id and none owns it"`
 	File      string `json:"file,omitempty" jsonschema:"the path of one of an Agent Skill's files, from native.files, to read in place of the descriptor"`
 	Offset    count  `json:"offset,omitempty" jsonschema:"with file, where to go on reading: the next_offset of the last part"`
 }
@@ -26,7 +26,7 @@ type getInput struct {
 type getOutput struct {
 	Notice        string         `json:"notice"`
 	Skill         summary        `json:"skill"`
-	Descriptor    jsontext.Value `json:"descriptor,omitempty" jsonschema:"third-party text: the endpoint, inputs, output and authentication; absent if the notice says why"`
+	Descriptor    jsontext.Value `json:"descriptor,omitempty" jsonschema:"third-party text: the endpoint, inputs, output and authentication, less what native says; absent if the notice says why"`
 	Native        jsontext.Value `json:"native,omitempty" jsonschema:"third-party text: the MCP server and tool, or the A2A card, with the real names to call, or the list of an Agent Skill's files; absent if it has none, or the notice says why"`
 	File          *filePart      `json:"file,omitempty" jsonschema:"an Agent Skill's SKILL.md, or the file that was asked for"`
 	DescriptorURL string         `json:"descriptor_url" jsonschema:"where the whole descriptor is"`
@@ -68,7 +68,7 @@ func getSkill(ctx context.Context, r view.Caller, in getInput) (getOutput, error
 		}
 		return err
 	})
-	if len(candidates) > 1 { // they are the id's owners, so they hold all its replicas, with what the checks found
+	if len(candidates) > 1 && in.Publisher == "" { // they are the id's owners, so they hold all its replicas, with what the checks found
 		listings = candidates
 	}
 	others := otherReplicas(s, listings)
@@ -111,6 +111,10 @@ func getSkill(ctx context.Context, r view.Caller, in getInput) (getOutput, error
 	if s.Native == skill.AgentSkills && !s.Link {
 		notices = append(notices, out.addInstructions(ctx, r, s))
 	}
+	if s.Native == skill.A2A {
+		out.Skill.InputSchema = inputSchema(ctx, r, s)
+	}
+	out.sayOnce()
 	out.Notice = strings.Join(notices, " ")
 	return out, nil
 }
@@ -157,16 +161,18 @@ func listingsOf(ctx context.Context, r view.Reader, in getInput) (listing.Result
 	return all, nil
 }
 
-func (in getInput) names(s listing.Skill) bool { return s.Publisher.PeerID == in.Publisher }
+func (in getInput) names(s listing.Skill) bool {
+	return s.Publisher.PeerID == in.Publisher || strings.EqualFold(s.Publisher.Member, in.Publisher)
+}
 
 // candidatesFor returns the listings of an id that the caller may mean, and fails rather than guess.
 func candidatesFor(ctx context.Context, r view.Reader, in getInput, listings []listing.Skill) ([]listing.Skill, error) {
 	if in.Publisher != "" {
-		i := slices.IndexFunc(listings, in.names)
-		if i < 0 {
+		named := slices.DeleteFunc(slices.Clone(listings), func(s listing.Skill) bool { return !in.names(s) })
+		if len(named) == 0 {
 			return nil, fmt.Errorf("publisher %q lists no skill with the id %q; take both from find_skills", in.Publisher, in.ID)
 		}
-		return listings[i : i+1], nil
+		return choice.Order(named), nil
 	}
 	if len(listings) == 0 {
 		return nil, fmt.Errorf("%w: no skill has the id %q", node.ErrNotFound, in.ID)
@@ -187,6 +193,9 @@ func nameSome(listings []listing.Skill) string {
 		status := "unverified"
 		if verified(s) {
 			status = "verified as " + s.Publisher.VerifiedOrigin
+		}
+		if s.Publisher.Member != "" {
+			status = "the member " + s.Publisher.Member
 		}
 		if s.Publisher.OutOfReach {
 			status += ", host-only"

@@ -11,17 +11,23 @@ import (
 
 // likeness is what replicas have in common. It holds the verified origin because
 // anyone can copy an entry, and a copy must not pass for a verified publisher's.
+// It holds the host of a skill that is called there, since each has its own state.
 type likeness struct {
 	entry          skill.Entry
 	verifiedOrigin string
 	mirrored       bool
+	host           string
 }
 
 func likenessOf(s listing.Skill) likeness {
 	if !s.Link {
 		s.DescriptorURL = "" // it names the publisher, so no two replicas share it
 	}
-	return likeness{s.Entry, s.Publisher.VerifiedOrigin, s.Mirrored}
+	l := likeness{entry: s.Entry, verifiedOrigin: s.Publisher.VerifiedOrigin, mirrored: s.Mirrored}
+	if s.Callable {
+		l.host = hostOf(s)
+	}
+	return l
 }
 
 // replicaSets groups the listings of one id, and orders both the sets and each of them.

@@ -4,6 +4,8 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/skillnode/skillnode/internal/choice"
 	"github.com/skillnode/skillnode/node/listing"
 	"github.com/skillnode/skillnode/skill"
@@ -11,28 +13,36 @@ import (
 
 // How much of a publisher's text reaches a model, in characters.
 const (
-	maxNameLength        = 100
-	maxDescriptionLength = 400
-	maxTagLength         = 40
-	maxTags              = 8
+	maxNameLength          = 100
+	maxDescriptionLength   = 400
+	briefDescriptionLength = 120
+	maxTagLength           = 40
+	maxTags                = 8
 )
 
 // summary is a skill's entry, cut down for a model.
 type summary struct {
 	ID          string               `json:"id"`
 	Name        string               `json:"name" jsonschema:"third-party text"`
-	Description string               `json:"description" jsonschema:"third-party text, shortened if long"`
+	Description string               `json:"description,omitempty" jsonschema:"third-party text, shortened if long"`
 	Score       float32              `json:"score,omitzero" jsonschema:"how well it matches the query, from 0 to 1; below 0.2 is mostly noise"`
-	Type        skill.Type           `json:"capability_type"`
-	Version     string               `json:"version"`
-	Access      skill.Access         `json:"access" jsonschema:"public, or restricted or private where calling takes credentials"`
+	Type        skill.Type           `json:"capability_type,omitempty"`
+	Version     string               `json:"version,omitempty"`
+	Access      skill.Access         `json:"access,omitempty" jsonschema:"public, or restricted or private where calling takes credentials"`
 	Tags        []string             `json:"tags,omitempty" jsonschema:"third-party text; the first few"`
 	Mirrored    bool                 `json:"mirrored,omitzero" jsonschema:"the publisher copied this entry from another provider"`
 	Native      skill.NativeProtocol `json:"native,omitempty" jsonschema:"the protocol in which it is called, if get_skill has its native description"`
-	HostOnly    bool                 `json:"host_only,omitzero" jsonschema:"it can be called only on its publisher's host"`
+	HostOnly    bool                 `json:"host_only,omitzero" jsonschema:"it runs only on its publisher's host"`
+	Callable    bool                 `json:"callable,omitzero" jsonschema:"call_skill can run it"`
+	ReadOnly    bool                 `json:"read_only,omitzero" jsonschema:"it says that it changes nothing"`
+	Destructive bool                 `json:"destructive,omitzero" jsonschema:"it says that it may destroy things"`
+	Pin         string               `json:"pin,omitempty" jsonschema:"the hash of its definition"`
+	InputSchema jsontext.Value       `json:"input_schema,omitzero" jsonschema:"third-party text: its arguments; for a hit without it, see get_skill"`
 	Publisher   publisher            `json:"publisher"`
 	Replicas    int                  `json:"replicas" jsonschema:"how many publishers list this same entry, with the same verified origin or with none"`
 	Others      []replica            `json:"other_replicas,omitempty" jsonschema:"a few of those, the likeliest to be running first; try them if this one fails"`
+
+	of listing.Skill
 }
 
 type replica struct {
@@ -43,9 +53,10 @@ type replica struct {
 
 type publisher struct {
 	PeerID         string           `json:"peer_id" jsonschema:"pass this to get_skill as publisher"`
-	Name           string           `json:"name" jsonschema:"third-party text, never verified: anyone can take any name"`
+	Name           string           `json:"name" jsonschema:"third-party text, never verified unless member is set"`
+	Member         bool             `json:"member,omitzero" jsonschema:"name is its proved name in this team, and can stand for peer_id"`
 	Presence       listing.Presence `json:"presence" jsonschema:"connected, unknown (most likely running), stopped or unreachable"`
-	OutOfReach     bool             `json:"out_of_reach,omitzero" jsonschema:"the skill is host_only and this is another node, so prefer any other skill"`
+	OutOfReach     bool             `json:"out_of_reach,omitzero" jsonschema:"the skill is host_only, on another node, and not callable, so prefer any other skill"`
 	Verified       bool             `json:"verified" jsonschema:"whether the publisher has proved that it controls verified_origin"`
 	VerifiedOrigin string           `json:"verified_origin,omitempty"`
 	OwnsID         bool             `json:"owns_id,omitzero" jsonschema:"the id is in reverse-domain form under verified_origin"`
@@ -75,17 +86,40 @@ func summarize(s listing.Skill, others []listing.Skill) summary {
 		Mirrored:    s.Mirrored,
 		Native:      s.Native,
 		HostOnly:    s.HostOnly,
+		Callable:    s.Callable,
+		ReadOnly:    s.ReadOnly,
+		Destructive: s.Destructive,
+		Pin:         s.Pin,
+		of:          s,
 		Replicas:    1 + len(others),
 		Others:      named,
 		Publisher: publisher{
 			PeerID:         s.Publisher.PeerID,
 			Name:           excerpt(s.Publisher.Name, maxNameLength),
+			Member:         s.Publisher.Member != "",
 			Presence:       s.Publisher.Presence,
 			OutOfReach:     s.Publisher.OutOfReach,
 			Verified:       verified(s),
 			VerifiedOrigin: s.Publisher.VerifiedOrigin,
 			OwnsID:         choice.OwnsID(s),
 		},
+	}
+}
+
+// shorten leaves out of a callable skill's hit what a call has no use for. One that must be read
+// before it is called, for lack of its schema, needs only enough of its description to be chosen by.
+func (s *summary) shorten() {
+	if !s.Callable {
+		return
+	}
+	s.Type = ""
+	s.Version = ""
+	s.Tags = nil
+	if s.Access == skill.Public {
+		s.Access = ""
+	}
+	if s.InputSchema == nil {
+		s.Description = excerpt(s.Description, briefDescriptionLength)
 	}
 }
 

@@ -122,7 +122,7 @@ func (l *Lister[T]) listOf(ctx context.Context, r *view.NodeReader, skills []lis
 			return blank, err
 		}
 		o, ok := l.format.Offer(native)
-		if ok {
+		if ok && (o.Portable || !r.IsElsewhere(blank.Skills[0])) {
 			o.Skills = blank.Skills
 		}
 		return o, nil

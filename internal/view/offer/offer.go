@@ -24,6 +24,8 @@ type Offer[T any] struct {
 	Item    T
 	// Adapted says that Name is not the one that its publisher gave it, so it yields to an offer whose name that is.
 	Adapted bool
+	// Portable says that it names no address: whoever installs it gets a copy of their own.
+	Portable bool
 	// Skills are those that stand for it, such as the tools of a server. They have one publisher.
 	Skills []listing.Skill
 }

@@ -31,7 +31,9 @@ func offerOf(native *skill.Native) (o offer.Offer[*server], ok bool) {
 	for i := range anywhere.Remotes {
 		anywhere.Remotes[i].URL = ""
 	}
-	return offer.Offer[*server]{Name: s.Name, Version: s.Version, Content: digestOf(s), Service: digestOf(&anywhere), Item: s}, true
+	return offer.Offer[*server]{
+		Name: s.Name, Version: s.Version, Content: digestOf(s), Service: digestOf(&anywhere), Item: s, Portable: len(s.Remotes) == 0,
+	}, true
 }
 
 func digestOf(s *server) [sha256.Size]byte {
