@@ -18,6 +18,9 @@ func TestMain(m *testing.M) {
 	if path := os.Getenv(bareFileVariable); path != "" {
 		serveBare(path)
 	}
+	if os.Getenv(trivialVariable) != "" {
+		serveTrivial()
+	}
 	testproc.Main(m, &skillnode)
 }
 

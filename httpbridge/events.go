@@ -27,7 +27,7 @@ func serveEvents(g *gate, stopping *shutdowns) handler {
 			return err
 		}
 		defer release()
-		ctx, stop := stopping.watch(c)
+		ctx, _, stop := stopping.watch(c)
 		defer stop()
 		stream := eventStream{gate: g, call: c, reader: c.reader()}
 		events, err := stream.reader.Watch(ctx, q)

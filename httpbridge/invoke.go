@@ -28,7 +28,7 @@ func withCallBody(c *call, use func([]byte) error) error {
 func serveInvocation(stopping *shutdowns) handler {
 	return func(c *call) error {
 		return withCallBody(c, func(body []byte) error {
-			ctx, stop := stopping.watch(c)
+			ctx, _, stop := stopping.watch(c)
 			defer stop()
 			answer, err := ssp.Invoke(ctx, c.reader(), c.Vars["peer"], c.Vars["id"], body)
 			if err != nil {
@@ -50,7 +50,7 @@ func serveCall(stopping *shutdowns) handler {
 				const shape = `{"id": ID, "arguments": {...}}`
 				return view.Invalid("", shape, string(body), "the body must be like %s: %v; the call did not run", shape, err)
 			}
-			ctx, stop := stopping.watch(c)
+			ctx, _, stop := stopping.watch(c)
 			defer stop()
 			stream := newSlowAnswer(c, lineFraming, nil)
 			defer stream.stop()

@@ -66,9 +66,9 @@ func (m mcpRoutes) post(c *call, toolsOf func() (mcpserver.Tools, error)) error 
 		if err != nil {
 			return err
 		}
-		ctx, stop := m.stopping.watch(c)
+		ctx, cancel, stop := m.stopping.watch(c)
 		defer stop()
-		ctx, stream := m.openStream(ctx, c)
+		stream := m.openStream(c, cancel)
 		defer stream.stop()
 		post := mcpserver.Post{Header: c.r.Header, Body: body, Notify: func(text mcpserver.Text) { stream.send(text...) }}
 		if !strings.Contains(strings.Join(c.r.Header["Accept"], ","), eventFraming.contentType) {
@@ -106,9 +106,9 @@ func (m mcpRoutes) getOffered(c *call) error {
 		return err
 	}
 	defer release()
-	ctx, stop := m.stopping.watch(c)
+	ctx, cancel, stop := m.stopping.watch(c)
 	defer stop()
-	ctx, stream := m.openStream(ctx, c)
+	stream := m.openStream(c, cancel)
 	defer stream.stop()
 	if c.r.Method == http.MethodHead {
 		stream.begin()
@@ -118,10 +118,9 @@ func (m mcpRoutes) getOffered(c *call) error {
 	return nil
 }
 
-// openStream returns a context that ends at the first heartbeat after the caller's token has.
-func (m mcpRoutes) openStream(ctx context.Context, c *call) (context.Context, *slowAnswer) {
-	ctx, cancel := context.WithCancel(ctx) // it ends with its parent
-	return ctx, newSlowAnswer(c, eventFraming, func() {
+// openStream has the request cancelled at the first heartbeat after the caller's token has ended.
+func (m mcpRoutes) openStream(c *call, cancel func()) *slowAnswer {
+	return newSlowAnswer(c, eventFraming, func() {
 		if !m.gate.stillAdmits(c) {
 			cancel()
 		}

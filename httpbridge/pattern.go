@@ -2,7 +2,6 @@ package httpbridge
 
 import (
 	"net/url"
-	"slices"
 	"strings"
 )
 
@@ -10,9 +9,27 @@ import (
 // an escaped slash. {name...}, of which there is at most one, stands for one or more.
 //
 // http.ServeMux would clean a path and redirect, and an id may hold doubled slashes and dot segments.
-type pattern []string
+type pattern struct {
+	parts   []part
+	elastic bool // one of them takes several segments
+}
 
-func parsePattern(text string) pattern { return strings.Split(text[1:], "/") }
+type part struct {
+	text              string // the segment, or the variable's name
+	variable, several bool
+}
+
+func parsePattern(text string) (p pattern) {
+	for segment := range strings.SplitSeq(text[1:], "/") {
+		next := part{text: segment}
+		if strings.HasPrefix(segment, "{") {
+			next = part{text: strings.Trim(segment, "{.}"), variable: true, several: strings.HasSuffix(segment, "...}")}
+		}
+		p.parts = append(p.parts, next)
+		p.elastic = p.elastic || next.several
+	}
+	return p
+}
 
 // segmentsOf splits an escaped path, and then decodes it.
 func segmentsOf(escaped string) []string {
@@ -25,30 +42,28 @@ func segmentsOf(escaped string) []string {
 
 // match returns the values of the variables, none of which is empty.
 func (p pattern) match(segments []string) (vars map[string]string, ok bool) {
-	spare := len(segments) - len(p)
+	spare := len(segments) - len(p.parts)
 	// Where no id could end in it, a final slash means nothing.
-	finalSlash := spare == 1 && segments[len(p)] == "" && segments[0] != ""
-	if spare < 0 || spare > 0 && !finalSlash && !slices.ContainsFunc(p, takesSeveral) {
+	finalSlash := spare == 1 && segments[len(p.parts)] == "" && segments[0] != ""
+	if spare < 0 || spare > 0 && !finalSlash && !p.elastic {
 		return nil, false
 	}
-	for _, part := range p {
-		taken := 1
-		if takesSeveral(part) {
-			taken += spare
+	for _, part := range p.parts {
+		value := segments[0]
+		if part.several {
+			value = strings.Join(segments[:1+spare], "/")
+			segments = segments[spare:]
 		}
-		value := strings.Join(segments[:taken], "/")
-		segments = segments[taken:]
-		switch variable := strings.HasPrefix(part, "{"); {
-		case !variable && value != part, variable && value == "":
+		segments = segments[1:]
+		switch {
+		case !part.variable && value != part.text, part.variable && value == "":
 			return nil, false
-		case variable:
+		case part.variable:
 			if vars == nil {
 				vars = map[string]string{}
 			}
-			vars[strings.Trim(part, "{.}")] = value
+			vars[part.text] = value
 		}
 	}
 	return vars, true
 }
-
-func takesSeveral(part string) bool { return strings.HasSuffix(part, "...}") }

@@ -98,7 +98,7 @@ func (b *bridge) newRoutes(version string) (table routes) {
 	add("GET", "/", everyone, servePage) // the page holds no data, and asks for a token itself
 	add("GET", "/ui/{file...}", everyone, servePage)
 	explain := func(c *call) error { return table.explainMismatch(c) }
-	return append(table, &route{"other", "other", nil, members, explain, ssp.Refusal})
+	return append(table, &route{"other", "other", pattern{}, members, explain, ssp.Refusal})
 }
 
 func nameOf(path string) string { return strings.ReplaceAll(path, "...", "") }

@@ -32,12 +32,12 @@ type shutdowns struct {
 
 func newShutdowns() *shutdowns { return &shutdowns{servers: map[*http.Server]context.Context{}} }
 
-// watch returns a context that ends with the request or its server. The handler calls stop before it returns.
-func (s *shutdowns) watch(c *call) (ctx context.Context, stop func()) {
-	ctx, cancel := context.WithCancel(c.r.Context())
+// watch returns a context that ends with the request or its server, or by cancel. The handler calls stop before it returns.
+func (s *shutdowns) watch(c *call) (ctx context.Context, cancel, stop func()) {
+	ctx, cancel = context.WithCancel(c.r.Context())
 	server, ok := ctx.Value(http.ServerContextKey).(*http.Server)
 	if !ok {
-		return ctx, cancel
+		return ctx, cancel, cancel
 	}
 	done := make(chan struct{})
 	detach := context.AfterFunc(s.of(server), func() {
@@ -45,7 +45,7 @@ func (s *shutdowns) watch(c *call) (ctx context.Context, stop func()) {
 		cancel()
 		c.allowWriting(farewellTime) // frees a write that is stuck on a slow reader
 	})
-	return ctx, func() {
+	return ctx, cancel, func() {
 		cancel()
 		if !detach() {
 			<-done // it must not touch the connection once the handler has returned

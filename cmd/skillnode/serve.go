@@ -73,7 +73,8 @@ func (o *serveOptions) run(ctx context.Context, in *invocation) (err error) {
 	local := localnode.Bridge{Addr: localAddr(bound), TLS: o.tlsCert != "", PeerID: n.PeerID()}
 	beacon := localnode.NewBeacon(cfg.DataDir, local)
 	bridge := o.bridgeOptions(in.settings, n, beacon, bound.Addr(), cfg.Logger)
-	server := httpbridge.NewServer(beacon.Handler(httpbridge.New(n, bridge)))
+	answered := &load{node: n}
+	server := httpbridge.NewServer(answered.counting(beacon.Handler(httpbridge.New(n, bridge))))
 	server.ErrorLog = slog.NewLogLogger(cfg.Logger.Handler(), slog.LevelInfo) // any stranger can fail a handshake
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
@@ -84,7 +85,7 @@ func (o *serveOptions) run(ctx context.Context, in *invocation) (err error) {
 	defer beacon.Remove()
 
 	n.WarmSearch()
-	go reduceMemory()
+	go tuneCollector(ctx, answered.total)
 	if err := o.printBanner(in.console, n, local.URL(), bridge, cfg.DataDir); err != nil {
 		cfg.Logger.Warn("cannot write to standard output", "error", err)
 	}
