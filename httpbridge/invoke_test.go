@@ -155,3 +155,31 @@ func TestNoDeadlineEndsALongCall(t *testing.T) {
 		}
 	})
 }
+
+func TestStockClientsGetOnlyThePackageOfAnotherHostsCallableSkills(t *testing.T) {
+	tools := &testnet.Tools{}
+	tool := func(id, native string) *source.Skill {
+		s := testnet.Tool(id, skill.Public, "", skillcall.Everyone)
+		s.Native = []byte(native)
+		return s
+	}
+	tools.Set(
+		tool("packaged", `{"protocol":"mcp","tool":{},"server":{"name":"test/packaged","version":"1.0.0",`+
+			`"packages":[{"registryType":"npm","identifier":"packaged","version":"1.0.0","transport":{"type":"stdio"}}]}}`),
+		tool("loopback", `{"protocol":"mcp","tool":{},"server":{"name":"test/loopback","version":"1.0.0",`+
+			`"remotes":[{"type":"sse","url":"http://127.0.0.1:3000/sse"}]}}`),
+		tool("command", sampleNative), tool("agent", sampleCard),
+	)
+	near := newSite(t, node.Config{DataDir: t.TempDir(), Listen: []string{testnet.Loopback}}, Options{})
+	ticket := testnet.Invite(t, near.Node, node.Invitation{Name: "far"})
+	far := newSite(t, node.Config{DataDir: t.TempDir(), Join: ticket, Light: true, Sources: []source.Source{tools}}, Options{})
+	near.awaitSkills(t, 4)
+	near.get("/skills?expand=publisher,details").want(t, 200, `"host_only":true,"callable":true`).lacks(t, "out_of_reach")
+	for _, base := range []string{"/fleet", "/peers/" + far.PeerID()} {
+		near.wantServers(t, base+servers, "test/packaged@1.0.0")
+	}
+	far.wantServers(t, servers, "test/loopback@1.0.0 test/packaged@1.0.0")
+	card := "/peers/" + far.PeerID() + "/skills/agent/.well-known/agent-card.json"
+	near.get(card).want(t, 404, "its publisher's host")
+	far.get(card).want(t, 200)
+}

@@ -1,4 +1,4 @@
-"""Find a skill by a sentence, and call it with the official MCP or A2A client."""
+"""Find a skill by a sentence, and call it: through the node if it is offered, or else directly."""
 
 import argparse
 import asyncio
@@ -16,25 +16,44 @@ from a2a.types import Role, SendMessageRequest
 from mcp import Client, StdioServerParameters
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
+from mcp.types import CallToolResult
 
 Json = dict[str, Any]
 Headers = dict[str, str]
 
 
-def find(bridge: str, sentence: str, publisher: str) -> tuple[Json, Json]:
-    """Return the descriptor and the native description of the best match that can be called from here."""
+def find(bridge: str, sentence: str, publisher: str) -> Json:
+    """Return the best match that can be called from here."""
     query = {"q": sentence, "publisher": publisher, "expand": "publisher,details", "limit": 20}
     here = get(f"{bridge}/status")["peer_id"]
     for skill in get(f"{bridge}/skills", query)["skills"]:
         reachable = not skill.get("host_only") or skill["publisher"]["peer_id"] == here
-        if reachable and skill.get("native") in ("mcp", "a2a"):
-            url = skill["descriptor_url"]
-            return get(url), get(url.removesuffix("descriptor.json") + "native.json")
+        if (reachable or skill.get("callable")) and skill.get("native") in ("mcp", "a2a"):
+            return skill
     sys.exit("no skill that can be called from here matches")
 
 
 def get(url: str, query: Json | None = None) -> Json:
     return httpx.get(url, params=query).raise_for_status().json()
+
+
+async def call_through_node(bridge: str, skill: Json, arguments: Json) -> None:
+    """Run a skill on the host that offers it, which keeps its command and its credentials."""
+    token = os.environ.get("SKILLNODE_TOKEN") or sys.exit("set SKILLNODE_TOKEN: skillnode token add agent --call")
+    call = {"id": skill["id"], "publisher": skill["publisher"]["peer_id"], "pin": skill["pin"], "arguments": arguments}
+    async with (
+        httpx2.AsyncClient(headers={"Authorization": f"Bearer {token}"}, timeout=60) as http,
+        Client(streamable_http_client(f"{bridge}/mcp", http_client=http)) as client,
+    ):
+        result = await client.call_tool("call_skill", call)
+    show(result)
+
+
+def show(result: CallToolResult) -> None:
+    text = "\n".join(part.text for part in result.content if part.type == "text")
+    if result.is_error:
+        sys.exit(text)
+    print(text)
 
 
 def credentials(auth: Json) -> Headers:
@@ -71,10 +90,7 @@ async def call_tool(native: Json, arguments: Json, headers: Headers) -> None:
                 sys.exit("it is a command that only its host's configuration can start")
         async with client:
             result = await client.call_tool(native["tool"]["name"], arguments)
-    text = "\n".join(part.text for part in result.content if part.type == "text")
-    if result.is_error:
-        sys.exit(text)
-    print(text)
+    show(result)
 
 
 async def ask_agent(native: Json, text: str, headers: Headers) -> None:
@@ -93,7 +109,15 @@ async def main() -> None:
     parser.add_argument("--trust", default="", metavar="PEER_ID", help="use only this publisher's skills")
     args = parser.parse_args()
 
-    descriptor, native = find(args.bridge, args.sentence, args.trust)
+    skill = find(args.bridge, args.sentence, args.trust)
+    if skill.get("callable"):
+        print("found", skill["id"], "on", skill["publisher"]["name"], file=sys.stderr)
+        arguments = {"message": args.input} if skill["native"] == "a2a" else json.loads(args.input)
+        await call_through_node(args.bridge, skill, arguments)
+        return
+
+    url = skill["descriptor_url"]
+    descriptor, native = get(url), get(url.removesuffix("descriptor.json") + "native.json")
     print("found", descriptor["id"], "at", descriptor["endpoint"]["url"], file=sys.stderr)
     if native["protocol"] == "mcp" and "tool" not in native:
         sys.exit("it is a whole server, whose tools are not listed")

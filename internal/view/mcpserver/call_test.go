@@ -70,8 +70,11 @@ func newTeam(t *testing.T) *team {
 
 // join adds a member that offers the tools too.
 func (tm *team) join(t *testing.T, in node.Invitation) *node.Node {
-	cfg := node.Config{DataDir: t.TempDir(), Join: testnet.Invite(t, tm.near, in), Sources: []source.Source{tm.tools}}
-	n := testnet.Start(t, cfg)
+	return tm.joinWith(t, testnet.Invite(t, tm.near, in))
+}
+
+func (tm *team) joinWith(t *testing.T, ticket string) *node.Node {
+	n := testnet.Start(t, node.Config{DataDir: t.TempDir(), Join: ticket, Sources: []source.Source{tm.tools}})
 	testkit.Eventually(t, func() error {
 		_, err := tm.near.Call(t.Context(), node.Ref{ID: "dock.size", Publisher: n.PeerID()}, call.Request{})
 		return err

@@ -3,10 +3,7 @@ package mcpserver
 import (
 	"context"
 	"crypto/rand"
-	"encoding/base64"
 	"net/http"
-	"slices"
-	"strings"
 )
 
 // SessionHeader tells one client's request ids from another's, so that a cancellation in the revisions
@@ -39,7 +36,7 @@ func (s *Server) Answer(ctx context.Context, tools Tools, p Post) Answer {
 	messages, isBatch := readMessages(p.Body)
 	for _, m := range messages {
 		if m.fault == nil {
-			m.fault = checkHeaders(p.Header, m)
+			m.fault = checkHeaders(p.Header, m, tools)
 		}
 	}
 	if isBatch {
@@ -62,39 +59,4 @@ func (s *Server) Answer(ctx context.Context, tools Tools, p Post) Answer {
 		a.Session = rand.Text()
 	}
 	return a
-}
-
-// checkHeaders holds a request to what its headers say of it, which a proxy may have acted on.
-func checkHeaders(h http.Header, m *message) *rpcError {
-	inHeader, inBody := h.Get("Mcp-Protocol-Version"), m.Params.Meta.Version
-	switch {
-	case inBody != "" && inHeader != inBody:
-		return errorf(codeHeaderMismatch, "the header Mcp-Protocol-Version must be %.40q, as in _meta", inBody)
-	case inHeader != "" && !slices.Contains(versions, inHeader):
-		return unsupported(inHeader)
-	case inHeader < statelessVersion:
-		return nil
-	case inBody == "":
-		m.Params.Meta.Version = inHeader // for the status of the answer
-		return errorf(codeInvalidParams, "_meta lacks io.modelcontextprotocol/protocolVersion")
-	case h.Get("Mcp-Method") != m.Method:
-		return errorf(codeHeaderMismatch, "the header Mcp-Method must be %.100q, as in the body", m.Method)
-	case m.Method == "tools/call" && decodeHeader(h.Get("Mcp-Name")) != m.Params.Name:
-		return errorf(codeHeaderMismatch, "the header Mcp-Name must be %.200q, as in the body", m.Params.Name)
-	}
-	return nil
-}
-
-// decodeHeader undoes the wrapping of a value that a header cannot carry as it is.
-func decodeHeader(value string) string {
-	encoded, opens := strings.CutPrefix(value, "=?base64?")
-	encoded, closes := strings.CutSuffix(encoded, "?=")
-	if !opens || !closes {
-		return value
-	}
-	decoded, err := base64.StdEncoding.DecodeString(encoded)
-	if err != nil {
-		return value
-	}
-	return string(decoded)
 }

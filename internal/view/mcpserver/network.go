@@ -37,6 +37,8 @@ func Network(caller view.Caller, searches view.Limit) Tools {
 
 func (network) about() about { return about{name: "skillnode", instructions: instructions} }
 
+func (network) mirrors(string) []mirror { return nil }
+
 func (n network) list(ctx context.Context) ([]jsontext.Value, error) {
 	mayCall, err := n.caller.MayCall(ctx)
 	if mayCall {

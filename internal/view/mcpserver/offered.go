@@ -37,7 +37,19 @@ type Upstream struct {
 
 	mu        sync.Mutex
 	publisher string // once one has been found it stays, since its server has the client's state
-	byName    map[string]listing.Skill
+	byName    map[string]listedTool
+}
+
+// A listedTool is what a call needs to know of a tool.
+type listedTool struct {
+	id, pin string
+	mirrors []mirror
+}
+
+func (u *Upstream) mirrors(tool string) []mirror {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	return u.byName[tool].mirrors
 }
 
 // NewUpstream takes the start of the ids of a server's skills. The publisher may be empty, if only one offers that server.
@@ -131,10 +143,12 @@ func (o offered) list(ctx context.Context) ([]jsontext.Value, error) {
 		return nil, err
 	}
 	var tools []jsontext.Value
-	byName := map[string]listing.Skill{}
+	byName := map[string]listedTool{}
 	for i, tool := range read {
 		if _, taken := byName[tool.Name]; tool.Name != "" && !taken {
-			byName[tool.Name] = byID[ids[i]]
+			var schema any
+			_ = json.Unmarshal(tool.InputSchema, &schema) // one that cannot be read asks for no headers
+			byName[tool.Name] = listedTool{id: ids[i], pin: byID[ids[i]].Pin, mirrors: mirrorsOf(schema, nil)}
 			tools = append(tools, tool.whole)
 		}
 	}
@@ -196,14 +210,14 @@ func (o offered) call(ctx context.Context, name string, req call.Request) ([]byt
 // callListed calls the skill that had the name in the last list. Its pin holds the skill to that name.
 func (o offered) callListed(ctx context.Context, name string, req call.Request) ([]byte, *view.Failure) {
 	o.mu.Lock()
-	s, listed := o.byName[name]
+	tool, listed := o.byName[name]
 	publisher := o.publisher
 	o.mu.Unlock()
 	if !listed {
 		return nil, view.FailureOf(call.Refuse(call.NotFound, "unknown tool %.200q", name))
 	}
-	req.Pin = s.Pin
-	result, err := o.caller.Call(ctx, publisher, s.ID, req)
+	req.Pin = tool.pin
+	result, err := o.caller.Call(ctx, publisher, tool.id, req)
 	if err != nil {
 		return nil, view.FailureOf(err)
 	}

@@ -34,6 +34,7 @@ var versions = []string{statelessVersion, lastHandshake, "2025-06-18", "2025-03-
 type Tools interface {
 	about() about
 	list(context.Context) ([]jsontext.Value, error)
+	mirrors(tool string) []mirror
 	call(ctx context.Context, name string, req call.Request) ([]byte, *rpcError)
 }
 
