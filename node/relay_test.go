@@ -85,7 +85,7 @@ func awaitListed(t testing.TB, n *node.Node, id string) {
 }
 
 func connsBetween(a, b *node.Node) []network.Conn {
-	return a.Libp2pHost().Network().ConnsToPeer(b.Libp2pHost().ID())
+	return slices.DeleteFunc(a.Libp2pHost().Network().ConnsToPeer(b.Libp2pHost().ID()), network.Conn.IsClosed)
 }
 
 // relayBetween returns the peer id of the relay, and ends the test unless the two have one connection, which is relayed.
@@ -294,7 +294,12 @@ func TestRelayEndsTheCircuitsOfARemovedMember(t *testing.T) {
 				t.Errorf("got %v", failure)
 			}
 			awaitCount(t, "calls ended", &tools.ended, 2)
-			testkit.Eventually(t, func() error { return carriesNothing(c.hub, publisher, caller) })
+			testkit.Eventually(t, func() error {
+				if len(connsBetween(caller, publisher)) > 0 {
+					return errors.New("the two are still connected")
+				}
+				return carriesNothing(c.hub, publisher, caller)
+			})
 			if err := caller.CallUnlisted(t.Context(), publisher.PeerID(), "echo", call.Request{}); err == nil {
 				t.Error("a call was answered")
 			}

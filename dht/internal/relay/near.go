@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
 
 	"github.com/skillnode/skillnode/dht/internal/kad"
@@ -21,40 +22,61 @@ const (
 )
 
 // Start keeps the node where callers will look for it.
-func (sv *Service) Start() { sv.Tasks.Go(sv.stayNear) }
+func (sv *Service) Start() {
+	sv.Transport.Watch(func(network.Conn) {}, func(c network.Conn) {
+		if sv.Transport.IsFull(c.RemotePeer()) {
+			sv.lostPeer.Store(true)
+		}
+	})
+	sv.Tasks.Go(sv.stayNear)
+}
 
 // Wake says that the node's peers may have changed.
 func (sv *Service) Wake() { sv.wake.Raise() }
 
 // stayNear keeps the node connected to those that would be its keepers, even if it has nothing public for them to keep.
 func (sv *Service) stayNear(ctx context.Context) {
-	var near []peer.ID
+	var (
+		near        []peer.ID
+		needsLookup bool // peers were lost, so the routing table may lack the nearest
+		repairedAt  time.Time
+	)
 	defer func() { sv.moveProtection(near, nil) }()
 	pauses := loop.Backoff{First: firstRedial, Max: maxRedial}
-	var dialledAt time.Time
 	for sv.wake.Wait(ctx, wire.NoTimeout) {
 		if !sv.IsOn() {
 			continue
 		}
+		lostPeer := sv.lostPeer.Swap(false)
 		sv.Router.AddConnected() // so that they are still known if they hang up
 		before := near
 		near = xslices.AtMost(kad.KeeperCount, sv.likelyRelays(sv.Self))
 		sv.moveProtection(before, near)
-		away := slices.DeleteFunc(slices.Clone(near), sv.Transport.Connected)
-		if len(away) == 0 {
+		needsLookup = needsLookup || lostPeer && len(near) < kad.KeeperCount
+		if !needsLookup && !slices.ContainsFunc(near, sv.Transport.Away) {
 			continue
 		}
-		if time.Since(dialledAt) > 2*maxRedial {
+		if time.Since(repairedAt) > 2*maxRedial {
 			pauses.Reset()
 		}
-		dialledAt = time.Now()
-		for i, err := range xslices.MapParallel(away, func(id peer.ID) error { return sv.Mesh.Dial(ctx, id) }) {
-			if err != nil {
-				sv.Router.Drop(away[i]) // so that the next nearest takes its place
-			}
+		repairedAt = time.Now()
+		if answered := sv.dialOrDrop(ctx, near); needsLookup || !answered {
+			needsLookup = len(sv.Router.Closest(ctx, string(sv.Self))) == 0
+			sv.Wake()
 		}
 		pauses.Sleep(ctx)
 	}
+}
+
+// dialOrDrop takes the peers that cannot be dialled out of the routing table, and reports whether there were none.
+func (sv *Service) dialOrDrop(ctx context.Context, ids []peer.ID) bool {
+	return !slices.Contains(xslices.MapParallel(ids, func(id peer.ID) bool {
+		err := sv.Mesh.Dial(ctx, id)
+		if err != nil {
+			sv.Router.Drop(id)
+		}
+		return err == nil
+	}), false)
 }
 
 // likelyRelays returns the full nodes that this one knows near a peer, best first.

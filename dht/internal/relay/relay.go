@@ -9,6 +9,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/libp2p/go-libp2p/core/host"
 	"github.com/libp2p/go-libp2p/core/peer"
@@ -43,6 +44,7 @@ type Service struct {
 	hasCircuits bool         // a host that the node was given may lack libp2p's relay client
 	startRelay  func() error // at the first introduction, and only then
 	wake        loop.Signal
+	lostPeer    atomic.Bool // a full one, since stayNear last looked
 
 	mu       sync.Mutex
 	searches map[peer.ID]*search

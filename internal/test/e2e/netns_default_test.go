@@ -78,14 +78,12 @@ func TestNetnsReadmeOnOneHostAndOnTwo(t *testing.T) {
 		t.Errorf("it listens beyond loopback:\n%s", sockets)
 	}
 	use(here)
-	first.Stop()
 
-	start(there, printedAfter(t, start(here, blocks[2]), "Join it from another host:"))
-	testkit.Eventually(t, func() error {
-		if found := there.Run(t, "-c", "skillnode find"); !strings.Contains(found, "release-notes") {
-			return fmt.Errorf("it found %q", found)
-		}
-		return nil
-	})
+	lines := strings.Split(blocks[2], "\n")
+	invite, join, remove := lines[0], lines[1], lines[2]
+	start(there, strings.Replace(join, "TICKET", here.Run(t, "-c", invite), 1))
+	testkit.Eventually(t, prints(t, there, "skillnode find", "release-notes", true))
 	use(there)
+	here.Run(t, "-c", remove)
+	testkit.Eventually(t, prints(t, there, "skillnode find || true", "release-notes", false))
 }
