@@ -150,6 +150,7 @@ type Network struct {
 	relay     *relay.Service
 	caller    *calls.Client
 	run       calls.Runner
+	isClosed  func() bool // an open network may become a team
 }
 
 // New prepares a network. Nothing is sent until Start.
@@ -177,9 +178,8 @@ func New(cfg Config) (*Network, error) {
 	n.blobs = blobs.NewService(env, blobs.Config{
 		Replica: cfg.Replica, Store: cfg.Blobs, Transport: transport, Router: router, Mesh: n.mesh, Connect: n.connect,
 	})
-	n.relay = relay.New(env, relay.Config{
-		Host: cfg.Host, Transport: transport, Router: router, Mesh: n.mesh, IsClosed: func() bool { return cfg.Keyed || n.gate.IsGated() },
-	})
+	n.isClosed = func() bool { return cfg.Keyed || n.gate.IsGated() }
+	n.relay = relay.New(env, relay.Config{Host: cfg.Host, Transport: transport, Router: router, Mesh: n.mesh, IsClosed: n.isClosed})
 	if cfg.Rules != nil {
 		cfg.Rules.relay.Store(n.relay)
 	}
@@ -218,7 +218,7 @@ func (n *Network) Start() {
 func (n *Network) Join() {
 	n.placer.Start()
 	if n.run != nil {
-		calls.Serve(n.transport, n.run)
+		calls.Serve(n.transport, n.isClosed, n.run)
 	}
 	if n.env.Light {
 		n.transport.Serve(n.answerAsLight)

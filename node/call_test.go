@@ -105,7 +105,7 @@ func TestAnOpenNetworkServesNoPeer(t *testing.T) {
 		wantFailure(t, callID(t, other.Node, "echo"), call.NotOffered, call.NotRun)
 		own, err := publisher.Get(node.Ref{ID: "echo"})
 		must(t, err)
-		wantFailure(t, other.CallUnlisted(t.Context(), publisher.ID(), "echo", call.Request{Pin: own.Pin}), call.NotFound, call.NotRun)
+		wantFailure(t, other.CallUnlisted(t.Context(), publisher.ID(), "echo", call.Request{Pin: own.Pin}), call.NotOffered, call.NotRun)
 		testkit.WantEqual(t, "calls run", tools.began.Load(), 0)
 		must(t, callID(t, publisher.Node, "echo"))
 	})

@@ -84,6 +84,9 @@ func CheckName(name string) error {
 	return nil
 }
 
+// IsNameOrID reports whether text has the form of a member's or a group's name, or of a peer id.
+func IsNameOrID(text string) bool { return namePattern.MatchString(text) }
+
 // NameFrom returns the nearest name to some text, such as a host's name.
 func NameFrom(text string) string {
 	name := strings.Trim(notInName.ReplaceAllString(text, "-"), "._@-")

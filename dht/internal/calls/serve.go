@@ -11,9 +11,12 @@ import (
 	"github.com/skillnode/skillnode/node/call"
 )
 
-// Serve has run answer the calls of admitted peers, until the transport stops.
-func Serve(t *wire.Transport, run Runner) {
+// Serve has run answer the calls of admitted peers, while the network is closed and until the transport stops.
+func Serve(t *wire.Transport, isClosed func() bool, run Runner) {
 	t.Handle(Protocol, func(s *wire.Stream) error {
+		if !isClosed() { // unread, since calls are outside a peer's budget and here anyone is a peer
+			return s.Send(reply{Failure: (*failure)(call.Refuse(call.NotOffered, "a node in an open network serves no peer"))})
+		}
 		defer t.ProtectStream(s)()
 		s.Unmeter()
 		s.IdleTimeout = call.MaxTime + idleTime // reading goes on during a call, to notice that it is cancelled

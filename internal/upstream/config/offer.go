@@ -3,16 +3,13 @@ package config
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/skillnode/skillnode/internal/team"
 	"github.com/skillnode/skillnode/internal/upstream"
 )
-
-// memberName matches the name of a member or a group, and a peer id.
-var memberName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]*$`)
 
 // offer reads "call" and "call_read_only". If either is at fault it offers nothing, whatever else would.
 func (src source) offer() (upstream.Offer, error) {
@@ -29,7 +26,7 @@ func (src source) offer() (upstream.Offer, error) {
 
 func parseAudience(key string, text jsontext.Value) (upstream.Audience, error) {
 	var names []string
-	isNoName := func(name string) bool { return !memberName.MatchString(name) }
+	isNoName := func(name string) bool { return !team.IsNameOrID(name) }
 	switch kind := text.Kind(); {
 	case text == nil || kind == 'f':
 		return nil, nil
