@@ -17,7 +17,7 @@ var layers = [][]string{
 		"internal/base/git", "internal/audit", "internal/serverjson", "internal/install/guard", "internal/trust/domain", "internal/base/plain",
 		"internal/source/watch", "internal/tree/codec", "internal/catalog/search", "internal/view/webui",
 	},
-	{"internal/team"},
+	{"internal/team", "internal/publisher/history"},
 	{
 		"store", "internal/upstream", "node/listing", "node/source", "internal/tree", "internal/trust/proof",
 		"internal/cli/localnode", "internal/cli/terminal",
@@ -26,7 +26,7 @@ var layers = [][]string{
 	{
 		"internal/upstream/config", "internal/upstream/mcpclient", "internal/source/folder", "internal/source/mirror",
 		"internal/upstream/a2aclient", "internal/source/stored", "internal/replica", "internal/replica/cache", "internal/trust/origin",
-			"internal/embedding",
+		"internal/embedding",
 	},
 	{"internal/choice"},
 	{"internal/catalog"},

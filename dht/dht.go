@@ -279,6 +279,11 @@ func (n *Network) FetchFile(ctx context.Context, publisher peer.ID, b tree.Blob,
 	return n.blobs.FetchFile(ctx, publisher, b, readAhead)
 }
 
+// FetchEarlierFile asks a publisher for a file that an earlier version of its skill listed. It is nil if none is given.
+func (n *Network) FetchEarlierFile(ctx context.Context, publisher peer.ID, id string, hash tree.Hash) ([]byte, error) {
+	return n.blobs.FetchEarlierFile(ctx, publisher, id, hash)
+}
+
 // Prefetch gets many blobs of one publisher, in bulk where it can.
 func (n *Network) Prefetch(ctx context.Context, publisher peer.ID, wanted []tree.Blob) error {
 	return n.blobs.Prefetch(ctx, publisher, wanted)

@@ -2,6 +2,7 @@ package httpbridge
 
 import (
 	"context"
+	"crypto/sha256"
 	"mime"
 	"net/http"
 	"net/http/httptest"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/skillnode/skillnode/internal/test/testkit"
 	"github.com/skillnode/skillnode/internal/test/testnet"
+	"github.com/skillnode/skillnode/internal/view"
 	"github.com/skillnode/skillnode/node"
 	skillcall "github.com/skillnode/skillnode/node/call"
 	"github.com/skillnode/skillnode/node/source"
@@ -101,6 +103,7 @@ func TestAnswersMatchTheAPIDescription(t *testing.T) {
 		"/peers/" + far.PeerID() + "/skills/far/descriptor.json", "/peers/" + far.PeerID() + "/presence",
 		"/skills/public/native.json", "/peers/" + far.PeerID() + "/skills/far/native.json",
 		"/skills/notes/files/SKILL.md", "/peers/" + near.PeerID() + "/skills/notes/files/SKILL.md", "/skills/notes/native.json",
+		"/peers/" + near.PeerID() + "/skills/notes/" + view.HashPath(sha256.Sum256(nil)),
 		"/status", "/network", "/healthz", "/readyz", "/metrics",
 		"/openapi.json", "/approvals", "/backup", "/", "/ui/icon.svg",
 	} {

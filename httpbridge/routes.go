@@ -61,6 +61,7 @@ func (b *bridge) newRoutes(version string) (table routes) {
 	add("GET", "/skills", members, b.views.of(provider.Registry))
 	add("GET", "/skills/{id}/files/{path...}", ownSkills, b.views.of(provider.OwnFile))
 	add("GET", "/peers/{peer}/skills/{id}/files/{path...}", members, b.views.of(provider.PeerFile))
+	add("GET", "/peers/{peer}/skills/{id}/sha256/{hash}", members, b.views.of(provider.FileWithHash))
 	add("GET", "/skills/{id...}/native.json", ownSkills, b.views.of(provider.OwnNative))
 	add("GET", "/peers/{peer}/skills/{id...}/native.json", members, b.views.of(provider.PeerNative))
 	add("GET", "/skills/{id...}/descriptor.json", ownSkills, b.views.of(provider.OwnDescriptor))

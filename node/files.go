@@ -21,18 +21,26 @@ const maxManifests = 32
 
 // Stat returns what an Agent Skill's native description lists under a path, or ErrNoFile.
 func (n *Node) Stat(ctx context.Context, s Skill, path string) (skill.File, error) {
-	if s.Native != skill.AgentSkills {
-		return skill.File{}, fmt.Errorf("%q %w: it is not an Agent Skill", s.ID, ErrNoFile)
-	}
-	manifest, err := n.NativeJSON(ctx, s)
+	manifest, err := n.manifestOf(ctx, s)
 	if err != nil {
 		return skill.File{}, err
 	}
-	f, listed := n.parseManifest(manifest).File(path)
+	f, listed := manifest.File(path)
 	if !listed {
 		return f, fmt.Errorf("%q %w as %.200q", s.ID, ErrNoFile, path)
 	}
 	return f, nil
+}
+
+func (n *Node) manifestOf(ctx context.Context, s Skill) (*skill.Native, error) {
+	if s.Native != skill.AgentSkills {
+		return nil, fmt.Errorf("%q %w: it is not an Agent Skill", s.ID, ErrNoFile)
+	}
+	data, err := n.NativeJSON(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	return n.parseManifest(data), nil
 }
 
 // File is DescriptorJSON for the contents of that file, which have the listed hash.
@@ -54,6 +62,40 @@ func (n *Node) File(ctx context.Context, s Skill, path string) ([]byte, error) {
 		}
 		failed, failure = f, err
 	}
+}
+
+// FileWithHash is File for a file of the skill's present version, or of an earlier one, which only its running publisher has.
+func (n *Node) FileWithHash(ctx context.Context, s Skill, hash skill.Digest) ([]byte, error) {
+	ctx, cancel := n.whileOpen(ctx)
+	defer cancel()
+	manifest, err := n.manifestOf(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	if f, listed := manifest.FileWithHash(hash); listed {
+		data, err := n.contents(ctx, s, f)
+		return bytes.Clone(data), err
+	}
+	data, err := n.earlierFile(ctx, s, hash)
+	if err == nil && data == nil {
+		return nil, fmt.Errorf("%q %w in the versions that its publisher keeps and gives to this node", s.ID, ErrNoFile)
+	}
+	return data, err
+}
+
+// earlierFile returns nil, nil if the publisher does not give it.
+func (n *Node) earlierFile(ctx context.Context, s Skill, hash tree.Hash) ([]byte, error) {
+	publisher, now := n.current(s)
+	switch {
+	case now.Record == nil:
+		return nil, fmt.Errorf("%w: no Agent Skill has the id %q", ErrNotFound, s.ID)
+	case hash == tree.Sum(nil): // an empty file is never sent
+		return []byte{}, nil
+	case publisher == n.id:
+		return n.versions.Read(s.ID, s.Access, hash), nil
+	}
+	data, err := n.network.FetchEarlierFile(ctx, publisher, s.ID, hash)
+	return data, fetchFailure(ctx, err)
 }
 
 func (n *Node) contents(ctx context.Context, s Skill, f skill.File) ([]byte, error) {
@@ -91,8 +133,8 @@ func (n *Node) parseManifest(data []byte) *skill.Native {
 // heldFile returns a file's contents if they are at hand. They may be shared with the cache.
 func (n *Node) heldFile(publisher peer.ID, b tree.Blob) (data []byte) {
 	if publisher == n.id {
-		if own, f := n.ownFile(b.Record.ID, b.Hash); own != nil && own.Record.Access == b.Record.Access {
-			data = own.ReadFile(f)
+		if own := n.ownAgentSkill(b.Record.ID); own != nil && own.Record.Access == b.Record.Access {
+			data = n.readOwnFile(own, b.Hash)
 		}
 	} else if b.Record.HasPublicFiles() {
 		data = n.cache.Get(publisher, b.Hash)
@@ -103,16 +145,27 @@ func (n *Node) heldFile(publisher peer.ID, b tree.Blob) (data []byte) {
 	return data
 }
 
-// ownFile finds a file only through the skill that lists it. The skill is nil if that does not.
-func (n *Node) ownFile(id string, hash tree.Hash) (*publisher.Skill, skill.File) {
+// ownAgentSkill returns nil if the node has none with that id.
+func (n *Node) ownAgentSkill(id string) *publisher.Skill {
 	if own := n.own.Get(id); own != nil && own.Record.NativeProtocol() == skill.AgentSkills {
-		for _, f := range n.parseManifest(own.Native).Files {
-			if f.SHA256 == hash {
-				return own, f
-			}
-		}
+		return own
 	}
-	return nil, skill.File{}
+	return nil
+}
+
+// ownFile finds a file only through the skill that lists it, or did in an earlier version.
+func (n *Node) ownFile(own *publisher.Skill, hash tree.Hash) (skill.File, bool) {
+	if f, listed := n.parseManifest(own.Native).FileWithHash(hash); listed {
+		return f, true
+	}
+	return n.versions.Find(own.Record.ID, own.Record.Access, hash)
+}
+
+func (n *Node) readOwnFile(own *publisher.Skill, hash tree.Hash) []byte {
+	if f, listed := n.parseManifest(own.Native).FileWithHash(hash); listed {
+		return own.ReadFile(f)
+	}
+	return n.versions.Read(own.Record.ID, own.Record.Access, hash)
 }
 
 func (p publicBlobs) Files(publisher peer.ID, r *tree.Record) []tree.Blob {
@@ -121,26 +174,31 @@ func (p publicBlobs) Files(publisher peer.ID, r *tree.Record) []tree.Blob {
 }
 
 func (p publicBlobs) File(asker, publisher peer.ID, id string, hash tree.Hash) (tree.Blob, bool) {
-	if publisher != p.id {
-		files := p.Files(publisher, p.Record(publisher, id))
-		if i := slices.IndexFunc(files, func(b tree.Blob) bool { return b.Hash == hash }); i >= 0 {
-			return files[i], true
-		}
-	} else if own, f := p.ownFile(id, hash); own != nil && p.givesFile(asker, own.Record, f) {
-		return own.Record.File(f), true
+	if publisher == p.id {
+		return p.ownFileFor(asker, id, hash)
+	}
+	files := p.Files(publisher, p.Record(publisher, id))
+	if i := slices.IndexFunc(files, func(b tree.Blob) bool { return b.Hash == hash }); i >= 0 {
+		return files[i], true
 	}
 	return tree.Blob{}, false
 }
 
-// givesFile reports whether a peer gets a file of one of the node's own skills, and logs that unless it is public.
-func (p publicBlobs) givesFile(asker peer.ID, r *tree.Record, f skill.File) bool {
-	if r.Access == skill.Public {
-		return true
+// ownFileFor finds a file of the node's own that a peer may have, and logs that unless it is public.
+func (n *Node) ownFileFor(asker peer.ID, id string, hash tree.Hash) (tree.Blob, bool) {
+	member, _ := n.network.MemberOf(asker)
+	own := n.ownAgentSkill(id)
+	if own == nil {
+		return tree.Blob{}, false
 	}
-	member, _ := p.network.MemberOf(asker)
-	if !p.cfg.shareWith.has(asker, member) || p.confirmShare(p.sources.Context(), asker) != nil { // no wait may tell others that it exists
-		return false
+	r := own.Record
+	// Only a peer that it shares with is made to wait, or the wait would tell others that the skill exists.
+	if r.Access != skill.Public && (!n.cfg.shareWith.has(asker, member) || n.confirmShare(n.sources.Context(), asker) != nil) {
+		return tree.Blob{}, false
 	}
-	p.log.Add(audit.Event{Event: audit.Read, ID: r.ID, Access: string(r.Access), Path: f.Path, Member: member.Name, Peer: asker.String()})
-	return true
+	f, found := n.ownFile(own, hash)
+	if found && r.Access != skill.Public {
+		n.log.Add(audit.Event{Event: audit.Read, ID: id, Access: string(r.Access), Path: f.Path, Member: member.Name, Peer: asker.String()})
+	}
+	return r.File(f), found
 }

@@ -10,7 +10,6 @@ import (
 	"github.com/libp2p/go-libp2p/core/peer"
 
 	"github.com/skillnode/skillnode/internal/audit"
-	"github.com/skillnode/skillnode/internal/base/loop"
 	"github.com/skillnode/skillnode/internal/publisher"
 	"github.com/skillnode/skillnode/internal/team"
 	"github.com/skillnode/skillnode/internal/tree"
@@ -27,7 +26,7 @@ type (
 
 // Log yields the audit log, oldest first. A node with no data folder keeps none.
 func (n *Node) Log(q LogQuery) iter.Seq[LogEntry] {
-	n.edits.wait()
+	n.logging.wait()
 	return n.log.Events(q)
 }
 
@@ -76,39 +75,31 @@ func (in inside) NoteRead(s Skill, path, token string) {
 	}
 }
 
-// editLog logs what the node publishes. It works behind the publisher, so that a start with many skills does not wait for it.
+// editLog logs what the node publishes.
 type editLog struct {
-	log   *audit.Log
-	queue *loop.Queue // nil if there is no log
-	began bool        // only the queue touches it
+	log *audit.Log
+	// earlier has what the log last said of the skills that this run has yet to list.
+	// So it gets what changed while the node was stopped, and no more.
+	earlier map[string]audit.Event
 }
 
-func (l *editLog) add(edit publisher.Edit) {
-	if l.queue != nil {
-		l.queue.Add(func() { l.write(edit) })
-	}
-}
-
-func (l *editLog) wait() {
-	if l.queue != nil {
-		l.queue.Wait()
-	}
-}
-
-// write compares the first edit with what the log last said, so that it has what changed while the node was stopped, and no more.
 func (l *editLog) write(edit publisher.Edit) {
-	before := map[string]audit.Event{}
-	if !l.began {
-		before = l.log.Listed()
-		l.began = true
+	if l.earlier == nil {
+		l.earlier = map[string]audit.Event{}
+		maps.Copy(l.earlier, l.log.Listed())
 	}
+	gone := map[string]audit.Event{}
 	for _, s := range edit.Removed {
-		before[s.Record.ID] = eventOf(s)
+		gone[s.Record.ID] = eventOf(s)
 	}
 	for _, s := range edit.Added {
 		e := eventOf(s)
-		was, existed := before[e.ID]
-		delete(before, e.ID)
+		was, existed := gone[e.ID]
+		if !existed {
+			was, existed = l.earlier[e.ID]
+		}
+		delete(gone, e.ID)
+		delete(l.earlier, e.ID)
 		if existed {
 			e.Event = audit.Changed
 		}
@@ -120,8 +111,12 @@ func (l *editLog) write(edit publisher.Edit) {
 			l.log.Add(e)
 		}
 	}
-	for _, id := range slices.Sorted(maps.Keys(before)) {
-		l.log.Add(audit.Event{Event: audit.Withdrawn, ID: id, Access: before[id].Access, Source: before[id].Source, Token: edit.By})
+	if edit.Completes {
+		maps.Copy(gone, l.earlier)
+		clear(l.earlier)
+	}
+	for _, id := range slices.Sorted(maps.Keys(gone)) {
+		l.log.Add(audit.Event{Event: audit.Withdrawn, ID: id, Access: gone[id].Access, Source: gone[id].Source, Token: edit.By})
 	}
 }
 

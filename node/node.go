@@ -76,8 +76,10 @@ type Node struct {
 	founding       sync.Mutex
 	listensForTeam bool // it has moved to Config.TeamListen; under founding
 
-	log   *audit.Log // nil without a data folder
-	edits editLog
+	log      *audit.Log // nil without a data folder
+	versions versionKeeper
+	// These work behind the publisher, so that a start with many skills does not wait for the disk.
+	logging, copying *editQueue
 
 	routes     *lru.Cache[routeKey, []Skill]
 	running    runningCalls
@@ -209,7 +211,8 @@ func (n *Node) release() error {
 		errs = append(errs, n.host.Close())
 	}
 	n.writer.queue.Wait()
-	n.edits.wait()
+	n.logging.wait()
+	n.copying.wait()
 	n.background.Stop()
 	n.writer.catalog.Close()
 	errs = append(errs, n.log.Close())

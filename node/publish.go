@@ -62,7 +62,7 @@ func (n *Node) publish(lease time.Duration, docs []skill.Document, native []byte
 	for _, s := range skills {
 		s.Native, s.LeaseEnd = native, end
 	}
-	defer n.edits.wait()
+	defer n.logging.wait()
 	return n.change(func() error { return n.own.Publish(skills, token) })
 }
 
@@ -73,7 +73,7 @@ func (n *Node) Withdraw(ids ...string) error { return n.withdraw(ids, "") }
 func (in inside) Withdraw(id, token string) error { return in.node.withdraw([]string{id}, token) }
 
 func (n *Node) withdraw(ids []string, token string) error {
-	defer n.edits.wait()
+	defer n.logging.wait()
 	return n.change(func() error { return n.own.Withdraw(ids, token) })
 }
 

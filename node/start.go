@@ -19,6 +19,7 @@ import (
 	"github.com/skillnode/skillnode/internal/door"
 	"github.com/skillnode/skillnode/internal/embedding"
 	"github.com/skillnode/skillnode/internal/publisher"
+	"github.com/skillnode/skillnode/internal/publisher/history"
 	"github.com/skillnode/skillnode/internal/replica"
 	"github.com/skillnode/skillnode/internal/replica/cache"
 	"github.com/skillnode/skillnode/internal/replica/sharing"
@@ -59,7 +60,10 @@ func (n *Node) openStore() (err error) {
 			return &ConfigError{"DataDir", err}
 		}
 		n.log = audit.Open(filepath.Join(n.cfg.DataDir, "audit"), n.cfg.Now)
-		n.edits = editLog{log: n.log, queue: loop.NewQueue(n.background)}
+		n.logging = newEditQueue(n.background, (&editLog{log: n.log}).write)
+		n.versions.History = history.New(filepath.Join(n.cfg.DataDir, "versions"), history.Budget, n.cfg.Now)
+		n.versions.logger = n.cfg.Logger
+		n.copying = newEditQueue(n.background, n.versions.keep)
 	}
 	n.stored = &stored.Source{Disk: n.disk}
 	if err := n.tokens.load(n.disk, n.cfg.DataDir); err != nil {
@@ -159,11 +163,6 @@ func (n *Node) assemble() (err error) {
 	})
 	w.outboxes = n.outboxes
 	return nil
-}
-
-func (n *Node) ownSkillsEdited(edit publisher.Edit) {
-	n.running.review()
-	n.edits.add(edit)
 }
 
 // chooseFinder settles how the node reads the network.

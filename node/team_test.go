@@ -73,7 +73,7 @@ func finds(n *node.Node, q node.Query, want ...string) error {
 		got = append(got, s.Publisher.Name+"/"+s.ID)
 	}
 	if slices.Sort(got); err != nil || !slices.Equal(got, want) {
-		return fmt.Errorf("%s finds %q (%v), want %q", n.Name(), got, err, want)
+		return fmt.Errorf("%s finds %q (%w), want %q", n.Name(), got, err, want)
 	}
 	return nil
 }

@@ -82,6 +82,15 @@ func (n *Native) File(path string) (File, bool) {
 	return n.Files[i], true
 }
 
+// FileWithHash returns a file of the Agent Skill that has those contents.
+func (n *Native) FileWithHash(hash Digest) (File, bool) {
+	i := slices.IndexFunc(n.Files, func(f File) bool { return f.SHA256 == hash })
+	if i < 0 {
+		return File{}, false
+	}
+	return n.Files[i], true
+}
+
 // Instructions returns the Agent Skill's SKILL.md, in either spelling.
 func (n *Native) Instructions() File {
 	f, _ := n.File(InstructionsPath)

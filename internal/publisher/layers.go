@@ -109,6 +109,10 @@ func earlier(a, b time.Time) time.Time {
 	return a
 }
 
+func (l *layer) isPending() bool {
+	return slices.ContainsFunc(l.parts, func(part source.Status) bool { return part.Pending })
+}
+
 func (l *layer) has(id string) bool {
 	_, held := l.heldBack[id]
 	return held || l.skills[id] != nil

@@ -46,7 +46,7 @@ type Config struct {
 	// OnChange receives each change to the list, and OnTree each signed tree, in order. Neither may call back.
 	OnChange func(catalog.Change)
 	OnTree   func(*tree.Tree)
-	// OnEdit, if set, receives the same changes with where they came from. The first has all that is listed at the start.
+	// OnEdit, if set, receives the same changes with where they came from.
 	OnEdit func(Edit)
 
 	Now    func() time.Time
@@ -57,6 +57,8 @@ type Config struct {
 type Edit struct {
 	Removed, Added []*Skill
 	By             string // what Publish or Withdraw was given; empty for a source's own change
+	// Completes is set once, when every source has answered. What an earlier run listed, and this one has not by then, is gone.
+	Completes bool
 }
 
 // Standing is the node's place in a team.
@@ -79,6 +81,7 @@ type Publisher struct {
 	layers     layers
 	issuer     *issuer
 	running    bool                       // between Begin and Finish
+	complete   bool                       // an Edit has said so
 	unlisted   map[slot]problem.Problem   // skills that cannot be prepared
 	hidden     map[string]problem.Problem // skills that an earlier source hides, or hid
 	suppressed suppressed
@@ -137,7 +140,18 @@ func (p *Publisher) apply(l *layer, snapshot source.Snapshot) {
 		}
 	}
 	p.relist("", append(changed, p.expire(l)...))
+	p.noteIfComplete()
 	p.wake.Raise() // it may expire sooner
+}
+
+func (p *Publisher) noteIfComplete() {
+	if p.complete || !p.running || slices.ContainsFunc(p.layers, (*layer).isPending) {
+		return
+	}
+	p.complete = true
+	if p.cfg.OnEdit != nil {
+		p.cfg.OnEdit(Edit{Completes: true})
+	}
 }
 
 // expire returns the ids of a layer's skills whose time is over.
@@ -307,6 +321,7 @@ func (p *Publisher) Begin(previous *tree.Head) {
 		ids = slices.AppendSeq(slices.AppendSeq(ids, maps.Keys(l.skills)), maps.Keys(l.heldBack))
 	}
 	p.list("", ids, nil)
+	p.noteIfComplete()
 }
 
 // Finish issues a last head, which says that the node has stopped, and with withdraw lists nothing.

@@ -20,6 +20,9 @@ const fileFetchTime = 55 * time.Second
 // FilePath returns where a skill's file is, relative to its descriptor.json.
 func FilePath(path string) string { return (&url.URL{Path: "files/" + path}).EscapedPath() }
 
+// HashPath is FilePath for a file that is asked for by its hash.
+func HashPath(hash skill.Digest) string { return "sha256/" + hash.String() }
+
 // IsText reports whether a file's contents can be shown as they are.
 func IsText(data []byte) bool { return utf8.Valid(data) && !bytes.Contains(data, []byte{0}) }
 
@@ -33,6 +36,15 @@ func (r *NodeReader) MayReadFiles(s listing.Skill) error {
 
 // File implements Reader.
 func (r *NodeReader) File(ctx context.Context, s listing.Skill, path string) ([]byte, error) {
+	return r.readFile(ctx, s, path, func(ctx context.Context) ([]byte, error) { return r.node.File(ctx, s, path) })
+}
+
+// FileWithHash implements Reader.
+func (r *NodeReader) FileWithHash(ctx context.Context, s listing.Skill, hash skill.Digest) ([]byte, error) {
+	return r.readFile(ctx, s, HashPath(hash), func(ctx context.Context) ([]byte, error) { return r.node.FileWithHash(ctx, s, hash) })
+}
+
+func (r *NodeReader) readFile(ctx context.Context, s listing.Skill, loggedAs string, read func(context.Context) ([]byte, error)) ([]byte, error) {
 	if err := r.MayReadFiles(s); err != nil {
 		return nil, err
 	}
@@ -45,9 +57,9 @@ func (r *NodeReader) File(ctx context.Context, s listing.Skill, path string) ([]
 		}
 		defer release()
 	}
-	data, err := r.node.File(ctx, s, path)
+	data, err := read(ctx)
 	if err == nil {
-		r.door.NoteRead(s, path, r.token)
+		r.door.NoteRead(s, loggedAs, r.token)
 	}
 	return data, r.conceal(err)
 }

@@ -21,6 +21,8 @@ type Reader interface {
 	// File returns the contents of one of the files that an Agent Skill's native description lists.
 	// The skill may have changed since that was read, which skill.File.Matches shows.
 	File(ctx context.Context, s listing.Skill, path string) ([]byte, error)
+	// FileWithHash is File for a file of the skill's present version, or of an earlier one.
+	FileWithHash(ctx context.Context, s listing.Skill, hash skill.Digest) ([]byte, error)
 	// Check finds out, briefly, whether a publisher that the caller can see is running.
 	Check(ctx context.Context, peerID string) (listing.Presence, error)
 }

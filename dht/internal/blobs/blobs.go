@@ -54,7 +54,7 @@ type Store interface {
 	Record(publisher peer.ID, id string) *tree.Record
 	// Files returns the files that travel with another publisher's record, if its manifest is held.
 	Files(publisher peer.ID, r *tree.Record) []tree.Blob
-	// File returns the file with that hash, if the skill with that id lists it and asker may have it.
+	// File returns the file with that hash, if the skill with that id lists it, or did, and asker may have it.
 	File(asker, publisher peer.ID, id string, hash tree.Hash) (tree.Blob, bool)
 	Has(publisher peer.ID, b tree.Blob) bool
 	// Load returns nil for a blob that it does not hold.

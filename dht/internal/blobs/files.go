@@ -100,3 +100,34 @@ func (sv *Service) fetchShared(ctx context.Context, publisher peer.ID, b tree.Bl
 	}
 	return data, nil
 }
+
+// FetchEarlierFile asks the publisher alone, since nobody else keeps an earlier version. No manifest gives the file's size.
+func (sv *Service) FetchEarlierFile(ctx context.Context, publisher peer.ID, id string, hash tree.Hash) (data []byte, err error) {
+	ctx, cancel := context.WithTimeout(ctx, blobTimeout+wire.TransferTime(skill.MaxSkillBytes))
+	defer cancel()
+	exchange := func(s *wire.Stream) error {
+		if err := s.Send([]blobRef{{ID: id, Hash: hash}}); err != nil {
+			return err
+		}
+		if err := sv.largeReads.Acquire(ctx, skill.MaxSkillBytes); err != nil {
+			return err
+		}
+		defer sv.largeReads.Release(skill.MaxSkillBytes)
+		frame, err := s.ReadFrame(skill.MaxSkillBytes)
+		if err != nil || len(frame) == 0 {
+			return err
+		}
+		if tree.Sum(frame) != hash {
+			return fmt.Errorf("%w: a file that has another hash", wire.ErrMisbehaved)
+		}
+		data = frame
+		return nil
+	}
+	if err = sv.connect(ctx, publisher); err == nil {
+		err = sv.transport.Exchange(ctx, publisher, wire.Request{Op: wire.OpBlobs, Publisher: wire.ID(publisher)}, exchange)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%w that has the file; only the publisher keeps earlier versions: %w", wire.ErrUnreachable, err)
+	}
+	return data, nil
+}

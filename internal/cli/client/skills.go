@@ -69,6 +69,11 @@ func (c *Client) File(ctx context.Context, s node.Skill, path string) ([]byte, e
 	return c.readBlob(ctx, s, view.FilePath(path), skill.MaxSkillBytes)
 }
 
+// FileWithHash implements view.Reader.
+func (c *Client) FileWithHash(ctx context.Context, s node.Skill, hash skill.Digest) ([]byte, error) {
+	return c.readBlob(ctx, s, view.HashPath(hash), skill.MaxSkillBytes)
+}
+
 func (c *Client) readBlob(ctx context.Context, s node.Skill, name string, limit int) ([]byte, error) {
 	path := "/peers/" + url.PathEscape(s.Publisher.PeerID) + "/skills/" + url.PathEscape(s.ID) + "/" + name
 	answer, err := c.open(ctx, http.MethodGet, path, nil, nil)

@@ -3,7 +3,7 @@ package keep
 import (
 	"cmp"
 	"context"
-	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/skillnode/skillnode/internal/choice"
@@ -14,9 +14,6 @@ import (
 
 // maxReplicas is how many of a member's replicas are asked for one file.
 const maxReplicas = 8
-
-var errVersionGone = errors.New("its publisher no longer has the recorded version of this file\n" +
-	"to move to its present files, review them with `skillnode update --dry-run`, and run `skillnode update`")
 
 // recorded returns the version that a record names. Each file comes from whichever of the publisher's replicas has it.
 func (n *Network) recorded(ctx context.Context, r *install.Record) (release, error) {
@@ -40,17 +37,15 @@ func (n *Network) recorded(ctx context.Context, r *install.Record) (release, err
 	return release{listed: listings[0], record: r, fetch: fetch}, nil
 }
 
-// recordedFile returns a recorded file from one listing. That has it only while it is among the present ones.
+// recordedFile returns a recorded file from one listing. If it is of an earlier version, a failure names the way forward.
 func (n *Network) recordedFile(ctx context.Context, s listing.Skill, f skill.File) ([]byte, error) {
-	data, err := n.reader.File(ctx, s, f.Path)
-	if err == nil && f.Matches(data) {
+	data, err := n.reader.FileWithHash(ctx, s, f.SHA256)
+	if err == nil {
 		return data, nil
 	}
-	if err == nil {
-		return nil, errVersionGone
-	}
 	if now, listErr := n.presentAt(ctx, s); listErr == nil && !slices.Contains(now.record.Files, f) {
-		return nil, errVersionGone
+		return nil, fmt.Errorf("the recorded version is not to be had: %w\n"+
+			"to move to the present one, review it with `skillnode update --dry-run`, and run `skillnode update`", err)
 	}
 	return nil, err
 }

@@ -100,12 +100,11 @@ func TestARepositoryPinsItsSkills(t *testing.T) {
 
 	publishNotes(t, n, source, notesAt(2))
 	publishNotes(t, n, source, notesAt(3))
-	// The publisher keeps only its present files, so a later clone gets nothing rather than other bytes.
 	late := cloneOf(t, repository)
-	wantMention(t, nodeless(late, "sync").Stderr, "notes: ", "its publisher no longer has the recorded", "skillnode update")
-	testkit.WantEqual(t, "the record", readFile(t, filepath.Join(late, ".skillnode", "notes")), pinned)
 	wantMention(t, succeeds(late, "installed"), "missing")
-	wantMention(t, succeeds(late, "update", "--dry-run"), "is not to be had", "+#!step 3")
+	succeeds(late, "sync")
+	wantNotes(t, late, notesAt(1))
+	testkit.WantEqual(t, "the record", readFile(t, filepath.Join(late, ".skillnode", "notes")), pinned)
 
 	wantMention(t, succeeds(clone, "update", "--dry-run"), "changed: scripts/run (a script)", "-#!step 1\n+#!step 3\n")
 	wantNotes(t, clone, notesAt(1))
@@ -119,10 +118,41 @@ func TestARepositoryPinsItsSkills(t *testing.T) {
 	wantNotes(t, repository, notesAt(3))
 
 	testkit.Git(t, clone, "checkout", "HEAD~", "--", ".skillnode")
-	publishNotes(t, n, source, notesAt(1))
 	succeeds(clone, "sync")
 	wantNotes(t, clone, notesAt(1))
 	testkit.WantEqual(t, "the record", readFile(t, filepath.Join(clone, ".skillnode", "notes")), pinned)
+}
+
+func TestEarlierVersionsOutlastARestartButNotAWithdrawal(t *testing.T) {
+	t.Parallel()
+	source, data, repository := t.TempDir(), t.TempDir(), testkit.Tree{".gitignore": "/notes\n"}.Write(t, t.TempDir())
+	n := skillnode.Serve(t, "--follow", source, "--data", data)
+	publishNotes(t, n, source, notesAt(1))
+	testkit.Git(t, repository, "init")
+	n.Run("install", "notes", "--to", repository)
+	commitAll(t, repository)
+	restart := func(args ...string) {
+		n.Stop()
+		n = skillnode.Serve(t, append(args, "--data", data)...)
+	}
+
+	restart("--follow", source)
+	publishNotes(t, n, source, notesAt(2))
+	restart("--follow", source)
+	publishNotes(t, n, source, notesAt(3))
+	clone := cloneOf(t, repository)
+	n.Run("sync", "--to", clone)
+	wantNotes(t, clone, notesAt(1))
+	if log := n.Run("log"); strings.Contains(log, "withdrawn") {
+		t.Errorf("a restart is logged as a withdrawal:\n%s", log)
+	}
+
+	restart()
+	restart("--follow", source)
+	publishNotes(t, n, source, notesAt(3))
+	clone = cloneOf(t, repository)
+	wantMention(t, n.Try("sync", "--to", clone).Stderr, "notes: ", "the recorded version is not to be had", "skillnode update")
+	wantMention(t, n.Run("update", "--dry-run", "--to", clone), "is not to be had", "+#!step 3")
 }
 
 func TestCommittedSkillsAreNobodysEdits(t *testing.T) {

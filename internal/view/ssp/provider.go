@@ -4,6 +4,7 @@ package ssp
 import (
 	"context"
 	"io"
+	"net/http"
 	"sync"
 
 	"github.com/go-json-experiment/json"
@@ -152,6 +153,20 @@ func (p *Provider) OwnFile(ctx context.Context, r *view.NodeReader, request view
 // PeerFile is a file of any publisher's Agent Skill.
 func (p *Provider) PeerFile(ctx context.Context, r *view.NodeReader, request view.Request) (view.Document, error) {
 	return file(ctx, r, request.Vars["peer"], request)
+}
+
+// FileWithHash is a file of any publisher's Agent Skill, in its present version or an earlier one.
+func (p *Provider) FileWithHash(ctx context.Context, r *view.NodeReader, request view.Request) (view.Document, error) {
+	f := skill.File{Size: skill.MaxSkillBytes} // the most that it may be
+	if err := f.SHA256.UnmarshalText([]byte(request.Vars["hash"])); err != nil {
+		return view.Document{}, view.Errorf(http.StatusBadRequest, "%v", err)
+	}
+	s, err := r.Get(ctx, request.Vars["peer"], request.Vars["id"])
+	if err != nil {
+		return view.Document{}, err
+	}
+	read := func(ctx context.Context) ([]byte, error) { return r.FileWithHash(ctx, s, f.SHA256) }
+	return view.Document{File: f, ReadFile: read}, r.MayReadFiles(s)
 }
 
 func file(ctx context.Context, r *view.NodeReader, publisher string, request view.Request) (view.Document, error) {
