@@ -326,17 +326,18 @@ func TestALargeResult(t *testing.T) {
 	p := newPair(t, nil)
 	before := map[*testproc.Node]float64{p.host: memoryOf(t, p.host, "VmRSS"), p.near: memoryOf(t, p.near, "VmRSS")}
 	client := newPoster(t, p.near.Bridge+"/mcp", p.token)
-	var times []time.Duration
-	for id := range 5 {
-		times = append(times, timed(func() {
-			answer, err := client.post(toolCall(id, strings.Replace(callSkill, smallArguments, fmt.Sprintf(`{"n":%d}`, size), 1)))
+	for sent := 1; sent <= 5; sent++ {
+		took := timed(func() {
+			answer, err := client.post(toolCall(sent, strings.Replace(callSkill, smallArguments, fmt.Sprintf(`{"n":%d}`, size), 1)))
 			if must(t, err); len(answer) < size {
 				t.Fatalf("the answer is %.300s", answer)
 			}
-		}))
-	}
-	for name, n := range map[string]*testproc.Node{"its publisher": p.host, "the caller's node": p.near} {
-		growth := (memoryOf(t, n, "VmHWM") - before[n]) / size
-		report(growth <= 3, "3 times the result", "5 results of 16 MiB, each in %s: the peak of %s grew by %.1f times one", ms(median(times)), name, growth)
+		})
+		if sent == 1 || sent == 5 { // those in a row add what the collector has yet to free
+			growth := func(n *testproc.Node) float64 { return (memoryOf(t, n, "VmHWM") - before[n]) / size }
+			report(max(growth(p.host), growth(p.near)) <= 3, "3 times the result",
+				"result %d of 16 MiB, in %s: the publisher's peak has grown by %.1f times one, and that of the caller's node by %.1f",
+				sent, ms(took), growth(p.host), growth(p.near))
+		}
 	}
 }
