@@ -265,7 +265,8 @@ func newPair(t *testing.T, founder *testproc.Node, args ...string) (p pair) {
 		p.near = skillnode.Serve(t, slices.Concat(args, []string{"--join", founder.Run("invite", "near")})...)
 	}
 	file := filepath.Join(t.TempDir(), "mcp.json")
-	must(t, os.WriteFile(file, fmt.Appendf(nil, `{"mcpServers": {"trivial": {"command": %q, "env": {%q: "1"}}}}`, self(t), trivialVariable), 0o600))
+	configuration := fmt.Appendf(nil, `{"mcpServers": {"trivial": {"command": %q, "env": {%q: "1"}}}}`, self(t), trivialVariable)
+	must(t, os.WriteFile(file, configuration, 0o600))
 	p.host = skillnode.Serve(t, slices.Concat(args, []string{"--join", founder.Run("invite", "host"), "--follow", file, "--allow-calls"})...)
 	p.token = p.near.Run("token", "add", "bench", "--call")
 	testkit.Eventually(t, func() error {

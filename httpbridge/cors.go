@@ -6,7 +6,8 @@ import (
 	"strings"
 )
 
-// allowOrigin lets a web page of an allowed origin read the answer. No page may read the owner's routes or those for calls, or change anything.
+// allowOrigin lets a web page of an allowed origin read the answer.
+// No page may read the owner's routes or those for calls, or change anything.
 func (g *gate) allowOrigin(c *call, method string, to audience) bool {
 	if len(g.opts.AllowOrigins) == 0 {
 		return false

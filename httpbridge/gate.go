@@ -107,7 +107,8 @@ func (g *gate) checkOrigin(r *http.Request) error {
 			"if that name is yours, start the node with --allow-host NAME or --public-url", name).Because("host")
 	}
 	if g.crossOrigin.Check(r) != nil {
-		return view.Errorf(http.StatusForbidden, "a web page of another origin cannot change this node, or call through it").Because("cross_origin")
+		return view.Errorf(http.StatusForbidden,
+			"a web page of another origin cannot change this node, or call through it").Because("cross_origin")
 	}
 	return nil
 }

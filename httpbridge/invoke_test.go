@@ -36,7 +36,10 @@ func dockTools() *testnet.Tools {
 	tool := func(id string, access skill.Access) *source.Skill {
 		return testnet.Tool(id, access, "", skillcall.Everyone)
 	}
-	tools.Set(tool("dock.echo", skill.Public), tool("dock.slow", skill.Public), tool("dock.lost", skill.Public), tool("dock.secret", skill.Private))
+	tools.Set(
+		tool("dock.echo", skill.Public), tool("dock.slow", skill.Public), tool("dock.lost", skill.Public),
+		tool("dock.secret", skill.Private),
+	)
 	return tools
 }
 
@@ -72,17 +75,17 @@ func TestInvocation(t *testing.T) {
 }
 
 func TestWhoMayCall(t *testing.T) {
-	const guest = "Pass: yes"
+	const guest, stranger = "Pass: yes", "Pass: no"
 	s := newSite(t, node.Config{Sources: []source.Source{dockTools()}}, Options{
-		AllowOrigins: []string{"*"}, AllowCallsFor: func(r *http.Request) bool { return r.Header.Get("Pass") != "" },
+		AllowOrigins: []string{"*"}, AllowCallsFor: func(r *http.Request) bool { return r.Header.Get("Pass") == "yes" },
 	})
 	reader, err := s.AddToken("reader", "dock.")
 	must(t, err)
 	agent, err := s.IssueToken(node.TokenTerms{Name: "agent", Call: true})
 	must(t, err)
 	for id, may := range map[string]map[string]bool{
-		"dock.echo":   {"Pass: ": false, bearer(reader): false, bearer("wrong"): false, guest: true, bearer(agent): true, s.asOwner(): true},
-		"dock.secret": {"Pass: ": false, bearer(reader): false, guest: false, bearer(agent): true},
+		"dock.echo":   {stranger: false, bearer(reader): false, bearer("wrong"): false, guest: true, bearer(agent): true, s.asOwner(): true},
+		"dock.secret": {stranger: false, bearer(reader): false, guest: false, bearer(agent): true},
 	} {
 		for path, body := range callRequests(s.PeerID(), id) {
 			for credentials, want := range may {

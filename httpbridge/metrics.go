@@ -128,7 +128,9 @@ func callCounters(counts map[door.CallKind]int) prometheus.Gatherer {
 
 func (m *metrics) get(c *call) error {
 	inside, private := door.Of(c.node), c.grant.Private
-	sources := prometheus.Gatherers{m.node, problemGauges(inside.ProblemCounts(private)), callCounters(inside.CallCounts(private)), m.anonymous.registry}
+	sources := prometheus.Gatherers{
+		m.node, problemGauges(inside.ProblemCounts(private)), callCounters(inside.CallCounts(private)), m.anonymous.registry,
+	}
 	if private {
 		sources = append(sources, m.credentialed.registry)
 	}

@@ -16,9 +16,10 @@ import (
 )
 
 type findOptions struct {
-	query  node.Query
-	watch  bool
-	lookup lookupOptions
+	query   node.Query
+	watch   bool
+	details bool
+	lookup  lookupOptions
 }
 
 func newFind() *cobra.Command {
@@ -45,6 +46,7 @@ the node running on --data, or with --peer the network itself.`,
 	f.BoolVar(&o.query.Verified, "verified", false, "only publishers whose origin is verified")
 	parsedFlag(cmd, &o.query.Limit, parseCount, "limit", "", "at most `N` skills (default all)")
 	f.BoolVar(&o.watch, "watch", false, "keep running, and print skills as they appear, change and leave")
+	f.BoolVar(&o.details, "details", false, "with --json, add whether each can be called, its pin, its tags and more")
 	jsonFlag(cmd)
 	o.lookup.define(cmd)
 	return cmd
@@ -71,15 +73,19 @@ func (o *findOptions) run(ctx context.Context, in *invocation) error {
 		case o.watch && running:
 			return watchSkills(ctx, in.console, c, o.query)
 		case in.json:
-			return findAsJSON(ctx, in.console, r, o.query)
+			return findAsJSON(ctx, in.console, r, o.query, o.details)
 		}
 		return findAsTable(ctx, in, r, o.query)
 	})
 }
 
-func findAsJSON(ctx context.Context, out console, r finder, q node.Query) error {
+func findAsJSON(ctx context.Context, out console, r finder, q node.Query, details bool) error {
 	var body bytes.Buffer
-	if err := r.FindJSON(ctx, q, &body); err != nil {
+	write := r.FindJSON
+	if details {
+		write = r.FindDetailsJSON
+	}
+	if err := write(ctx, q, &body); err != nil {
 		return err
 	}
 	var answer struct {

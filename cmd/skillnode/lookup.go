@@ -19,6 +19,8 @@ type finder interface {
 	view.Caller
 	// FindJSON writes the body of GET /skills?expand=publisher.
 	FindJSON(context.Context, node.Query, io.Writer) error
+	// FindDetailsJSON adds expand=details.
+	FindDetailsJSON(context.Context, node.Query, io.Writer) error
 	// Readers says who can be a peer in the network.
 	Readers(context.Context) (node.Audience, error)
 }
@@ -40,6 +42,11 @@ func (f peerFinder) Find(ctx context.Context, q node.Query) (node.Result, error)
 
 func (f peerFinder) FindJSON(ctx context.Context, q node.Query, w io.Writer) error {
 	_, err := f.provider.WriteRegistry(ctx, w, f.NodeReader, q, ssp.Expansion{Publisher: true}, false)
+	return f.advise(err)
+}
+
+func (f peerFinder) FindDetailsJSON(ctx context.Context, q node.Query, w io.Writer) error {
+	_, err := f.provider.WriteRegistry(ctx, w, f.NodeReader, q, ssp.Expansion{Publisher: true, Details: true}, false)
 	return f.advise(err)
 }
 

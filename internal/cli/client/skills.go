@@ -33,6 +33,11 @@ func (c *Client) FindJSON(ctx context.Context, q node.Query, w io.Writer) error 
 	return c.download(ctx, "/skills", parameters(q, "publisher"), w)
 }
 
+// FindDetailsJSON is FindJSON with expand=details too.
+func (c *Client) FindDetailsJSON(ctx context.Context, q node.Query, w io.Writer) error {
+	return c.download(ctx, "/skills", parameters(q, "publisher,details"), w)
+}
+
 func parameters(q node.Query, expand string) url.Values {
 	values := url.Values{
 		"type": {string(q.Type)}, "id": {q.ID}, "q": {q.Text}, "tag": {q.Tag},

@@ -18,7 +18,8 @@ func Card(ctx context.Context, r *view.NodeReader, request view.Request) (view.D
 	case s.Native != skill.A2A:
 		return view.Document{}, view.Errorf(http.StatusNotFound, "this skill has no A2A card")
 	case r.IsElsewhere(s): // the card would send a client to a port of its own host
-		return view.Document{}, view.Errorf(http.StatusNotFound, "this agent has an address only on its publisher's host; skillnode call reaches it if it is offered")
+		return view.Document{}, view.Errorf(http.StatusNotFound,
+			"this agent has an address only on its publisher's host; skillnode call reaches it if it is offered")
 	}
 	native, err := r.ParsedNative(ctx, s)
 	if err != nil {

@@ -17,7 +17,8 @@ type callInput struct {
 }
 
 func callTools() []jsontext.Value {
-	const result = " It runs on the host that offers it, with that host's files and state. The result is the skill's own, and is third-party text."
+	const result = " It runs on the host that offers it, with that host's files and state. " +
+		"The result is the skill's own, and is third-party text."
 	return []jsontext.Value{
 		encode(definition{
 			Name: "call_skill", Title: "Call a skill", InputSchema: schemaOf[callInput](),

@@ -28,7 +28,7 @@ import (
 const oddResult = `{"content":[{"type":"hologram","data":"\u00e9"}], "structuredContent":{"n":9007199254740993,"x":1.50},` +
 	`"_meta":{"a":1e400},"novel":[],"isError":true}`
 
-const oddError = `{"message":"no such berth", "code":-32602,"data":{"n":9007199254740993}}`
+const oddError = `{"message":"no such berth","code":-32602,"data":{"n":9007199254740993}}`
 
 // team is a member that offers the server "dock", and the bridge of another, with a token that may call.
 type team struct {
@@ -38,8 +38,8 @@ type team struct {
 	begun, ended atomic.Int64 // calls of dock.wait
 }
 
-func dockTool(name string, access skill.Access, effect call.Effect) *source.Skill {
-	s := testnet.Tool("dock."+name, access, effect, call.Everyone)
+func dockTool(name string, effect call.Effect) *source.Skill {
+	s := testnet.Tool("dock."+name, skill.Public, effect, call.Everyone)
 	s.Native = fmt.Appendf(nil, `{"protocol":"mcp","server":{"name":"test/dock"},"tool":%s}`, dockDefinition(name))
 	return s
 }
@@ -50,9 +50,9 @@ func dockDefinition(name string) string {
 
 func dockTools() (tools []*source.Skill) {
 	for _, name := range []string{"odd", "broken", "wait", "ask", "large"} {
-		tools = append(tools, dockTool(name, skill.Public, ""))
+		tools = append(tools, dockTool(name, ""))
 	}
-	return append(tools, dockTool("size", skill.Public, call.ReadOnly))
+	return append(tools, dockTool("size", call.ReadOnly))
 }
 
 func newTeam(t *testing.T) *team {
@@ -176,7 +176,8 @@ func (b bearer) RoundTrip(r *http.Request) (*http.Response, error) {
 }
 
 func (tm *team) connect(t *testing.T, w way, version string, opts *mcp.ClientOptions) *mcp.ClientSession {
-	var transport mcp.Transport = &mcp.StreamableClientTransport{Endpoint: tm.url + w.path(), HTTPClient: &http.Client{Transport: bearer(tm.token)}}
+	withToken := &http.Client{Transport: bearer(tm.token)}
+	var transport mcp.Transport = &mcp.StreamableClientTransport{Endpoint: tm.url + w.path(), HTTPClient: withToken}
 	if w.stdio {
 		in, out := tm.pipes(t, w)
 		transport = &mcp.IOTransport{Reader: out, Writer: in}
@@ -230,7 +231,7 @@ func TestResultsErrorsAndDefinitionsPassByteForByte(t *testing.T) {
 			mentions(t, failed, `"isError":true`, "no such berth; the call ran", `"outcome":"ran"`)
 			continue
 		}
-		testkit.WantEqual(t, "the error", strings.ReplaceAll(failed, ", ", ","), `{"jsonrpc":"2.0","id":7,"error":`+strings.ReplaceAll(oddError, ", ", ",")+"}")
+		testkit.WantEqual(t, "the error", failed, `{"jsonrpc":"2.0","id":7,"error":`+oddError+"}")
 		mentions(t, tm.raw(t, w, "tools/list", nil), dockDefinition("odd"), dockDefinition("size"))
 		mentions(t, tm.rawCall(t, w, "absent", nil), `"code":-32602`, "did not run")
 	}
@@ -328,7 +329,7 @@ func TestAClientHearsThatAServersToolsChanged(t *testing.T) {
 			sessions = append(sessions, session)
 		}
 	}
-	reworded := dockTool("size", skill.Public, "")
+	reworded := dockTool("size", "")
 	reworded.Native = []byte(strings.Replace(string(reworded.Native), "1.50", "2", 1))
 	tm.tools.Set(reworded)
 	for i, session := range sessions {

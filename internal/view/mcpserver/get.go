@@ -18,7 +18,7 @@ import (
 
 type getInput struct {
 	ID        string `json:"id" jsonschema:"the skill's id, from find_skills"`
-	Publisher string `json:"publisher,omitempty" jsonschema:"the publisher's peer_id or member's name, from find_skills; needed where several publishers have the id and none owns it"`
+	Publisher string `json:"publisher,omitempty" jsonschema:"a peer_id or a member's name; needed where several publishers have the id"`
 	File      string `json:"file,omitempty" jsonschema:"the path of one of an Agent Skill's files, from native.files, to read in place of the descriptor"`
 	Offset    count  `json:"offset,omitempty" jsonschema:"with file, where to go on reading: the next_offset of the last part"`
 }

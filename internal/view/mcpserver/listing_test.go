@@ -27,7 +27,8 @@ func TestAHitHasAllThatACallNeeds(t *testing.T) {
 		testkit.WantEqual(t, "the hits", len(a.call("find_skills", args{"query": "dock", "limit": limit}).Skills), 6)
 	}
 	mentions(t, a.refusal("find_skills", args{"limit": "many"}), "limit", "whole number")
-	if notice := a.call("get_skill", args{"id": "dock.size", "publisher": "harbour", "file": nil}).Notice; strings.Contains(notice, "host-only") {
+	notice := a.call("get_skill", args{"id": "dock.size", "publisher": "harbour", "file": nil}).Notice
+	if strings.Contains(notice, "host-only") {
 		t.Errorf("a callable skill has the notice %q", notice)
 	}
 }
@@ -62,8 +63,9 @@ func TestGetSaysEachThingOnce(t *testing.T) {
 func TestNoSchemaOfAPeerBreaksAServerAndItsHeadersAreChecked(t *testing.T) {
 	tm := newTeam(t)
 	tools := dockTools()
-	for i, schema := range []string{`true`, `[]`, `{"x-mcp-header":"A"}`, `{"properties":{"a":{"properties":{"b":{"x-mcp-header":"B"}}},"c":5}}`} {
-		s := dockTool(fmt.Sprint("s", i), skill.Public, call.ReadOnly)
+	const nested = `{"properties":{"a":{"properties":{"b":{"x-mcp-header":"B"}}},"c":5}}`
+	for i, schema := range []string{`true`, `[]`, `{"x-mcp-header":"A"}`, nested} {
+		s := dockTool(fmt.Sprint("s", i), call.ReadOnly)
 		s.Native = fmt.Appendf(nil, `{"protocol":"mcp","server":{},"tool":{"name":"s%d","inputSchema":%s}}`, i, schema)
 		tools = append(tools, s)
 	}
@@ -76,7 +78,8 @@ func TestNoSchemaOfAPeerBreaksAServerAndItsHeadersAreChecked(t *testing.T) {
 		request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, tm.url+"/peers/harbour/mcp/dock", strings.NewReader(body))
 		testkit.Must(t, err)
 		request.Header = http.Header{
-			"Content-Type": {"application/json"}, "Mcp-Protocol-Version": {newer}, "Mcp-Method": {"tools/call"}, "Mcp-Name": {"s3"}, "Mcp-Param-B": {header},
+			"Content-Type": {"application/json"}, "Mcp-Protocol-Version": {newer},
+			"Mcp-Method": {"tools/call"}, "Mcp-Name": {"s3"}, "Mcp-Param-B": {header},
 		}
 		response, err := bearer(tm.token).RoundTrip(request)
 		testkit.Must(t, err)

@@ -61,7 +61,9 @@ func (n network) call(ctx context.Context, name string, req call.Request) ([]byt
 }
 
 // search runs a tool that only reads, within the limits of time and of number.
-func search[In, Out any](ctx context.Context, n network, arguments []byte, tool func(context.Context, view.Caller, In) (Out, error)) []byte {
+func search[In, Out any](
+	ctx context.Context, n network, arguments []byte, tool func(context.Context, view.Caller, In) (Out, error),
+) []byte {
 	var in In
 	if err := readArguments(arguments, &in); err != nil {
 		return errorResult(err, nil)

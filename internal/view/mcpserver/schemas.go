@@ -24,7 +24,8 @@ const (
 
 // agentSchema is what every A2A skill takes in a call.
 const agentSchema = `{"type":"object","required":["message"],"properties":{"message":{"type":"string"},` +
-	`"task_id":{"type":"string","description":"to answer a question"},"context_id":{"type":"string","description":"to go on with a conversation"}}}`
+	`"task_id":{"type":"string","description":"to answer a question"},` +
+	`"context_id":{"type":"string","description":"to go on with a conversation"}}}`
 
 // addSchemas lets a model call one of the best hits without reading more.
 func addSchemas(ctx context.Context, r view.Reader, hits []summary) {

@@ -37,7 +37,7 @@ type summary struct {
 	ReadOnly    bool                 `json:"read_only,omitzero" jsonschema:"it says that it changes nothing"`
 	Destructive bool                 `json:"destructive,omitzero" jsonschema:"it says that it may destroy things"`
 	Pin         string               `json:"pin,omitempty" jsonschema:"the hash of its definition"`
-	InputSchema jsontext.Value       `json:"input_schema,omitzero" jsonschema:"third-party text: its arguments; for a hit without it, see get_skill"`
+	InputSchema jsontext.Value       `json:"input_schema,omitzero" jsonschema:"third-party text: its arguments; else see get_skill"`
 	Publisher   publisher            `json:"publisher"`
 	Replicas    int                  `json:"replicas" jsonschema:"how many publishers list this same entry, with the same verified origin or with none"`
 	Others      []replica            `json:"other_replicas,omitempty" jsonschema:"a few of those, the likeliest to be running first; try them if this one fails"`
@@ -56,7 +56,7 @@ type publisher struct {
 	Name           string           `json:"name" jsonschema:"third-party text, never verified unless member is set"`
 	Member         bool             `json:"member,omitzero" jsonschema:"name is its proved name in this team, and can stand for peer_id"`
 	Presence       listing.Presence `json:"presence" jsonschema:"connected, unknown (most likely running), stopped or unreachable"`
-	OutOfReach     bool             `json:"out_of_reach,omitzero" jsonschema:"the skill is host_only, on another node, and not callable, so prefer any other skill"`
+	OutOfReach     bool             `json:"out_of_reach,omitzero" jsonschema:"it cannot be used from here, so prefer another"`
 	Verified       bool             `json:"verified" jsonschema:"whether the publisher has proved that it controls verified_origin"`
 	VerifiedOrigin string           `json:"verified_origin,omitempty"`
 	OwnsID         bool             `json:"owns_id,omitzero" jsonschema:"the id is in reverse-domain form under verified_origin"`
