@@ -26,6 +26,9 @@ const (
 	terminateTime = time.Second
 )
 
+// drainTime is how long the output of a command that has ended is still read.
+const drainTime = time.Second
+
 // outputBuffer is what a pipe holds.
 const outputBuffer = 64 << 10
 
@@ -55,7 +58,8 @@ type process struct {
 	family  family
 	input   io.WriteCloser
 	writing *semaphore.Weighted
-	output  *bufio.Reader
+	output  *os.File
+	exited  chan struct{} // closed once the command has ended, and its family is killed
 }
 
 func start(command *upstream.Command) (*process, error) {
@@ -66,20 +70,32 @@ func start(command *upstream.Command) (*process, error) {
 	for name, value := range command.Env {
 		cmd.Env = append(cmd.Env, name+"="+value)
 	}
-	input, err := cmd.StdinPipe()
+	output, stdout, err := os.Pipe() // Wait would close a StdoutPipe before the last answers are read
 	if err != nil {
 		return nil, err
 	}
-	output, err := cmd.StdoutPipe()
+	defer stdout.Close()
+	cmd.Stdout = stdout
+	input, err := cmd.StdinPipe()
 	if err != nil {
-		return nil, errors.Join(err, input.Close())
+		return nil, errors.Join(err, output.Close())
 	}
-	p := &process{cmd: cmd, input: input, writing: semaphore.NewWeighted(1), output: bufio.NewReaderSize(output, outputBuffer)}
+	p := &process{cmd: cmd, input: input, writing: semaphore.NewWeighted(1), output: output, exited: make(chan struct{})}
 	p.family, err = startFamily(cmd)
 	if err != nil {
+		output.Close()
 		return nil, explainStart(command, err)
 	}
+	go p.awaitExit()
 	return p, nil
+}
+
+// awaitExit ends the output once the command has ended. A child that has inherited it would keep it open, and calls waiting.
+func (p *process) awaitExit() {
+	_ = p.cmd.Wait() // it has done its job, however it ends
+	p.family.kill()
+	time.AfterFunc(drainTime, func() { p.output.Close() }) // a child may have left the family
+	close(p.exited)
 }
 
 // findProgram prefers a PATH that the entry sets, as MCP clients do.
@@ -113,9 +129,10 @@ func explainStart(command *upstream.Command, err error) error {
 
 // read handles each line, until the command's output ends.
 func (p *process) read(handle func(message)) {
+	output := bufio.NewReaderSize(p.output, outputBuffer)
 	var line spool
 	for {
-		err := line.readLine(p.output)
+		err := line.readLine(output)
 		handle(line.take())
 		if err != nil {
 			return
@@ -139,10 +156,21 @@ func (p *process) send(ctx context.Context, m *outgoing) error {
 // close stops the command and all that it started.
 func (p *process) close() {
 	p.input.Close()
-	terminate := time.AfterFunc(exitTime, p.family.terminate)
-	kill := time.AfterFunc(exitTime+terminateTime, func() { _ = p.cmd.Process.Kill() })
-	_ = p.cmd.Wait() // it has done its job, however it ends
-	terminate.Stop()
-	kill.Stop()
-	p.family.kill()
+	if !p.exitsWithin(exitTime) {
+		p.family.terminate()
+	}
+	if !p.exitsWithin(terminateTime) {
+		_ = p.cmd.Process.Kill() // it may just have ended
+	}
+	<-p.exited
+	p.output.Close()
+}
+
+func (p *process) exitsWithin(limit time.Duration) bool {
+	select {
+	case <-p.exited:
+		return true
+	case <-time.After(limit):
+		return false
+	}
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -148,5 +149,22 @@ func TestACommandThatStopsReadingHoldsNoCaller(t *testing.T) {
 		if err := <-failed; !isCancelled(err) {
 			t.Errorf("got %v", err)
 		}
+	}
+}
+
+func TestACommandThatEndsEndsItsCallsThoughAChildHasItsOutput(t *testing.T) {
+	if _, err := os.Stat("/bin/sh"); err != nil {
+		testkit.Missing(t, "needs a shell: %v", err)
+	}
+	const script = `read _; echo '{"jsonrpc":"2.0","id":1,"result":{"protocolVersion":"2025-11-25"}}'
+		sleep 300 & read _; read _; kill -s KILL $$`
+	s, err := Start(t.Context(), &upstream.Command{Program: "sh", Args: []string{"-c", script}}, Handshake, nil)
+	testkit.Must(t, err)
+	defer s.Close()
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	_, err = echo(ctx, s, `{}`)
+	if lost, ok := errors.AsType[Lost](err); !ok || lost.Failure.Outcome != call.MayHaveRun || !s.HasEnded() {
+		t.Errorf("got %v", err)
 	}
 }
