@@ -15,6 +15,7 @@ import (
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
 	"github.com/libp2p/go-libp2p/core/pnet"
+	"github.com/libp2p/go-libp2p/core/protocol"
 	rcmgr "github.com/libp2p/go-libp2p/p2p/host/resource-manager"
 	basicconnmgr "github.com/libp2p/go-libp2p/p2p/net/connmgr"
 	quic "github.com/libp2p/go-libp2p/p2p/transport/quic"
@@ -24,6 +25,7 @@ import (
 	manet "github.com/multiformats/go-multiaddr/net"
 	"go.uber.org/fx"
 
+	"github.com/skillnode/skillnode/dht/internal/calls"
 	"github.com/skillnode/skillnode/dht/internal/relay"
 )
 
@@ -159,6 +161,10 @@ func newResourceManager() (network.ResourceManager, error) {
 		// One peer gets an eighth of the inbound streams at most, and a sixteenth for one protocol.
 		PeerDefault:         rcmgr.ResourceLimits{Streams: 512, StreamsInbound: 256, StreamsOutbound: 256, Memory: 128 << 20},
 		ProtocolPeerDefault: rcmgr.ResourceLimits{Streams: 256, StreamsInbound: 128, StreamsOutbound: 128},
+		// Twice the calls in flight, since the stream of a cancelled call may still count when the next one opens.
+		ProtocolPeer: map[protocol.ID]rcmgr.ResourceLimits{
+			calls.Protocol: {Streams: 4 * calls.MaxInFlight, StreamsInbound: 2 * calls.MaxInFlight, StreamsOutbound: 2 * calls.MaxInFlight},
+		},
 	}
 	base := rcmgr.DefaultLimits
 	libp2p.SetDefaultServiceLimits(&base)

@@ -279,6 +279,51 @@ func TestCallsPastTheLimitWaitTheirTurn(t *testing.T) {
 	})
 }
 
+func TestAServerThatNeverAnswersLeavesTurnsForOthers(t *testing.T) {
+	const perServer, perPublisher = 64, 96
+	tools := newServer(tool("wait.a", call.Everyone), tool("wait.b", call.Everyone), tool("waiting.a", call.Everyone))
+	inTeam(t, tools.config(), func(c *crew) {
+		desk := c.add("desk", node.Config{})
+		time.Sleep(time.Second)
+		ctx, cancel := context.WithCancel(c.Context())
+		var callers sync.WaitGroup
+		defer callers.Wait()
+		defer cancel()
+		start := func(id string) (begun int64) {
+			for range perServer {
+				callers.Go(func() { _, _ = desk.Call(ctx, node.Ref{ID: id}, call.Request{}) }) // it is cancelled
+			}
+			time.Sleep(time.Second)
+			return tools.began.Load()
+		}
+		testkit.WantEqual(c, "calls begun", start("wait.a"), perServer)
+		testkit.WantEqual(c, "with another tool of that server", start("wait.b"), perServer)
+		testkit.WantEqual(c, "with another server", start("waiting.a"), perPublisher)
+	})
+}
+
+func TestACallerThatIsSlowToTakeProgressHoldsNoTurn(t *testing.T) {
+	const callCount = 100
+	tools := newServer(tool("echo", call.Everyone))
+	inTeam(t, tools.config(), func(c *crew) {
+		desk := c.add("desk", node.Config{})
+		time.Sleep(time.Second)
+		taken := make(chan struct{})
+		var callers sync.WaitGroup
+		defer callers.Wait()
+		defer close(taken)
+		for range callCount {
+			callers.Go(func() {
+				if _, err := desk.Call(c.Context(), node.Ref{ID: "echo"}, call.Request{OnProgress: func(call.Progress) { <-taken }}); err != nil {
+					c.Error(err)
+				}
+			})
+		}
+		time.Sleep(time.Second)
+		testkit.WantEqual(c, "calls begun", tools.began.Load(), callCount)
+	})
+}
+
 func TestANodeThatWasOffAsksOthersBeforeItServes(t *testing.T) {
 	inTeam(t, node.Config{}, func(c *crew) {
 		tools := newServer(tool("echo", call.Everyone))

@@ -112,7 +112,7 @@ type Service struct {
 
 	largeWrites, largeReads *semaphore.Weighted
 	// keeping makes a peer's offers of blobs take turns.
-	keeping *wire.Turns
+	keeping *wire.Turns[peer.ID]
 	// invalid has the claimOf each blob that this release refuses.
 	invalid *lru.Cache[tree.Hash, struct{}]
 	files   fileFetches
@@ -127,7 +127,7 @@ func NewService(env wire.Env, cfg Config) *Service {
 		connect:     cfg.Connect,
 		largeWrites: semaphore.NewWeighted(maxLargeWrites),
 		largeReads:  semaphore.NewWeighted(maxLargeReads),
-		keeping:     wire.NewTurns(maxKeeping),
+		keeping:     wire.NewTurns[peer.ID](maxKeeping),
 		invalid:     invalid,
 		files:       fileFetches{running: map[skillFiles]chan struct{}{}},
 	}

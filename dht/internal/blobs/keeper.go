@@ -42,7 +42,7 @@ type keeper struct {
 	blobs *Service
 	wake  loop.Signal
 	// sending makes our offers to one peer take turns.
-	sending *wire.Turns
+	sending *wire.Turns[peer.ID]
 
 	mu        sync.Mutex
 	kept      map[peer.ID]*keptTree // by publisher
@@ -102,7 +102,7 @@ type nearDial struct {
 
 func newKeeper(blobs *Service) *keeper {
 	return &keeper{
-		parts: blobs.parts, blobs: blobs, wake: loop.NewSignal(), sending: wire.NewTurns(maxKeeping),
+		parts: blobs.parts, blobs: blobs, wake: loop.NewSignal(), sending: wire.NewTurns[peer.ID](maxKeeping),
 		kept: map[peer.ID]*keptTree{}, dials: map[peer.ID]*nearDial{}, progress: loop.NewSignal(),
 	}
 }

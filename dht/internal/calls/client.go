@@ -3,6 +3,7 @@ package calls
 import (
 	"context"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -13,8 +14,10 @@ import (
 )
 
 const (
-	// maxInFlight calls go to one publisher at once, and further ones wait their turn.
-	maxInFlight = 64
+	// MaxInFlight calls go to one publisher at once, and further ones wait their turn.
+	MaxInFlight = 96
+	// maxPerServer of those may be for one server, so that one that never answers leaves turns for the others.
+	maxPerServer = 64
 	// A new stream costs more than a small call, so up to maxIdle to each publisher wait idleTime for the next.
 	maxIdle  = 16
 	idleTime = 10 * time.Second
@@ -29,10 +32,25 @@ type Client struct {
 	wire.Env
 	transport *wire.Transport
 	connect   func(context.Context, peer.ID) error
-	turns     *wire.Turns
+
+	publisherTurns *wire.Turns[peer.ID]
+	serverTurns    *wire.Turns[server]
 
 	mu   sync.Mutex
 	idle map[peer.ID][]*line
+}
+
+// A server has those skills of a publisher whose ids are the same before the last dot.
+type server struct {
+	publisher peer.ID
+	name      string
+}
+
+func serverOf(publisher peer.ID, id string) server {
+	if dot := strings.LastIndexByte(id, '.'); dot >= 0 {
+		id = id[:dot]
+	}
+	return server{publisher: publisher, name: id}
 }
 
 // A line is a stream to a publisher.
@@ -44,12 +62,17 @@ type line struct {
 
 // NewClient returns a client that reaches publishers with connect.
 func NewClient(env wire.Env, t *wire.Transport, connect func(context.Context, peer.ID) error) *Client {
-	return &Client{Env: env, transport: t, connect: connect, turns: wire.NewTurns(maxInFlight), idle: map[peer.ID][]*line{}}
+	return &Client{
+		Env: env, transport: t, connect: connect, idle: map[peer.ID][]*line{},
+		publisherTurns: wire.NewTurns[peer.ID](MaxInFlight), serverTurns: wire.NewTurns[server](maxPerServer),
+	}
 }
 
 // Call sends a call once.
 func (c *Client) Call(ctx context.Context, to peer.ID, id string, req call.Request) ([]byte, *call.Error) {
-	release, err := c.turns.Take(ctx, to)
+	report, finish := relay(req.OnProgress)
+	defer finish() // once the turn is over, since it waits for a caller that is slow to take progress
+	release, err := c.takeTurn(ctx, to, id)
 	if err != nil {
 		return nil, call.Refuse(call.Cancelled, "it was given up while it waited its turn")
 	}
@@ -61,7 +84,7 @@ func (c *Client) Call(ctx context.Context, to peer.ID, id string, req call.Reque
 		}
 		wasIdle := l.expiry != nil
 		keepOpen := context.AfterFunc(ctx, l.Cancel)
-		result, failed, inStep := l.call(ctx, id, req)
+		result, failed, inStep := l.call(ctx, requestOf(id, req), report)
 		if keepOpen() && inStep {
 			c.put(l)
 			return result, failed
@@ -73,6 +96,23 @@ func (c *Client) Call(ctx context.Context, to peer.ID, id string, req call.Reque
 	}
 }
 
+// takeTurn waits for the server's turn first, so that a call which waits for that holds none of the publisher's.
+func (c *Client) takeTurn(ctx context.Context, to peer.ID, id string) (release func(), err error) {
+	leaveServer, err := c.serverTurns.Take(ctx, serverOf(to, id))
+	if err != nil {
+		return nil, err
+	}
+	leavePublisher, err := c.publisherTurns.Take(ctx, to)
+	if err != nil {
+		leaveServer()
+		return nil, err
+	}
+	return func() {
+		leavePublisher()
+		leaveServer()
+	}, nil
+}
+
 func brokeOff(ctx context.Context, outcome call.Outcome, message string) *call.Error {
 	if ctx.Err() != nil {
 		return call.Fail(call.Cancelled, outcome, "it was given up: %v", context.Cause(ctx))
@@ -81,13 +121,11 @@ func brokeOff(ctx context.Context, outcome call.Outcome, message string) *call.E
 }
 
 // call also reports whether the line can take another.
-func (l *line) call(ctx context.Context, id string, req call.Request) (result []byte, failed *call.Error, inStep bool) {
+func (l *line) call(ctx context.Context, req request, report func(call.Progress)) (result []byte, failed *call.Error, inStep bool) {
 	const lost = "the connection to its publisher was lost"
-	if ctx.Err() != nil || l.Send(requestOf(id, req)) != nil { // a request that is not whole is not run
+	if ctx.Err() != nil || l.Send(req) != nil { // a request that is not whole is not run
 		return nil, brokeOff(ctx, call.NotRun, lost), false
 	}
-	report, finish := relay(req.OnProgress)
-	defer finish()
 	for {
 		var r reply
 		err := l.ReceiveUpTo(maxReplySize, &r)

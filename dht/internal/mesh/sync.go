@@ -48,7 +48,7 @@ type syncer struct {
 	neighbours *neighbours
 	readiness  *readiness
 	// syncingBack lets a peer make us compare with it once at a time.
-	syncingBack *wire.Turns
+	syncingBack *wire.Turns[peer.ID]
 
 	mu sync.Mutex
 	// claims has the publishers being fetched, so that the many neighbours that
@@ -59,7 +59,7 @@ type syncer struct {
 func newSyncer(env wire.Env, cfg Config, ns *neighbours, r *readiness) *syncer {
 	return &syncer{
 		Env: env, replica: cfg.Replica, transport: cfg.Transport, router: cfg.Router, neighbours: ns, readiness: r,
-		syncingBack: wire.NewTurns(1), claims: map[peer.ID]chan struct{}{},
+		syncingBack: wire.NewTurns[peer.ID](1), claims: map[peer.ID]chan struct{}{},
 	}
 }
 

@@ -141,12 +141,12 @@ type Answerer struct {
 	search   func(Query) (listing.Result, error)
 	searches *semaphore.Weighted
 	// turns makes a peer's queries take turns, so that one with many waits behind its own.
-	turns *wire.Turns
+	turns *wire.Turns[peer.ID]
 }
 
 // NewAnswerer returns an answerer that finds skills with search, and their places in the replica.
 func NewAnswerer(r *replica.Replica, search func(Query) (listing.Result, error)) *Answerer {
-	return &Answerer{replica: r, search: search, searches: semaphore.NewWeighted(maxSearches), turns: wire.NewTurns(1)}
+	return &Answerer{replica: r, search: search, searches: semaphore.NewWeighted(maxSearches), turns: wire.NewTurns[peer.ID](1)}
 }
 
 // Serve answers one query.

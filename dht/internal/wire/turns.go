@@ -4,16 +4,15 @@ import (
 	"context"
 	"sync"
 
-	"github.com/libp2p/go-libp2p/core/peer"
 	"golang.org/x/sync/semaphore"
 )
 
-// Turns bounds how much of some work goes on for each peer at once. A peer with none costs no memory.
-type Turns struct {
+// Turns bounds how much of some work goes on for each key, such as a peer, at once. A key with none costs no memory.
+type Turns[K comparable] struct {
 	atOnce int64
 
 	mu     sync.Mutex
-	queues map[peer.ID]*queue
+	queues map[K]*queue
 }
 
 type queue struct {
@@ -21,11 +20,13 @@ type queue struct {
 	users int // that have a turn, or wait for one
 }
 
-// NewTurns returns turns of which each peer may have atOnce.
-func NewTurns(atOnce int64) *Turns { return &Turns{atOnce: atOnce, queues: map[peer.ID]*queue{}} }
+// NewTurns returns turns of which each key may have atOnce.
+func NewTurns[K comparable](atOnce int64) *Turns[K] {
+	return &Turns[K]{atOnce: atOnce, queues: map[K]*queue{}}
+}
 
 // Take waits for a turn, in order of arrival.
-func (t *Turns) Take(ctx context.Context, id peer.ID) (release func(), err error) {
+func (t *Turns[K]) Take(ctx context.Context, id K) (release func(), err error) {
 	q := t.join(id)
 	if err := q.Acquire(ctx, 1); err != nil {
 		t.leave(id, q)
@@ -35,7 +36,7 @@ func (t *Turns) Take(ctx context.Context, id peer.ID) (release func(), err error
 }
 
 // TryTake takes a turn if one is free.
-func (t *Turns) TryTake(id peer.ID) (release func(), ok bool) {
+func (t *Turns[K]) TryTake(id K) (release func(), ok bool) {
 	q := t.join(id)
 	if !q.TryAcquire(1) {
 		t.leave(id, q)
@@ -44,14 +45,14 @@ func (t *Turns) TryTake(id peer.ID) (release func(), ok bool) {
 	return t.releaser(id, q), true
 }
 
-func (t *Turns) releaser(id peer.ID, q *queue) func() {
+func (t *Turns[K]) releaser(id K, q *queue) func() {
 	return func() {
 		q.Release(1)
 		t.leave(id, q)
 	}
 }
 
-func (t *Turns) join(id peer.ID) *queue {
+func (t *Turns[K]) join(id K) *queue {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	q := t.queues[id]
@@ -63,7 +64,7 @@ func (t *Turns) join(id peer.ID) *queue {
 	return q
 }
 
-func (t *Turns) leave(id peer.ID, q *queue) {
+func (t *Turns[K]) leave(id K, q *queue) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	q.users--

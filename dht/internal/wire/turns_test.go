@@ -6,7 +6,7 @@ import (
 )
 
 func TestTurnsBoundEachPeerAndForgetTheIdle(t *testing.T) {
-	turns := NewTurns(1)
+	turns := NewTurns[string](1)
 	release, err := turns.Take(t.Context(), "a")
 	if err != nil {
 		t.Fatal(err)
