@@ -42,27 +42,27 @@ func newTwoOffices(t *testing.T, nat natKind, key string, flags ...string) *twoO
 		admit = func(string) []string { return []string{"--network-key", key, "--peer", o.hubHost.addrOf(o.hub)} }
 	}
 	here, there := internet.officeBehind(nat, publicIP(1), 1)[0], internet.officeBehind(nat, publicIP(2), 1)[0]
-	o.publisher = there.serve(slices.Concat(admit("server"), flags, []string{"--follow", o.serveCounter(there), "--allow-calls"})...)
+	o.publisher = there.serve(slices.Concat(admit("server"), flags, []string{"--follow", serveCounter(there, &o.runs), "--allow-calls"})...)
 	o.caller = here.serve(slices.Concat(admit("laptop"), flags)...)
 	o.awaitListed()
 	return o
 }
 
 // serveCounter returns the URL of an MCP server on a host's loopback, whose one tool says how often it has run.
-func (o *twoOffices) serveCounter(h *host) string {
+func serveCounter(h *host, runs *atomic.Int64) string {
 	server := testmcp.New("counter")
 	mcp.AddTool(server, &mcp.Tool{Name: "count", Description: "Counts its calls."},
 		func(context.Context, *mcp.CallToolRequest, struct{}) (*mcp.CallToolResult, any, error) {
-			return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: fmt.Sprint(o.runs.Add(1))}}}, nil, nil
+			return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: fmt.Sprint(runs.Add(1))}}}, nil, nil
 		})
 	var listener net.Listener
-	must(o.t, h.inside(func() (err error) {
+	must(h.t, h.inside(func() (err error) {
 		listener, err = net.Listen("tcp", "127.0.0.1:0")
 		return err
 	}))
 	web := &http.Server{Handler: testmcp.Streamable(server)}
 	go func() { _ = web.Serve(listener) }() // until Close
-	o.t.Cleanup(func() { must(o.t, web.Close()) })
+	h.t.Cleanup(func() { must(h.t, web.Close()) })
 	return "http://" + listener.Addr().String() + "/mcp"
 }
 
