@@ -6,8 +6,8 @@
 //
 //	go test -tags netns -run Netns ./internal/test/e2e
 //
-// One more follows real MCP servers and an A2A agent, and calls them with examples/agent.
-// It also needs the packages in testdata/servers, which .ci/run installs:
+// Others use real MCP servers, an A2A agent, stock clients and MCP's conformance suite.
+// They also need the packages in testdata/servers and testdata/clients, which .ci/run installs:
 //
-//	go test -tags netns,servers -run RealServers ./internal/test/e2e
+//	go test -tags netns,servers -run Real ./internal/test/e2e
 package e2e
