@@ -279,7 +279,7 @@ func TestLargeResults(t *testing.T) {
 	result, err := r.Call(t.Context(), large, "ann", call.Request{Arguments: fmt.Appendf(nil, `{"n":%d}`, 16<<20)})
 	runtime.ReadMemStats(&after)
 	must(t, err)
-	if grown := after.TotalAlloc - before.TotalAlloc; len(result) < 16<<20 || grown > 19<<20 {
+	if grown := after.TotalAlloc - before.TotalAlloc; len(result) < 16<<20 || grown > 35<<20 { // its blocks, and their join
 		t.Errorf("a result of %d bytes took %d", len(result), grown)
 	}
 	testkit.WantEqual(t, "size", len(r.result("large", fmt.Sprintf(`{"n":%d}`, call.MaxResult-len(result)+16<<20))), call.MaxResult)

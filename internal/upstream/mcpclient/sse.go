@@ -50,7 +50,6 @@ func (s *Session) openSSE(ctx context.Context, client *remote.Client, address st
 // readEndpoint reads the first event, which says where to post.
 func readEndpoint(stream *bufio.Reader, base *url.URL) (*url.URL, error) {
 	var data spool
-	defer data.take()
 	for {
 		name, err := new(position).readEvent(stream, &data)
 		switch {

@@ -1,3 +1,0 @@
-package mcpclient
-
-func newBlock() block { return heapBlock() }
