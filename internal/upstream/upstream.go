@@ -3,7 +3,11 @@
 package upstream
 
 import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
 	"net/http"
+	"net/url"
 
 	"github.com/skillnode/skillnode/skill"
 )
@@ -26,6 +30,8 @@ type Target struct {
 	Path    string // of a saved description; absolute, or "-" for standard input
 	Folder  string // of Agent Skills, or one SKILL.md; absolute
 	Command *Command
+
+	Inherits Inheritance // for Command
 
 	SSE       bool        // a configuration says that URL speaks the older SSE transport
 	Header    http.Header // sent to URL's origin, and to no other
@@ -64,7 +70,8 @@ type Entry struct {
 	File    string
 	Name    string // the server's, or the source's "from"
 	Project string // the folder that it is for, in a file that lists several
-	// Members has the JSON of each member, but for those that the fields below stand for.
+	Key     string // a digest of those three
+	// Members has a digest of each member, but for those that the fields below stand for.
 	Members map[string]string
 
 	Access skill.Access
@@ -77,7 +84,7 @@ type Entry struct {
 type Command struct {
 	Program string
 	Args    []string
-	Env     map[string]string // added to this process's environment
+	Env     map[string]string // added to what it inherits
 	Dir     string
 }
 
@@ -91,4 +98,14 @@ type Options struct {
 	Access skill.Access
 	// Type replaces the default: plugin for tools, api for servers, task for A2A skills.
 	Type skill.Type
+}
+
+// Digest stands for values that may be secret. Digests are stored, so the same values must always give the same one.
+func Digest(parts ...any) string {
+	return fmt.Sprintf("%.16x", sha256.Sum256(fmt.Appendf(nil, "%#v", parts)))
+}
+
+// PortOf returns a URL's port, or else that of its scheme.
+func PortOf(u *url.URL) string {
+	return cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme])
 }

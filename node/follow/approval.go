@@ -14,7 +14,7 @@ import (
 // approvals has the entries as the owner last saw them, so that a pull or a checkout starts nothing. It is stored as JSON.
 type approvals struct {
 	Files   map[string]bool     `json:"files"`            // that have been followed, by digest
-	Entries map[string][]form   `json:"entries"`          // by entryKey; a sources file may name one source several times
+	Entries map[string][]form   `json:"entries"`          // by Entry.Key; a sources file may name one source several times
 	Offers  map[string]offering `json:"offers,omitempty"` // by follower.offerKey
 }
 
@@ -27,14 +27,8 @@ type form struct {
 	Off     []string          `json:"off,omitzero"`
 }
 
-func entryKey(e upstream.Entry) string { return digest(e.File, e.Name, e.Project) }
-
 func formOf(e upstream.Entry) form {
-	f := form{Members: map[string]string{}, Access: e.Access, Only: e.Only, On: e.Tools.On, Off: e.Tools.Off}
-	for name, value := range e.Members {
-		f.Members[name] = digest(value)
-	}
-	return f
+	return form{Members: e.Members, Access: e.Access, Only: e.Only, On: e.Tools.On, Off: e.Tools.Off}
 }
 
 // changesFrom names the members that differ from an earlier form, other than by narrowing.
@@ -62,7 +56,7 @@ func (f form) changesFrom(was form) (changed []string) {
 func (a approvals) change(e upstream.Entry) string {
 	now := formOf(e)
 	var changes [][]string
-	for _, was := range a.Entries[entryKey(e)] {
+	for _, was := range a.Entries[e.Key] {
 		changes = append(changes, now.changesFrom(was))
 	}
 	if changes == nil {
@@ -82,13 +76,14 @@ func (a approvals) waits(e upstream.Entry) bool { return a.change(e) != "" }
 func (a approvals) review(loaded config.Result, trusts func(file string) bool) {
 	trusted, present, waiting := map[string]bool{}, map[string][]form{}, map[string]bool{}
 	for _, e := range loaded.Entries {
-		if _, asked := trusted[e.File]; !asked && a.waits(e) {
-			trusted[e.File] = !a.Files[digest(e.File)] || trusts(e.File)
+		waits := a.waits(e)
+		if _, asked := trusted[e.File]; !asked && waits {
+			trusted[e.File] = !a.Files[upstream.Digest(e.File)] || trusts(e.File)
 		}
-		if key := entryKey(e); trusted[e.File] || !a.waits(e) {
-			present[key] = append(present[key], formOf(e))
+		if trusted[e.File] || !waits {
+			present[e.Key] = append(present[e.Key], formOf(e))
 		} else {
-			waiting[key] = true
+			waiting[e.Key] = true
 		}
 	}
 	for key, forms := range present {
@@ -97,10 +92,10 @@ func (a approvals) review(loaded config.Result, trusts func(file string) bool) {
 		}
 	}
 	for _, path := range loaded.Named {
-		a.Files[digest(path)] = true
+		a.Files[upstream.Digest(path)] = true
 	}
 }
 
 func (a approvals) approve(e upstream.Entry) {
-	a.Entries[entryKey(e)] = append(a.Entries[entryKey(e)], formOf(e))
+	a.Entries[e.Key] = append(a.Entries[e.Key], formOf(e))
 }

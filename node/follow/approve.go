@@ -63,7 +63,7 @@ func (s *Source) waitingEntries() (all []request) {
 			if change == "" || f.target.Unusable {
 				continue
 			}
-			key := digest(e)
+			key := upstream.Digest(e)
 			i, seen := position[key]
 			if !seen {
 				i = len(all)

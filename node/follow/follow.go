@@ -183,8 +183,9 @@ func (s *Source) schedule() {
 	for _, f := range followers {
 		targets = append(targets, f.target)
 	}
+	isReadable := access.ReadableAmong(targets)
 	for _, f := range followers {
-		f.withheld = slices.ContainsFunc(f.target.Entries, s.approvals.waits) || !access.IsReadable(f.target, targets)
+		f.withheld = slices.ContainsFunc(f.target.Entries, s.approvals.waits) || !isReadable(f.target)
 		f.active = f.folder != nil || !f.withheld
 	}
 	s.assignLines(followers)

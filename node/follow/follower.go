@@ -63,10 +63,6 @@ func newFollower(target upstream.Target, version, publicURL string) *follower {
 	return f
 }
 
-func digest(parts ...any) string {
-	return fmt.Sprintf("%.16x", sha256.Sum256(fmt.Appendf(nil, "%#v", parts)))
-}
-
 // followed leaves out a target's offers, so that a change to one restarts nothing. Source.reviewOffers reads them.
 func followed(target upstream.Target) upstream.Target {
 	target.Followed = true
@@ -83,7 +79,7 @@ func versionOf(target upstream.Target, text []byte) string {
 	if target.Command != nil {
 		command, target.Command = *target.Command, nil
 	}
-	return digest(target, command, sha256.Sum256(text))
+	return upstream.Digest(target, command, sha256.Sum256(text))
 }
 
 // listingKey is the same for the edited forms of an entry that may publish all that it did.
@@ -91,9 +87,9 @@ func (f *follower) listingKey() string {
 	t := f.target
 	place := t.URL + t.Path
 	if t.Name != "" {
-		place = entryKey(t.OwnEntry())
+		place = t.OwnEntry().Key
 	}
-	return listingPrefix + digest(place, t.Qualifier, t.Endpoint, t.Prefix, t.Access, t.Type, t.Tools.On, t.Tools.Off)
+	return listingPrefix + upstream.Digest(place, t.Qualifier, t.Endpoint, t.Prefix, t.Access, t.Type, t.Tools.On, t.Tools.Off)
 }
 
 func (f *follower) listing() *access.Listing {

@@ -31,9 +31,9 @@ func (s *Source) resolve(o offering) upstream.Offer {
 func (f *follower) offerKey() string {
 	t := f.target
 	if t.Entries == nil {
-		return digest(t.URL)
+		return upstream.Digest(t.URL)
 	}
-	return digest(entryKey(t.OwnEntry()), t.Prefix)
+	return upstream.Digest(t.OwnEntry().Key, t.Prefix)
 }
 
 // reviewOffers works out what the files ask for. It goes by whole servers and not by entries, since taking an entry
@@ -50,7 +50,7 @@ func (s *Source) reviewOffers() {
 	trusted := map[string]bool{}
 	isUntrusted := func(file string) bool {
 		if _, asked := trusted[file]; !asked {
-			trusted[file] = !s.approvals.Files[digest(file)] || s.trusts(file)
+			trusted[file] = !s.approvals.Files[upstream.Digest(file)] || s.trusts(file)
 		}
 		return !trusted[file]
 	}

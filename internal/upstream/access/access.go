@@ -3,12 +3,11 @@
 package access
 
 import (
-	"cmp"
+	"fmt"
 	"maps"
 	"net/netip"
 	"net/url"
 	"path"
-	"reflect"
 	"slices"
 	"strings"
 
@@ -36,12 +35,22 @@ func Narrowest(a, b skill.Access) skill.Access {
 
 // Readable returns the targets that are usable, less those that another names with narrower access.
 func Readable(targets []upstream.Target) []upstream.Target {
-	return slices.DeleteFunc(slices.Clone(targets), func(t upstream.Target) bool { return !IsReadable(t, targets) })
+	isReadable := ReadableAmong(targets)
+	return slices.DeleteFunc(slices.Clone(targets), func(t upstream.Target) bool { return !isReadable(t) })
 }
 
-// IsReadable is Readable for one of all the targets.
-func IsReadable(t upstream.Target, all []upstream.Target) bool {
-	return !t.Unusable && !slices.ContainsFunc(all, func(other upstream.Target) bool { return outranks(other, t) && names(other, t) })
+// ReadableAmong returns the test that Readable makes of each target.
+func ReadableAmong(all []upstream.Target) func(upstream.Target) bool {
+	narrow := map[place][]upstream.Target{}
+	for _, t := range all {
+		if t.Folder == "" && narrower(t.Access, skill.Public) {
+			narrow[placeOf(t)] = append(narrow[placeOf(t)], t)
+		}
+	}
+	return func(t upstream.Target) bool {
+		hides := func(other upstream.Target) bool { return outranks(other, t) && names(other, t) }
+		return !t.Unusable && !slices.ContainsFunc(narrow[placeOf(t)], hides) && !slices.ContainsFunc(narrow[place{}], hides)
+	}
 }
 
 // outranks reports whether t asks for narrower access than other. One with its own access and prefix was meant as a second listing.
@@ -54,10 +63,24 @@ func names(t, other upstream.Target) bool {
 	switch {
 	case t.Folder != "":
 		return false
-	case t.URL == "" && t.Path == "" && t.Command == nil: // its source was not found, and may have been any folder or entry
+	case placeOf(t) == place{}: // its source was not found, and may have been any folder or entry
 		return other.Name != "" || other.Folder != ""
 	}
-	return addressOf(t.URL) == addressOf(other.URL) && t.Path == other.Path && reflect.DeepEqual(t.Command, other.Command)
+	return placeOf(t) == placeOf(other)
+}
+
+// A place is the same for the targets that name one server or file.
+type place struct {
+	address
+	file, command string
+}
+
+func placeOf(t upstream.Target) place {
+	p := place{address: addressOf(t.URL), file: t.Path}
+	if t.Command != nil {
+		p.command = fmt.Sprintf("%q", *t.Command)
+	}
+	return p
 }
 
 // An address is a URL in one of the spellings that reach the same server.
@@ -72,8 +95,7 @@ func addressOf(raw string) address {
 	if ip, err := netip.ParseAddr(host); err == nil && (ip.IsLoopback() || ip.IsUnspecified()) {
 		host = "localhost"
 	}
-	port := cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme])
-	return address{host: host, port: port, path: path.Clean("/" + u.Path), query: u.Query().Encode()}
+	return address{host: host, port: upstream.PortOf(u), path: path.Clean("/" + u.Path), query: u.Query().Encode()}
 }
 
 // mayBeOneServer reports whether two targets have one name, one command in any folder, or one port of what may be one host.

@@ -106,19 +106,9 @@ func (b *Book) Decide(listings []*Listing) []*Verdict {
 
 // claims does not publish the skills of a server that may be one that another entry gives narrower access.
 func (b *Book) claims(listings []*Listing) (verdicts []*Verdict) {
+	rivals := rivalsAmong(listings)
 	for _, l := range listings {
-		var awaited bool
-		var twin skill.Access
-		for _, other := range listings {
-			if l.Folder != "" || !outranks(other.Target, l.Target) {
-				continue
-			}
-			mayBeSame := mayBeOneServer(l.Target, other.Target)
-			awaited = awaited || other.Pending && (mayBeSame || l.URL != "" && other.URL != "") // any two URLs may give one id
-			if mayBeSame && l.sharesSkillWith(other) {
-				twin = Narrowest(twin, other.Access)
-			}
-		}
+		awaited, twin := rivals.of(l)
 		for _, s := range l.Skills {
 			if !awaited || b.published == nil || b.published[s.ID] {
 				verdicts = append(verdicts, &Verdict{
@@ -130,12 +120,46 @@ func (b *Book) claims(listings []*Listing) (verdicts []*Verdict) {
 	return verdicts
 }
 
-func (l *Listing) sharesSkillWith(other *Listing) bool {
-	texts := map[[2]string]bool{}
-	for _, s := range other.Skills {
-		texts[[2]string{s.Name, s.Description}] = true
+// rivals are the listings that may outrank another.
+type rivals struct {
+	pending []*Listing
+	bySkill map[[2]string][]*Listing // by its name and description
+}
+
+func rivalsAmong(listings []*Listing) rivals {
+	r := rivals{bySkill: map[[2]string][]*Listing{}}
+	for _, l := range listings {
+		if !narrower(l.Access, skill.Public) {
+			continue
+		}
+		if l.Pending {
+			r.pending = append(r.pending, l)
+		}
+		for _, s := range l.Skills {
+			text := [2]string{s.Name, s.Description}
+			r.bySkill[text] = append(r.bySkill[text], l)
+		}
 	}
-	return slices.ContainsFunc(l.Skills, func(s Skill) bool { return texts[[2]string{s.Name, s.Description}] })
+	return r
+}
+
+// of reports whether l must wait for a rival's first answer, and returns the access of those that seem to be its server.
+func (r rivals) of(l *Listing) (awaited bool, twin skill.Access) {
+	if l.Folder != "" {
+		return false, ""
+	}
+	awaited = slices.ContainsFunc(r.pending, func(other *Listing) bool {
+		bothURLs := l.URL != "" && other.URL != "" // any two may give one id
+		return outranks(other.Target, l.Target) && (bothURLs || mayBeOneServer(l.Target, other.Target))
+	})
+	for _, s := range l.Skills {
+		for _, other := range r.bySkill[[2]string{s.Name, s.Description}] {
+			if outranks(other.Target, l.Target) && mayBeOneServer(l.Target, other.Target) {
+				twin = Narrowest(twin, other.Access)
+			}
+		}
+	}
+	return awaited, twin
 }
 
 // remember gives each skill the narrowest access that it has had since its entry was last widened.

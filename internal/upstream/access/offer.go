@@ -57,3 +57,11 @@ func (l *Listing) Narrowed(offer upstream.Offer, all []*Listing) upstream.Offer 
 	}
 	return offer
 }
+
+func (l *Listing) sharesSkillWith(other *Listing) bool {
+	texts := map[[2]string]bool{}
+	for _, s := range other.Skills {
+		texts[[2]string{s.Name, s.Description}] = true
+	}
+	return slices.ContainsFunc(l.Skills, func(s Skill) bool { return texts[[2]string{s.Name, s.Description}] })
+}

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/skillnode/skillnode/internal/upstream"
@@ -20,10 +21,10 @@ var anyCase = json.MatchCaseInsensitiveNames(true)
 
 // clientFile has every place where a client keeps its servers.
 type clientFile struct {
-	MCPServers     object `json:"mcpServers"`      // most clients
-	Servers        object `json:"servers"`         // VS Code
-	ContextServers object `json:"context_servers"` // Zed
-	Extensions     object `json:"extensions"`      // Goose
+	MCPServers     jsontext.Value `json:"mcpServers"`      // most clients
+	Servers        object         `json:"servers"`         // VS Code
+	ContextServers object         `json:"context_servers"` // Zed
+	Extensions     object         `json:"extensions"`      // Goose
 	// MCP has OpenCode's servers, the "servers" of VS Code's settings, or Gemini CLI's switches.
 	MCP object `json:"mcp"`
 	openCodeSettings
@@ -40,6 +41,7 @@ type listing struct {
 	json      []byte
 	project   string // empty at the top of the file
 	workspace string
+	dialect   dialect
 	switches  switches
 }
 
@@ -94,6 +96,10 @@ func (r *reader) listServers(doc document, s scope) ([]listing, error) {
 	if err := unmarshal(doc.json, &file, anyCase); err != nil {
 		return nil, err
 	}
+	common, err := r.serversIn(file.MCPServers, s)
+	if err != nil {
+		return nil, err
+	}
 	var settings struct {
 		MCP struct {
 			Servers  object   `json:"servers"`
@@ -101,12 +107,14 @@ func (r *reader) listServers(doc document, s scope) ([]listing, error) {
 			Excluded []string `json:"excluded"`
 		} `json:"mcp"`
 	}
-	if file.MCPServers != nil || file.MCP["servers"] != nil {
+	if common != nil || file.MCP["servers"] != nil {
+		doc.keys["mcp"], doc.keys["servers"] = false, file.MCP["servers"] != nil
 		file.MCP = nil
 		if err := unmarshal(doc.json, &settings, anyCase); err != nil {
 			return nil, err
 		}
 	}
+	dialect := dialectOf(s.file(), doc.keys)
 	named := slices.Concat(file.Disabled, settings.MCP.Excluded)
 	own := switches{servers: slices.Concat(named, settings.MCP.Allowed)}
 
@@ -116,7 +124,10 @@ func (r *reader) listServers(doc document, s scope) ([]listing, error) {
 			return
 		}
 		workspace := resolve(workspaceOf(s.file()), project)
-		all, local, err := r.switchesOf(s.file(), file, workspace)
+		var all, local switches
+		if dialect.switches != nil {
+			all, local, err = dialect.switches(r, s.file(), file, workspace)
+		}
 		if err != nil {
 			r.report(s, "no server is started while its switches cannot be read", err)
 			all.tools = []toolRules{{{pattern: "*"}}}
@@ -126,7 +137,7 @@ func (r *reader) listServers(doc document, s scope) ([]listing, error) {
 		}
 		all.servers = slices.Concat(all.servers, named, off)
 		for _, name := range slices.Sorted(maps.Keys(servers)) {
-			l := listing{name: name, json: servers[name], project: project, workspace: workspace, switches: all}
+			l := listing{name: name, json: servers[name], project: project, workspace: workspace, dialect: dialect, switches: all}
 			if settings.MCP.Allowed != nil && !slices.Contains(settings.MCP.Allowed, name) {
 				l.switches.servers = []string{name}
 			}
@@ -138,7 +149,7 @@ func (r *reader) listServers(doc document, s scope) ([]listing, error) {
 	for _, project := range file.Projects {
 		offSomewhere = append(offSomewhere, project.Disabled...)
 	}
-	for _, servers := range []object{file.MCPServers, file.Servers, file.ContextServers, file.Extensions, file.MCP, settings.MCP.Servers} {
+	for _, servers := range []object{common, file.Servers, file.ContextServers, file.Extensions, file.MCP, settings.MCP.Servers} {
 		add(servers, "", offSomewhere)
 	}
 	for _, l := range listings {
@@ -173,14 +184,4 @@ func (r *reader) noteUnmatched(s scope, listings []listing, own switches) {
 	for _, name := range unmatched {
 		r.note(s, "", "the switch %s matches no server exactly", quoted(name))
 	}
-}
-
-// workspaceOf returns the folder that a client would have open when it reads the file.
-func workspaceOf(file string) string {
-	dir := resolve("", filepath.Dir(file))
-	switch filepath.Base(dir) {
-	case ".vscode", ".cursor", ".gemini", ".codex", ".copilot", ".github", ".zed", ".claude-plugin":
-		return filepath.Dir(dir)
-	}
-	return dir
 }

@@ -5,6 +5,8 @@ import (
 	"testing"
 
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/skillnode/skillnode/internal/test/testkit"
 )
 
 func TestClaudeCode(t *testing.T) {
@@ -190,4 +192,92 @@ func TestFilesAsTheyAreSaved(t *testing.T) {
 		}
 	}
 	want(t, load(t, "s.json", `{"sources": [{"from": "a.json", "only": ["e\u0301"]}]}`, "a.json", `{"servers": {"é": {"url": "http://a/"}}}`), "é http://a/")
+}
+
+func TestOtherShapesOfAConfiguration(t *testing.T) {
+	const a, b = `{"command": "${CLAUDE_PLUGIN_ROOT}/a"}`, `{"type": "http", "url": "http://b/"}`
+	const wantA, wantB, plugin = `a ["DIR/a"] in DIR`, "b http://b/", ".claude-plugin/plugin.json"
+	want(t, load(t, ".mcp.json", `{"$schema": "s", "a": `+a+`, "mcp": `+b+`}`), wantA, "mcp http://b/")
+	want(t, load(t, ".mcp.json", `{"mcpServers": {"a": `+a+`}, "stray": `+b+`}`), wantA)
+	want(t, load(t, plugin, `{"skills": ["./s"], "mcpServers": "./in/a.json"}`, "in/a.json", `{"mcpServers": {"a": `+a+`}}`), wantA)
+	want(t, load(t, plugin, `{"mcpServers": ["a.json", "b.json"]}`, "a.json", `{"a": `+a+`}`, "b.json", `{"b": `+b+`}`), wantA, wantB)
+	want(t, load(t, plugin, `{"mcpServers": "a.json"}`, "a.json", `{"a": s3cret}`),
+		"error: DIR/a.json: line 1, column 7: this is not valid JSON")
+	const refusal = `: "mcpServers" may name only a file in the folder of a local plugin`
+	want(t, load(t, plugin, `{"mcpServers": "../a.json"}`), "error: DIR/"+plugin+refusal)
+	want(t, describe(loader.Parse([]byte(`{"mcpServers": "a.json"}`))), "error: -"+refusal)
+
+	want(t, load(t, ".continue/mcpServers/ours.yaml", `name: Ours
+mcpServers:
+  - name: a
+    command: a
+    env:
+      A: ${{ secrets.KEY }}
+  - {name: b, url: "http://b/", requestOptions: {headers: {X-Region: eu}}}
+  - uses: acme/c
+`), `a ["a"] in DIR A=s3cret secrets[s3cret]`, wantB+" <X-Region: eu>",
+		`problem: DIR/.continue/mcpServers/ours.yaml: acme/c: "uses" is not supported; write out the server's "command" or "url"`)
+	want(t, load(t, "c.json", `{"mcpServers": [{"name": "a"}, {"name": "a"}]}`), `error: DIR/c.json: the server "a" is repeated; keep one`)
+	want(t, load(t, "settings.json", `{"context_servers": {"a": {"settings": {}}, "b": {"url": "http://b/", "settings": {}}}}`), wantB)
+}
+
+func TestPathsAndVariablesAreTheClients(t *testing.T) {
+	const note = ": a: it goes without UNSET, which the node's environment lacks"
+	for _, c := range []struct {
+		file, key, args, want string
+		noted                 bool
+	}{
+		{".roo/mcp.json", "mcpServers", `"${workspaceFolder}"`, `"DIR"`, false},
+		{".kiro/settings/mcp.json", "mcpServers", `"x"`, `"x"`, false},
+		{".cursor/mcp.json", "mcpServers", `"~/x" "a~/x"`, `"/home/u/x" "a~/x"`, false},
+		{"mcp.json", "mcpServers", `"${PLUGIN_ROOT}/x"`, `"DIR/x"`, false},
+		{".mcp.json", "mcpServers", `"${CLAUDE_PROJECT_DIR:-.}" "~/x" "${UNSET}"`, `"DIR" "~/x" "${UNSET}"`, true},
+		{"gemini-extension.json", "mcpServers", `"${extensionPath}${/}x" "${UNSET}" "$UNSET"`, `"DIR/x" "" ""`, true},
+		{".vscode/mcp.json", "servers", `"~/x" "${env:UNSET}" "${UNSET}"`, `"/home/u/x" "" "${UNSET}"`, true},
+		{"opencode.json", "mcp", `"{env:UNSET}"`, `""`, true},
+		{"codex.json", "mcp_servers", `"${n}" "${KEY}" "~/x"`, `"${n}" "${KEY}" "~/x"`, false},
+	} {
+		lines := []string{`a ["a" ` + c.want + `] in DIR`}
+		if c.noted {
+			lines = append(lines, "note: DIR/"+c.file+note)
+		}
+		want(t, load(t, c.file, `{"`+c.key+`": {"a": {"command": "a", "args": [`+strings.ReplaceAll(c.args, " ", ",")+`]}}}`), lines...)
+	}
+	want(t, load(t, "config.toml", "[mcp_servers.a]\nurl = 'http://a/'\nenv_http_headers = {X-Key = 'UNSET'}"), "a http://a/")
+}
+
+func TestACommandInheritsWhatItsClientPasses(t *testing.T) {
+	all := []string{"PATH=/bin", "EDITOR=vi", "GITHUB_TOKEN=a", "CACHE=redis://u:p@h", "SKILLNODE_TOKEN=a"}
+	for file, c := range map[string]struct {
+		key  string
+		want []string
+	}{
+		".mcp.json":             {"mcpServers", all[:4]},
+		".gemini/settings.json": {"mcpServers", all[:2]},
+		"codex.json":            {"mcp_servers", all[:1]},
+	} {
+		_, path := folder(t, file, `{"`+c.key+`": {"a": {"command": "a"}}}`)
+		result, err := loader.Load(path)
+		testkit.Must(t, err)
+		testkit.WantEqual(t, file, result.Targets[0].Inherits.Of(all), c.want)
+	}
+}
+
+func TestWhatIsNotSupportedIsNamed(t *testing.T) {
+	const helper = `{"url": "http://a/", "headersHelper": "get-token"}`
+	for entry, words := range map[string]string{
+		`{"type": "ws", "url": "wss://a/"}`: "the transport ws is not supported",
+		`{"url": "unix:///run/a.sock"}`:     "the transport unix is not supported",
+		helper:                              "(headersHelper, http_headers_helper) is not supported",
+		`{"url": "http://a/", "http_headers_helper": "get-token"}`: "(headersHelper, http_headers_helper) is not supported",
+	} {
+		testkit.WantMention(t, load(t, "mcp.json", `{"mcpServers": {"a": `+entry+`}}`), "problem: DIR/mcp.json: a: ", words)
+	}
+	want(t, load(t, "s.json", `{"sources": [{"from": "mcp.json", "headers": {"A": "b"}}]}`, "mcp.json", `{"a": `+helper+`}`),
+		"a http://a/ <A: b>")
+}
+
+func TestEmptyHeadersAreNotSent(t *testing.T) {
+	want(t, load(t, "mcp.json", `{"a": {"url": "http://a/", "headers": {"X-Key": "${UNSET:-}", "Authorization": "Bearer ${EMPTY}"}}}`),
+		"a http://a/")
 }

@@ -53,7 +53,7 @@ type Result struct {
 	Files []string
 	// Problems are the entries that gave no target.
 	Problems []Problem
-	// Notes are about switches: those that match nothing, and those that the owner may not have meant for a node.
+	// Notes are about what the owner may not have meant: a switch that matches nothing, or a variable that is not set.
 	Notes []Problem
 }
 
@@ -121,9 +121,11 @@ func (s scope) local() bool { return !slices.Contains(s.files, stdin) }
 func (s scope) file() string { return s.files[len(s.files)-1] }
 
 var (
-	hasScheme     = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]+://`)
-	lacksScheme   = regexp.MustCompile(`^([\w-]+(\.[\w-]+)+|localhost)[:/]|[?@]`)
-	errOnlyUnused = errors.New(`"only" picks servers from an MCP client configuration, or skills from a folder, and this is neither`)
+	hasScheme   = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]+://`)
+	lacksScheme = regexp.MustCompile(`^([\w-]+(\.[\w-]+)+|localhost)[:/]|[?@]`)
+	// otherTransport matches a URL that a client may take, and skillnode does not.
+	otherTransport = regexp.MustCompile(`(?i)^(wss?|unix|pipe)://`)
+	errOnlyUnused  = errors.New(`"only" picks servers from an MCP client configuration, or skills from a folder, and this is neither`)
 )
 
 // argument reads a URL, or a path that starts at dir.
@@ -138,11 +140,18 @@ func (r *reader) argument(dir, argument string, s scope) error {
 }
 
 func checkURL(raw string) error {
+	if found := otherTransport.FindStringSubmatch(raw); found != nil {
+		return unsupportedTransport(found[1])
+	}
 	u, err := url.Parse(raw)
 	if err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" {
 		return errors.New("the URL is not of the form http://HOST/PATH or https://HOST/PATH")
 	}
 	return nil
+}
+
+func unsupportedTransport(name string) error {
+	return fmt.Errorf("the transport %s is not supported; skillnode speaks stdio, http and sse", name)
 }
 
 func (r *reader) path(dir, name string, s scope) error {
@@ -216,19 +225,26 @@ func (r *reader) file(path string, data []byte, s scope) error {
 	default:
 		err = r.sources(doc, s)
 	}
-	if err != nil {
+	if _, located := errors.AsType[Problem](err); err != nil && !located {
 		return Problem{File: path, Err: err}
 	}
-	return nil
+	return err
 }
 
 func (r *reader) add(t upstream.Target, s scope) {
 	if t.URL != "" && len(s.header) > 0 {
 		t.Header = merge(t.Header, s.header)
 	}
+	maps.DeleteFunc(t.Header, isEmptyHeader)
 	t.Variables = slices.Concat(t.Variables, s.variables)
 	t.Entries, t.Options, t.Unusable = s.entries, s.options, s.unusable
 	r.Targets = append(r.Targets, t)
+}
+
+// isEmptyHeader tells a header whose variable was empty. It lets nobody in, so it is neither sent nor asked of callers.
+func isEmptyHeader(name string, values []string) bool {
+	value := strings.TrimSpace(strings.Join(values, ""))
+	return value == "" || strings.EqualFold(name, "Authorization") && hasName([]string{"bearer", "basic", "token"}, value)
 }
 
 // enter notes an entry of the scope's file, and returns the scope below it. Its members are a struct.
@@ -237,8 +253,9 @@ func (r *reader) enter(s scope, entry upstream.Entry, members any) scope {
 	text, _ := json.Marshal(members, json.Deterministic(true), json.OmitZeroStructFields(true)) // they came from JSON
 	_ = json.Unmarshal(text, &written)
 	entry.File, entry.Members = s.file(), map[string]string{}
+	entry.Key = upstream.Digest(entry.File, entry.Name, entry.Project)
 	for name, value := range written {
-		entry.Members[name] = string(value)
+		entry.Members[name] = upstream.Digest(string(value))
 	}
 	r.Entries = append(r.Entries, entry)
 	s.entries = append(slices.Clip(s.entries), entry)

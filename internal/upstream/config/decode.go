@@ -40,6 +40,7 @@ type object = map[string]jsontext.Value
 type document struct {
 	kind kind
 	json jsontext.Value
+	keys map[string]bool // at its top, in lower case
 }
 
 // These tell the syntax of a file whose name does not.
@@ -90,20 +91,36 @@ func decode(path string, data []byte) (document, error) {
 	if err := unmarshal(text, &top); err != nil {
 		return document{}, err
 	}
-	return document{kindOf(top, fallback), text}, nil
+	doc := document{kind: kindOf(path, top), json: text, keys: map[string]bool{}}
+	if doc.kind == savedDescription {
+		doc.kind = fallback
+		if servers := flatServers(top); servers != nil {
+			top, doc.kind = nil, clientConfiguration
+			doc.json, err = json.Marshal(map[string]object{"mcpServers": servers})
+		}
+	}
+	for key := range top {
+		doc.keys[strings.ToLower(key)] = true
+	}
+	return doc, err
 }
 
-func kindOf(top object, fallback kind) kind {
-	if top["tools"].Kind() == '[' || top["skills"].Kind() == '[' {
-		return fallback
+func kindOf(path string, top object) kind {
+	isPlugin := filepath.Base(path) == "plugin.json" && top["mcpServers"] != nil // which may also list its skills
+	if !isPlugin && (top["tools"].Kind() == '[' || top["skills"].Kind() == '[') {
+		return savedDescription
 	}
-	found := fallback
+	found := savedDescription
 	for key, value := range top {
 		switch strings.ToLower(key) {
 		case "sources":
 			return sourcesFile
-		case "mcpservers", "mcp_servers", "servers", "mcp", "context_servers", "projects":
-			if value.Kind() == '{' {
+		case "mcpservers":
+			if value.Kind() != 'n' {
+				found = clientConfiguration
+			}
+		case "mcp_servers", "servers", "mcp", "context_servers", "projects":
+			if value.Kind() == '{' && !isEntry(value) { // a flat file's server may have such a name
 				found = clientConfiguration
 			}
 		}

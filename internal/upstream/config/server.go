@@ -24,6 +24,9 @@ var errPassedOver = errors.New("passed over")
 var errSandboxed = errors.New("its client runs it in a sandbox, which skillnode has not, so it is not started; " +
 	"to run it unconfined, follow an entry without sandboxEnabled")
 
+var errHelper = errors.New("a command that makes its headers (headersHelper, http_headers_helper) is not supported; " +
+	"give the headers in a sources file, or with import --header")
+
 // server is an entry of a client's configuration, with the keys of every client.
 type server struct {
 	Type      string `json:"type"`
@@ -37,6 +40,9 @@ type server struct {
 	HTTPHeaders       map[string]scalar `json:"http_headers"`         // Codex
 	EnvHTTPHeaders    map[string]string `json:"env_http_headers"`     // Codex
 	BearerTokenEnvVar string            `json:"bearer_token_env_var"` // Codex
+	RequestOptions    struct {
+		Headers map[string]scalar `json:"headers"`
+	} `json:"requestOptions"` // Continue
 
 	Command     jsontext.Value    `json:"command"` // a program; in OpenCode a list, in Zed once an object
 	Cmd         scalar            `json:"cmd"`     // Goose
@@ -48,6 +54,15 @@ type server struct {
 	EnvFile     scalar            `json:"envFile"`
 	EnvVars     []jsontext.Value  `json:"env_vars"` // Codex: names to pass on
 	EnvKeys     []jsontext.Value  `json:"env_keys"` // Goose: the same
+}
+
+// serverExtras are the keys of an entry that need more than skillnode has.
+type serverExtras struct {
+	HeadersHelper     string `json:"headersHelper"`       // Claude Code
+	HTTPHeadersHelper any    `json:"http_headers_helper"` // Codex
+	Uses              string `json:"uses"`                // Continue
+	Settings          any    `json:"settings"`            // Zed: all that an extension's entry has
+	Source            any    `json:"source"`              // Zed, once
 }
 
 // serverSwitches are the keys of an entry that turn it, or some of its tools, off.
@@ -71,11 +86,12 @@ const (
 	streamable
 	sse
 	builtIn // the client serves it by itself
+	webSocket
 )
 
 // transports has each client's words for "type".
 var transports = map[string]transport{
-	"": unstated, "stdio": stdio, "local": stdio, "sse": sse,
+	"": unstated, "stdio": stdio, "local": stdio, "sse": sse, "ws": webSocket, "websocket": webSocket,
 	"http": streamable, "remote": streamable, "streamable-http": streamable, "streamable_http": streamable, "streamablehttp": streamable,
 	"builtin": builtIn, "platform": builtIn, "frontend": builtIn, "inline_python": builtIn, "sdk": builtIn,
 }
@@ -108,13 +124,22 @@ func (r *reader) server(l listing, entry server, s scope) (upstream.Target, erro
 	if !known {
 		return upstream.Target{}, fmt.Errorf("unknown type %s: use stdio, http or sse", quoted(entry.Type))
 	}
+	var extras serverExtras
 	words, err := entry.commandLine()
-	if err != nil {
+	if err := cmp.Or(err, unmarshal(l.json, &extras, anyCase)); err != nil {
 		return upstream.Target{}, err
 	}
 	address := cmp.Or(entry.HTTPURL, entry.URL, entry.ServerURL, entry.URI)
 	switch {
 	case ownBridge.MatchString(string(address)) || startsSkillnode(words):
+		return upstream.Target{}, errPassedOver
+	case transport == webSocket:
+		return upstream.Target{}, unsupportedTransport(entry.Type)
+	case extras.Uses != "":
+		return upstream.Target{}, errors.New(`"uses" is not supported; write out the server's "command" or "url"`)
+	case address != "" && (extras.HeadersHelper != "" || extras.HTTPHeadersHelper != nil) && len(s.header) == 0:
+		return upstream.Target{}, errHelper
+	case address == "" && words == nil && (extras.Settings != nil || extras.Source == "extension"):
 		return upstream.Target{}, errPassedOver
 	case address == "" && words == nil:
 		return upstream.Target{}, errors.New(`it has neither "command" nor "url"`)
@@ -122,15 +147,18 @@ func (r *reader) server(l listing, entry server, s scope) (upstream.Target, erro
 		return upstream.Target{}, errors.New(`it has both "command" and "url"; keep one`)
 	}
 
-	x := expander{reader: r, scope: s, forms: anyVariable, workspace: l.workspace}
+	x := expander{reader: r, scope: s, forms: anyVariable, workspace: l.workspace, dialect: l.dialect}
 	t := upstream.Target{Name: l.name}
 	x.own = entry.environment(&x)
 	if address == "" || words != nil && transport == stdio {
-		t.Command = entry.command(&x, words)
+		t.Command, t.Inherits = entry.command(&x, words), l.dialect.inherits
 	} else {
 		t.URL, t.SSE = strings.TrimSpace(x.expand(address)), transport == sse
 		x.fail(checkURL(t.URL))
 		t.Header = entry.header(&x)
+	}
+	if x.unset != nil {
+		r.note(s, l.name, "it goes without %s, which the node's environment lacks", strings.Join(x.unset, ", "))
 	}
 	t.Variables = x.used
 	return t, x.err
@@ -197,11 +225,7 @@ func (s *server) command(x *expander, words []scalar) *upstream.Command {
 		c.Program, c.Args = fields[0], fields[1:]
 	}
 	for _, word := range words[1:] {
-		x.forms = anyVariable
-		if strings.Contains(string(word), " ") {
-			x.forms = scriptVariable
-		}
-		c.Args = append(c.Args, x.expand(word))
+		c.Args = append(c.Args, x.argument(word))
 	}
 	return c
 }
@@ -240,9 +264,12 @@ func (s *server) environment(x *expander) map[string]string {
 
 func (s *server) header(x *expander) http.Header {
 	header := merge(x.headers(s.HTTPHeaders), x.headers(s.Headers))
+	header = merge(header, x.headers(s.RequestOptions.Headers))
 	for _, name := range slices.Sorted(maps.Keys(s.EnvHTTPHeaders)) {
-		header.Del(name)
-		x.setHeader(header, name, x.named("env_http_headers", s.EnvHTTPHeaders[name]))
+		if value, _ := x.lookup(s.EnvHTTPHeaders[name]); value != "" { // Codex leaves out the others
+			header.Del(name)
+			x.setHeader(header, name, x.env(s.EnvHTTPHeaders[name]))
+		}
 	}
 	if s.BearerTokenEnvVar != "" {
 		header.Del("Authorization")

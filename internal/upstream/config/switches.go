@@ -138,26 +138,16 @@ type openCodeSettings struct {
 	Permission jsontext.Value `json:"permission"`
 }
 
-// switchesOf gathers the switches that hold in a workspace of a configuration, from all the files that its client reads.
-// It also returns those that were written for that workspace, where one that matches nothing is a slip.
-func (r *reader) switchesOf(path string, file clientFile, workspace string) (all, own switches, err error) {
-	home, name := r.home(), filepath.Base(path)
-	switch {
-	case name == ".mcp.json", name == ".claude.json":
-		return r.claudeSwitches(workspace)
-	case file.MCP != nil:
-		var user openCodeSettings
-		err = cmp.Or(r.readSettings(&user, home, ".config", "opencode", "opencode.json"),
-			r.readSettings(&user, home, ".config", "opencode", "opencode.jsonc"))
-		own.tools = []toolRules{openCodeRules(file.Tools), openCodeRules(file.Permission)}
-		all.tools = []toolRules{append(openCodeRules(user.Tools), own.tools[0]...), append(openCodeRules(user.Permission), own.tools[1]...)}
-	case filepath.Base(filepath.Dir(path)) == ".gemini", name == "gemini-extension.json":
-		all.servers, err = r.geminiSwitches(filepath.Dir(path))
-	}
+func (r *reader) openCodeSwitches(_ string, file clientFile, _ string) (all, own switches, err error) {
+	var user openCodeSettings
+	err = cmp.Or(r.readSettings(&user, r.home(), ".config", "opencode", "opencode.json"),
+		r.readSettings(&user, r.home(), ".config", "opencode", "opencode.jsonc"))
+	own.tools = []toolRules{openCodeRules(file.Tools), openCodeRules(file.Permission)}
+	all.tools = []toolRules{append(openCodeRules(user.Tools), own.tools[0]...), append(openCodeRules(user.Permission), own.tools[1]...)}
 	return all, own, err
 }
 
-func (r *reader) claudeSwitches(workspace string) (all, own switches, err error) {
+func (r *reader) claudeSwitches(_ string, _ clientFile, workspace string) (all, own switches, err error) {
 	var state struct {
 		Projects map[string]claudeSettings `json:"projects"`
 	}
@@ -173,7 +163,7 @@ func (r *reader) claudeSwitches(workspace string) (all, own switches, err error)
 	return all, own, err
 }
 
-func (r *reader) geminiSwitches(dir string) (off []string, err error) {
+func (r *reader) geminiSwitches(path string, _ clientFile, _ string) (all, own switches, err error) {
 	var states map[string]struct {
 		Enabled *bool `json:"enabled"`
 	}
@@ -183,23 +173,28 @@ func (r *reader) geminiSwitches(dir string) (off []string, err error) {
 		} `json:"mcp"`
 	}
 	const name = "mcp-server-enablement.json"
-	err = cmp.Or(r.readSettings(&states, dir, name), r.readSettings(&states, r.home(), ".gemini", name),
+	err = cmp.Or(r.readSettings(&states, filepath.Dir(path), name), r.readSettings(&states, r.home(), ".gemini", name),
 		r.readSettings(&user, r.home(), ".gemini", "settings.json"))
+	all.servers = user.MCP.Excluded
 	for server, state := range states {
 		if state.Enabled != nil && !*state.Enabled {
-			off = append(off, server)
+			all.servers = append(all.servers, server)
 		}
 	}
-	return append(off, user.MCP.Excluded...), err
+	return all, own, err
 }
 
 // readSettings leaves into as it is if there is no such file.
 func (r *reader) readSettings(into any, elements ...string) error {
-	path := resolve("", filepath.Join(elements...))
-	text, err := r.read(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
+	if err := r.readJSON(into, resolve("", filepath.Join(elements...))); !errors.Is(err, fs.ErrNotExist) {
+		return err
 	}
+	return nil
+}
+
+// readJSON fails with a Problem.
+func (r *reader) readJSON(into any, path string) error {
+	text, err := r.read(path)
 	if err == nil {
 		text, err = skill.Text(text)
 	}

@@ -18,29 +18,34 @@ import (
 )
 
 const (
-	braced = `\$\{(?:[^{}]|\$\{[^{}]*\})*\}` // ${NAME}, ${env:NAME}, ${NAME:-default}, ${input:ID}
-	tagged = `\{(?:env|file):[^{}]+\}`       // OpenCode
-	bare   = `\B\$[A-Z_][A-Z0-9_]*\b`        // Gemini CLI and Copilot CLI
+	braced = `\$\{(?:[^{}]|\$\{[^{}]*\})*\}`         // ${NAME}, ${env:NAME}, ${NAME:-default}, ${input:ID}
+	tagged = `\{(?:env|file):[^{}]+\}`               // OpenCode
+	bare   = `\B\$[A-Z_][A-Z0-9_]*\b`                // Gemini CLI and Copilot CLI
+	double = `\$\{\{ *(?:secrets|inputs)\.\w+ *\}\}` // Continue
 )
 
 var (
 	bracedVariable = regexp.MustCompile(braced + `|\$\{`)
-	anyVariable    = regexp.MustCompile(braced + "|" + tagged + "|" + bare)
+	anyVariable    = regexp.MustCompile(braced + "|" + tagged + "|" + double + "|" + bare)
 	// In an argument with a space, $NAME is more likely meant for a shell.
-	scriptVariable = regexp.MustCompile(braced + "|" + tagged)
+	scriptVariable = regexp.MustCompile(braced + "|" + tagged + "|" + double)
 	variableName   = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+	// workspaceAlias matches what a client puts in the environment, and so is the workspace only where that lacks it.
+	workspaceAlias = regexp.MustCompile(`^((CURSOR_|CODEX_)?PLUGIN_ROOT|CLAUDE_PROJECT_DIR)$`)
 )
 
 // expander fills in the variables of one entry. It remembers its first failure, so callers check once.
 type expander struct {
 	reader    *reader
 	scope     scope
+	dialect   dialect
 	forms     *regexp.Regexp
 	workspace string            // where relative paths start
 	own       map[string]string // the entry's variables, for a name that the environment lacks
 
-	used []upstream.Variable
-	err  error
+	used  []upstream.Variable
+	unset []string // the names that the client lets pass
+	err   error
 }
 
 func (x *expander) fail(err error) { x.err = cmp.Or(x.err, err) }
@@ -52,21 +57,47 @@ func (x *expander) expand(text scalar) string {
 			x.fail(errors.New("a ${ lacks its }"))
 			return ""
 		case reference[0] == '{':
-			return x.variable(reference[1 : len(reference)-1])
+			return x.variable(reference, reference[1:len(reference)-1])
+		case strings.HasPrefix(reference, "${{"):
+			return x.env(strings.TrimPrefix(strings.Trim(reference, "${ }"), "secrets."))
 		case reference[1] == '{':
-			return x.variable(reference[2 : len(reference)-1])
+			return x.variable(reference, reference[2:len(reference)-1])
 		}
 		if _, set := x.lookup(reference[1:]); set {
 			return x.env(reference[1:])
 		}
-		return reference // as in a password
+		return x.ifUnset(reference) // unnamed in any message, since it may be a password
 	})
 }
 
-// variable returns the value of what stands between the braces.
-func (x *expander) variable(inside string) string {
-	switch inside {
-	case "workspaceFolder", "workspaceRoot", "CLAUDE_PLUGIN_ROOT":
+// ifUnset returns what the client puts in place of a reference to a variable that is not set.
+func (x *expander) ifUnset(reference string) string {
+	if x.dialect.blanks != "" && strings.HasPrefix(reference, x.dialect.blanks) {
+		return ""
+	}
+	return reference
+}
+
+// argument expands one of a command's.
+func (x *expander) argument(word scalar) string {
+	if x.dialect.literalArgs {
+		return string(word)
+	}
+	x.forms = anyVariable
+	if strings.Contains(string(word), " ") {
+		x.forms = scriptVariable
+	}
+	if x.dialect.keepsTilde {
+		return x.expand(word)
+	}
+	return x.tilde(x.expand(word))
+}
+
+// variable returns the value of a reference, given what stands between its braces.
+func (x *expander) variable(reference, inside string) string {
+	name, fallback, hasFallback := strings.Cut(inside, ":-")
+	switch name {
+	case "workspaceFolder", "workspaceRoot", "workspacePath", "extensionPath", "CLAUDE_PLUGIN_ROOT":
 		return x.workspace
 	case "workspaceFolderBasename":
 		return filepath.Base(x.workspace)
@@ -82,9 +113,17 @@ func (x *expander) variable(inside string) string {
 	if path, ok := strings.CutPrefix(inside, "file:"); ok {
 		return x.use("{file:"+path+"}", strings.TrimSpace(string(x.readText(path))))
 	}
-	name, fallback, hasFallback := strings.Cut(strings.TrimPrefix(inside, "env:"), ":-")
-	if value, _ := x.lookup(name); value == "" && hasFallback {
+	name = strings.TrimPrefix(name, "env:")
+	switch value, set := x.lookup(name); {
+	case !set && workspaceAlias.MatchString(name):
+		return x.workspace
+	case value == "" && hasFallback:
 		return x.use(name, x.expand(scalar(fallback)))
+	case !set && x.dialect.allowsUnset && variableName.MatchString(name) && name != "CLAUDE_PLUGIN_DATA": // which its client would set
+		if !slices.Contains(x.unset, name) {
+			x.unset = append(x.unset, name)
+		}
+		return x.ifUnset(reference)
 	}
 	return x.env(name)
 }

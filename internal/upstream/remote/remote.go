@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/skillnode/skillnode/internal/base/fetch"
+	"github.com/skillnode/skillnode/internal/upstream"
 	"github.com/skillnode/skillnode/skill"
 )
 
@@ -159,8 +160,7 @@ func (c *Client) CloseIdleConnections() { c.transport.CloseIdleConnections() }
 func SameOrigin(a, b *url.URL) bool { return originOf(a) == originOf(b) }
 
 func originOf(u *url.URL) string {
-	defaultPort := map[string]string{"http": ":80", "https": ":443"}[u.Scheme]
-	return u.Scheme + "://" + strings.TrimSuffix(strings.ToLower(u.Host), defaultPort)
+	return u.Scheme + "://" + net.JoinHostPort(strings.ToLower(u.Hostname()), upstream.PortOf(u))
 }
 
 // RoundTrip adds the headers here, below redirects and the MCP SDK, so that nothing can copy them elsewhere.
