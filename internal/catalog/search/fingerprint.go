@@ -36,7 +36,9 @@ func literalHash(seed maphash.Seed, text string) uint64 {
 type exactness uint8
 
 const (
-	notNamed exactness = iota
+	notNamed       exactness = iota
+	mentioned                // its name is among the query's words
+	firstMentioned           // and no better match has that name
 	sameStems
 	sameSpelling
 	sameName
@@ -47,6 +49,7 @@ const (
 type fingerprint struct {
 	name title
 	id   uint64 // a literalHash
+	item uint64 // how the last part of its id is spelt, which for a tool with a title is the name that it is called by
 	text uint64 // of name and description, which replicas share
 }
 
@@ -54,8 +57,15 @@ func fingerprintOf(seed maphash.Seed, d Document) fingerprint {
 	return fingerprint{
 		name: titleOf(seed, d.Name),
 		id:   literalHash(seed, d.ID),
+		item: titleOf(seed, itemOf(d.ID)).spelt,
 		text: maphash.Comparable(seed, [...]string{d.Name, d.Description}),
 	}
+}
+
+// itemOf returns get-time for com.example.get-time-v1.
+func itemOf(id string) string {
+	item := id[strings.LastIndex(id, ".")+1:]
+	return strings.TrimSuffix(strings.TrimRight(item, "0123456789"), "-v")
 }
 
 func (f *fingerprint) namedBy(query *title) exactness {
@@ -73,10 +83,10 @@ func (f *fingerprint) namedBy(query *title) exactness {
 }
 
 // nameHint is a byte of each hash that a query could equal. It spares most matches the look at their fingerprint.
-type nameHint struct{ literal, spelt, stems, id uint8 }
+type nameHint struct{ literal, spelt, stems, id, item uint8 }
 
 func (f *fingerprint) hint() nameHint {
-	return nameHint{uint8(f.name.literal), uint8(f.name.spelt), uint8(f.name.stems), uint8(f.id)}
+	return nameHint{uint8(f.name.literal), uint8(f.name.spelt), uint8(f.name.stems), uint8(f.id), uint8(f.item)}
 }
 
 func (h nameHint) mayBeNamedBy(query *title) bool {

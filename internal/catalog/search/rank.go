@@ -48,7 +48,7 @@ type Match[V any] struct {
 
 // Search returns the best matches in order, and how many there are in all.
 //
-// All that have the text as their id come first, then those that it names, then the rest by score.
+// All that have the text as their id come first, then those that it names, then those that it mentions, then the rest by score.
 // One that shares its id, or its name and description, with a better match is a copy, and copies
 // follow all the other matches.
 func (ix *Index[K, V]) Search(req Request[V]) (best []Match[V], total int) {
@@ -75,9 +75,11 @@ func (ix *Index[K, V]) Search(req Request[V]) (best []Match[V], total int) {
 		limit = min(limit, req.Limit)
 	}
 	best = make([]Match[V], 0, limit)
+	names := mentionsIn(ix.seed, req.Text)
 	for _, hits := range [...][]hit{byID, hits} {
 		first, last := split(hits, ix.labels.get(req.Last))
 		for _, part := range [...][]hit{first, last} {
+			ix.markMentioned(part, names)
 			for _, h := range ix.rank(part, min(len(part), limit-len(best)), req) {
 				best = append(best, Match[V]{ix.docs[h.doc].value, scale.shown(h)})
 			}

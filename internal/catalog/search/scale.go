@@ -31,7 +31,7 @@ func scaleOf(q query, squares float64, byMeaning bool) scale {
 
 // shown brings a score between 0 and 1.
 func (s scale) shown(h hit) float32 {
-	if h.exactness != notNamed {
+	if h.exactness >= sameStems {
 		return 1
 	}
 	return h.score / (h.score + s.middle)

@@ -3,6 +3,7 @@ package search_test
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -315,4 +316,29 @@ func FuzzADocumentIsFoundByItsName(f *testing.F) {
 			t.Errorf("got %v", got)
 		}
 	})
+}
+
+func TestSkillsThatAreNamedComeFirst(t *testing.T) {
+	docs := []search.Document{
+		{Name: "list_branches"}, {Name: "mergeRequest"}, {Name: "fetch"}, {Name: "Who am I", ID: "com.example.get-user-v2"},
+	}
+	for i := range 12 {
+		text := fmt.Sprint("Can list the branches of a merge request, fetch and get a user: report ", i)
+		docs = append(docs, search.Document{Name: "make_report", Description: text}, search.Document{Name: "list_branches", Description: text})
+	}
+	ix := indexOf(docs...)
+	for text, want := range map[string][]string{
+		"list_branches merge_request":                       {"list_branches", "mergeRequest"},
+		"fetch, get_user, list-branches, mergeRequest":      {"Who am I", "fetch", "list_branches", "mergeRequest"},
+		"fetch the branches and then call `merge_request`.": {"mergeRequest"},
+	} {
+		best, _ := ix.Search(search.Request[string]{Text: text, Limit: len(want)})
+		var got []string
+		for _, m := range best {
+			i, _ := strconv.Atoi(m.Value)
+			got = append(got, docs[i].Name)
+			testkit.WantEqual(t, "its score is below 1", m.Score < 1, true)
+		}
+		testkit.WantEqual(t, text, slices.Sorted(slices.Values(got)), want)
+	}
 }
