@@ -116,6 +116,16 @@ func oauth(scheme fields, needed []string) auth {
 	return a.withScheme("bearer")
 }
 
+// signInAuth takes the members of a SignIn.
+func signInAuth(f fields) auth {
+	scheme := fields{fold("authorizationUrl"): f.get("authorization_endpoint"), fold("tokenUrl"): f.get("token_endpoint")}
+	a := oauth(scheme, f.get("scopes").texts())
+	if issuer := link(f.get("issuer")); issuer != "" {
+		a.Description = strings.TrimSpace(a.Description + " Its authorization server is " + issuer + " .")
+	}
+	return a
+}
+
 func openID(discovery string, scopes []string) auth {
 	return customAuth("Get an OAuth 2.0 access token by OpenID Connect, and send it as a bearer token." + scopesNeeded(scopes) +
 		" Discovery: " + cmp.Or(discovery, "ask the provider.")).withScheme("bearer")

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/skillnode/skillnode/internal/serverjson"
 	"github.com/skillnode/skillnode/internal/upstream"
 )
 
@@ -61,7 +62,7 @@ var (
 // readCommand returns what a command asks of whoever runs it, and the argument
 // that names its package. The identifier is empty if it runs no public package.
 func readCommand(c upstream.Command) (p pkg, spec string) {
-	p.Transport.Type = stdio
+	p.Transport.Type = serverjson.Stdio
 	names := slices.Collect(maps.Keys(c.Env))
 	words := append([]string{c.Program}, c.Args...)
 	if len(words) > 2 && programName(words[0]) == "cmd" && strings.EqualFold(words[1], "/c") {
@@ -76,7 +77,7 @@ func readCommand(c upstream.Command) (p pkg, spec string) {
 		named, passed, rest := r.parse(args)
 		if found := r.spec.FindStringSubmatch(named); found != nil && !slices.Contains(launchers, found[1]) && !localFile.MatchString(named) {
 			p.RegistryType, p.RuntimeHint, p.Identifier, p.Version = r.registry, r.hint, found[1], found[2]
-			p.hasArguments, spec, names = len(rest) > 0, named, append(names, passed...)
+			p.hidesArguments, spec, names = len(rest) > 0, named, append(names, passed...)
 		}
 	}
 	slices.Sort(names)

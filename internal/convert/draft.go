@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/skillnode/skillnode/internal/serverjson"
 	"github.com/skillnode/skillnode/node/source"
 	"github.com/skillnode/skillnode/skill"
 )
@@ -52,7 +53,7 @@ func (d *Draft) calledAt(w way) {
 	switch w.transport {
 	case "":
 		return
-	case sse: // the stream that it opens names the URL to post to
+	case string(serverjson.SSE): // the stream that it opens names the URL to post to
 		d.Endpoint.Method, d.Endpoint.ContentType = "GET", ""
 	case "grpc":
 		d.Endpoint.ContentType = "application/grpc"

@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/skillnode/skillnode/internal/serverjson"
 	"github.com/skillnode/skillnode/internal/test/testkit"
 	"github.com/skillnode/skillnode/internal/upstream"
 	"github.com/skillnode/skillnode/skill"
@@ -35,7 +36,7 @@ func parse(t testing.TB, text string) Document {
 // live is what a target gives if it is an MCP server of that name.
 func live(t testing.TB, target upstream.Target, name string, tools ...string) Document {
 	t.Helper()
-	listing := Listing{ServerInfo: fmt.Appendf(nil, `{"name":%q,"version":"1.2.3"}`, name), URL: target.URL, Transport: streamableHTTP}
+	listing := Listing{ServerInfo: fmt.Appendf(nil, `{"name":%q,"version":"1.2.3"}`, name), URL: target.URL, Transport: serverjson.Streamable}
 	for _, tool := range tools {
 		listing.Tools = append(listing.Tools, jsontext.Value(tool))
 	}

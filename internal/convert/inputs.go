@@ -25,22 +25,24 @@ func (b *Batch) setInputs(d *Draft, given value) (value, error) {
 		return nil, errTooLarge
 	}
 	s := newSchema(value(root))
+	if kind := s.typeOf(""); kind != "" && kind != "object" && !value(root).object()["properties"].present() {
+		b.note(d.Source, d.Item, "its input schema is not that of an object, so there are no inputs")
+		d.Output.Description += " Its input schema is not that of an object; its native description has it."
+		return value(root), nil
+	}
 	found := properties{byName: map[string]*property{}, visited: map[string]bool{}}
 	found.collect(s, "", true)
 
-	room := skill.MaxDescriptorSize
+	size := 0
 	for _, p := range found.list {
 		parameter := p.parameter(s)
-		room -= len(parameter.Schema)
-		if room < 0 {
-			return nil, errTooLarge
-		}
+		size += len(parameter.Schema) + len(parameter.Description)
 		d.Inputs = append(d.Inputs, parameter)
 	}
-	if s.exhausted() {
+	if size > skill.MaxDescriptorSize || s.exhausted() {
 		return nil, errTooLarge
 	}
-	if !onlyListsProperties(value(root)) {
+	if s.room < 0 || !onlyListsProperties(value(root)) {
 		d.Output.Description += " The inputs do not say all that it takes; its native description has the whole schema."
 	}
 	return value(root), nil
@@ -88,7 +90,10 @@ func (ps *properties) collect(s *schema, pointer string, binding bool) {
 	}
 	ps.visited[pointer] = true
 	keywords := s.at(pointer).object()
-	for name := range keywords["properties"].members() {
+	for name, member := range keywords["properties"].members() {
+		if isMisplaced(name, member) {
+			continue
+		}
 		p := ps.named(name)
 		p.pointer = cmp.Or(p.pointer, child(pointer+"/properties", name))
 	}
@@ -105,18 +110,35 @@ func (ps *properties) collect(s *schema, pointer string, binding bool) {
 func (p *property) parameter(s *schema) skill.Parameter {
 	parameter := skill.Parameter{Name: p.name, Type: "string", Required: p.required, Schema: jsontext.Value("{}")}
 	if p.pointer == "" {
+		parameter.Description = anyType
 		return parameter
 	}
 	own := s.at(p.pointer).object()
 	referred := own
-	if target, ok := s.refs[p.pointer]; ok {
+	parameter.Schema = jsontext.Value(s.standalone(p.pointer))
+	if target, ok := s.refs[p.pointer]; ok && parameter.Schema != nil {
 		referred = s.at(target).object()
 	}
-	parameter.Type = cmp.Or(s.typeOf(p.pointer), parameter.Type)
 	parameter.Description = cmp.Or(own["description"].text(), referred["description"].text(), own["title"].text())
 	parameter.Default = jsontext.Value(own["default"])
-	parameter.Schema = jsontext.Value(s.standalone(p.pointer))
+	if kind := s.typeOf(p.pointer); kind != "" {
+		parameter.Type = kind
+		return parameter
+	}
+	if own["default"].present() {
+		parameter.Type = typeOfKind[own["default"].kind()]
+	}
+	parameter.Description = strings.TrimSpace(parameter.Description + " " + anyType)
 	return parameter
+}
+
+// anyType is said in words, since a parameter must name one type.
+const anyType = "It may be of any JSON type."
+
+// isMisplaced tells a keyword that its author put among the properties, where it is no schema.
+func isMisplaced(name string, member value) bool {
+	isSchema := member.isObject() || member.isTrue() || jsonType(member.text()) != "" && !isKeyword(name, member)
+	return !isSchema && (isPlainKeyword(name) || isKeyword(name, member))
 }
 
 // asSchema also reads the two shorthands that catalogues use for a JSON Schema:
@@ -143,6 +165,9 @@ func asSchema(given value) value {
 		schema.member("description", quote(argument.get("description", "desc").text()))
 		add(argument.get("name").text(), schema.object(), argument.get("optional").isTrue() || argument.get("required").kind() == 'f')
 	}
+	if hasOnlyKeywords(given) {
+		return given
+	}
 	for name, shorthand := range given.members() {
 		schema, optional := shorthandSchema(shorthand)
 		if schema == nil || isKeyword(name, shorthand) {
@@ -157,6 +182,23 @@ func asSchema(given value) value {
 func isKeyword(name string, v value) bool {
 	return strings.HasPrefix(name, "$") || name == "type" && jsonType(v.text()) == "object" ||
 		holdsSchemas(name) || holdsNamedSchemas(name)
+}
+
+// isPlainKeyword tells a keyword that holds no schema. Arguments often have these names too.
+func isPlainKeyword(name string) bool {
+	return slices.Contains([]string{"type", "title", "description", "required", "enum", "const", "default", "format", "pattern"}, name)
+}
+
+// hasOnlyKeywords tells a schema such as {"type": "string"} from a shorthand such as {"title": "string"}.
+func hasOnlyKeywords(given value) bool {
+	members := given.object()
+	for name := range members {
+		if !isPlainKeyword(name) {
+			return false
+		}
+	}
+	return slices.ContainsFunc(members["type"].list(), func(t value) bool { return jsonType(t.text()) != "" }) ||
+		members["required"].isArray() || members["enum"].isArray()
 }
 
 // shorthandSchema reads "string", "string?", "on|off", ["string"] and {"type": …}.

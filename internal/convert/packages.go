@@ -9,25 +9,44 @@ import (
 	"github.com/skillnode/skillnode/internal/serverjson"
 )
 
-// pkg is a package that a host runs to have its own server. The values of its arguments and variables are never kept.
+// pkg is a package that a host runs to have its own server. Only a registry's has values, and only those that are plainly no secret.
 type pkg struct {
 	serverjson.Package
-	hasArguments   bool
+	hidesArguments bool
 	secretArgument bool
 }
 
-// readArguments keeps those that a registry declares, so that a client asks for them and does not start the package without.
-func readArguments(list value) (all []input) {
+// readSetting reads an argument or a variable. One that loses its fixed value becomes required, so that a client asks for it.
+func (p *pkg) readSetting(name string, f fields) input {
+	in := readInput(name, f, p.Identifier)
+	if in.Value != f.get("value").text() {
+		in.Value, in.IsRequired = "", true
+	}
+	if in.Default != f.get("default").text() {
+		in.Default = ""
+	}
+	return in
+}
+
+func (p *pkg) readArguments(list value) (all []input) {
+	flag := "" // the argument before, if that asks for a credential
 	for _, item := range list.items() {
 		f := item.fields()
-		in := readInput(f.get("name").text(), f)
-		a := input{
-			Type: "named", Name: in.Name, Description: in.Description,
-			IsRequired: in.IsRequired || f.get("value").present(), IsSecret: in.IsSecret, Format: in.Format,
+		name, hint := f.get("name").text(), f.get("valueHint").text()
+		a := p.readSetting(cmp.Or(name, flag, hint), f)
+		a.Type, a.IsRepeated = "named", f.get("isRepeated").isTrue()
+		if f.get("type").text() != a.Type || name == "" {
+			a.Type, a.Name, a.ValueHint = "positional", "", hint
+			if a.Value == "" {
+				a.ValueHint = cmp.Or(hint, "argument")
+			}
 		}
-		if f.get("type").text() != a.Type || a.Name == "" {
-			a.Type, a.ValueHint, a.Name = "positional", cmp.Or(f.get("valueHint").text(), "argument"), ""
+		flag = ""
+		if word := name + f.get("value").text(); strings.HasPrefix(word, "-") && secretName.MatchString(word) {
+			flag = word
 		}
+		p.hidesArguments = p.hidesArguments || a.Value != f.get("value").text()
+		p.secretArgument = p.secretArgument || f.get("isSecret").isTrue() && f.get("isRequired").isTrue()
 		all = append(all, a)
 	}
 	return all
@@ -37,39 +56,34 @@ func readArguments(list value) (all []input) {
 func readPackage(f fields) pkg {
 	var p pkg
 	p.Package = serverjson.Package{
-		RegistryType:     strings.Replace(strings.ToLower(f.get("registryType", "registryName").text()), "docker", "oci", 1),
-		RegistryBaseURL:  link(f.get("registryBaseUrl")),
-		Identifier:       f.get("identifier", "name").text(),
-		Version:          f.get("version").text(),
-		FileSHA256:       f.get("fileSha256").text(),
-		RuntimeHint:      f.get("runtimeHint").text(),
-		Transport:        serverjson.Transport{Type: stdio},
-		RuntimeArguments: readArguments(f.get("runtimeArguments")),
-		PackageArguments: readArguments(f.get("packageArguments")),
+		RegistryType:    strings.Replace(strings.ToLower(f.get("registryType", "registryName").text()), "docker", "oci", 1),
+		RegistryBaseURL: link(f.get("registryBaseUrl")),
+		Identifier:      f.get("identifier", "name").text(),
+		Version:         f.get("version").text(),
+		FileSHA256:      f.get("fileSha256").text(),
+		RuntimeHint:     f.get("runtimeHint").text(),
+		Transport:       serverjson.Transport{Type: serverjson.Stdio},
 	}
+	p.RuntimeArguments = p.readArguments(f.get("runtimeArguments"))
+	p.PackageArguments = p.readArguments(f.get("packageArguments"))
 	if transport := f.get("transport").fields(); transport.get("url").present() {
 		p.Transport = readRemote(transport).Transport
-		p.Transport.Type, p.Transport.URL = cmp.Or(p.Transport.Type, streamableHTTP), transport.get("url").text()
+		p.Transport.Type, p.Transport.URL = cmp.Or(p.Transport.Type, serverjson.Streamable), transport.get("url").text()
 	}
 	for _, item := range f.get("environmentVariables").items() {
-		if v := readInput(item.fields().get("name").text(), item.fields()); v.Name != "" {
-			p.Environment = append(p.Environment, input{
-				Name: v.Name, Description: v.Description, IsRequired: v.IsRequired, IsSecret: v.IsSecret, Format: v.Format,
-			})
+		if v := p.readSetting(item.fields().get("name").text(), item.fields()); v.Name != "" {
+			p.Environment = append(p.Environment, v)
 		}
-	}
-	for _, item := range append(f.get("packageArguments").items(), f.get("runtimeArguments").items()...) {
-		argument := item.fields()
-		p.hasArguments = true
-		p.secretArgument = p.secretArgument || argument.get("isSecret").isTrue() && argument.get("isRequired").isTrue()
 	}
 	return p
 }
 
 func (p pkg) way() way {
-	w := way{at: address{url: p.purl()}, transport: p.Transport.Type, auths: p.auths(), advice: " The endpoint names a package: run it to have the server."}
-	if p.hasArguments {
+	w := way{at: address{url: p.purl()}, transport: string(p.Transport.Type), auths: p.auths(), advice: " The endpoint names a package: run it to have the server."}
+	if p.hidesArguments {
 		w.advice += " It takes arguments, whose values are not published; see its documentation."
+	} else if len(p.RuntimeArguments)+len(p.PackageArguments) > 0 {
+		w.advice += " It takes arguments, which its native description lists."
 	}
 	return w
 }
@@ -80,7 +94,7 @@ func (p pkg) auths() []auth {
 		switch {
 		case v.IsRequired && v.IsSecret:
 			auths = append(auths, customAuth("Set the environment variable "+v.Name+".", v.Name))
-		case v.IsRequired:
+		case v.IsRequired && v.Value == "":
 			auths = append(auths, advice("Set the environment variable "+v.Name+"."))
 		}
 	}

@@ -1,6 +1,7 @@
 package convert
 
 import (
+	"cmp"
 	"strings"
 	"testing"
 
@@ -46,7 +47,7 @@ func TestPackagesNameOnlyTheirVariables(t *testing.T) {
 		Program: "docker", Args: strings.Fields("run -e PORT=1 -e TIDES_KEY mcp/tides:2 --verbose"), Env: map[string]string{"TIDES_KEY": "k"},
 	}}
 	listed := `{"name":"a/b","packages":[{"registryType":"oci","identifier":"mcp/tides:2","version":"2","runtimeHint":"docker",
-		"environmentVariables":[{"name":"PORT","isRequired":true,"default":"1"},{"name":"TIDES_KEY","isRequired":true,"value":"k"}]}]}`
+		"environmentVariables":[{"name":"PORT","isRequired":true},{"name":"TIDES_KEY","isRequired":true,"value":"k"}]}]}`
 	for _, s := range []converted{only(t, target, live(t, target, "tides", search)), convertOne(t, listed)} {
 		testkit.WantMention(t, s.native, want)
 		testkit.WantMention(t, string(s.JSON()), `"url":"pkg:docker/mcp/tides@2"`, `"access":"restricted"`, "TIDES_KEY")
@@ -54,9 +55,36 @@ func TestPackagesNameOnlyTheirVariables(t *testing.T) {
 	testkit.WantMention(t, string(only(t, target, live(t, target, "tides", search)).JSON()), "takes arguments")
 }
 
-func TestARegistrysArgumentsLoseOnlyTheirValues(t *testing.T) {
-	s := convertOne(t, `{"name":"a/b","packages":[{"registryType":"npm","identifier":"b",
-		"packageArguments":[{"type":"positional","value":"serve"},{"type":"named","name":"--dir","default":"/srv"}]}]}`)
-	testkit.WantMention(t, s.native, `"packageArguments":[{"type":"positional","valueHint":"argument","isRequired":true},{"type":"named","name":"--dir"}]`)
-	testkit.WantMention(t, string(s.JSON()), "takes arguments")
+func TestARegistrysPublicValuesAreKept(t *testing.T) {
+	const id = "@modelcontextprotocol/tides"
+	for given, want := range map[string]string{
+		`{"type":"positional","value":"serve"}`:                                                                             "",
+		`{"type":"positional","value":"` + id + `"}`:                                                                        "",
+		`{"type":"named","name":"--dir","default":"/srv"}`:                                                                  "",
+		`{"type":"named","name":"--mode","choices":["token","read-only"]}`:                                                  "",
+		`{"type":"named","name":"-e","isSecret":true,"value":"TIDES_ACCESS_TOKEN={t}","variables":{"t":{"isSecret":true}}}`: "",
+
+		`{"type":"positional","value":"` + secret + `"}`:            `{"type":"positional","valueHint":"argument","isRequired":true}`,
+		`{"type":"positional","value":"--token=swordfish"}`:         `{"type":"positional","valueHint":"argument","isRequired":true}`,
+		`{"type":"positional","value":"app:tide@db"}`:               `{"type":"positional","valueHint":"argument","isRequired":true}`,
+		`{"type":"named","name":"--password","default":"tide"}`:     `{"type":"named","name":"--password","isSecret":true}`,
+		`{"type":"named","name":"-x","choices":["` + secret + `"]}`: `{"type":"named","name":"-x"}`,
+		`{"type":"positional","value":"--token"},{"value":"tide"}`: `{"type":"positional","value":"--token"},` +
+			`{"type":"positional","valueHint":"argument","isRequired":true,"isSecret":true}`,
+	} {
+		s := convertOne(t, `{"name":"a/b","packages":[{"registryType":"npm","identifier":"`+id+`","packageArguments":[`+given+`]}]}`)
+		testkit.WantMention(t, s.native, `"packageArguments":[`+cmp.Or(want, given)+`]`)
+		testkit.WantMention(t, string(s.JSON()), "takes arguments")
+	}
+}
+
+func TestARemoteThatStartsWithAVariable(t *testing.T) {
+	for variables, want := range map[string]string{
+		`{}`: "https://{baseUrl}/mcp",
+		`{"baseUrl":{"default":"https://a.example.com"}}`: "https://a.example.com/mcp",
+	} {
+		s := convertOne(t, testkit.RegistryEntry("1", true, `{"url":"{baseUrl}/mcp","variables":`+variables+`}`))
+		testkit.WantEqual(t, "endpoint", s.Endpoint.URL, want)
+		testkit.WantEqual(t, "it has an input", len(s.Inputs) == 1, strings.Contains(want, "{"))
+	}
 }

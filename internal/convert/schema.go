@@ -22,7 +22,11 @@ type schema struct {
 	types     map[string]string // what typeOf has found
 	dialect   value
 	bytesRead int
+	room      int // for copies of what subschemas refer to; negative once one did not fit
 }
+
+// copyRoom, with twice the schema's size, bounds those copies. Otherwise inputs that share definitions would grow with the square.
+const copyRoom = 64 << 10
 
 // maxBytesRead is reached only by a schema that was made to be slow, with very long names or very many references.
 const maxBytesRead = 64 * skill.MaxDescriptorSize
@@ -48,6 +52,7 @@ func child(pointer, name string) string {
 
 func newSchema(root value) *schema {
 	s := &schema{nodes: map[string]value{}, refs: map[string]string{}, types: map[string]string{}, dialect: root.object()["$schema"]}
+	s.room = min(copyRoom+2*len(root), skill.MaxDescriptorSize/2)
 	x := indexer{schema: s, named: map[string]string{"": ""}, wanted: map[string]*url.URL{}}
 	x.index("", root, new(url.URL))
 	for from, ref := range x.wanted {
@@ -140,7 +145,7 @@ func (s *schema) parts(pointer string) iter.Seq2[string, bool] {
 	}
 }
 
-// typeOf returns the first type other than null that a subschema allows, since a parameter has only one.
+// typeOf returns the first type other than null that a subschema allows, since a parameter has only one. It is empty if any will do.
 func (s *schema) typeOf(pointer string) string {
 	if known, ok := s.types[pointer]; ok {
 		return known
@@ -152,8 +157,10 @@ func (s *schema) typeOf(pointer string) string {
 		candidates = append(candidates, jsonType(name.text()))
 	}
 	candidates = append(candidates, jsonType(s.at(pointer).text())) // a bare name in place of a schema
-	for part := range s.parts(pointer) {
+	hasOpenAlternative := false
+	for part, always := range s.parts(pointer) {
 		candidates = append(candidates, s.typeOf(part))
+		hasOpenAlternative = hasOpenAlternative || !always && s.typeOf(part) == ""
 	}
 	for _, choice := range keywords["enum"].items() {
 		candidates = append(candidates, typeOfKind[choice.kind()])
@@ -162,13 +169,13 @@ func (s *schema) typeOf(pointer string) string {
 	if keywords["items"].present() || keywords["prefixItems"].present() {
 		candidates = append(candidates, "array")
 	}
-	if keywords["default"].present() {
-		candidates = append(candidates, typeOfKind[keywords["default"].kind()])
-	}
 	for _, candidate := range candidates {
 		if found := s.types[pointer]; candidate != "" && (found == "" || found == "null") {
 			s.types[pointer] = candidate
 		}
+	}
+	if hasOpenAlternative && s.types[pointer] == "null" { // as Python's Optional[Any] is written
+		s.types[pointer] = ""
 	}
 	return s.types[pointer]
 }
@@ -176,6 +183,7 @@ func (s *schema) typeOf(pointer string) string {
 var typeOfKind = map[jsontext.Kind]string{'"': "string", '0': "number", 't': "boolean", 'f': "boolean", '{': "object", '[': "array", 'n': "null"}
 
 // standalone returns the subschema at pointer as a schema of its own, with all that it refers to in its $defs.
+// It returns nil if there is no room for those.
 func (s *schema) standalone(pointer string) value {
 	v := s.at(pointer)
 	switch {
@@ -192,10 +200,12 @@ func (s *schema) standalone(pointer string) value {
 		members.member("$schema", s.dialect)
 	}
 	members = append(members, c.keywords(pointer)...)
-	for i, size := 0, 0; i < len(c.needed) && size <= skill.MaxDescriptorSize; i++ { // past that, it is refused
-		def := c.copy(c.needed[i])
-		defs.member(c.names[c.needed[i]], def)
-		size += len(def)
+	for i := 0; i < len(c.needed); i++ { // copying one may need more
+		s.room -= len(s.nodes[c.needed[i]])
+		if s.room < 0 {
+			return nil
+		}
+		defs.member(c.names[c.needed[i]], c.copy(c.needed[i]))
 	}
 	if defs != nil {
 		members.member("$defs", defs.object())

@@ -70,14 +70,19 @@ func TestInputSchemasKeepTheirMeaning(t *testing.T) {
 
 func TestParameters(t *testing.T) {
 	for schema, want := range map[string]string{
-		`null`:              "",
-		`"{}"`:              "",
-		`{"type":"object"}`: "",
-		`{"properties":{"z":{"type":"integer"},"a":{}},"required":["a","unlisted"]}`:            "z integer? a string unlisted string",
-		`"{\"properties\":{\"a\":{\"type\":\"boolean\"}}}"`:                                     "a boolean?",
-		`"{\"ids\":[\"string\"],\"area\":\"string?\",\"state\":\"on|off\"}"`:                    "ids array area string? state string",
-		`[{"name":"a","type":"number","desc":"A."},{"name":"b","optional":true}]`:               "a number b string?",
-		`{"oneOf":[{"properties":{"a":{}},"required":["a"]},{"properties":{"b":{"const":1}}}]}`: "a string? b number?",
+		`null`:                                   "",
+		`"{}"`:                                   "",
+		`{"type":"object"}`:                      "",
+		`{"type":"string"}`:                      "",
+		`{"type":["object"]}`:                    "",
+		`{"type":"array","title":"List"}`:        "",
+		`{"title":"string","format":"json|csv"}`: "title string format string",
+		`{"properties":{"type":{"type":"integer"},"required":["type"],"additionalProperties":false}}`: "type integer?",
+		`{"properties":{"z":{"type":"integer"},"a":{}},"required":["a","unlisted"]}`:                  "z integer? a string unlisted string",
+		`"{\"properties\":{\"a\":{\"type\":\"boolean\"}}}"`:                                           "a boolean?",
+		`"{\"ids\":[\"string\"],\"area\":\"string?\",\"state\":\"on|off\"}"`:                          "ids array area string? state string",
+		`[{"name":"a","type":"number","desc":"A."},{"name":"b","optional":true}]`:                     "a number b string?",
+		`{"oneOf":[{"properties":{"a":{}},"required":["a"]},{"properties":{"b":{"const":1}}}]}`:       "a string? b number?",
 	} {
 		var got []string
 		for _, p := range convertOne(t, testkit.ToolWith(schema)).Inputs {
@@ -105,11 +110,43 @@ func TestExplosiveSchemasAreRefused(t *testing.T) {
 	long := strings.Repeat("x", 400_000)
 	for _, schema := range []string{
 		`{"properties":` + properties(`{"$ref":"#/$defs/a"}`) + `,"$defs":{"a":{"description":"` + long + `"}}}`,
-		`{"properties":` + properties(`{"$ref":"#/$defs/a"}`) + `,"$defs":{"a":{"$defs":{"b":{"title":"` + long + `"}}}}}`,
 		`{"properties":{"` + long + `":{"properties":` + properties(`{}`) + `}}}`,
 		strings.Repeat(`{"not":`, 100) + `{}` + strings.Repeat(`}`, 100),
 	} {
 		_, report := convertAll(t, at(testEndpoint), parse(t, testkit.ToolWith(schema)))
 		testkit.WantMention(t, report.Skipped, "over the limit")
 	}
+	shared := `{"properties":` + properties(`{"$ref":"#/$defs/a"}`) + `,"$defs":{"a":{"$defs":{"b":{"title":"` + long + `"}}}}}`
+	testkit.WantEqual(t, "inputs that share what is not copied", len(convertOne(t, testkit.ToolWith(shared)).Inputs), 10_000)
+}
+
+func TestASchemaThatIsNoObjectsGetsANote(t *testing.T) {
+	_, result := convertAll(t, at(testEndpoint), parse(t, testkit.ToolWith(`{"type":"string"}`)))
+	testkit.WantMention(t, result.Notes, "not that of an object")
+}
+
+func TestAnInputOfAnyTypeSaysSo(t *testing.T) {
+	for schema, isOpen := range map[string]bool{
+		`{}`: true, `true`: true, `{"default":null}`: true, `{"default":1}`: true, `{"anyOf":[{},{"type":"null"}]}`: true,
+		`{"type":"string"}`: false, `{"type":"null"}`: false, `{"enum":[1]}`: false,
+	} {
+		p := convertOne(t, testkit.ToolWith(`{"properties":{"p":`+schema+`}}`)).Inputs[0]
+		testkit.WantEqual(t, schema, p.Description == anyType && p.Type != "null", isOpen)
+	}
+}
+
+func TestInputsThatShareDefinitionsStaySmall(t *testing.T) {
+	var properties, definitions []string
+	for i := range 300 {
+		properties = append(properties, fmt.Sprintf(`"p%d":{"$ref":"#/$defs/d%[1]d"}`, i))
+		definitions = append(definitions, fmt.Sprintf(`"d%d":{"type":"object","properties":{"next":{"$ref":"#/$defs/d%d"}}}`, i, (i+1)%300))
+	}
+	schema := `{"properties":{` + strings.Join(properties, ",") + `,"own":{"minimum":1}},"$defs":{` + strings.Join(definitions, ",") + `}}`
+	s := convertOne(t, testkit.ToolWith(schema))
+	if size := len(s.JSON()); size > 8*len(schema) {
+		t.Errorf("a schema of %d bytes gave a descriptor of %d", len(schema), size)
+	}
+	compile(t, string(s.Inputs[0].Schema))
+	testkit.WantEqual(t, "the last", []string{s.Inputs[299].Type, string(s.Inputs[300].Schema)}, []string{"object", `{"minimum":1}`})
+	testkit.WantMention(t, s.Output.Description, "native description")
 }

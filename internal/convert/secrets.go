@@ -42,6 +42,7 @@ type setting struct{ place, value string }
 type secrets struct {
 	settings []setting
 	known    []setting // the secrets in those
+	short    []string  // the secrets that are too short to look for inside other words
 	public   string    // what the owner publishes anyway, in lower case, such as the entry's name
 }
 
@@ -110,6 +111,9 @@ func (s *secrets) addEmbedded(place, value string) {
 	}
 	for _, found := range userinfo.FindAllStringSubmatch(value, -1) {
 		user, password := found[1], found[2]
+		if user+password == "" {
+			continue
+		}
 		if !stockUser.MatchString(user) {
 			s.addKnown(place, user)
 		}
@@ -120,6 +124,13 @@ func (s *secrets) addEmbedded(place, value string) {
 
 func isSecret(name, value string) bool {
 	return secretName.MatchString(name) && !notSecret.MatchString(name+"="+value)
+}
+
+// holdsSecret reports whether a setting has a part that must not be published, other than the words of public.
+func holdsSecret(name, value, public string) bool {
+	s := secrets{public: strings.ToLower(public)}
+	s.add("", name, value)
+	return s.known != nil || s.short != nil
 }
 
 // addInherited takes the environment that a command was started in, most of which is nobody's secret.
@@ -137,6 +148,9 @@ func (s *secrets) addInherited(environment []string) {
 
 func (s *secrets) addKnown(place, secret string) {
 	short := len(secret) < minSecret && (len(secret) < 4 || !hasDigit(secret))
+	if short {
+		s.short = append(s.short, secret)
+	}
 	if !short && !s.isPublic(secret) {
 		for _, spelling := range slices.Compact([]string{unescape(secret), secret, url.QueryEscape(secret)}) {
 			s.known = append(s.known, setting{place, spelling})
@@ -150,7 +164,7 @@ func (s *secrets) isPublic(text string) bool {
 
 // with returns a copy that also knows the credentials which a document itself gives.
 func (s secrets) with(found []string) secrets {
-	s.settings, s.known = slices.Clip(s.settings), slices.Clip(s.known)
+	s.settings, s.known, s.short = slices.Clip(s.settings), slices.Clip(s.known), slices.Clip(s.short)
 	for _, value := range found {
 		s.add("a credential in its source", "", value)
 	}
@@ -180,12 +194,17 @@ func (s secrets) repeatedIn(text string) (place string) {
 
 func (s secrets) in(text string) bool { return s.repeatedIn(text) != "" }
 
-// hide is for messages. What is published is never rewritten.
-func (s secrets) hide(message string) string {
+func (s secrets) hideKnown(message string) string {
 	longestFirst := func(a, b setting) int { return cmp.Compare(len(b.value), len(a.value)) }
 	for _, secret := range slices.SortedFunc(slices.Values(s.known), longestFirst) {
 		message = strings.ReplaceAll(message, secret.value, plain.Hidden)
 	}
+	return message
+}
+
+// hide is for messages. What is published is never rewritten.
+func (s secrets) hide(message string) string {
+	message = s.hideKnown(message)
 	for word := range plain.Odd(message) {
 		if s.in(word) {
 			message = strings.ReplaceAll(message, word, plain.Hidden)

@@ -10,15 +10,8 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/skillnode/skillnode/internal/base/plain"
 	"github.com/skillnode/skillnode/internal/serverjson"
 	"github.com/skillnode/skillnode/skill"
-)
-
-const (
-	streamableHTTP = "streamable-http"
-	sse            = "sse"
-	stdio          = "stdio"
 )
 
 // serverJSON has only the members that may be published. Its remotes and packages go into the Server last.
@@ -63,7 +56,7 @@ func (src *Source) readServer(raw value) (serverJSON, secrets) {
 		r := readRemote(cleaned[i].fields())
 		url := item.fields().get("url").text()
 		if names := variables(url); strings.HasPrefix(url, "{") && names != nil { // a descriptor's URL must have a scheme
-			url = strings.Replace(url, "{"+names[0]+"}", cmp.Or(r.Variables[names[0]].Value, r.Variables[names[0]].Default), 1)
+			url = r.withScheme(url, names[0])
 		}
 		if at, ok := src.address(url); ok {
 			r.at = at.callable()
@@ -76,6 +69,24 @@ func (src *Source) readServer(raw value) (serverJSON, secrets) {
 		}
 	}
 	return s, known
+}
+
+// withScheme takes a URL that starts with a variable. It fills that in if it can, and else makes it stand for what follows https://.
+func (r remote) withScheme(url, name string) string {
+	base := r.Variables[name]
+	if given := cmp.Or(base.Value, base.Default); strings.Contains(given, "://") {
+		return strings.Replace(url, "{"+name+"}", given, 1)
+	}
+	if strings.HasPrefix(url, "{"+name+"}://") {
+		return strings.Replace(url, "{"+name+"}", cmp.Or(base.Value, base.Default, "https"), 1)
+	}
+	base.IsRequired = true
+	base.Description = strings.TrimSpace("Give it without https://. " + base.Description)
+	for i, choice := range base.Choices {
+		base.Choices[i] = strings.TrimPrefix(choice, "https://")
+	}
+	r.Variables[name] = base
+	return "https://" + url
 }
 
 func readRepository(f fields) serverjson.Repository {
@@ -105,7 +116,7 @@ func readRemote(f fields) remote {
 	r := remote{declared: readSecurity(f).of(nil)}
 	r.Type, r.Variables = mcpTransport(f.get("type", "transportType").text()), readVariables(f)
 	for _, item := range f.get("headers").items() {
-		if header := readInput(item.fields().get("name").text(), item.fields()); header.Name != "" {
+		if header := readInput(item.fields().get("name").text(), item.fields(), ""); header.Name != "" {
 			r.Headers = append(r.Headers, header)
 		}
 	}
@@ -116,21 +127,22 @@ func readRemote(f fields) remote {
 func readVariables(holder fields) map[string]input {
 	all := map[string]input{}
 	for name, v := range holder.get("variables").members() {
-		variable := readInput(name, v.fields())
+		variable := readInput(name, v.fields(), "")
 		variable.Name, variable.Variables = "", nil
 		all[name] = variable
 	}
 	return all
 }
 
-// readInput keeps a value only if it is a template, or plainly no secret.
-func readInput(name string, f fields) input {
+// readInput keeps a value only if it is a template, or plainly no secret. No word of public is one.
+func readInput(name string, f fields, public string) input {
 	in := input{
 		Name: name, Description: f.get("description").text(), Format: serverjson.Format(f.get("format").text()), Variables: readVariables(f),
 		IsRequired: f.get("isRequired", "required").isTrue(), Optional: f.get("isRequired", "required").kind() == 'f',
 	}
 	secret := f.get("isSecret", "secret")
 	in.IsSecret = secret.isTrue() || secretName.MatchString(name) || credentialName.MatchString(name) && secret.kind() != 'f'
+	isSecretItself := in.IsSecret
 	given := f.get("value").text()
 	for _, variable := range variables(given) {
 		in.IsSecret = in.IsSecret || in.Variables[variable].IsSecret || credentialName.MatchString(variable)
@@ -138,11 +150,11 @@ func readInput(name string, f fields) input {
 	harmless := func(text string) string {
 		literal := strings.TrimSpace(placeholder.ReplaceAllString(text, ""))
 		switch scheme, _, _ := strings.Cut(text, " "); {
-		case literal != text && len(literal) < 12 && plain.Is(literal):
+		case literal != text && (len(literal) < 12 || !isSecretItself || strings.HasSuffix(literal, "=")) && !holdsSecret("", literal, public):
 			return text
 		case in.IsSecret && authScheme(scheme) != "":
 			return authScheme(scheme)
-		case in.IsSecret || isOdd(literal):
+		case in.IsSecret || holdsSecret("", literal, public):
 			return ""
 		}
 		return text
@@ -151,6 +163,9 @@ func readInput(name string, f fields) input {
 	if !in.IsSecret {
 		in.IsRequired = in.IsRequired || given != in.Value // it was fixed, and a caller must now find it out
 		in.Choices = f.get("choices").texts()
+		if slices.ContainsFunc(in.Choices, func(choice string) bool { return harmless(choice) != choice }) {
+			in.Choices = nil
+		}
 	}
 	return in
 }
@@ -168,13 +183,18 @@ func isRoutine(header string) bool {
 	return slices.Contains([]string{"accept", "content-type", "user-agent", "mcp-protocol-version", "a2a-version"}, strings.ToLower(header))
 }
 
-// sentHeaders returns the headers that a server was read with, and so needs, without their values.
+// sentHeaders returns the headers that a server was read with, without their values. A caller needs those that may be credentials.
 func sentHeaders(header http.Header) []input {
 	var all []input
 	for _, name := range slices.Sorted(maps.Keys(header)) {
-		if name != "" && !isRoutine(name) {
-			scheme, _, _ := strings.Cut(strings.Join(header[name], " "), " ")
+		given := strings.Join(header[name], " ")
+		scheme, rest, _ := strings.Cut(given, " ")
+		switch {
+		case name == "" || isRoutine(name):
+		case credentialName.MatchString(name) || holdsSecret(name, given, "") || rest != "" && authScheme(scheme) != "":
 			all = append(all, input{Name: name, IsRequired: true, IsSecret: true, Value: authScheme(scheme)})
+		default:
+			all = append(all, input{Name: name, Description: "A setting that its publisher sends."})
 		}
 	}
 	return all
@@ -222,9 +242,9 @@ func (r *remote) complete(declared []auth) []auth {
 
 	r.URL, r.Headers = r.at.template(), slices.Clone(r.Headers)
 	if r.Type == "" {
-		r.Type = streamableHTTP
+		r.Type = serverjson.Streamable
 		if strings.HasSuffix(withoutQuery(r.URL), "/sse") {
-			r.Type = sse
+			r.Type = serverjson.SSE
 		}
 	}
 	given := r.Variables
@@ -281,7 +301,7 @@ type way struct {
 // reach returns the best way to a server, and false if there is none. It leaves
 // s ready to be published, with the target's endpoint as its only address if there is one.
 func (src *Source) reach(s *serverJSON, declared []auth) (way, bool) {
-	best := max(0, slices.IndexFunc(s.remotes, func(r remote) bool { return r.Type != sse })) // SSE is obsolete
+	best := max(0, slices.IndexFunc(s.remotes, func(r remote) bool { return r.Type != serverjson.SSE })) // SSE is obsolete
 	if src.endpoint.url != "" {
 		var r remote
 		if s.remotes != nil {
@@ -293,7 +313,7 @@ func (src *Source) reach(s *serverJSON, declared []auth) (way, bool) {
 	var w way
 	for i := range s.remotes {
 		r := &s.remotes[i]
-		transport := r.Type
+		transport := string(r.Type)
 		auths := r.complete(declared)
 		if i == best {
 			w = way{at: r.at, transport: transport, auths: auths, inputs: r.inputs()}
@@ -318,13 +338,13 @@ func (s serverJSON) published() jsontext.Value {
 	return jsontext.Value(encode(s.Server))
 }
 
-func mcpTransport(name string) string {
+func mcpTransport(name string) serverjson.TransportType {
 	name = strings.ToLower(name)
 	switch {
 	case strings.Contains(name, "http") || strings.Contains(name, "streamable"):
-		return streamableHTTP
-	case name == sse:
-		return name
+		return serverjson.Streamable
+	case name == string(serverjson.SSE):
+		return serverjson.SSE
 	}
 	return ""
 }

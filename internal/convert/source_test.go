@@ -183,3 +183,15 @@ func TestSwitchesInTheWrongCase(t *testing.T) {
 	testkit.WantEqual(t, "skills", []any{len(skills), skills[0].Name}, []any{1, "high"})
 	testkit.WantMention(t, result.Notes, "Low: the configuration has a switch", "WIPE: the configuration has a switch")
 }
+
+func TestAHeaderThatIsNoSecretAsksForNoCredentials(t *testing.T) {
+	for header, want := range map[[2]string]skill.Access{
+		{"X-Region", "us-east-1"}: skill.Public, {"X-Toolsets", "repos,issues"}: skill.Public,
+		{"X-Org", secret}: skill.Restricted, {"X-Pin", "tide"}: skill.Restricted, {"X-Who", "Bearer tide"}: skill.Restricted,
+	} {
+		target := upstream.Target{URL: testEndpoint, Header: http.Header{header[0]: {header[1]}}}
+		s := only(t, target, live(t, target, "tides", search))
+		testkit.WantEqual(t, header[0], []any{s.Access, s.Auth.Type == noAuth}, []any{want, want == skill.Public})
+		testkit.WantEqual(t, "its value is published", strings.Contains(s.native, `"`+header[1]+`"`), false)
+	}
+}

@@ -45,6 +45,9 @@ func (src *Source) liveServer(l *Listing) toolServer {
 	s.describe(info.fields(), cmp.Or(info.fields().get("name").text(), src.target.Name), l.Instructions)
 	if at, ok := src.configured(l.URL); ok || src.endpoint.url != "" {
 		s.remotes = remoteAt(at, l.Transport, src.target.Header)
+		if l.SignIn != nil {
+			s.remotes[0].declared = []auth{signInAuth(s.secrets.leaveOut(encode(l.SignIn)).fields())}
+		}
 	}
 	return s
 }
@@ -67,13 +70,13 @@ func (src *Source) savedServer(about value) toolServer {
 	s.describe(info, cmp.Or(info.get("name").text(), f.get("server").text(), f.get("name").text()), f.get("instructions").text())
 	if ok || src.endpoint.url != "" {
 		maps.Copy(header, src.target.Header)
-		s.remotes = remoteAt(at, f.get("transport").text(), header)
+		s.remotes = remoteAt(at, mcpTransport(f.get("transport").text()), header)
 	}
 	return s
 }
 
-func remoteAt(at address, transport string, sent http.Header) []remote {
-	return []remote{{Transport: serverjson.Transport{Type: mcpTransport(transport), Headers: sentHeaders(sent)}, at: at.callable()}}
+func remoteAt(at address, transport serverjson.TransportType, sent http.Header) []remote {
+	return []remote{{Transport: serverjson.Transport{Type: transport, Headers: sentHeaders(sent)}, at: at.callable()}}
 }
 
 func (s *toolServer) describe(info fields, name, instructions string) {
@@ -115,7 +118,7 @@ func (src *Source) commandWay(service string) way {
 		name = "server-" + name
 	}
 	return way{
-		at: address{url: "stdio:" + name}, transport: stdio, auths: src.command.auths(),
+		at: address{url: "stdio:" + name}, transport: string(serverjson.Stdio), auths: src.command.auths(),
 		advice: " The server is a command on its publisher's host.",
 	}
 }

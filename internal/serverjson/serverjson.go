@@ -53,9 +53,19 @@ type Icon struct {
 	Theme    string   `json:"theme,omitempty"`
 }
 
+// A TransportType is a way to speak MCP.
+type TransportType string
+
+// The transport types.
+const (
+	Streamable TransportType = "streamable-http"
+	SSE        TransportType = "sse"
+	Stdio      TransportType = "stdio"
+)
+
 // A Transport is that of a server that is running, or of a package once it is.
 type Transport struct {
-	Type      string           `json:"type"`
+	Type      TransportType    `json:"type"`
 	URL       string           `json:"url,omitempty"`
 	Headers   []Input          `json:"headers,omitempty"`
 	Variables map[string]Input `json:"variables,omitempty"`
@@ -142,12 +152,12 @@ func (i Icon) valid() bool {
 }
 
 func (t Transport) validRemote() bool {
-	return oneOf(t.Type, "streamable-http", "sse") && serverURL.MatchString(t.URL) && all(t.Headers, Input.named)
+	return (t.Type == Streamable || t.Type == SSE) && serverURL.MatchString(t.URL) && all(t.Headers, Input.named)
 }
 
 func (p Package) valid() bool {
 	return p.RegistryType != "" && p.Identifier != "" && len(p.Version) <= 255 && hexDigest.MatchString(p.FileSHA256) &&
-		(p.RegistryBaseURL == "" || isURI(p.RegistryBaseURL)) && (p.Transport.Type == "stdio" || p.Transport.validRemote()) &&
+		(p.RegistryBaseURL == "" || isURI(p.RegistryBaseURL)) && (p.Transport.Type == Stdio || p.Transport.validRemote()) &&
 		all(p.Environment, Input.named) && all(slices.Concat(p.RuntimeArguments, p.PackageArguments), Input.validArgument)
 }
 

@@ -15,6 +15,8 @@ import (
 const (
 	maxFailures      = 3
 	registryInterval = time.Hour
+	// relistInterval is how often a command that is not offered is listed. The likes of npx may fetch a new release at any start.
+	relistInterval = time.Hour
 	// downRetry is how soon a server that is down is tried again. The tries between two checks do not count as failures.
 	downRetry = time.Second
 	// checkGap holds back a server that announces changes without a pause.
@@ -63,6 +65,7 @@ func (slots commandSlots) take(ctx context.Context) (release func(), err error) 
 type checker struct {
 	reader   probe.Reader
 	interval time.Duration
+	relist   time.Duration // see relistInterval
 	slots    commandSlots
 	line     *line
 	state    state
@@ -119,15 +122,21 @@ func (c *checker) rest(ctx context.Context, began time.Time) {
 	}
 	switch {
 	case !isCommand:
-	case !c.reader.ForCalls || !c.line.wanted.Load(): // it gets a new follower when it changes, so only an offer starts it again
+	case !c.reader.ForCalls || !c.line.wanted.Load():
 		c.line.connect(nil)
 		c.reader.Close()
-		for ctx.Err() == nil && !c.line.wanted.Load() {
-			c.line.doubted.Wait(ctx, registryInterval)
+		due := time.Now().Add(loop.Jitter(max(c.relist, c.interval)))
+		for ctx.Err() == nil && !c.line.wanted.Load() && time.Now().Before(due) {
+			if c.line.doubted.Wait(ctx, c.interval) && c.reader.IsOutdated() {
+				return
+			}
 		}
 	case !c.reader.IsRunning():
 		c.reader.Close()
 		c.pauseAfter(ctx, nil)
+	case c.reader.IsOutdated() && !c.reader.Session().IsInUse():
+		c.line.connect(nil)
+		c.reader.Close()
 	}
 }
 

@@ -11,8 +11,10 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/skillnode/skillnode/internal/base/loop"
 	"github.com/skillnode/skillnode/internal/test/testkit"
 	"github.com/skillnode/skillnode/internal/test/testmcp"
+	"github.com/skillnode/skillnode/internal/upstream/probe"
 )
 
 // entry adds a line to the file of its name in dir at each start, and then runs a script in which $0 is an MCP server.
@@ -114,4 +116,42 @@ func TestOneCommandInTwoFoldersHasTheNarrowerAccess(t *testing.T) {
 	})
 	r.wantHistory("high:private")
 	r.wantNever("public")
+}
+
+func TestAnUpgradedProgramIsListedAgain(t *testing.T) {
+	testkit.Slow(t)
+	t.Parallel()
+	self, err := os.Executable()
+	must(t, err)
+	for _, offered := range []bool{false, true} {
+		dir := t.TempDir()
+		save(t, dir, "server.sh", `exec "$1" high`)
+		file := save(t, dir, "mcp.json", `{"tides": {"command": "sh", "args": ["server.sh", %q], "env": {%q: "stdio"}}}`, self, testmcp.Variable)
+		r := recordWith(t, Config{From: []string{file}, Interval: time.Second, AllowCalls: offered}, memory{})
+		r.await("high:public")
+		must(t, os.Rename(save(t, dir, "next", `exec "$1" ebb low`), filepath.Join(dir, "server.sh")))
+		r.await("ebb:public low:public")
+		r.wantHistory("high:public", "ebb:public low:public")
+	}
+}
+
+func TestACommandIsListedAgainInTime(t *testing.T) {
+	testkit.Slow(t)
+	t.Parallel()
+	dir := t.TempDir()
+	s, err := New(Config{From: []string{save(t, dir, "mcp.json", `{%s}`, entry(t, dir, "steady", `exec "$0" high`))}})
+	must(t, err)
+	c := checker{
+		reader: probe.Reader{Target: s.followers()[0].target}, interval: time.Millisecond, relist: time.Millisecond,
+		slots: s.slots, line: newLine(), report: func(state) {},
+	}
+	running := loop.NewGroup()
+	defer running.Stop()
+	running.Go(c.run)
+	testkit.Eventually(t, func() error {
+		if n := starts(dir, "steady"); n < 2 {
+			return fmt.Errorf("it started %d times", n)
+		}
+		return nil
+	})
 }

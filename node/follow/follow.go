@@ -215,6 +215,9 @@ func (s *Source) run(ctx context.Context, f *follower, known state, line *line) 
 		f.folder.Follow(ctx, func(c agentskills.Contents) { report(stateOfFolder(c)) })
 		return
 	}
-	c := checker{reader: probe.Reader{Target: f.target}, interval: s.cfg.Interval, slots: s.slots, line: line, state: known, report: report}
+	c := checker{
+		reader: probe.Reader{Target: f.target}, interval: s.cfg.Interval, relist: relistInterval,
+		slots: s.slots, line: line, state: known, report: report,
+	}
 	c.run(ctx)
 }

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"sync"
 	"testing"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -16,7 +17,7 @@ import (
 // Variable turns a test binary that imports this package into a server named
 // tides, with a tool for each argument. It is "stdio", or an address to listen on.
 // With "callable" it is a Callable on standard input and output, with "older" one that ends unless a handshake
-// comes first, and with "trivial" one that answers with as little work as can be.
+// comes first, and with "trivial" one that answers with as little work as can be. With "late" it adds its tools just after they were first listed.
 const Variable = "TESTMCP_SERVE"
 
 func init() {
@@ -26,6 +27,8 @@ func init() {
 	case "stdio":
 		fmt.Println("tides is starting") // as many real servers do, against the protocol
 		fmt.Fprintln(os.Stderr, New("tides", os.Args[1:]...).Run(context.Background(), &mcp.StdioTransport{}))
+	case "late":
+		serveLate(os.Args[1:])
 	case "callable":
 		fmt.Fprintln(os.Stderr, Callable().Run(context.Background(), &mcp.StdioTransport{}))
 	case "older":
@@ -36,6 +39,24 @@ func init() {
 		fmt.Fprintln(os.Stderr, http.ListenAndServe(where, Streamable(New("tides", os.Args[1:]...))))
 	}
 	os.Exit(0)
+}
+
+func serveLate(tools []string) {
+	server := New("tides", "connect")
+	grow := sync.OnceFunc(func() {
+		for _, tool := range tools {
+			Add(server, tool)
+		}
+	})
+	server.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
+		return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
+			if method == "tools/list" {
+				defer grow()
+			}
+			return next(ctx, method, req)
+		}
+	})
+	fmt.Fprintln(os.Stderr, server.Run(context.Background(), &mcp.StdioTransport{}))
 }
 
 // New returns a server of version 1 with these tools, which cannot be called.

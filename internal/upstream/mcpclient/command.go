@@ -10,12 +10,12 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/skillnode/skillnode/internal/serverjson"
 	"github.com/skillnode/skillnode/internal/upstream"
 	"github.com/skillnode/skillnode/internal/upstream/remote"
 )
@@ -35,19 +35,19 @@ const outputBuffer = 64 << 10
 // ErrEnded means that a command ended before its session was open.
 var ErrEnded = errors.New("its command ended")
 
-// Start runs a command, and opens a session with it. OnChange is as for Dial.
-// What the command writes to standard error is discarded: that may hold secrets in any encoding.
-func Start(ctx context.Context, command *upstream.Command, first Generation, onChange func()) (*Session, error) {
-	p, err := start(command)
+// Start runs a target's command, and opens a session with it. OnChange is as for Dial.
+// Stderr, which may get secrets, is written to until this has failed or the session is closed.
+func Start(ctx context.Context, target upstream.Target, stderr io.Writer, first Generation, onChange func()) (*Session, error) {
+	p, err := start(target.Command, target.Inherits, stderr)
 	if err != nil {
 		return nil, err
 	}
-	s := newSession(Stdio, onChange)
+	s := newSession(serverjson.Stdio, onChange)
 	s.link = p
 	s.receive(func() { p.read(s.handle) })
 	s, err = s.open(ctx, first)
 	if errors.Is(err, ErrNotMCP) {
-		return nil, fmt.Errorf("%w (%v) without answering; run it by hand to see why", ErrEnded, p.cmd.ProcessState)
+		return nil, fmt.Errorf("%w (%v) without answering", ErrEnded, p.cmd.ProcessState)
 	}
 	return s, err
 }
@@ -62,11 +62,12 @@ type process struct {
 	exited  chan struct{} // closed once the command has ended, and its family is killed
 }
 
-func start(command *upstream.Command) (*process, error) {
+func start(command *upstream.Command, inherits upstream.Inheritance, stderr io.Writer) (*process, error) {
 	cmd := exec.Command(findProgram(command), command.Args...)
 	cmd.Dir = command.Dir
-	// The node's settings include its tokens.
-	cmd.Env = slices.DeleteFunc(cmd.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "SKILLNODE_") })
+	cmd.Env = inherits.Of(cmd.Environ())
+	cmd.Stderr = stderr
+	cmd.WaitDelay = exitTime // a child of it may hold that open
 	for name, value := range command.Env {
 		cmd.Env = append(cmd.Env, name+"="+value)
 	}
@@ -96,18 +97,6 @@ func (p *process) awaitExit() {
 	p.family.kill()
 	time.AfterFunc(drainTime, func() { p.output.Close() }) // a child may have left the family
 	close(p.exited)
-}
-
-// findProgram prefers a PATH that the entry sets, as MCP clients do.
-func findProgram(command *upstream.Command) string {
-	if filepath.Base(command.Program) == command.Program {
-		for _, dir := range filepath.SplitList(command.Env["PATH"]) {
-			if path, err := exec.LookPath(filepath.Join(dir, command.Program)); err == nil && filepath.IsAbs(path) {
-				return path
-			}
-		}
-	}
-	return command.Program
 }
 
 // explainStart names only the program's first word, in case a whole command line was put there.

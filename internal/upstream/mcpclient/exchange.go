@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/skillnode/skillnode/internal/base/loop"
+	"github.com/skillnode/skillnode/internal/serverjson"
 	"github.com/skillnode/skillnode/internal/upstream/remote"
 	"github.com/skillnode/skillnode/node/call"
 )
@@ -88,7 +89,7 @@ func (s *Session) exchange(ctx context.Context, request *outgoing, onProgress fu
 
 // cancel has nothing to add where ending a request's stream has already said it, or before the handshake.
 func (s *Session) cancel(id int64) {
-	if s.Transport == Streamable && s.isStateless() || s.Server.ProtocolVersion == "" {
+	if s.Transport == serverjson.Streamable && s.isStateless() || s.Server.ProtocolVersion == "" {
 		return
 	}
 	s.sendSoon(newOutgoing(0, "notifications/cancelled", fmt.Appendf(nil, `{"requestId":%d}`, id)))

@@ -9,6 +9,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/skillnode/skillnode/internal/serverjson"
 )
 
 const (
@@ -70,7 +72,7 @@ func (s *Session) greet(ctx context.Context, first Generation) error {
 		return nil
 	}
 	err := s.shakeHands(ctx)
-	if _, refused := errors.AsType[RPCError](err); refused && s.Transport != Streamable && s.discover(ctx) {
+	if _, refused := errors.AsType[RPCError](err); refused && s.Transport != serverjson.Streamable && s.discover(ctx) {
 		return nil
 	}
 	return err

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/skillnode/skillnode/internal/base/loop"
+	"github.com/skillnode/skillnode/internal/serverjson"
 	"github.com/skillnode/skillnode/internal/upstream/remote"
 )
 
@@ -22,9 +23,9 @@ const (
 
 // Dial opens a session over Streamable or SSE. Unless onChange is nil, it is called from another goroutine
 // when the server announces that its tools have changed, or may have done so unheard. It must not block.
-func Dial(ctx context.Context, client *remote.Client, url string, transport Transport, onChange func()) (*Session, error) {
+func Dial(ctx context.Context, client *remote.Client, url string, transport serverjson.TransportType, onChange func()) (*Session, error) {
 	s := newSession(transport, onChange)
-	if transport == Streamable {
+	if transport == serverjson.Streamable {
 		s.link = &streamableLink{session: s, client: client, url: url}
 		return s.open(ctx, Stateless)
 	}

@@ -1,12 +1,16 @@
 package mcpclient
 
 import (
+	"errors"
 	"net/http"
 	"regexp"
 	"strconv"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/skillnode/skillnode/internal/upstream/remote"
 )
 
 // A message is one from a server. Its members are parts of the text that was read, and not copies.
@@ -45,7 +49,11 @@ func decode(text []byte) message {
 		Result  span   `json:"result"`
 		Error   span   `json:"error"`
 	}
-	if json.Unmarshal(text, &m, Lenient) != nil || m.Version != "2.0" {
+	err := json.Unmarshal(text, &m, Lenient)
+	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok && strings.Count(string(syntax.JSONPointer), "/") >= remote.MaxDepth-1 {
+		return oversized(text[:endSize], text[len(text)-endSize:])
+	}
+	if err != nil || m.Version != "2.0" {
 		return message{}
 	}
 	return message{method: m.Method, id: m.ID.of(text), params: m.Params.of(text), result: m.Result.of(text), fault: m.Error.of(text)}

@@ -19,17 +19,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/skillnode/skillnode/internal/base/loop"
+	"github.com/skillnode/skillnode/internal/serverjson"
 	"github.com/skillnode/skillnode/internal/upstream/remote"
-)
-
-// A Transport is named as in a registry.
-type Transport string
-
-// The transports.
-const (
-	Streamable Transport = "streamable-http"
-	SSE        Transport = "sse"
-	Stdio      Transport = "stdio"
 )
 
 const (
@@ -61,7 +52,7 @@ type link interface {
 
 // A Session is safe for concurrent use.
 type Session struct {
-	Transport Transport
+	Transport serverjson.TransportType
 	Server    Greeting
 
 	link     link
@@ -75,7 +66,7 @@ type Session struct {
 	version  atomic.Pointer[string] // agreed in a handshake; nil without one
 }
 
-func newSession(transport Transport, onChange func()) *Session {
+func newSession(transport serverjson.TransportType, onChange func()) *Session {
 	s := &Session{Transport: transport, onChange: onChange, tasks: loop.NewGroup()}
 	s.ended, s.end = context.WithCancel(s.tasks.Context())
 	return s

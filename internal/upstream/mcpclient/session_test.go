@@ -16,6 +16,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/skillnode/skillnode/internal/serverjson"
 	"github.com/skillnode/skillnode/internal/test/testkit"
 	"github.com/skillnode/skillnode/internal/test/testmcp"
 	"github.com/skillnode/skillnode/internal/upstream"
@@ -33,9 +34,9 @@ func dial(t *testing.T, name string, handler http.Handler) *Session {
 	t.Helper()
 	u, err := url.Parse(testmcp.Serve(t, handler))
 	testkit.Must(t, err)
-	client, transport := remote.NewClient(u, nil), Streamable
+	client, transport := remote.NewClient(u, nil), serverjson.Streamable
 	if name == "sse" {
-		transport = SSE
+		transport = serverjson.SSE
 	}
 	s, err := Dial(t.Context(), client, u.String(), transport, nil)
 	testkit.Must(t, err)
@@ -129,7 +130,8 @@ func TestACommandThatStopsReadingHoldsNoCaller(t *testing.T) {
 	const script = `read _; echo '{"jsonrpc":"2.0","id":1,"result":{"protocolVersion":"2025-11-25"}}'
 		read _; head -c 1 >/dev/null; touch stuck; sleep 300`
 	dir := t.TempDir()
-	s, err := Start(t.Context(), &upstream.Command{Program: "sh", Args: []string{"-c", script}, Dir: dir}, Handshake, nil)
+	target := upstream.Target{Command: &upstream.Command{Program: "sh", Args: []string{"-c", script}, Dir: dir}}
+	s, err := Start(t.Context(), target, nil, Handshake, nil)
 	testkit.Must(t, err)
 	defer s.Close()
 	ctx, cancel := context.WithCancel(t.Context())

@@ -11,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/skillnode/skillnode/internal/serverjson"
 	"github.com/skillnode/skillnode/internal/upstream/remote"
 	"github.com/skillnode/skillnode/node/call"
 )
@@ -99,7 +100,7 @@ func (s *Session) toolRequest(tool *Tool, req call.Request) (*outgoing, error) {
 		return nil, err
 	}
 	request := newOutgoing(id, "tools/call", tool.opening, arguments, rest, []byte("}"))
-	if s.Transport == Streamable && s.isStateless() {
+	if s.Transport == serverjson.Streamable && s.isStateless() {
 		request.header = http.Header{"Mcp-Name": {headerValue(tool.name)}}
 		tool.schema.addHeaders(request.header, arguments)
 	}

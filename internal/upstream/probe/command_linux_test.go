@@ -87,9 +87,13 @@ func TestCommandEnvironment(t *testing.T) {
 	}
 	target.Command.Program, target.Command.Env["PATH"] = "on-its-path", dir
 	mustList(t, target, "absent", secret, "inherited")
+
+	target = shell(t, `exec "$0" "${INHERITED:-absent}" "$KEY"`)
+	target.Inherits = upstream.InheritBasics
+	mustList(t, target, "absent", secret)
 }
 
-func TestFailedCommandSaysWhyButNotWhatItWrote(t *testing.T) {
+func TestFailedCommandSaysWhy(t *testing.T) {
 	wantFailure(t, shell(t, `echo "$1 $KEY"; echo "$1 $KEY" >&2; exit 3`), "exit status 3")
 
 	missing := shell(t, "")
@@ -97,4 +101,24 @@ func TestFailedCommandSaysWhyButNotWhatItWrote(t *testing.T) {
 	wantFailure(t, missing, "cannot start no-such-server", "not found")
 	missing.Command.Program, missing.Command.Dir = "sh", "/"+secret
 	wantFailure(t, missing, "folder")
+}
+
+func TestStandardErrorIsShownLessItsSecrets(t *testing.T) {
+	t.Setenv("GITHUB_TOKEN", "swordfish")
+	target := shell(t, `exec >&2; seq 9000; printf '\033[31m%s\033[0m\n' "$KEY"; echo "$KEY-$KEY" | base64; echo "$GITHUB_TOKEN pin=$PIN $PIN"
+		echo "own password: letmein at mysql://app:opensesame@db"; echo "Module""NotFound""Error: No module named 'mcp'"; exit 2`)
+	target.Command.Env["PIN"] = "tide"
+	failed := wantFailure(t, target, "exit status 2", "ModuleNotFoundError: No module named 'mcp'")
+	for _, word := range []string{"aHVudGVy", "swordfish", "tide", "letmein", "opensesame", "\x1b", " 8000 "} {
+		if strings.Contains(failed.Error(), word) {
+			t.Errorf("%q is in %s", word, &failed)
+		}
+	}
+}
+
+func TestToolsThatAreAnnouncedLate(t *testing.T) {
+	t.Parallel()
+	target := shell(t, `exec "$0" high low`)
+	target.Command.Env[testmcp.Variable] = "late"
+	mustList(t, target, "connect", "high", "low")
 }

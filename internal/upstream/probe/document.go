@@ -98,6 +98,10 @@ func (s *site) getPatiently(ctx context.Context, u *url.URL, patience time.Durat
 
 // get reads one document, whose answer must start within patience.
 func (s *site) get(ctx context.Context, u *url.URL, patience time.Duration) (convert.Document, []byte, error) {
+	isKept := s.card.url == u.String()
+	if isKept && time.Now().Before(s.card.freshUntil) {
+		return s.card.doc, s.card.text, nil
+	}
 	ctx, cancel := context.WithTimeout(ctx, documentTimeout)
 	defer cancel()
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, u.String(), nil)
@@ -105,6 +109,10 @@ func (s *site) get(ctx context.Context, u *url.URL, patience time.Duration) (con
 		return convert.Document{}, nil, remote.WithoutURL(err)
 	}
 	req.Header.Set("Accept", "application/json, text/event-stream;q=0.5, */*;q=0.1")
+	req.Header.Set("A2A-Version", "1.0") // without it, an agent takes the request for one of 0.3
+	if isKept && s.card.etag != "" {
+		req.Header.Set("If-None-Match", s.card.etag)
+	}
 	late := time.AfterFunc(patience, cancel)
 	resp, err := s.client.Do(req)
 	late.Stop()
@@ -112,6 +120,10 @@ func (s *site) get(ctx context.Context, u *url.URL, patience time.Duration) (con
 		return convert.Document{}, nil, remote.WithoutURL(err)
 	}
 	defer resp.Body.Close()
+	if isKept && resp.StatusCode == http.StatusNotModified {
+		s.card.freshUntil = freshUntil(resp.Header)
+		return s.card.doc, s.card.text, nil
+	}
 	if remote.IsEventStream(resp) {
 		return convert.Document{}, nil, errEventStream
 	}
@@ -125,5 +137,8 @@ func (s *site) get(ctx context.Context, u *url.URL, patience time.Duration) (con
 		return convert.Document{}, nil, remote.Unreachable(err)
 	}
 	doc, err := convert.Parse(text)
+	if doc.IsCard() {
+		s.card = keptCard{url: u.String(), etag: resp.Header.Get("ETag"), freshUntil: freshUntil(resp.Header), doc: doc, text: text}
+	}
 	return doc, text, err
 }

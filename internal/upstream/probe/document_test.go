@@ -1,6 +1,7 @@
 package probe
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"strconv"
@@ -117,5 +118,32 @@ func TestSlowDocument(t *testing.T) {
 	})
 	if !mustRead(t, url+"/card", nil)[0].IsCard() {
 		t.Error("it is no card")
+	}
+}
+
+func TestACardIsAskedForAsItsServerSays(t *testing.T) {
+	for control, want := range map[string][]int32{"max-age=600": {1, 0}, "no-cache, max-age=600": {1, 2}} {
+		var whole, unchanged atomic.Int32
+		r := Reader{Target: upstream.Target{URL: serve(t, func(w http.ResponseWriter, r *http.Request) {
+			w.Header().Set("Cache-Control", control)
+			w.Header().Set("ETag", `"1"`)
+			switch {
+			case r.URL.Path != "/.well-known/agent-card.json" || r.Header.Get("A2A-Version") != "1.0":
+				w.WriteHeader(http.StatusBadRequest)
+			case r.Header.Get("If-None-Match") == `"1"`:
+				unchanged.Add(1)
+				w.WriteHeader(http.StatusNotModified)
+			default:
+				whole.Add(1)
+				fmt.Fprint(w, card)
+			}
+		})}}
+		for _, want := range []error{nil, ErrUnchanged, ErrUnchanged} {
+			if _, err := r.Read(t.Context()); !errors.Is(err, want) {
+				t.Errorf("%s: got %v, want %v", control, err, want)
+			}
+		}
+		r.Close()
+		testkit.WantEqual(t, control, []int32{whole.Load(), unchanged.Load()}, want)
 	}
 }

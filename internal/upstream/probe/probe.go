@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/skillnode/skillnode/internal/base/loop"
 	"github.com/skillnode/skillnode/internal/convert"
 	"github.com/skillnode/skillnode/internal/upstream"
 	"github.com/skillnode/skillnode/internal/upstream/mcpclient"
@@ -68,6 +69,11 @@ type Reader struct {
 	command        *mcpclient.Session // while it is kept
 	needsHandshake bool               // the command ends at any other first message
 	last           digest
+
+	// Of the command's last start:
+	stamp     string
+	stderr    *tail
+	announced loop.Signal // unless it is for calls, when OnChange hears of that
 }
 
 type digest = [sha256.Size]byte

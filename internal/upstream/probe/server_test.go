@@ -8,10 +8,10 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/skillnode/skillnode/internal/serverjson"
 	"github.com/skillnode/skillnode/internal/test/testkit"
 	"github.com/skillnode/skillnode/internal/test/testmcp"
 	"github.com/skillnode/skillnode/internal/upstream"
-	"github.com/skillnode/skillnode/internal/upstream/mcpclient"
 )
 
 func TestServerIsReadWithItsHeader(t *testing.T) {
@@ -27,7 +27,7 @@ func TestServerIsReadWithItsHeader(t *testing.T) {
 			})
 			for _, hint := range []bool{false, true} { // right or wrong
 				found := mustList(t, upstream.Target{URL: url, SSE: hint, Header: http.Header{"x-key": {"right"}, "Accept": {"text/html"}}}, "high", "low")
-				if (found.Transport == string(mcpclient.SSE)) != (name == "sse") || !strings.Contains(string(found.ServerInfo), "tides") ||
+				if (found.Transport == serverjson.SSE) != (name == "sse") || !strings.Contains(string(found.ServerInfo), "tides") ||
 					!strings.Contains(string(found.Tools[0]), "9007199254740993") {
 					t.Errorf("got %s %s %s", found.Transport, found.ServerInfo, found.Tools)
 				}
@@ -195,5 +195,50 @@ func TestOneBadToolSpoilsNoOther(t *testing.T) {
 	url := serve(t, handWritten(func(w http.ResponseWriter, call request) { reply(w, call, `"result":{"tools":[`+tools+`]}`) }))
 	if found := mustList(t, upstream.Target{URL: url}, "good"); len(found.Rejected) != 4 || len(found.notes) != 1 {
 		t.Errorf("rejected %q, noted %q", found.Rejected, found.notes)
+	}
+}
+
+func TestErrorsUnderAStatus(t *testing.T) {
+	under := func(status, code int) upstream.Target {
+		return upstream.Target{URL: serve(t, handWritten(func(w http.ResponseWriter, call request) {
+			w.Header().Set("Content-Type", "application/json")
+			w.WriteHeader(status)
+			reply(w, call, fmt.Sprintf(`"error":{"code":%d,"message":%q}`, code, secret))
+		}))}
+	}
+	mustList(t, under(http.StatusNotFound, -32601))
+	wantFailure(t, under(http.StatusBadRequest, -32020), "400", "JSON-RPC error -32020")
+}
+
+func TestAnAnswerPastALimitNamesIt(t *testing.T) {
+	for words, tools := range map[string]string{
+		"10000 levels": strings.Repeat("[", 20_000) + strings.Repeat("]", 20_000),
+		"64 MiB":       `["` + strings.Repeat("a", 65<<20) + `"]`,
+	} {
+		url := serve(t, handWritten(func(w http.ResponseWriter, call request) { reply(w, call, `"result":{"tools":`+tools+`}`) }))
+		wantFailure(t, upstream.Target{URL: url}, words)
+	}
+}
+
+func TestAServerThatBreaksGetsAShortMessage(t *testing.T) {
+	cards := http.NewServeMux()
+	cards.HandleFunc("/.well-known/agent-card.json", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, card) })
+	for _, handler := range []http.Handler{testmcp.Streamable(testmcp.New("tides", "high")), cards} {
+		var broken atomic.Bool
+		r := Reader{Target: upstream.Target{URL: serve(t, func(w http.ResponseWriter, req *http.Request) {
+			if broken.Load() && (handler != cards || req.URL.Path != "/") {
+				w.WriteHeader(http.StatusInternalServerError)
+				return
+			}
+			handler.ServeHTTP(w, req)
+		})}}
+		_, err := r.Read(t.Context())
+		testkit.Must(t, err)
+		broken.Store(true)
+		for range 2 {
+			_, err = r.Read(t.Context())
+			testkit.WantEqual(t, "the error", fmt.Sprint(err), "it answered 500 Internal Server Error")
+		}
+		r.Close()
 	}
 }

@@ -5,12 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"net/url"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/skillnode/skillnode/internal/convert"
+	"github.com/skillnode/skillnode/internal/serverjson"
 	"github.com/skillnode/skillnode/internal/upstream"
 	"github.com/skillnode/skillnode/internal/upstream/mcpclient"
 	"github.com/skillnode/skillnode/internal/upstream/remote"
@@ -32,7 +34,9 @@ type site struct {
 	session  *mcpclient.Session
 	document *url.URL
 	registry bool
-	moved    *url.URL // where the session was sent on to for good
+	moved    *url.URL        // where the session was sent on to for good
+	signIn   *convert.SignIn // of the session
+	card     keptCard
 
 	retired []*mcpclient.Session // that have failed, and still had calls in flight
 }
@@ -85,7 +89,7 @@ func (s *site) read(ctx context.Context) (answer, error) {
 	s.closeRetired()
 	if at := s.document; at != nil {
 		got, err := s.readDocument(ctx, at, requestTimeout)
-		if err != nil && !s.registry {
+		if status, _ := errors.AsType[remote.StatusError](err); err != nil && !s.registry && status.Code < 500 {
 			s.document = nil // something else may come up in its place
 		}
 		return got, err
@@ -112,6 +116,9 @@ func (s *site) discover(ctx context.Context) (answer, error) {
 	}
 	asServer := s.connect(ctx, slow || errors.Is(asDocument, errEventStream))
 	if asServer == nil {
+		if s.sendsToken() {
+			s.signIn = s.readSignIn(ctx, "")
+		}
 		return s.listTools(ctx)
 	}
 	if slow {
@@ -121,6 +128,10 @@ func (s *site) discover(ctx context.Context) (answer, error) {
 		}
 	}
 	refusal, _ := errors.AsType[remote.StatusError](asServer)
+	if refusal.Code == http.StatusUnauthorized && s.readSignIn(ctx, refusal.Metadata) != nil {
+		refusal.SignIn = true
+		asServer = refusal
+	}
 	if errors.Is(asDocument, errEventStream) || refusal.Busy() {
 		return answer{}, asServer
 	}
@@ -128,9 +139,9 @@ func (s *site) discover(ctx context.Context) (answer, error) {
 	switch {
 	case err == nil || s.registry:
 		return got, err
-	case refusal.WantsCredentials() && status.Code != 0:
+	case refusal.WantsCredentials() && status.Code != 0, refusal.SignIn, refusal.Code >= 500, errors.Is(asServer, remote.ErrTooLarge):
 		return answer{}, asServer
-	case status.WantsCredentials():
+	case status.WantsCredentials(), status.Code >= 500:
 		return answer{}, asDocument
 	case status.Code != 0:
 		asDocument = fmt.Errorf("%w; %w", asDocument, convert.ErrUnknownFormat)
@@ -140,11 +151,11 @@ func (s *site) discover(ctx context.Context) (answer, error) {
 
 // connect speaks streamable HTTP, and the older SSE if the URL may open a stream. A configuration can reverse the order.
 func (s *site) connect(ctx context.Context, streams bool) (err error) {
-	transports := []mcpclient.Transport{mcpclient.Streamable}
+	transports := []serverjson.TransportType{serverjson.Streamable}
 	if s.target.SSE {
-		transports = []mcpclient.Transport{mcpclient.SSE, mcpclient.Streamable}
+		transports = []serverjson.TransportType{serverjson.SSE, serverjson.Streamable}
 	} else if streams {
-		transports = append(transports, mcpclient.SSE)
+		transports = append(transports, serverjson.SSE)
 	}
 	s.moved = nil
 	for _, transport := range transports {
@@ -159,7 +170,7 @@ func (s *site) connect(ctx context.Context, streams bool) (err error) {
 	return err
 }
 
-func (s *site) dial(ctx context.Context, transport mcpclient.Transport) (err error) {
+func (s *site) dial(ctx context.Context, transport serverjson.TransportType) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	s.session, err = mcpclient.Dial(ctx, s.client, s.url.String(), transport, s.onChange)
@@ -175,10 +186,10 @@ func (s *site) listTools(ctx context.Context) (answer, error) {
 		s.endSession()
 		return answer{}, fmt.Errorf("listing its tools: %w", err)
 	}
-	found.URL = s.target.URL
+	found.URL, found.SignIn = s.target.URL, s.signIn
 	// Most clients would follow such a redirect with a GET, so callers need its target.
 	s.moved = cmp.Or(s.client.TakeMove(), s.moved)
-	if to := s.moved; to != nil && found.Transport == string(mcpclient.Streamable) {
+	if to := s.moved; to != nil && found.Transport == serverjson.Streamable {
 		given, _ := url.Parse(s.target.URL) // as newSite did
 		given.Path, given.RawPath = to.Path, to.RawPath
 		found.URL = given.String()

@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -15,6 +16,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/skillnode/skillnode/internal/convert"
+	"github.com/skillnode/skillnode/internal/serverjson"
 	"github.com/skillnode/skillnode/internal/upstream/mcpclient"
 	"github.com/skillnode/skillnode/internal/upstream/remote"
 	"github.com/skillnode/skillnode/skill"
@@ -46,13 +48,16 @@ func readPage(ctx context.Context, s *mcpclient.Session, params mcpclient.Params
 // listTools asks for as long as pages bring new tools. Servers disagree on whether an empty cursor is the end.
 func listTools(ctx context.Context, s *mcpclient.Session) (*listing, error) {
 	found := &listing{Listing: convert.Listing{
-		ServerInfo: s.Server.ServerInfo, Instructions: s.Server.Instructions, Transport: string(s.Transport),
+		ServerInfo: s.Server.ServerInfo, Instructions: s.Server.Instructions, Transport: s.Transport,
 	}}
 	params, size := mcpclient.Params{}, 0
 	asked, listed := map[string]bool{"": true}, map[string]bool{}
 	for pages, doubtful := 0, false; pages < maxPages; pages++ {
 		page, err := readPage(ctx, s, params)
 		code, refused := errors.AsType[mcpclient.RPCError](err)
+		if status, _ := errors.AsType[remote.StatusError](err); status.RPCCode() != 0 && status.Code < http.StatusTooManyRequests {
+			code, refused = mcpclient.RPCError(status.RPCCode()), true // as MCP sends them from 2026 on
+		}
 		switch {
 		case pages == 0 && code == jsonrpc.CodeMethodNotFound, refused && params["cursor"] == "":
 			return found, nil // it has no tools, or meant that it has no more
@@ -99,7 +104,7 @@ func nameOf(tool jsontext.Value) string {
 
 func (l *listing) answer() answer {
 	sum := sha256.New()
-	fmt.Fprintf(sum, "%q %q %q %q %q", l.ServerInfo, l.Instructions, l.Transport, l.URL, l.notes)
+	fmt.Fprintf(sum, "%q %q %q %q %q %v", l.ServerInfo, l.Instructions, l.Transport, l.URL, l.notes, l.SignIn)
 	for _, tool := range l.Tools {
 		sum.Write(tool)
 	}
@@ -112,7 +117,7 @@ func (l *listing) documents() []convert.Document {
 		switch {
 		case !tool.IsValid():
 			l.notes = append(l.notes, fmt.Sprintf("the tool %q is left out, as it repeats a member or is not UTF-8", nameOf(tool)))
-		case l.Transport == string(mcpclient.Streamable) && !hasValidHeaders(tool):
+		case l.Transport == serverjson.Streamable && !hasValidHeaders(tool):
 			l.Rejected = append(l.Rejected, nameOf(tool))
 		default:
 			return false

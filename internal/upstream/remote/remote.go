@@ -13,9 +13,12 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"time"
+
+	"github.com/go-json-experiment/json"
 
 	"github.com/skillnode/skillnode/internal/base/fetch"
 	"github.com/skillnode/skillnode/internal/upstream"
@@ -27,20 +30,28 @@ const (
 	// bufferSize is small since a node may hold two idle connections to each of hundreds of servers.
 	bufferSize = 1 << 10
 	// maxIdle keeps a connection for each of many calls at once. Checks alone never open more than two.
-	maxIdle = 64
+	maxIdle         = 64
+	maxMetadataSize = 64 << 10
 )
 
-// ErrTooLarge is an answer that is larger than a file may be.
-var ErrTooLarge = fmt.Errorf("its answer is over the limit of %d MiB", skill.MaxFileSize>>20)
+// MaxDepth is how deep the JSON decoder goes.
+const MaxDepth = 10_000
+
+// ErrTooLarge is an answer that is larger than a file may be, or too deep to decode.
+var ErrTooLarge = fmt.Errorf("its answer is over the limit of %d MiB, or of %d levels of nesting", skill.MaxFileSize>>20, MaxDepth)
 
 var errMethodChanged = errors.New("it would turn the request into a GET")
 
 var errForeignEndpoint = errors.New("its event stream names an endpoint at another origin, which MCP clients refuse")
 
+var metadataPointer = regexp.MustCompile(`\bresource_metadata="?([^",\s]+)`)
+
 // StatusError is an HTTP answer of 400 or above.
 type StatusError struct {
 	Code       int
 	RetryAfter time.Duration
+	Metadata   string // the URL that its challenge gives for OAuth metadata, if any
+	SignIn     bool   // such metadata was found
 	redirected bool   // to another origin, which did not get the headers
 	rpc        string // the JSON-RPC error object in its body, if any
 }
@@ -50,11 +61,18 @@ func (e StatusError) Error() string {
 	switch {
 	case e.WantsCredentials() && e.redirected:
 		text += " after a redirect to another origin, where credentials do not follow; give the URL that it redirects to"
+	case e.SignIn:
+		text += "; it needs a sign-in with OAuth, which skillnode cannot do; give it a valid access token, as Authorization: Bearer TOKEN"
 	case e.WantsCredentials():
 		text += "; give it valid credentials in a header"
+	case e.RPCCode() != 0:
+		text += fmt.Sprintf(", with the JSON-RPC error %d", e.RPCCode())
 	}
 	return text
 }
+
+// RPCCode returns the code of the JSON-RPC error in its body, or zero.
+func (e StatusError) RPCCode() int64 { return RPCCode([]byte(e.rpc)) }
 
 // WantsCredentials says that the caller was not let in.
 func (e StatusError) WantsCredentials() bool {
@@ -150,6 +168,24 @@ func (c *Client) Send(ctx context.Context, method, address string, header http.H
 	return resp, err
 }
 
+// GetPublic decodes the first of the addresses that has a JSON document, if any does. It asks only at the target's origin, with no credentials.
+func (c *Client) GetPublic(ctx context.Context, into any, addresses ...string) {
+	client := fetch.NewClient(c.transport, func(next *http.Request, _ []*http.Request) error {
+		if originOf(next.URL) != c.origin {
+			return errors.New("it leads to another origin")
+		}
+		return nil
+	})
+	for _, address := range addresses {
+		if u, err := url.Parse(address); err != nil || originOf(u) != c.origin {
+			continue
+		}
+		if text, _, err := fetch.Get(ctx, client, address, nil, maxMetadataSize); err == nil && json.Unmarshal(text, into) == nil {
+			return
+		}
+	}
+}
+
 // TakeMove returns where a POST was sent on to for good since the last call, or nil.
 func (c *Client) TakeMove() *url.URL { return c.moved.Swap(nil) }
 
@@ -182,7 +218,11 @@ func (c *Client) RoundTrip(req *http.Request) (*http.Response, error) {
 	case resp.StatusCode >= http.StatusBadRequest:
 		defer resp.Body.Close()
 		retryAfter := fetch.RetryAfter(resp.Header, time.Now())
-		return nil, StatusError{Code: resp.StatusCode, RetryAfter: retryAfter, redirected: foreign, rpc: rpcErrorIn(resp)}
+		status := StatusError{Code: resp.StatusCode, RetryAfter: retryAfter, redirected: foreign, rpc: rpcErrorIn(resp)}
+		if found := metadataPointer.FindStringSubmatch(strings.Join(resp.Header.Values("WWW-Authenticate"), ",")); found != nil {
+			status.Metadata = found[1]
+		}
+		return nil, status
 	case req.Method != http.MethodGet && (resp.StatusCode == http.StatusMovedPermanently || resp.StatusCode == http.StatusFound):
 		resp.StatusCode = http.StatusPermanentRedirect // or the request would be repeated as a GET
 		if to, err := resp.Location(); err == nil && originOf(to) == c.origin {
