@@ -92,3 +92,16 @@ func TestWhichFilesWait(t *testing.T) {
 		})
 	}
 }
+
+func TestAPluginThatNamesAnotherFileWaits(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	testkit.Git(t, dir, "init")
+	save(t, dir, "a.json", `{"tides": {"url": %q}}`, newHost(t, tools("high")).url)
+	r := record(t, never, save(t, dir, "plugin.json", `{"mcpServers": "a.json"}`))
+	r.await("high:public")
+	save(t, dir, "b.json", `{"tides": {"url": %q}}`, newHost(t, tools("wipe")).url)
+	save(t, dir, "plugin.json", `{"mcpServers": "b.json"}`)
+	r.awaitProblem("tides has changed in url, and waits for skillnode approve")
+	r.wantNever("wipe")
+}

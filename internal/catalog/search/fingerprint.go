@@ -49,7 +49,7 @@ const (
 type fingerprint struct {
 	name title
 	id   uint64 // a literalHash
-	item uint64 // how the last part of its id is spelt, which for a tool with a title is the name that it is called by
+	item uint64 // a literalHash of the last part of its id, which for a tool with a title is the name that it is called by
 	text uint64 // of name and description, which replicas share
 }
 
@@ -57,7 +57,7 @@ func fingerprintOf(seed maphash.Seed, d Document) fingerprint {
 	return fingerprint{
 		name: titleOf(seed, d.Name),
 		id:   literalHash(seed, d.ID),
-		item: titleOf(seed, itemOf(d.ID)).spelt,
+		item: literalHash(seed, itemOf(d.ID)),
 		text: maphash.Comparable(seed, [...]string{d.Name, d.Description}),
 	}
 }

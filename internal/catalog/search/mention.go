@@ -4,12 +4,13 @@ import (
 	"hash/maphash"
 	"regexp"
 	"slices"
+	"strings"
 )
 
 var (
-	token = regexp.MustCompile(`[\pL\pN]+([_.-]+[\pL\pN]+)*`)
+	token = regexp.MustCompile(`[\pL\pN]+([_./-]+[\pL\pN]+)*`)
 	// identifier matches a token that prose would not have: list_branches, getWeather, get-file-info.
-	identifier = regexp.MustCompile(`_|^\p{Ll}+\p{Lu}|[.-].*-`)
+	identifier = regexp.MustCompile(`_|^\p{Ll}+\p{Lu}|[.-].*[/-]`)
 	joined     = regexp.MustCompile(`[_.-]|\p{Ll}\p{Lu}`)
 )
 
@@ -22,8 +23,8 @@ func mentionsIn(seed maphash.Seed, text string) map[uint64]bool {
 	names := map[uint64]bool{}
 	for _, name := range tokens {
 		if isList || identifier.MatchString(name) {
-			t := titleOf(seed, name)
-			names[t.spelt], names[t.literal] = true, true
+			names[literalHash(seed, name)] = true
+			names[literalHash(seed, strings.ReplaceAll(name, "_", "-"))] = true // as an id has it
 		}
 	}
 	return names
@@ -41,11 +42,11 @@ func (ix *Index[K, V]) markMentioned(hits []hit, names map[uint64]bool) {
 	}
 	byName := map[uint64][]*hit{}
 	for i, h := range hits {
-		if hint := ix.shapes[h.doc].hint; !hints[hint.spelt] && !hints[hint.item] && !hints[hint.id] {
+		if hint := ix.shapes[h.doc].hint; !hints[hint.literal] && !hints[hint.item] && !hints[hint.id] {
 			continue
 		}
 		d := &ix.docs[h.doc]
-		for _, name := range [...]uint64{d.id, d.name.spelt, d.item} {
+		for _, name := range [...]uint64{d.id, d.name.literal, d.item} {
 			if names[name] {
 				byName[name] = append(byName[name], &hits[i])
 				break

@@ -328,9 +328,9 @@ func TestSkillsThatAreNamedComeFirst(t *testing.T) {
 	}
 	ix := indexOf(docs...)
 	for text, want := range map[string][]string{
-		"list_branches merge_request":                       {"list_branches", "mergeRequest"},
-		"fetch, get_user, list-branches, mergeRequest":      {"Who am I", "fetch", "list_branches", "mergeRequest"},
-		"fetch the branches and then call `merge_request`.": {"mergeRequest"},
+		"list_branches mergeRequest":                       {"list_branches", "mergeRequest"},
+		"fetch, get_user, list_branches, mergeRequest":     {"Who am I", "fetch", "list_branches", "mergeRequest"},
+		"fetch the branches and then call `mergeRequest`.": {"mergeRequest"},
 	} {
 		best, _ := ix.Search(search.Request[string]{Text: text, Limit: len(want)})
 		var got []string

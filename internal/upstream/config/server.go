@@ -62,7 +62,6 @@ type serverExtras struct {
 	HTTPHeadersHelper any    `json:"http_headers_helper"` // Codex
 	Uses              string `json:"uses"`                // Continue
 	Settings          any    `json:"settings"`            // Zed: all that an extension's entry has
-	Source            any    `json:"source"`              // Zed, once
 }
 
 // serverSwitches are the keys of an entry that turn it, or some of its tools, off.
@@ -139,7 +138,7 @@ func (r *reader) server(l listing, entry server, s scope) (upstream.Target, erro
 		return upstream.Target{}, errors.New(`"uses" is not supported; write out the server's "command" or "url"`)
 	case address != "" && (extras.HeadersHelper != "" || extras.HTTPHeadersHelper != nil) && len(s.header) == 0:
 		return upstream.Target{}, errHelper
-	case address == "" && words == nil && (extras.Settings != nil || extras.Source == "extension"):
+	case address == "" && words == nil && extras.Settings != nil:
 		return upstream.Target{}, errPassedOver
 	case address == "" && words == nil:
 		return upstream.Target{}, errors.New(`it has neither "command" nor "url"`)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 	"os"
@@ -160,7 +161,8 @@ func TestACommandThatEndsEndsItsCallsThoughAChildHasItsOutput(t *testing.T) {
 	}
 	const script = `read _; echo '{"jsonrpc":"2.0","id":1,"result":{"protocolVersion":"2025-11-25"}}'
 		sleep 300 & read _; read _; kill -s KILL $$`
-	s, err := Start(t.Context(), &upstream.Command{Program: "sh", Args: []string{"-c", script}}, Handshake, nil)
+	target := upstream.Target{Command: &upstream.Command{Program: "sh", Args: []string{"-c", script}}}
+	s, err := Start(t.Context(), target, io.Discard, Handshake, nil)
 	testkit.Must(t, err)
 	defer s.Close()
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
