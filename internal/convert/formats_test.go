@@ -152,7 +152,7 @@ func TestNativeCardListsOneSkill(t *testing.T) {
 }
 
 func TestWhatIsNotKnownIsNoted(t *testing.T) {
-	skills, result := convertAll(t, at(testEndpoint), parse(t, saved(t, "card-auth.json")))
+	skills, result := convertAll(t, atEndpoint(), parse(t, saved(t, "card-auth.json")))
 	testkit.WantMention(t, result.Notes, "no input schema", "authentication was not understood")
 	testkit.WantMention(t, skills[0].Output.Description, "does not say what arguments")
 }

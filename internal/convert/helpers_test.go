@@ -43,8 +43,8 @@ func live(t testing.TB, target upstream.Target, name string, tools ...string) Do
 	return listing.Document()
 }
 
-func at(endpoint string) upstream.Target {
-	return upstream.Target{Options: upstream.Options{Endpoint: endpoint}}
+func atEndpoint() upstream.Target {
+	return upstream.Target{Options: upstream.Options{Endpoint: testEndpoint}}
 }
 
 type converted struct {
@@ -79,7 +79,7 @@ func convertOne(t testing.TB, text string) converted {
 	t.Helper()
 	doc := parse(t, text)
 	if doc.format == toolList && !strings.Contains(text, `"url"`) {
-		return only(t, at(testEndpoint), doc)
+		return only(t, atEndpoint(), doc)
 	}
 	return only(t, upstream.Target{}, doc)
 }

@@ -79,7 +79,8 @@ func readPackage(f fields) pkg {
 }
 
 func (p pkg) way() way {
-	w := way{at: address{url: p.purl()}, transport: string(p.Transport.Type), auths: p.auths(), advice: " The endpoint names a package: run it to have the server."}
+	w := way{at: address{url: p.purl()}, transport: string(p.Transport.Type), auths: p.auths()}
+	w.advice = " The endpoint names a package: run it to have the server."
 	if p.hidesArguments {
 		w.advice += " It takes arguments, whose values are not published; see its documentation."
 	} else if len(p.RuntimeArguments)+len(p.PackageArguments) > 0 {

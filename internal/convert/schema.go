@@ -200,12 +200,13 @@ func (s *schema) standalone(pointer string) value {
 		members.member("$schema", s.dialect)
 	}
 	members = append(members, c.keywords(pointer)...)
-	for i := 0; i < len(c.needed); i++ { // copying one may need more
-		s.room -= len(s.nodes[c.needed[i]])
+	for len(defs) < len(c.needed) { // copying one may need more
+		target := c.needed[len(defs)]
+		s.room -= len(s.nodes[target])
 		if s.room < 0 {
 			return nil
 		}
-		defs.member(c.names[c.needed[i]], c.copy(c.needed[i]))
+		defs.member(c.names[target], c.copy(target))
 	}
 	if defs != nil {
 		members.member("$defs", defs.object())

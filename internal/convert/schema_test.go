@@ -113,7 +113,7 @@ func TestExplosiveSchemasAreRefused(t *testing.T) {
 		`{"properties":{"` + long + `":{"properties":` + properties(`{}`) + `}}}`,
 		strings.Repeat(`{"not":`, 100) + `{}` + strings.Repeat(`}`, 100),
 	} {
-		_, report := convertAll(t, at(testEndpoint), parse(t, testkit.ToolWith(schema)))
+		_, report := convertAll(t, atEndpoint(), parse(t, testkit.ToolWith(schema)))
 		testkit.WantMention(t, report.Skipped, "over the limit")
 	}
 	shared := `{"properties":` + properties(`{"$ref":"#/$defs/a"}`) + `,"$defs":{"a":{"$defs":{"b":{"title":"` + long + `"}}}}}`
@@ -121,7 +121,7 @@ func TestExplosiveSchemasAreRefused(t *testing.T) {
 }
 
 func TestASchemaThatIsNoObjectsGetsANote(t *testing.T) {
-	_, result := convertAll(t, at(testEndpoint), parse(t, testkit.ToolWith(`{"type":"string"}`)))
+	_, result := convertAll(t, atEndpoint(), parse(t, testkit.ToolWith(`{"type":"string"}`)))
 	testkit.WantMention(t, result.Notes, "not that of an object")
 }
 

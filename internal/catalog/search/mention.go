@@ -8,7 +8,7 @@ import (
 )
 
 var (
-	token = regexp.MustCompile(`[\pL\pN]+([_./-]+[\pL\pN]+)*`)
+	token = regexp.MustCompile(`[\pL\pN_]+([./-]+[\pL\pN_]+)*`)
 	// identifier matches a token that prose would not have: list_branches, getWeather, get-file-info.
 	identifier = regexp.MustCompile(`_|^\p{Ll}+\p{Lu}|[.-].*[/-]`)
 	joined     = regexp.MustCompile(`[_.-]|\p{Ll}\p{Lu}`)

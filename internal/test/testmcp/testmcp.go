@@ -17,7 +17,8 @@ import (
 // Variable turns a test binary that imports this package into a server named
 // tides, with a tool for each argument. It is "stdio", or an address to listen on.
 // With "callable" it is a Callable on standard input and output, with "older" one that ends unless a handshake
-// comes first, and with "trivial" one that answers with as little work as can be. With "late" it adds its tools just after they were first listed.
+// comes first, and with "trivial" one that answers with as little work as can be.
+// With "late" it adds its tools just after they were first listed.
 const Variable = "TESTMCP_SERVE"
 
 func init() {

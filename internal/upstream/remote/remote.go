@@ -168,7 +168,8 @@ func (c *Client) Send(ctx context.Context, method, address string, header http.H
 	return resp, err
 }
 
-// GetPublic decodes the first of the addresses that has a JSON document, if any does. It asks only at the target's origin, with no credentials.
+// GetPublic decodes the first of the addresses that has a JSON document, if any does.
+// It asks only at the target's origin, with no credentials.
 func (c *Client) GetPublic(ctx context.Context, into any, addresses ...string) {
 	client := fetch.NewClient(c.transport, func(next *http.Request, _ []*http.Request) error {
 		if originOf(next.URL) != c.origin {
