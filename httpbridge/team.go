@@ -2,8 +2,12 @@ package httpbridge
 
 import (
 	"bufio"
+	"fmt"
 	"io"
+	"iter"
 	"net/http"
+	"slices"
+	"strconv"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -73,8 +77,19 @@ func deleteTeam(c *call) error {
 	return c.sendJSON(http.StatusOK, view.Departure{StaysInRoster: stays})
 }
 
+// maxLastEvents bounds what a request for the end of the log holds in memory.
+const maxLastEvents = 10_000
+
+func lastOf(events iter.Seq[node.LogEntry], count int) iter.Seq[node.LogEntry] {
+	var last []node.LogEntry
+	for e := range events {
+		last = append(last[max(0, len(last)+1-count):], e)
+	}
+	return slices.Values(last)
+}
+
 func getLog(c *call) error {
-	p, err := ssp.Parameters(c.Query, "since", "id", "member")
+	p, err := ssp.Parameters(c.Query, "since", "id", "member", "last")
 	if err != nil {
 		return err
 	}
@@ -84,11 +99,19 @@ func getLog(c *call) error {
 			return ssp.BadParameter("since", "a time such as 2030-01-31T12:00:00Z", text)
 		}
 	}
+	events := c.node.Log(q)
+	if text, given := p["last"]; given {
+		count, err := strconv.Atoi(text)
+		if err != nil || count < 1 || count > maxLastEvents {
+			return ssp.BadParameter("last", fmt.Sprint("a whole number from 1 to ", maxLastEvents), text)
+		}
+		events = lastOf(events, count)
+	}
 	setHeaders := func() { c.setHeaders().Set("Content-Type", "application/x-ndjson") }
 	setHeaders() // for a log with no event
 	return c.sendStream(setHeaders, func(w io.Writer) error {
 		out := bufio.NewWriterSize(w, smallSize)
-		for e := range c.node.Log(q) {
+		for e := range events {
 			line, _ := json.Marshal(e) // it was read from JSON
 			if _, err := out.Write(append(line, '\n')); err != nil {
 				return err

@@ -15,7 +15,8 @@ import (
 // Nodes returns every node that this one knows, by peer id: itself, those that list a skill, and those that
 // it is or lately was connected to. Without private, no private skill has any effect on the answer.
 func (n *Node) Nodes(private bool) []Summary {
-	known := map[string]Summary{n.idText: {PeerID: n.idText, Name: n.Name(), Presence: Connected, Skills: map[skill.Type]int{}, Addrs: n.Addrs()}}
+	self := Summary{PeerID: n.idText, Name: n.Name(), Presence: Connected, Skills: map[skill.Type]int{}, Light: n.Light(), Addrs: n.Addrs()}
+	known := map[string]Summary{n.idText: self}
 	members := n.activeMembers()
 	for id, seen := range n.network.Sightings() {
 		member, isMember := members[seen.Name]
@@ -23,6 +24,7 @@ func (n *Node) Nodes(private bool) []Summary {
 			continue
 		}
 		s := Summary{PeerID: id.String(), Name: seen.Name, Presence: seen.Presence, Skills: map[skill.Type]int{}, LastHeard: seen.LeftAt.UTC()}
+		s.Light = seen.Light
 		s.Addrs, s.Blocked = dialable(seen.AddrInfo), !n.takesFrom(id, member)
 		if s.Name == "" || s.Blocked && !isMember { // no text of a blocked peer is passed on
 			s.Name = publisher.DefaultName(id)

@@ -41,13 +41,11 @@ func (f peerFinder) Find(ctx context.Context, q node.Query) (node.Result, error)
 }
 
 func (f peerFinder) FindJSON(ctx context.Context, q node.Query, w io.Writer) error {
-	_, err := f.provider.WriteRegistry(ctx, w, f.NodeReader, q, ssp.Expansion{Publisher: true}, false)
-	return f.advise(err)
+	return f.advise(f.provider.WriteRegistry(ctx, w, f.NodeReader, q, ssp.Expansion{Publisher: true}))
 }
 
 func (f peerFinder) FindDetailsJSON(ctx context.Context, q node.Query, w io.Writer) error {
-	_, err := f.provider.WriteRegistry(ctx, w, f.NodeReader, q, ssp.Expansion{Publisher: true, Details: true}, false)
-	return f.advise(err)
+	return f.advise(f.provider.WriteRegistry(ctx, w, f.NodeReader, q, ssp.Expansion{Publisher: true, Details: true}))
 }
 
 func (f peerFinder) advise(err error) error {

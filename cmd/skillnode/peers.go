@@ -57,8 +57,14 @@ func nodesTable(nodes []node.Summary, self string) *terminal.Table {
 	)
 	for _, s := range nodes {
 		presence, skills, heard := string(s.Presence), strconv.Itoa(s.Total()), "now"
+		if s.Light && s.Presence == node.Unknown && s.Total() == 0 {
+			presence = "left"
+		}
 		if s.PeerID == self {
 			presence = "this node"
+		}
+		if s.Light {
+			presence += ", light"
 		}
 		if s.Blocked {
 			skills = "blocked"

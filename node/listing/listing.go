@@ -109,6 +109,7 @@ type Summary struct {
 	Name     string             `json:"name"`
 	Presence Presence           `json:"presence"`
 	Skills   map[skill.Type]int `json:"skills"`
+	Light    bool               `json:"light,omitzero"` // as far as this node has seen for itself
 	// LastHeard is the later of its last renewal and the end of its last connection. It is zero while it is Connected.
 	LastHeard time.Time `json:"last_heard,omitzero"`
 	Addrs     []string  `json:"addrs,omitempty"`  // for the owner alone

@@ -16,6 +16,8 @@ const (
 	// A node remembers the last maxDeparted peers whose connections ended, for departedLife.
 	maxDeparted  = 1024
 	departedLife = 24 * time.Hour
+	// Light nodes come and go, as CI jobs do, so they are forgotten sooner.
+	departedLightLife = 5 * time.Minute
 
 	maxAddrs = 8
 )
@@ -25,6 +27,7 @@ const (
 type Sighting struct {
 	peer.AddrInfo
 	Name     string // its member's, or else the one that its operator gave it, if any
+	Light    bool
 	Presence listing.Presence
 	LeftAt   time.Time // when its last connection ended; zero while it has one
 }
@@ -36,7 +39,7 @@ func (p *Tracker) Sightings() map[peer.ID]Sighting {
 		if p.transport.SaidGoodbye(s.ID) {
 			s.Presence = listing.Stopped
 		}
-		if p.Now().Sub(s.LeftAt) < departedLife {
+		if away := p.Now().Sub(s.LeftAt); away < departedLightLife || !s.Light && away < departedLife {
 			found[s.ID] = s
 		}
 	}
@@ -55,7 +58,8 @@ func (p *Tracker) AddrsOf(id peer.ID) peer.AddrInfo {
 
 // sight describes a peer that is connected.
 func (p *Tracker) sight(c network.Conn) Sighting {
-	return Sighting{AddrInfo: p.AddrsOf(c.RemotePeer()), Name: p.transport.Name(c), Presence: listing.Connected}
+	id := c.RemotePeer()
+	return Sighting{AddrInfo: p.AddrsOf(id), Name: p.transport.Name(c), Light: p.transport.IsLight(id), Presence: listing.Connected}
 }
 
 // ForgetDeparted drops the sightings of the peers that have left, and that test selects.
@@ -71,7 +75,7 @@ func (p *Tracker) ForgetDeparted(test func(Sighting) bool) {
 func (p *Tracker) noteDeparture(c network.Conn) {
 	id, s := c.RemotePeer(), p.sight(c)
 	// A node that stops takes the protocol back first. A command that only asks has neither it nor a name of its own.
-	isNode := p.transport.Speaks(id, wire.Protocol) || p.transport.SaidGoodbye(id) || p.transport.GivenName(id) != ""
+	isNode := p.transport.Speaks(id, wire.Protocol) || p.transport.SaidGoodbye(id) || s.Light || p.transport.GivenName(id) != ""
 	if isNode && p.transport.Away(id) {
 		s.Presence = listing.Unknown
 		s.LeftAt = p.Now()

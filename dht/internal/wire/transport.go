@@ -61,8 +61,9 @@ func (t *Transport) Start() {
 // Serve passes each stream that a peer opens to answer, with its first frame, until Stop.
 func (t *Transport) Serve(answer func(*Stream, *Request) error) {
 	if t.Light {
-		t.served = append(t.served, lightProtocol)
-		t.host.SetStreamHandler(lightProtocol, refuse)
+		t.host.SetStreamHandler(lightProtocol, refuse) // it outlasts Stop, so that peers still know what has left
+	} else {
+		t.host.RemoveStreamHandler(lightProtocol)
 	}
 	t.Handle(Protocol, func(s *Stream) error { return s.serve(answer) })
 	t.Tasks.Go(t.dropExpiredAddrs)

@@ -72,9 +72,17 @@ func (p *Provider) Keys(context.Context, *view.NodeReader, view.Request) (view.D
 
 // Registry lists the network's skills.
 func (p *Provider) Registry(_ context.Context, r *view.NodeReader, request view.Request) (view.Document, error) {
-	q, expand, err := ParseQuery(request.Query, "type", "id", "q", "tag", "publisher", "verified", "limit", "cursor", "expand")
+	q, expand, err := ParseQuery(request.Query, "type", "id", "q", "tag", "publisher", "verified", "limit", "cursor", "offset", "expand")
+	if err != nil {
+		return view.Document{}, err
+	}
+	offset, err := parseOffset(request.Query)
 	write := func(ctx context.Context, w io.Writer) (bool, error) {
-		return p.WriteRegistry(ctx, w, r, q, expand, request.OffersSigned)
+		found, err := findFrom(ctx, r, q, offset)
+		if err != nil {
+			return false, err
+		}
+		return p.writeFound(ctx, w, r, found, expand, request.OffersSigned)
 	}
 	doc := view.Document{Write: write, Unrepeatable: request.OffersSigned}
 	switch {
@@ -86,13 +94,20 @@ func (p *Provider) Registry(_ context.Context, r *view.NodeReader, request view.
 	return doc, err
 }
 
-// WriteRegistry writes the body of GET /skills. With descriptors, it adds those that a client of edition 1.0
-// reads. It is not reusable if one of them has yet to arrive, since the node's revision will not move when it does.
-func (p *Provider) WriteRegistry(ctx context.Context, w io.Writer, r *view.NodeReader, q listing.Query, expand Expansion, descriptors bool) (reusable bool, err error) {
+// WriteRegistry writes the body of GET /skills.
+func (p *Provider) WriteRegistry(ctx context.Context, w io.Writer, r *view.NodeReader, q listing.Query, expand Expansion) error {
 	found, err := r.Find(ctx, q)
-	if err != nil {
-		return false, err
+	if err == nil {
+		_, err = p.writeFound(ctx, w, r, found, expand, false)
 	}
+	return err
+}
+
+// writeFound can add the descriptors that a client of edition 1.0 reads. It is not reusable
+// if one of them has yet to arrive, since the node's revision will not move when it does.
+func (p *Provider) writeFound(
+	ctx context.Context, w io.Writer, r *view.NodeReader, found listing.Result, expand Expansion, descriptors bool,
+) (reusable bool, err error) {
 	body := &registry[array]{Protocol: p.protocol(), Skills: entries(found, expand), Total: found.Total, Complete: found.Complete, NextCursor: found.NextCursor}
 	reusable = !found.Fleeting
 	if descriptors {

@@ -132,3 +132,18 @@ func TestACancelledTokenIsNotUsed(t *testing.T) {
 	testnet.PublishIDs(t, n, "later")
 	page.shows("#token-button, .row-link", "Use a token", "Skill later", "Skill open")
 }
+
+func TestATokenOutlastsASecondEnterAndLeavesNothingBehind(t *testing.T) {
+	n, token := withSecret(t)
+	page := open(t, serve(t, n, httpbridge.Options{}))
+	page.useToken(token)
+	page.press(kb.Enter)
+	page.click(".row[data-key$=secret] .row-link")
+	page.shows("h1, #token-button", "Forget token", "Skill secret")
+	page.click("#nav-status")
+	const stored = "JSON.stringify(sessionStorage).includes('secret')"
+	page.awaits(stored, "true")
+
+	page.click("#token-button")
+	page.awaits(stored, "false")
+}

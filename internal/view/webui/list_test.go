@@ -50,6 +50,10 @@ func TestEveryPageCostsTheSame(t *testing.T) {
 	page.do(chromedp.Reload())
 	page.click(".step[data-key=Previous]")
 	page.shows(ends, "Skill s100", "Skill s149", "Page 3 of 4")
+	page.click(".step[data-key=First]")
+	page.shows(ends, "Skill s000", "Skill s049", "Page 1 of 4")
+	page.click(".step[data-key=Last]")
+	page.shows(ends, "Skill s150", "Skill s159", "Page 4 of 4")
 	page.press("/s007")
 	page.shows(".row:first-child .row-link", "Skill s007")
 	if asked := site.requests("/skills?"); slices.ContainsFunc(asked, func(url string) bool { return !strings.Contains(url, "limit=50&") }) {
@@ -178,4 +182,36 @@ func TestOddTagsLinksAndWidthsMakeSense(t *testing.T) {
 	if again := len(site.requests(cutOff)) - asked; again > 0 {
 		t.Errorf("it asked %d more times", again)
 	}
+}
+
+func TestHasteOpensNothingWrong(t *testing.T) {
+	n := testnet.Start(t, node.Config{})
+	testnet.PublishIDs(t, n, append(numbered("s", 110), "zebra")...)
+	site := newSite(t, n, httpbridge.Options{})
+	page := open(t, site.url, anyFailure)
+	page.click(".step[data-key=Next]")
+	page.shows(".pager span", "Page 2 of 3")
+	const secondClick = `document.querySelector(".row-link").dispatchEvent(new MouseEvent("click", {bubbles: true, cancelable: true, detail: 2}))`
+	if page.eval(secondClick) != "false" {
+		t.Error("the second click of two opened the row that had come under the pointer")
+	}
+
+	release := site.hold("/skills")
+	page.press("/zebra" + kb.Enter + kb.Enter)
+	release()
+	page.shows(":focus, h1", "Skills", "Skill zebra")
+}
+
+func TestEveryPublisherIsAFilter(t *testing.T) {
+	mock := testnet.NewMock(t)
+	near := mock.Add(node.Config{})
+	for _, name := range numbered("host", 7) {
+		testnet.PublishIDs(t, mock.Add(node.Config{Name: name}, near).Node, name+".tool", name+".other")
+	}
+	page := open(t, serve(t, near.Node, httpbridge.Options{})+"#/?q=tool")
+	page.shows(".summary p", "7 skills")
+	page.click(".side summary")
+	page.shows(".side details .claim", "host006")
+	page.click(".side details .choice")
+	page.shows(".row-link", "Skill host006.tool")
 }

@@ -46,6 +46,7 @@ func TestTheOwnerSeesWhatStatusSays(t *testing.T) {
 		page.says(dead.PeerID())
 	}
 	testnet.PublishIDs(t, n, "a")
+	page.shows(".row-link", "Skill a")
 	page.click(".browse .banner a")
 	page.shows("h1, [data-key=Blocked] dd", "Status", blocked)
 }
@@ -179,4 +180,53 @@ func TestALightNodeSearchesButIsNotLive(t *testing.T) {
 	if refused := append(site.requests("/events"), site.requests("/network")...); len(refused) > 3 { // the first two loads may overlap
 		t.Errorf("it kept asking for what was refused: %v", refused)
 	}
+}
+
+func TestTheBannerCountsTheProblemsThatAreListed(t *testing.T) {
+	var servers []string
+	for range 3 {
+		servers = append(servers, fmt.Sprintf("http://127.0.0.1:%d/mcp", testproc.FreePort(t)))
+	}
+	followed, err := follow.New(follow.Config{From: servers})
+	must(t, err)
+	n := testnet.Start(t, node.Config{Sources: []source.Source{followed}})
+	page := open(t, serve(t, n, httpbridge.Options{})+"#/network")
+	page.useToken(n.OwnerToken())
+	page.shows(".banner a", "3 problems")
+	page.click(".banner a")
+	page.awaits("document.querySelectorAll('.problems li').length", "3")
+}
+
+func TestLightAndBlockedNodesAreMarked(t *testing.T) {
+	mock := testnet.NewMock(t)
+	blocked := mock.Add(node.Config{})
+	near := mock.Add(node.Config{BlockPublishers: []string{blocked.ID()}}, blocked)
+	staying, leaving := mock.Add(node.Config{Light: true}, near), mock.Add(node.Config{Light: true}, near)
+	page := open(t, serve(t, near.Node, httpbridge.Options{})+"#/network")
+	page.useToken(near.OwnerToken())
+	marksOf := func(m *testnet.Machine) string { return "tr[data-key='" + m.ID() + "'] :is(.badge, .state)" }
+	page.shows(marksOf(blocked), "blocked", "Connected")
+	page.says("connected to 1 peer and 2 light nodes")
+
+	leaving.Stop()
+	page.shows(marksOf(leaving), "light", "Left")
+	page.shows(marksOf(staying), "light", "Connected")
+	page.click("#nav-status")
+	page.shows("[data-key='Connected to'] dd", "1 peer and 1 light node")
+}
+
+func TestALightNodeSaysThatItIsCutOff(t *testing.T) {
+	mock := testnet.NewMock(t)
+	full := mock.Add(node.Config{})
+	testnet.PublishIDs(t, full.Node, "a")
+	light := mock.Prepare(node.Config{Light: true}, full)
+	mock.Partition(light)
+	light.Start()
+	page := open(t, serve(t, light.Node, httpbridge.Options{}), anyFailure)
+	page.says("This node is cut off")
+	page.shows(".browse .banner button", "Ask again")
+	page.lacks("Try fewer words")
+
+	mock.Partition()
+	page.shows(".row-link, .browse .banner", "Skill a")
 }

@@ -47,7 +47,7 @@ func TestASkillShowsAllThatACallerNeeds(t *testing.T) {
 	testnet.PublishNative(t, far, d, []byte(bookingTool))
 	url := serve(t, near, httpbridge.Options{})
 	page := open(t, url)
-	page.shows(".row .badge", "MCP", "host only")
+	page.shows(".row .badge", "MCP", "host only", "destructive")
 	page.click(".row-link")
 	page.shows(".rule > p, .limits, .signature code", "Exactly one of", "requires route", "ticket")
 	for _, text := range []string{"tools/call", "X-Harbour", "destructive", "Human in the loop", "only on its publisher’s host"} {
@@ -100,21 +100,53 @@ func TestAnAgentShowsItsCard(t *testing.T) {
 func TestAnAgentSkillShowsItsFilesAndInstallCommand(t *testing.T) {
 	const id, text = `-it's "$HOME" \ notes`, "# Notes\n<b>Be brief.</b>\n"
 	folder := &testnet.Source{}
-	folder.Set(testnet.AgentSkill(id, skill.Public, map[string]string{"SKILL.md": text, "ref/a b#.txt": "More.", "logo.png": "\x00"}))
+	folder.Set(testnet.AgentSkill(id, skill.Public, map[string]string{
+		"SKILL.md": text, "ref/a b#.txt": "More.", "logo.png": "\x00", "wide.txt": "\xff\xfeH\x00\xe9\x00",
+	}))
 	near := testnet.Start(t, node.Config{})
 	far := testnet.Start(t, node.Config{Sources: []source.Source{folder}}, near)
-	page := open(t, serve(t, near, httpbridge.Options{}))
+	url := serve(t, near, httpbridge.Options{})
+	page := open(t, url)
 	page.click(".row-link")
-	page.shows(".files code", "SKILL.md", "logo.png", "ref/a b#.txt")
-	page.shows(".file, main b", text)
+	page.shows(".files code", "SKILL.md", "logo.png", "ref/a b#.txt", "wide.txt")
+	page.shows(".file > *, main b", "SKILL.md", text)
+	page.says("4 files")
 	page.click(".files [data-key^=ref]")
-	page.shows(".file", "More.")
+	page.shows(".file > *", "ref/a b#.txt", "More.")
+	page.click(".files [data-key^=wide]")
+	page.shows(".file pre", "Hé")
 	page.click(".files [data-key^=logo]")
-	page.shows(".file", "This file is not text.")
+	page.shows(".file p", "This file is not text.")
 
 	command := page.eval("document.querySelector('[data-key=Install] code').textContent")
 	words, err := exec.CommandContext(t.Context(), "sh", "-c", `skillnode() { printf '%s|' "$@"; }; `+command).Output()
-	if want := "install|--publisher|" + far.PeerID() + "|--|" + id + "|"; err != nil || string(words) != want {
+	if want := "install|--publisher|" + far.PeerID() + "|--bridge|" + strings.TrimSuffix(url, "/") + "|--|" + id + "|"; err != nil || string(words) != want {
 		t.Errorf("%s ran as %s (%v), want %s", command, words, err, want)
 	}
+}
+
+func TestAServersVariablesArgumentsAndTypesAreShown(t *testing.T) {
+	n := testnet.Start(t, node.Config{})
+	d := testnet.Descriptor("query", skill.Plugin, skill.Public)
+	d.Inputs = []skill.Parameter{{Name: "limit", Type: "string", Description: "How many."}}
+	testnet.PublishNative(t, n, d, []byte(`{"protocol": "mcp", "server": {"name": "test/rows",
+		"remotes": [{"type": "sse", "url": "https://{tenant}.example.com", "variables": {"tenant": {"isRequired": true}}}],
+		"packages": [{"identifier": "rows", "packageArguments": [{"name": "--mode", "value": "ro"}, {"valueHint": "database"}]}]},
+		"tool": {"name": "query", "inputSchema": {"type": "object", "properties": {"limit": {"type": ["string", "integer"]}}}}}`))
+	page := open(t, serve(t, n, httpbridge.Options{})+"#/skill?id=query")
+	page.shows("[data-key='Reached at'] .scope + .scope > *", "Variables", "tenant", "required")
+	page.shows("[data-key=Package] .scope + .scope code", "--mode ro", "database")
+	page.shows(".signature > *", "limit", "string or integer")
+}
+
+func TestAnothersRestrictedAgentSkillSaysWhyItIsWithheld(t *testing.T) {
+	folder := &testnet.Source{}
+	folder.Set(testnet.AgentSkill("notes", skill.Restricted, map[string]string{"SKILL.md": "Secret."}))
+	near := testnet.Start(t, node.Config{})
+	testnet.Start(t, node.Config{Sources: []source.Source{folder}}, near)
+	page := open(t, serve(t, near, httpbridge.Options{})+"#/skill?id=notes", "403")
+	page.says("the nodes in its --share-with")
+	page.shows("[data-key=Install] .copyable, main [data-action=token]")
+	page.useToken(near.OwnerToken())
+	page.says("This node is not among them")
 }

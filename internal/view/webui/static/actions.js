@@ -1,11 +1,10 @@
 // What keys and buttons do. Views are plain trees with no listeners, so these sit on the document.
 import { byId } from "./dom.js";
-import { rememberWayBack } from "./pager.js";
 import { amend } from "./route.js";
 
 const typingPause = 60;
 
-/** @type {(page: {draw: () => void, load: (options?: {afresh: boolean}) => void, toggleToken: () => void, restart: () => void}) => void} */
+/** @type {(page: {draw: () => void, load: (options?: {afresh: boolean}) => Promise<void>, toggleToken: () => void, restart: () => void}) => void} */
 export function listen({ draw, load, toggleToken, restart }) {
   let typing;
   document.addEventListener("input", ({ target }) => {
@@ -18,7 +17,6 @@ export function listen({ draw, load, toggleToken, restart }) {
 
   const buttons = {
     copy,
-    next: rememberWayBack,
     token: toggleToken,
     restart: () => restart(),
     reload: () => load({ afresh: true }),
@@ -28,19 +26,33 @@ export function listen({ draw, load, toggleToken, restart }) {
       load();
     },
   };
-  document.addEventListener("click", ({ target }) => {
+  let clicked;
+  document.addEventListener("click", (event) => {
+    const { target, detail: clicks } = event;
+    // The first click of two may have brought something else under the pointer.
+    if (clicks > 1 && target !== clicked) return event.preventDefault();
+    clicked = target;
     const button = target.closest("[data-action]");
     if (button) buttons[button.dataset.action](button);
   });
 
-  document.addEventListener("keydown", (event) => {
+  document.addEventListener("keydown", async (event) => {
     if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
-    const next = destination(event, [byId("search"), ...document.querySelectorAll(".row-link")]);
+    const search = byId("search");
+    if (event.target === search && ["Enter", "ArrowDown"].includes(event.key) && isBusy()) {
+      const words = search.value;
+      clearTimeout(typing);
+      await load(); // the rows on the screen are those of earlier words
+      if (isBusy() || search.value !== words || document.activeElement !== search) return;
+    }
+    const next = destination(event, [search, ...document.querySelectorAll(".row-link")]);
     if (!next) return;
     event.preventDefault();
     next.focus();
   });
 }
+
+const isBusy = () => byId("view").ariaBusy === "true";
 
 // destination is where a key sends focus: / to the search box, and arrows from there through the rows.
 function destination({ key, target }, stops) {

@@ -1,8 +1,9 @@
 // An Agent Skill: the command that installs it, its files, and the text of one of them.
 import { getFile } from "./api.js";
+import { installSection } from "./commands.js";
 import { h } from "./dom.js";
-import { bytes, sentence, shellWord } from "./format.js";
-import { badge, button, code, copyable, hint, section, theirs } from "./parts.js";
+import { bytes, count, sentence, sum } from "./format.js";
+import { badge, button, code, hint, section, theirs } from "./parts.js";
 
 /**
  * @import { Skill } from "./api.js"
@@ -25,26 +26,27 @@ export async function loadFile(skill, native, path, before, signal) {
   }
 }
 
-function installCommand({ id, publisher }) {
-  const from = `--publisher ${shellWord(publisher.peer_id)}`;
-  return id.startsWith("-") ? `skillnode install ${from} -- ${shellWord(id)}` : `skillnode install ${shellWord(id)} ${from}`;
-}
-
-/** @type {(skill: Skill, native: object, path: string | undefined, loaded: OpenFile | undefined) => Element[]} */
-export function agentSkillSections(skill, native, path, loaded) {
+/** @type {(skill: Skill, native: object, path: string | undefined, loaded: OpenFile | undefined, isOwn: boolean) => Element[]} */
+export function agentSkillSections(skill, native, path, loaded, isOwn) {
   const open = chosen(native, path);
+  const withheld = !isOwn && [401, 403].includes(loaded?.fault?.status);
   return [
-    section("Install",
-      copyable(installCommand(skill), "the install command"),
-      hint("It writes these files to ", code(`.agents/skills/${native.name}`), " and runs nothing. An agent will follow what they say, so read them first.")),
+    withheld ? section("Install", whyWithheld(loaded.fault)) : installSection(skill, native.name),
     section("Files",
+      hint(`${count(native.files.length, "file")}, ${bytes(sum(native.files.map((file) => file.size)))} in all.`),
       h("div", { class: "folder" },
         h("div", { class: "files" }, native.files.map((file) =>
           h("button", { type: "button", "data-action": "file", "data-key": file.path, "aria-current": file === open && "true" },
             h("code", {}, theirs(file.path)), file.executable && badge("executable", "caution"), h("span", { class: "muted" }, bytes(file.size))))),
-        h("div", { class: "file", "data-key": open.path }, loaded?.path === open.path ? contents(loaded) : hint("Fetching the file…")))),
+        !withheld && h("div", { class: "file", "data-key": open.path },
+          h("h3", {}, theirs(open.path)),
+          loaded?.path === open.path ? contents(loaded) : hint("Fetching the file…")))),
   ];
 }
+
+const whyWithheld = ({ status }) =>
+  hint("This skill is restricted. Its publisher gives the files only to its own token holders, and to the nodes in its ", code("--share-with"), ". ",
+    status === 403 ? "This node is not among them." : "Even if this node is among them, reading them here takes a token of this node.");
 
 function contents({ text, fault }) {
   if (fault?.status === 401) return [hint("The files of this skill take a token."), button("token", "Use a token")];

@@ -30,9 +30,9 @@ export class Fault extends Error {
 }
 
 /**
- * Yields an answer's text as it arrives, and throws a Fault after a silence of that many milliseconds.
+ * Yields an answer's bytes as it arrives, and throws a Fault after a silence of that many milliseconds.
  * It follows no redirect, so the token goes to this bridge alone.
- * @type {(path: string, signal: AbortSignal, silence: number, secret?: string) => AsyncGenerator<string>}
+ * @type {(path: string, signal: AbortSignal, silence: number, secret?: string) => AsyncGenerator<Uint8Array>}
  */
 export async function* receive(path, signal, silence, secret = token.get()) {
   const silent = new AbortController();
@@ -54,7 +54,7 @@ export async function* receive(path, signal, silence, secret = token.get()) {
     const body = await inTime(response.json()).catch(() => null); // a proxy's error is not JSON
     throw new Fault(response.status, body?.error?.message ?? `The answer was ${response.status} ${response.statusText}.`);
   }
-  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+  const reader = response.body.getReader();
   for (;;) {
     const { value, done } = await inTime(reader.read());
     if (done) return;
@@ -62,7 +62,12 @@ export async function* receive(path, signal, silence, secret = token.get()) {
   }
 }
 
-const getText = async (...request) => (await Array.fromAsync(receive(...request))).join("");
+const encodingsByMark = new Map([["255,254", "utf-16le"], ["254,255", "utf-16be"]]);
+
+async function getText(...request) {
+  const bytes = new Uint8Array(await new Blob(await Array.fromAsync(receive(...request))).arrayBuffer());
+  return new TextDecoder(encodingsByMark.get(String(bytes.slice(0, 2)))).decode(bytes);
+}
 
 const getJSON = async (path, signal, secret) => JSON.parse(await getText(path, signal, patience.answer, secret));
 
@@ -71,6 +76,19 @@ export const getStatus = (signal, secret) => getJSON("status", signal, secret);
 
 /** @type {(signal: AbortSignal) => Promise<object>} */
 export const getNetwork = (signal) => getJSON("network", signal);
+
+/** @type {(signal: AbortSignal) => Promise<object[]>} */
+export const getMembers = async (signal) => (await getJSON("members", signal)).members;
+
+/** @type {(signal: AbortSignal) => Promise<object[]>} */
+export const getApprovals = async (signal) => (await getJSON("approvals", signal)).waiting;
+
+/** The newest events, oldest first. @type {(count: number, signal: AbortSignal) => Promise<object[]>} */
+export const getLog = async (count, signal) =>
+  (await getText(`log?last=${count}`, signal, patience.file)).split("\n").filter(Boolean).map((line) => JSON.parse(line));
+
+/** The bridge's own URL, as a command takes it. @type {() => string} */
+export const bridgeURL = () => new URL(".", location.href).href.replace(/\/$/, "");
 
 /** @type {(peerID: string, signal: AbortSignal) => Promise<{presence: string}>} */
 export const getPresence = (peerID, signal) => getJSON(`peers/${encodeURIComponent(peerID)}/presence`, signal);

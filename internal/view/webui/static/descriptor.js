@@ -27,7 +27,7 @@ export function descriptorSections(descriptor, native) {
 function inputs({ inputs }, native, schemas) {
   if (native?.protocol === "mcp" && !native.tool) return hint("Each of the server’s tools has its own.");
   const whole = objectOf(native?.tool?.inputSchema);
-  const listed = inputs.length > 0 && schemas.parameters(inputs);
+  const listed = inputs.length > 0 && schemas.parameters(inputs, whole);
   const across = native?.tool ? schemas.details({ ...whole, description: "", ...(listed && { properties: {}, required: [] }) }, whole) : [];
   if (!listed && across.length === 0) return hint("It takes none.");
   return h("div", { class: "schema" }, listed, listed && across.length > 0 && h("h3", {}, "Across inputs"), across);

@@ -3,7 +3,7 @@ import { h, narrowScreen } from "./dom.js";
 import { clip, number, shortPeer, types } from "./format.js";
 import { dot, theirs } from "./parts.js";
 import { byline } from "./publisher.js";
-import { href, listHref } from "./route.js";
+import { listHref } from "./route.js";
 
 /**
  * @import { Child } from "./dom.js"
@@ -38,14 +38,13 @@ export function typeFilter(params, { self, byType }) {
 /** @type {(params: Params, network: Network) => Child} */
 export function sideFilters(params, network) {
   const tags = network.tags.slice(0, topTags).map(({ tag }) => choice(params, "tag", tag, "tag", theirs(clip(tag, 32))));
-  const publishers = network.nodes.filter((n) => n.total > 0).slice(0, topPublishers).map((p) =>
-    choice(params, "publisher", p.peer_id, "choice", byline(p, network)));
+  const publishers = network.nodes.filter((n) => n.total > 0).map((p) => choice(params, "publisher", p.peer_id, "choice", byline(p, network)));
+  const others = publishers.slice(topPublishers);
   if (publishers.length === 0) return null;
   const lists = [
     h("nav", { "data-key": "publishers", "aria-label": "Publisher" },
-      h("h2", {}, "Publishers"), publishers,
-      network.publisherCount > topPublishers &&
-        h("a", { class: "all", href: href("network") }, `All ${number(network.publisherCount)} publishers`)),
+      h("h2", {}, "Publishers"), publishers.slice(0, topPublishers),
+      others.length > 0 && h("details", {}, h("summary", {}, `${number(others.length)} more`), others)),
     tags.length > 0 && h("nav", { "data-key": "tags", "aria-label": "Tag" },
       h("h2", {}, "Tags"), h("div", { class: "tags" }, tags)),
   ];

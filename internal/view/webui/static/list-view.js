@@ -3,7 +3,8 @@ import { findSkills } from "./api.js";
 import { h } from "./dom.js";
 import { activeFilters, isNarrowed, sideFilters, typeFilter } from "./filters.js";
 import { count, sentence } from "./format.js";
-import { pageSize, pager } from "./pager.js";
+import { isCutOff } from "./network.js";
+import { pageSize, pager, startOf } from "./pager.js";
 import { message, searchBox } from "./parts.js";
 import { rowsBeingRead } from "./place.js";
 import { href } from "./route.js";
@@ -15,10 +16,10 @@ import { welcome } from "./welcome.js";
 
 /** @type {View["load"]} */
 export async function load(params, { signal, before }) {
-  const { q, type, tag, publisher, id, cursor } = params;
+  const { q, type, tag, publisher, id } = params;
   try {
     // q goes as typed: a trailing space says that the last word is whole.
-    const found = await findSkills({ q, type, tag, publisher, id, cursor, limit: pageSize }, signal);
+    const found = await findSkills({ q, type, tag, publisher, id, ...startOf(params), limit: pageSize }, signal);
     const again = before && href("", before.params) === href("", params);
     return again && pushesOff(before, found) ? { ...before, held: true } : { ...found, params };
   } catch (fault) {
@@ -48,13 +49,15 @@ export function render(found, params, network) {
     sideFilters(params, network),
     h("div", { class: "results" },
       h("div", { class: "summary" }, h("p", { role: "status" }, !found.refusal && count(found.total, "skill")), activeFilters(params, network)),
-      found.skills.length === 0 ? nothing(found) : rows(found.skills, network, { params }),
-      !found.refusal && pager(found, found.params)));
+      found.skills.length === 0 ? nothing(found, network) : rows(found.skills, network, { params }),
+      !found.refusal && pager(found, found.params, network)));
 }
 
-function nothing({ refusal, total }) {
+function nothing({ refusal, total, params }, network) {
   const all = h("a", { href: href("") }, "Show all skills");
   if (refusal) return message("The node cannot answer that", h("p", {}, sentence(refusal)), all);
   if (total > 0) return message("The list ends before this page", all);
-  return message("No skill matches", h("p", {}, "Try fewer words, or other ones."), all);
+  if (isCutOff(network)) return message("This node has nobody to ask");
+  if (!isNarrowed(params)) return message("No skills yet");
+  return message("No skill matches", params.q?.trim() && h("p", {}, "Try fewer words, or other ones."), all);
 }

@@ -13,9 +13,9 @@ export async function follow(signal, { onChange, onLive }) {
   for (let backoff = 500; !signal.aborted; backoff = Math.min(2 * backoff, maxBackoff)) {
     let unfinished = "";
     try {
-      for await (const text of receive("events", signal, maxSilence)) {
+      for await (const bytes of receive("events", signal, maxSilence)) {
         backoff = 500;
-        const lines = (unfinished + text).split("\n");
+        const lines = (unfinished + new TextDecoder().decode(bytes)).split("\n");
         unfinished = lines.pop();
         onLive(true);
         // Every event has an id, and so has the start of a stream. All of them mean "ask again".

@@ -2,6 +2,7 @@
 import { listen } from "./actions.js";
 import { token } from "./api.js";
 import { narrowScreen } from "./dom.js";
+import { forgetPlaces } from "./place.js";
 import { clear } from "./screen.js";
 import { Session } from "./session.js";
 import { askForToken, onToken } from "./token.js";
@@ -17,6 +18,7 @@ function start(tokenRefused = false) {
 
 function forgetToken(refused) {
   token.forget();
+  forgetPlaces();
   start(refused);
 }
 

@@ -2,7 +2,7 @@
 import { skillPath } from "./api.js";
 import { h } from "./dom.js";
 import { badge, code, copyable, facts, prose, section, theirs } from "./parts.js";
-import { listOf, objectOf, textOf } from "./untyped.js";
+import { entriesOf, listOf, objectOf, textOf } from "./untyped.js";
 
 const toolHints = { readOnlyHint: "read-only", destructiveHint: "destructive", idempotentHint: "idempotent", openWorldHint: "open world" };
 
@@ -10,24 +10,34 @@ const objects = (value) => listOf(value).map(objectOf);
 const name = (value) => code(textOf(value));
 const line = (...parts) => h("p", { class: "scope" }, parts);
 
-// needs names the headers or variables that a caller supplies.
-const needs = (label, list) => objects(list).length > 0 &&
-  line(h("span", { class: "muted" }, label), objects(list).map((item) => [name(item.name), item.isRequired === true && badge("required")]));
+// needs names the headers, variables or arguments that a caller supplies, and the values that are given.
+const needs = (label, list) => objects(list).length > 0 && line(h("span", { class: "muted" }, label), objects(list).map(need));
+
+function need(item) {
+  const words = [item.name ?? item.valueHint, item.value ?? item.default].map(textOf).filter(Boolean);
+  const choices = listOf(item.choices).map(textOf);
+  return [code(words.join(" ")), choices.length > 0 && badge(choices.join(" or ")), item.isRequired === true && badge("required")];
+}
+
+const variablesOf = (remote) => entriesOf(remote.variables).map(([name, variable]) => ({ ...objectOf(variable), name }));
 
 /** @type {(skill: import("./api.js").Skill, native: object) => Element} */
-export const howToCall = (skill, native) => section("How to call it", native.protocol === "mcp" ? mcp(native) : a2a(skill, native));
+export const howToCall = (skill, native) =>
+  section(skill.callable ? "Its server" : "How to call it", native.protocol === "mcp" ? mcp(skill, native) : a2a(skill, native));
 
-function mcp({ server, tool }) {
+function mcp({ callable }, { server, tool }) {
   const remotes = objects(server.remotes).map((remote) =>
-    [line(name(remote.url), badge(textOf(remote.type))), needs("Headers", remote.headers)]);
-  const packages = objects(server.packages).map((p) =>
-    [line(name(p.identifier), name(p.version), badge(textOf(p.registryType))), needs("Variables", p.environmentVariables)]);
+    [line(name(remote.url), badge(textOf(remote.type))), needs("Variables", variablesOf(remote)), needs("Headers", remote.headers)]);
+  const packages = objects(server.packages).map((p) => [
+    line(name(p.identifier), name(p.version), badge(textOf(p.registryType))),
+    needs("Runtime arguments", p.runtimeArguments), needs("Arguments", p.packageArguments), needs("Variables", p.environmentVariables),
+  ]);
   const claims = Object.entries(toolHints).filter(([key]) => tool?.annotations?.[key] === true).map(([, label]) => badge(label));
   let reach = "The server is a command that only its own host can start. With an MCP client there,";
   if (packages.length > 0) reach = "Run your own copy of the server’s package. With an MCP client,";
   if (remotes.length > 0) reach = "Connect an MCP client to the server, and";
   return [
-    h("p", {}, reach, tool ? [" send ", code("tools/call"), " with the tool’s name and its inputs."] : [" send ", code("tools/list"), " to learn its tools."]),
+    !callable && h("p", {}, reach, tool ? [" send ", code("tools/call"), " with the tool’s name and its inputs."] : [" send ", code("tools/list"), " to learn its tools."]),
     facts(
       ["Tool", tool && copyable(textOf(tool.name), "the tool’s name", "inline")],
       ["Server", name(server.name)],
@@ -42,7 +52,7 @@ function a2a(skill, { card, skill: id }) {
   const interfaces = [card, ...objects(card.supportedInterfaces), ...objects(card.additionalInterfaces)].filter(({ url }) => textOf(url));
   const described = objects(card.skills).find((s) => s.id === id);
   return [
-    h("p", {}, "Give an A2A client the agent’s card, which its native description has, and send it a message."),
+    !skill.callable && h("p", {}, "Give an A2A client the agent’s card, which its native description has, and send it a message."),
     facts(
       ["Card", !skill.publisher.out_of_reach && copyable(new URL(`${skillPath(skill)}/.well-known/agent-card.json`, location.href).href, "the card’s URL", "inline")],
       ["Agent", textOf(card.name) && theirs(card.name)],

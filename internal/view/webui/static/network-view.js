@@ -1,8 +1,11 @@
 // The network: its size, a picture, every node, and the way in.
+import { getMembers } from "./api.js";
 import { h } from "./dom.js";
 import { count, number, sentence, types } from "./format.js";
 import { joinCommands } from "./join.js";
-import { code, hint, searchBox, section, typeMark } from "./parts.js";
+import { memberTable } from "./members.js";
+import { connections } from "./network.js";
+import { badge, code, hint, searchBox, section, typeMark } from "./parts.js";
 import { picture } from "./picture.js";
 import { isGone, presenceMark } from "./presence.js";
 import { byline } from "./publisher.js";
@@ -11,8 +14,8 @@ import { troubleBanner } from "./trouble.js";
 
 /** @import { View } from "./screen.js" */
 
-/** Every view is given the network, and this one needs no more. @type {View["load"]} */
-export const load = async () => ({});
+/** @type {View["load"]} */
+export const load = async (_params, { signal, network }) => ({ members: (await network())?.team ? await getMembers(signal) : [] });
 
 /** @type {View["title"]} */
 export const title = () => "Network";
@@ -26,7 +29,7 @@ function matching({ q = "" }, { nodes }) {
 }
 
 /** @type {View["render"]} */
-export function render(_data, params, network) {
+export function render({ members }, params, network) {
   const { nodes, nodeCount, refusal } = network;
   return h("div", { class: "network stack" },
     h("header", {}, h("h1", { tabindex: -1 }, "Network"), h("p", { class: "lead" }, refusal ? sentence(refusal) : census(network)), troubleBanner(network)),
@@ -36,17 +39,18 @@ export function render(_data, params, network) {
         nodes.length < nodeCount && hint(`The ${number(nodes.length)} nearest and largest. `, code("skillnode peers"), " lists all."),
         searchBox("Filter by name, origin or peer id"),
         table(matching(params, network), network)),
-      section("Join this network", joinCommands(network)),
-    ]);
+    ],
+    members.length > 0 && section("Members", memberTable(members)),
+    (!refusal || network.team) && section("Join this network", joinCommands(network)));
 }
 
-function census({ self, nodes, nodeCount }) {
+function census(network) {
+  const { self, nodes, nodeCount } = network;
   const gone = nodes.filter(isGone).length;
-  const connected = Math.max(self.peers, nodes.filter((n) => n.presence === "connected").length - 1); // peers leaves out light nodes
   return [
     `${count(self.skills.network, "skill")} on ${count(nodeCount, "node")}`,
     gone > 0 && `, of which ${number(gone)} ${gone === 1 ? "is" : "are"} gone`,
-    `. This node is connected to ${connected > 0 ? count(connected, "peer") : "no peer"}.`,
+    `. This node is connected to ${connections(network)}.`,
   ];
 }
 
@@ -74,6 +78,7 @@ const row = (node, network) =>
   h("tr", { "data-key": node.peer_id },
     h("td", {},
       h("a", { class: "by row-link", href: href("", { publisher: node.peer_id }) }, byline(node, network)),
+      (node.light || node.blocked) && h("p", { class: "row-marks" }, node.light && badge("light"), node.blocked && badge("blocked", "bad")),
       node.addrs?.length > 0 && h("p", { class: "addresses" }, node.addrs.map((addr) => code(addr.replace(`/p2p/${node.peer_id}`, ""))))),
     h("td", { class: "whereabouts" }, presenceMark(node, network)),
     types.map(({ type }) => h("td", { class: "figure detail muted" }, node.skills[type] ? number(node.skills[type]) : "–")),

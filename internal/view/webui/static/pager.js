@@ -1,29 +1,30 @@
-// The links from one page of the list to others. Each page is fetched by its cursor, so the last costs what the first does.
+// The links from one page of the list to others. The next is fetched by its cursor, which costs the same however far it is.
 import { h } from "./dom.js";
 import { number } from "./format.js";
-import { href, listHref } from "./route.js";
+import { listHref } from "./route.js";
+
+/** @import { Params } from "./route.js" */
 
 export const pageSize = 50;
 
-// A cursor leads only forwards, so the tab remembers which page led to which.
-const keyOf = (link) => `skillnode page before ${location.pathname}${link}`;
+const maxPage = 1_000_000;
 
-/** @type {(next: Element) => void} */
-export const rememberWayBack = (next) => sessionStorage.setItem(keyOf(next.getAttribute("href")), next.parentElement.dataset.page);
+const pageOf = ({ page, cursor }) => Math.min(maxPage, Math.max(cursor ? 2 : 1, Number.parseInt(page, 10) || 0));
 
-/** @type {(found: import("./api.js").Found, params: import("./route.js").Params) => import("./dom.js").Child} */
-export function pager({ total, next_cursor }, params) {
-  const { cursor } = params;
-  if (!cursor && !next_cursor) return null;
+/** Where a URL's page starts, as the bridge takes it. @type {(params: Params) => {cursor?: string, offset?: number}} */
+export const startOf = (params) => (params.cursor ? { cursor: params.cursor } : { offset: (pageOf(params) - 1) * pageSize });
+
+/** @type {(found: import("./api.js").Found, params: Params, network: import("./network.js").Network) => import("./dom.js").Child} */
+export function pager({ total, next_cursor }, params, { self }) {
+  if (pageOf(params) === 1 && !next_cursor) return null;
   const pages = Math.max(1, Math.ceil(total / pageSize));
-  const page = cursor ? Math.min(pages, Math.max(2, Number.parseInt(params.page, 10) || 0)) : 1;
-  const here = href("", params);
-  const next = next_cursor && listHref(params, { cursor: next_cursor, page: String(page + 1) });
-  const link = (label, to, action) =>
-    h("a", { class: "step", "data-key": label, href: to, "data-action": to && action, "aria-disabled": !to && "true" }, label);
-  return h("nav", { class: "pager", "data-page": here, "aria-label": "Pages" },
-    link("First", cursor && listHref(params)),
-    link("Previous", sessionStorage.getItem(keyOf(here))),
+  const page = Math.min(pages, pageOf(params));
+  const to = (target, cursor) => listHref(params, { page: target > 1 ? String(target) : "", cursor });
+  const link = (label, href) => h("a", { class: "step", "data-key": label, href: href || null, "aria-disabled": !href && "true" }, label);
+  return h("nav", { class: "pager", "aria-label": "Pages" },
+    link("First", pageOf(params) > 1 && to(1)),
+    link("Previous", page > 1 && to(page - 1)),
     h("span", { class: "muted" }, `Page ${number(page)} of ${number(pages)}`),
-    link("Next", next, "next"));
+    link("Next", next_cursor && to(page + 1, next_cursor)),
+    !self.light && link("Last", next_cursor && to(pages))); // a light node can pass over only so many
 }

@@ -42,10 +42,12 @@ export const typeMark = (type) => h("span", { class: "type" }, dot(type), typeLa
 const protocols = new Map([["mcp", "MCP"], ["a2a", "A2A"], ["agent-skills", "Agent Skill"]]);
 
 /** What sets a skill apart from a public one that anyone can call over HTTP. @type {(skill: import("./api.js").Skill) => Child} */
-export const skillBadges = ({ access, native, host_only, mirrored }) => [
+export const skillBadges = ({ access, native, host_only, mirrored, callable, read_only, destructive }) => [
   native && badge(protocols.get(native) ?? native),
   access !== "public" && badge(access, access),
-  host_only && badge("host only", "caution"),
+  callable ? badge("callable", "callable") : host_only && badge("host only", "caution"),
+  read_only && badge("read-only"),
+  destructive && badge("destructive", "caution"),
   mirrored && badge("mirrored"),
 ];
 

@@ -63,10 +63,11 @@ function label(node, y, letters) {
 }
 
 function caption(node) {
-  const { total, own, verified_origin } = node;
+  const { total, own, member, verified_origin } = node;
   const skills = total > 0 ? count(total, "skill") : "no skills";
   if (own) return `${skills} · this node`;
   if (isGone(node)) return `${skills} · ${presenceLabel(node).toLowerCase()}`;
+  if (member) return `${skills} · member`;
   return total > 0 ? `${skills} · ${verified_origin ? "verified" : "unverified"}` : skills;
 }
 

@@ -6,18 +6,27 @@ const all = (selector) => [...document.querySelectorAll(selector)];
 const top = (element) => element.getBoundingClientRect().top;
 const linkTo = (href) => href && document.querySelector(`main a[href="${CSS.escape(href)}"]`);
 
+const keyStart = "skillnode place ";
+
 let entry; // names the history entry, whose place is stored under that name
 let wanted; // the place to go to once the view is drawn
 let view;
 
 function enter() {
-  if (!history.state?.entry) history.replaceState({ entry: `skillnode place ${Math.random()}` }, "");
+  if (!history.state?.entry) history.replaceState({ entry: keyStart + Math.random() }, "");
   entry = history.state.entry;
   wanted = JSON.parse(sessionStorage.getItem(entry)) ?? { scroll: 0, rows: [], open: [] };
 }
 
 function store() {
   if (!wanted) sessionStorage.setItem(entry, JSON.stringify(here()));
+}
+
+/** Places name the rows that were on the screen, which a token may have shown. @type {() => void} */
+export function forgetPlaces() {
+  for (const key of Object.keys(sessionStorage)) {
+    if (key.startsWith(keyStart)) sessionStorage.removeItem(key);
+  }
 }
 
 /** If the history has moved, stores the place of the entry that was left, whose view is still on the screen. @type {() => void} */

@@ -36,7 +36,10 @@ export const isGone = ({ presence }) => presence === "stopped" || presence === "
 const labels = { connected: "Connected", stopped: "Stopped", unreachable: "Not answering", unknown: "Heard through others" };
 
 /** Only a node that publishes is heard through others. @type {(peer: Peer) => string} */
-export const presenceLabel = ({ presence, total }) => (presence === "unknown" && total === 0 ? "Not connected" : labels[presence]);
+export function presenceLabel({ presence, total, light }) {
+  if (presence !== "unknown" || total !== 0) return labels[presence];
+  return light ? "Left" : "Not connected";
+}
 
 /** @type {(peer: Peer, network: import("./network.js").Network) => Element} */
 export function presenceMark(peer, network) {

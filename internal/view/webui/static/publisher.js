@@ -21,5 +21,6 @@ function trustMark(publisher, network) {
       h("span", { class: "offscreen" }, "verified origin "), verifiedHost(publisher));
   }
   if (publisher.peer_id === network.self.peer_id) return h("span", { class: "trust own" }, "this node");
+  if (publisher.member) return h("span", { class: "trust member", title: "The team’s founder gave it this name" }, "member");
   return h("span", { class: "trust unverified" }, "unverified");
 }

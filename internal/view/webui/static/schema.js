@@ -31,9 +31,11 @@ const series = (parts) => parts.map((part, i) => [i > 0 && ", ", part]);
 export class SchemaReader {
   #left = allowance;
 
-  /** A descriptor's parameters, each with a schema of its own. @type {(list: object[]) => Child} */
-  parameters(list) {
+  /** A descriptor's parameters. Where the tool's own schema has one, that says more. @type {(list: object[], whole?: object) => Child} */
+  parameters(list, whole = {}) {
+    const originals = new Map(entriesOf(whole.properties));
     const fields = list.map(({ name, required, schema, ...own }) => {
+      if (originals.has(name)) return this.#field(name, required, originals.get(name), [whole]);
       const given = Object.entries(own).filter(([keyword, value]) => value !== "" && !(keyword === "type" && objectOf(schema).type));
       return this.#field(name, required, { ...objectOf(schema), ...Object.fromEntries(given) }, [schema]);
     });

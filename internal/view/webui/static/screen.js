@@ -3,12 +3,14 @@ import { token } from "./api.js";
 import { byId, h, patch } from "./dom.js";
 import { sentence } from "./format.js";
 import * as listView from "./list-view.js";
+import * as logView from "./log-view.js";
 import * as networkView from "./network-view.js";
 import { button, message } from "./parts.js";
 import { followHistory, keepPlace } from "./place.js";
 import { currentRoute } from "./route.js";
 import * as skillView from "./skill-view.js";
 import * as statusView from "./status-view.js";
+import { isOwner } from "./trouble.js";
 
 /**
  * @import { Peer } from "./api.js"
@@ -17,18 +19,19 @@ import * as statusView from "./status-view.js";
  *
  * @typedef {object} Loading
  * @property {AbortSignal} signal
+ * @property {() => Promise<Network | undefined>} network waits for the first answer about it
  * @property {object} [before] the data on the screen, if it is about the same subject
  * @property {(data: object) => void} show draws a part of the data while the rest loads
  *
  * @typedef {object} View
- * @property {(params: Params, loading: Loading) => Promise<object>} load data with a `refusal` is not loaded again
+ * @property {(params: Params, loading: Loading) => Promise<object>} load data that is `settled`, or has a `refusal`, is not loaded again
  * @property {(data: object, params: Params, network: Network) => Element} render
  * @property {(data: object) => string} title
  * @property {(params: Params) => string} [subject] without it, all of the view's URLs are about one subject
  * @property {(data: object, params: Params, network: Network) => Peer[]} [peersShown] those whose presence is worth a check
  */
 
-const views = new Map([["skill", skillView], ["network", networkView], ["status", statusView]]);
+const views = new Map([["skill", skillView], ["network", networkView], ["status", statusView], ["log", logView]]);
 
 /** @type {(name: string) => View} */
 export const viewOf = (name) => views.get(name) ?? listView;
@@ -80,6 +83,7 @@ function notice({ tokenRefused, stream, page }, fault) {
 function markMasthead(view, { stream, network }, fault) {
   const current = byId(`nav-${view}`) ?? byId("nav-skills");
   for (const link of current.parentElement.children) link.ariaCurrent = link === current ? "page" : null;
+  byId("nav-log").hidden = !(network && isOwner(network));
   const live = Boolean(stream.live && !fault);
   const known = live || fault || stream.live === false || stream.refusal;
   patch(byId("live"), known && (live ? "Live" : "Not live"));

@@ -31,12 +31,13 @@ export class Session {
   #checkSoon = coalesce(() => this.#checkPresence(), 0);
   #poll = setInterval(() => document.hidden || this.#refreshSoon(), pollInterval);
   #onTokenRefused;
+  #firstNetwork;
 
   /** @param {{tokenRefused: boolean, onTokenRefused: () => void}} options whether the session before ended that way, and what to do if this one does */
   constructor({ tokenRefused, onTokenRefused }) {
     this.tokenRefused = tokenRefused;
     this.#onTokenRefused = onTokenRefused;
-    this.#loadNetwork();
+    this.#firstNetwork = this.#loadNetwork();
     this.load();
     this.connect();
   }
@@ -86,7 +87,8 @@ export class Session {
       this.draw();
     };
     const before = afresh ? undefined : this.page.data;
-    await this.#attempt("page", signal, async () => keep(await viewOf(view).load(params, { signal, before, show })));
+    const network = () => this.#firstNetwork.then(() => this.network);
+    await this.#attempt("page", signal, async () => keep(await viewOf(view).load(params, { signal, network, before, show })));
     if (signal.aborted) return;
     this.#loading = null;
     this.#checkSoon();
@@ -128,7 +130,7 @@ export class Session {
   #isSettled() {
     const { data = {} } = this.page;
     const lacking = this.faults.page || data.complete === false || (data.fault && !data.fault.final);
-    return !lacking && (data.refusal || this.network?.self.light);
+    return !lacking && (data.refusal || data.settled || this.network?.self.light);
   }
 
   async #checkPresence() {

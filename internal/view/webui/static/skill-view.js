@@ -1,15 +1,18 @@
 // One skill's page.
 import { agentSkillSections, loadFile } from "./agent-skill.js";
 import { findSkills, getDocument } from "./api.js";
+import { callSection } from "./commands.js";
 import { descriptorSections } from "./descriptor.js";
 import { h } from "./dom.js";
 import { clip, count, number, sentence } from "./format.js";
 import { howToCall } from "./native.js";
+import { isCutOff } from "./network.js";
 import { button, code, copyable, externalLink, facts, foldedJSON, message, moment, section, skillBadges, tagLink, theirs, typeMark } from "./parts.js";
 import { isGone, presenceMark } from "./presence.js";
 import { byline } from "./publisher.js";
 import { href } from "./route.js";
 import { rows, skillName } from "./rows.js";
+import { troubleBanner } from "./trouble.js";
 
 /** @import { View } from "./screen.js" */
 
@@ -61,7 +64,7 @@ export const peersShown = ({ skill, copies }) => [skill, ...copies].filter(Boole
 /** @type {View["render"]} */
 export function render(data, params, network) {
   const { skill, descriptor, native, copies, total } = data;
-  if (!skill) return copies.length > 0 ? choice(data, params, network) : absent(data);
+  if (!skill) return copies.length > 0 ? choice(data, params, network) : [isCutOff(network) && troubleBanner(network), absent(data)];
   return h("article", { class: "skill" },
     h("header", {},
       h("p", { class: "kicker" }, typeMark(skill.capability_type), h("span", {}, "Version ", theirs(skill.version)), h("span", { class: "marks" }, skillBadges(skill))),
@@ -72,7 +75,7 @@ export function render(data, params, network) {
       h("div", { class: "tags" }, (skill.tags ?? []).map((tag) => tagLink(tag))),
       cautions(data, network)),
     h("div", { class: "skill-body" },
-      descriptor ? usage(data, params) : withoutDescriptor(data),
+      descriptor ? usage(data, params, network) : withoutDescriptor(data),
       copies.length > 0 && section(`${count(total - 1, "other publisher")} with this id`, copyRows(data, skill.id, network)),
       descriptor && section("As published", foldedJSON("Descriptor", descriptor), foldedJSON("Native description", native))),
     h("aside", {}, publisherCard(skill, network), descriptorCard(skill, descriptor)));
@@ -97,20 +100,22 @@ const copyRows = ({ copies, total }, id, network) => [
   total > maxCopies && h("a", { class: "all", href: href("", { id }) }, `All ${number(total)} copies`),
 ];
 
-function cautions({ skill: { id, host_only, publisher }, total }, network) {
+function cautions({ skill: { id, host_only, callable, publisher }, total }, network) {
   const caution = (...text) => h("p", { class: "banner" }, text);
   return [
-    isGone(publisher) && caution("Its publisher is gone. ", presenceMark(publisher, network)),
-    host_only && caution(publisher.out_of_reach
+    isCutOff(network)
+      ? troubleBanner(network)
+      : isGone(publisher) && caution("Its publisher is gone. ", presenceMark(publisher, network)),
+    host_only && !callable && caution(publisher.out_of_reach
       ? "It can be called only on its publisher’s host, which is not this node’s."
       : "It can be called only on this node’s host."),
     total > 1 && h("p", { class: "banner plain" }, h("a", { href: href("skill", { id }) }, `${number(total)} publishers have this id.`), " Each copy may differ."),
   ];
 }
 
-function usage({ skill, descriptor, native, file }, params) {
-  if (native?.protocol === "agent-skills") return agentSkillSections(skill, native, params.file, file);
-  return [native && howToCall(skill, native), descriptorSections(descriptor, native)];
+function usage({ skill, descriptor, native, file }, params, { self }) {
+  if (native?.protocol === "agent-skills") return agentSkillSections(skill, native, params.file, file, skill.publisher.peer_id === self.peer_id);
+  return [skill.callable && callSection(skill, descriptor), native && howToCall(skill, native), descriptorSections(descriptor, native)];
 }
 
 function withoutDescriptor({ skill, fault }) {
@@ -128,6 +133,7 @@ function withoutDescriptor({ skill, fault }) {
 function publisherCard({ publisher, mirrored }, network) {
   const own = publisher.peer_id === network.self.peer_id;
   let standing = "Nothing ties this publisher to a domain. Anyone can take any name, and any id.";
+  if (publisher.member) standing = "It is a member of this team, and the team’s founder gave it this name.";
   if (own) standing = "The node that serves this page publishes it.";
   if (publisher.verified_origin) standing = "That origin lists this publisher’s key. The name is the publisher’s own word.";
   return section("Publisher",

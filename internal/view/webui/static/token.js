@@ -36,6 +36,7 @@ export function onToken(accepted) {
     }
     token.set(secret);
     dialog.close();
+    byId("view").focus({ preventScroll: true }); // or a second Enter would press the button that forgets it
     accepted();
   });
 }

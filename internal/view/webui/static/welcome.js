@@ -31,5 +31,6 @@ export function welcome(network) {
         hint("Edit ", code("skills/hello.json"), ". Then stop this node, and publish the folder:"),
         copyable("skillnode serve --skills skills", "the command that publishes a folder")),
       step("Add another node", joinCommands(network),
-        hint("To join a network that exists, start this node again with ", code("--peer"), " and a member’s address."))));
+        !network.team && hint("To join a network that exists, start this node again with ", code("--join"), " and a ticket, or with ",
+          code("--peer"), " and a member’s address."))));
 }
