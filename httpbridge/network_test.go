@@ -3,6 +3,7 @@ package httpbridge
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/skillnode/skillnode/internal/test/testkit"
 	"github.com/skillnode/skillnode/internal/test/testnet"
 	"github.com/skillnode/skillnode/internal/view"
+	"github.com/skillnode/skillnode/internal/view/ssp"
 	"github.com/skillnode/skillnode/node"
 	"github.com/skillnode/skillnode/skill"
 )
@@ -90,4 +92,55 @@ func TestNetworkPutsTheNodeAndItsPeersFirst(t *testing.T) {
 	}
 	slices.SortFunc(ids, nearestAndLargest(nodes, "self", []string{"peer"}))
 	equal(t, "the order", fmt.Sprint(ids), "[self peer large small]")
+}
+
+func TestAnOffsetPassesOverEntries(t *testing.T) {
+	testkit.InVirtualTime(t, func(t *testing.T) {
+		mock := testnet.NewMock(t)
+		full := mock.Add(node.Config{})
+		ids := testnet.IDs("tool", node.MaxLightPage+10)
+		slices.Sort(ids)
+		testnet.PublishIDs(t, full.Node, ids...)
+		light := mock.Add(node.Config{Light: true}, full)
+		time.Sleep(time.Minute)
+		for _, n := range []*node.Node{full.Node, light.Node} {
+			s := site{n, New(n, Options{})}
+			idsAt := func(query string) (ids []string) {
+				var page ssp.Page
+				must(t, json.Unmarshal([]byte(s.get("/skills?"+query).want(t, 200).body), &page))
+				for _, found := range page.Skills {
+					ids = append(ids, found.ID)
+				}
+				return ids
+			}
+			testkit.WantEqual(t, "a page of the list", idsAt("offset=7&limit=3"), ids[7:10])
+			testkit.WantEqual(t, "a page of a search", idsAt("q=skill&offset=7&limit=3"), idsAt("q=skill&limit=10")[7:])
+			testkit.WantEqual(t, "past the end", len(idsAt("id="+ids[0]+"&offset=1")), 0)
+			s.get("/skills?offset=-1").want(t, 400)
+		}
+		site{light.Node, New(light.Node, Options{})}.get(fmt.Sprint("/skills?offset=", node.MaxLightPage+1)).want(t, 400)
+	})
+}
+
+func TestALightNodeThatHasLeftFades(t *testing.T) {
+	testkit.InVirtualTime(t, func(t *testing.T) {
+		mock := testnet.NewMock(t)
+		full := mock.Add(node.Config{})
+		job := mock.Add(node.Config{Light: true}, full)
+		time.Sleep(time.Minute)
+		job.Stop()
+		equal(t, "it is light", site{full.Node, New(full.Node, Options{})}.awaitNode(t, job.ID(), node.Unknown).Light, true)
+		time.Sleep(6 * time.Minute)
+		equal(t, "the nodes", len(full.Nodes(false)), 1)
+	})
+}
+
+func TestTheEndOfTheLog(t *testing.T) {
+	s := newSite(t, node.Config{DataDir: t.TempDir()}, Options{})
+	for _, id := range []string{"first", "second", "third"} {
+		testnet.PublishIDs(t, s.Node, id)
+	}
+	all := strings.SplitAfter(s.get("/log", s.asOwner()).want(t, 200).body, "\n")
+	equal(t, "the last two", s.get("/log?last=2", s.asOwner()).want(t, 200).body, strings.Join(all[1:], ""))
+	s.get("/log?last=0", s.asOwner()).want(t, 400)
 }

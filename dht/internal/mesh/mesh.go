@@ -128,6 +128,7 @@ func renewalDelay(left time.Duration) time.Duration { return min(left/40, maxRen
 // ServeCompare answers a peer's comparison of digests.
 func (m *Mesh) ServeCompare(s *wire.Stream, req *wire.Request) error {
 	if m.neighbours.isLeaving() {
+		awaitEnds(s.Context(), m.neighbours.linksWith(s.Peer)) // a refusal would end them before the goodbye is read
 		return errLeaving
 	}
 	return m.syncer.serveCompare(s, req)

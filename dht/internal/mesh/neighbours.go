@@ -110,6 +110,10 @@ func (ns *neighbours) leave(ctx context.Context) {
 	for _, l := range links {
 		l.leave()
 	}
+	awaitEnds(ctx, links)
+}
+
+func awaitEnds(ctx context.Context, links []*link) {
 	for _, l := range links {
 		select {
 		case <-l.stream.Context().Done():
