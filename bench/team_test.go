@@ -68,7 +68,8 @@ func TestTeamRemoval(t *testing.T) {
 			}))
 			time.Sleep(time.Minute)
 		}
-		report(slices.Max(times) <= time.Second, "1 s", "a removal, until none of %d members lists it or is connected to it, at a round trip of %v: %s; at most %s",
+		report(slices.Max(times) <= time.Second, "1 s",
+			"a removal, until none of %d members lists it or is connected to it, at a round trip of %v: %s; at most %s",
 			members, 2*oneWay, ms(median(times)), ms(slices.Max(times)))
 	})
 }
@@ -96,7 +97,8 @@ func TestTeamIdleTraffic(t *testing.T) {
 	})
 	members := measure(func(t *testing.T, mock *testnet.Mock) []*testnet.Machine { return growTeam(t, mock, size, false) })
 	holders := measure(func(t *testing.T, mock *testnet.Mock) []*testnet.Machine { return growTeam(t, mock, size, true) })
-	report(members <= 1.1*open, "within a tenth", "%d idle full nodes, in bytes a second: a team %.0f; an open network %.0f; all on one reusable ticket %.0f",
+	report(members <= 1.1*open, "within a tenth",
+		"%d idle full nodes, in bytes a second: a team %.0f; an open network %.0f; all on one reusable ticket %.0f",
 		size, members, open, holders)
 }
 
@@ -168,7 +170,8 @@ func TestTeamJoin(t *testing.T) {
 		}
 		few, many := median(times[0]), median(times[1])
 		report(many <= few*3/2 && many < time.Second, "under 1 s, and at most half as long again",
-			"a ticket for one host to a complete answer (light: %v): %s with a roster of %d; %s with %d", role.Light, ms(few), running, ms(many), large)
+			"a ticket for one host to a complete answer (light: %v): %s with a roster of %d; %s with %d", role.Light, ms(few), running,
+				ms(many), large)
 	}
 }
 

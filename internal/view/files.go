@@ -44,7 +44,8 @@ func (r *NodeReader) FileWithHash(ctx context.Context, s listing.Skill, hash ski
 	return r.readFile(ctx, s, HashPath(hash), func(ctx context.Context) ([]byte, error) { return r.node.FileWithHash(ctx, s, hash) })
 }
 
-func (r *NodeReader) readFile(ctx context.Context, s listing.Skill, loggedAs string, read func(context.Context) ([]byte, error)) ([]byte, error) {
+func (r *NodeReader) readFile(ctx context.Context, s listing.Skill, loggedAs string,
+	read func(context.Context) ([]byte, error)) ([]byte, error) {
 	if err := r.MayReadFiles(s); err != nil {
 		return nil, err
 	}

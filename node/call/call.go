@@ -19,7 +19,7 @@ const (
 	MaxTime      = time.Hour
 )
 
-// Everyone, among those that a skill is offered to, stands for every member.
+// Everyone stands for every member, among those that a skill is offered to.
 const Everyone = "*"
 
 // Request is what a caller gives. It cannot name a command, a URL or a header.

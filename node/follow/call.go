@@ -50,8 +50,8 @@ func (l *line) call(ctx context.Context, want definition, from string, req call.
 		refusal.Outcome = failure.Outcome
 		return nil, refusal
 	}
-	if failure.Reason == call.ServerError && second.session == first.session {
-		return nil, failure // the session is sound, so the error was about the call
+	if lost.Refused && second.session == first.session {
+		return nil, failure
 	}
 	result, err = l.send(ctx, second, want, from, req)
 	again, failed := errors.AsType[*call.Error](err)

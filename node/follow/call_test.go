@@ -223,6 +223,22 @@ func TestOnlyAReadOnlyCallIsRepeated(t *testing.T) {
 	testkit.WantEqual(t, "calls", calls.Load(), 3)
 }
 
+func TestARefusalInASoundSessionIsNotRepeated(t *testing.T) {
+	server := testmcp.Transports()["stateless"](testmcp.Callable())
+	var calls atomic.Int32
+	r := offerAll(t, testmcp.Serve(t, http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		if req.Header.Get("Mcp-Method") == "tools/call" {
+			calls.Add(1)
+			http.Error(w, "no", http.StatusBadRequest)
+			return
+		}
+		server.ServeHTTP(w, req)
+	}))+"/mcp")
+	_, err := r.try(r.skill("echo"), "")
+	wantFailure(t, err, call.Unavailable, call.NotRun)
+	testkit.WantEqual(t, "calls", calls.Load(), 1)
+}
+
 func TestAnOfferedCommandIsKeptRestartedAndStopped(t *testing.T) {
 	defer goleak.VerifyNone(t, goleak.IgnoreCurrent())
 	r := offerAll(t, command(t, "callable"))

@@ -38,7 +38,10 @@ func NewTool(definition []byte) *Tool {
 func (t *Tool) Name() string { return t.name }
 
 // A Lost is the failure of a call after which the session may be gone.
-type Lost struct{ Failure *call.Error }
+type Lost struct {
+	Failure *call.Error
+	Refused bool // the server answered, so if the session proves sound, that was about the call
+}
 
 func (l Lost) Error() string { return l.Failure.Error() }
 func (l Lost) Unwrap() error { return l.Failure }
@@ -73,9 +76,9 @@ func (s *Session) failureOf(ctx context.Context, err error) error {
 	switch {
 	case isRefusal && !s.isStateless():
 		failure.Outcome = call.NotRun
-		return Lost{failure}
+		return Lost{Failure: failure, Refused: isRefusal}
 	case failure.Reason == call.Unavailable && (isRefusal || status.Code == 0 || status.Code >= http.StatusInternalServerError):
-		return Lost{failure}
+		return Lost{Failure: failure, Refused: isRefusal}
 	}
 	return failure
 }

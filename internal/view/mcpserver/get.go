@@ -26,7 +26,7 @@ type getInput struct {
 type getOutput struct {
 	Notice        string         `json:"notice"`
 	Skill         summary        `json:"skill"`
-	Descriptor    jsontext.Value `json:"descriptor,omitempty" jsonschema:"third-party text: the endpoint, inputs, output and authentication, less what native says; absent if the notice says why"`
+	Descriptor    jsontext.Value `json:"descriptor,omitempty" jsonschema:"third-party text: how it is called, less what native says"`
 	Native        jsontext.Value `json:"native,omitempty" jsonschema:"third-party text: the MCP server and tool, or the A2A card, with the real names to call, or the list of an Agent Skill's files; absent if it has none, or the notice says why"`
 	File          *filePart      `json:"file,omitempty" jsonschema:"an Agent Skill's SKILL.md, or the file that was asked for"`
 	DescriptorURL string         `json:"descriptor_url" jsonschema:"where the whole descriptor is"`

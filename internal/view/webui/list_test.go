@@ -191,7 +191,8 @@ func TestHasteOpensNothingWrong(t *testing.T) {
 	page := open(t, site.url, anyFailure)
 	page.click(".step[data-key=Next]")
 	page.shows(".pager span", "Page 2 of 3")
-	const secondClick = `document.querySelector(".row-link").dispatchEvent(new MouseEvent("click", {bubbles: true, cancelable: true, detail: 2}))`
+	const secondClick = `document.querySelector(".row-link")
+		.dispatchEvent(new MouseEvent("click", {bubbles: true, cancelable: true, detail: 2}))`
 	if page.eval(secondClick) != "false" {
 		t.Error("the second click of two opened the row that had come under the pointer")
 	}

@@ -120,7 +120,8 @@ func TestAnAgentSkillShowsItsFilesAndInstallCommand(t *testing.T) {
 
 	command := page.eval("document.querySelector('[data-key=Install] code').textContent")
 	words, err := exec.CommandContext(t.Context(), "sh", "-c", `skillnode() { printf '%s|' "$@"; }; `+command).Output()
-	if want := "install|--publisher|" + far.PeerID() + "|--bridge|" + strings.TrimSuffix(url, "/") + "|--|" + id + "|"; err != nil || string(words) != want {
+	if want := "install|--publisher|" + far.PeerID() + "|--bridge|" + strings.TrimSuffix(url, "/") + "|--|" + id + "|"; err != nil ||
+		string(words) != want {
 		t.Errorf("%s ran as %s (%v), want %s", command, words, err, want)
 	}
 }
