@@ -11,13 +11,17 @@ import (
 func newRoot() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "skillnode",
-		Short: "Let agents find each other's skills, with no central registry",
-		Long: `skillnode lets agents find each other's skills, with no central registry.
+		Short: "Let agents find and call each other's skills, with no central registry",
+		Long: `skillnode lets agents find and call each other's skills, with no central registry.
+Run a node on each host. It talks only to its own until you invite another,
+give it a --network-key, or pass --open.
 
 Every flag is also an environment variable: --public-url is SKILLNODE_PUBLIC_URL.`,
-		Example: `  skillnode init skills              # write a starter descriptor
-  skillnode serve --skills skills    # publish it; prints how others join
-  skillnode find --type api          # list the network's skills`,
+		Example: `  skillnode serve --follow .vscode/mcp.json --allow-calls    # offer your servers
+  skillnode invite laptop                                    # prints a ticket
+  skillnode serve --join TICKET                              # on the laptop
+  skillnode find git status
+  skillnode call git.git-status-v1 '{"repo_path": "."}'`,
 		Version:       buildVersion(),
 		SilenceErrors: true,
 		SilenceUsage:  true,

@@ -14,6 +14,7 @@ import (
 
 	"github.com/skillnode/skillnode/dht/internal/wire"
 	"github.com/skillnode/skillnode/dht/internal/xslices"
+	"github.com/skillnode/skillnode/internal/base/loop"
 	"github.com/skillnode/skillnode/internal/team"
 )
 
@@ -22,6 +23,8 @@ const (
 	// Past maxAtOnce statements, a peer gets only the urgent ones before it is admitted, and asks for the rest later.
 	// Checking a signature takes 50 µs, so a roster of thousands would otherwise be most of a join.
 	maxAtOnce = 128
+	// restDelay lets a new node's first queries go before that rest, and a command that only asks end without it.
+	restDelay = 250 * time.Millisecond
 	// lingerTime lets a refusal arrive before its connection is closed.
 	lingerTime = time.Second
 )
@@ -312,6 +315,9 @@ func (x *exchange) admit(pullRest bool) error {
 // pullRest asks a peer for all that the node's roster lacks, and then for the heads that it could not judge before.
 func (g *Gate) pullRest(ctx context.Context, c network.Conn) {
 	g.mesh.AwaitFirstSync(ctx)
+	if !loop.Sleep(ctx, restDelay) {
+		return
+	}
 	if err := g.pulling.Acquire(ctx, 1); err != nil {
 		return
 	}
