@@ -171,7 +171,7 @@ func TestTeamJoin(t *testing.T) {
 		few, many := median(times[0]), median(times[1])
 		report(many <= few*3/2 && many < time.Second, "under 1 s, and at most half as long again",
 			"a ticket for one host to a complete answer (light: %v): %s with a roster of %d; %s with %d", role.Light, ms(few), running,
-				ms(many), large)
+			ms(many), large)
 	}
 }
 

@@ -17,7 +17,10 @@ import (
 	"github.com/skillnode/skillnode/internal/cli/terminal"
 	"github.com/skillnode/skillnode/internal/view"
 	"github.com/skillnode/skillnode/node/call"
+	"github.com/skillnode/skillnode/skill"
 )
+
+var errLargeArguments = call.Refuse(call.TooLarge, "the arguments are past the limit of %d MiB", call.MaxArguments>>20)
 
 type callOptions struct {
 	publisher string
@@ -96,17 +99,31 @@ func readCallArguments(in *invocation) ([]byte, error) {
 	arguments := jsontext.Value(in.args[1])
 	if in.args[1] == "-" {
 		var err error
-		if arguments, err = io.ReadAll(io.LimitReader(in.in, view.MaxCallRequest)); err != nil {
-			return nil, fmt.Errorf("cannot read the arguments from standard input: %w", err)
+		if arguments, err = readStandardInput(in); err != nil {
+			return nil, err
 		}
 	}
 	switch arguments = bytes.TrimSpace(arguments); {
 	case len(arguments) > call.MaxArguments:
-		return nil, call.Refuse(call.TooLarge, "the arguments are past the limit of %d MiB", call.MaxArguments>>20)
+		return nil, errLargeArguments
 	case arguments.Kind() != '{' || !arguments.IsValid():
 		return nil, usagef(`the arguments must be one JSON object, such as '{"path": "."}', in which no name repeats; %.80q is not`, arguments)
 	}
 	return arguments, nil
+}
+
+func readStandardInput(in *invocation) ([]byte, error) {
+	data, err := io.ReadAll(io.LimitReader(in.in, view.MaxCallRequest))
+	if len(data) == view.MaxCallRequest {
+		return nil, errLargeArguments
+	}
+	if err == nil {
+		data, err = skill.Text(data)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the arguments from standard input: %w", err)
+	}
+	return data, nil
 }
 
 func progressText(p call.Progress) string {

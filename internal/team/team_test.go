@@ -208,7 +208,7 @@ func TestTheLargestInvitationFitsAStatement(t *testing.T) {
 func TestANameIsMadeFromAnyText(t *testing.T) {
 	for text, want := range map[string]string{
 		"Mary's MacBook.local": "Mary-s-MacBook.local", " (東京) ": "founder", "12D3KooWabc": "founder",
-			strings.Repeat("x", 99): strings.Repeat("x", 64),
+		strings.Repeat("x", 99): strings.Repeat("x", 64),
 	} {
 		testkit.WantEqual(t, text, NameFrom(text), want)
 	}
