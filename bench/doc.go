@@ -1,4 +1,4 @@
-// Package bench measures the figures in docs/performance.md, each beside its
+// Package bench measures the figures in docs/reference/performance.md, each beside its
 // baseline in the same run. It reports, and fails only on a wrong answer.
 //
 //	go test -tags bench -timeout 2h -v ./bench

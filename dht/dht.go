@@ -43,7 +43,7 @@ import (
 	"github.com/skillnode/skillnode/skill"
 )
 
-// The libp2p protocols that nodes speak. docs/protocol.md specifies them.
+// The libp2p protocols that nodes speak. docs/reference/protocol.md specifies them.
 const (
 	// KademliaProtocol is that of skillnode's DHT.
 	KademliaProtocol = kad.Protocol

@@ -76,7 +76,7 @@ func infoOf(t *testing.T, n *node.Node) peer.AddrInfo {
 	return *info
 }
 
-// The client uses nothing of ours but what docs/protocol.md says.
+// The client uses nothing of ours but what docs/reference/protocol.md says.
 func TestAStockClientFindsTheFullPublishers(t *testing.T) {
 	testkit.Slow(t)
 	var want []*node.Node

@@ -17,7 +17,7 @@ import (
 	"github.com/skillnode/skillnode/internal/tree/codec"
 )
 
-// relay is a second implementation of the sync protocol, written from docs/protocol.md
+// relay is a second implementation of the sync protocol, written from docs/reference/protocol.md
 // alone. It checks nothing, and serves whatever a test gives it.
 type relay struct {
 	t    testing.TB

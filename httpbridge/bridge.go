@@ -3,7 +3,7 @@
 //
 //	mux.Handle("/agents/", http.StripPrefix("/agents", httpbridge.New(n, httpbridge.Options{})))
 //
-// The routes are described in docs/http.md and at /openapi.json.
+// The routes are described in docs/reference/http.md and at /openapi.json.
 package httpbridge
 
 import (

@@ -169,7 +169,7 @@ func TestAnswersMatchTheAPIDescription(t *testing.T) {
 		described += len(operations.(map[string]any))
 	}
 	equal(t, "the number of operations that succeeded", len(c.succeeded), described)
-	manual := testkit.ReadDoc(t, "docs/http.md")
+	manual := testkit.ReadDoc(t, "docs/reference/http.md")
 	table := near.bridge().routes
 	for _, r := range table[:len(table)-1] {
 		name := r.method + " " + r.name

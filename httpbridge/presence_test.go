@@ -102,7 +102,7 @@ func TestProblemsAreCountedByKind(t *testing.T) {
 		}
 		return nil
 	})
-	manual := testkit.ReadDoc(t, "docs/http.md")
+	manual := testkit.ReadDoc(t, "docs/reference/http.md")
 	for kind := range door.Of(clean).ProblemCounts(true) {
 		equal(t, kind+" is in the manual", strings.Contains(manual, "`"+kind+"`"), true)
 	}

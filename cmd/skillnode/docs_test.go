@@ -1,7 +1,8 @@
 package main
 
 import (
-	"path/filepath"
+	"flag"
+	"fmt"
 	"reflect"
 	"regexp"
 	"slices"
@@ -40,35 +41,44 @@ func allFlags() map[string]bool {
 	return names
 }
 
-func TestManualNamesEveryCommandAndFlag(t *testing.T) {
-	pages, err := filepath.Glob(filepath.Join(testkit.Root(), "docs", "commands*.md"))
+var update = flag.Bool("update", false, "write the reference of commands again")
+
+const commandsPage = "docs/reference/commands.md"
+
+func TestManualHasTheHelpOfEveryCommand(t *testing.T) {
+	dataDir, err := defaultDataDir()
 	if err != nil {
 		t.Fatal(err)
 	}
-	var manual string
-	for _, page := range pages {
-		manual += testkit.ReadDoc(t, "docs/"+filepath.Base(page))
-	}
+	page := "# Commands\n\nThis page is made from `skillnode COMMAND --help`. [Commands in depth](cli.md) has their JSON and finer rules.\n"
 	for _, cmd := range leaves(newRoot()) {
-		name := strings.TrimPrefix(cmd.CommandPath(), "skillnode ")
-		synopsis := regexp.MustCompile(`(?m)^skillnode ` + name + `\b.*(\n +.*)*`).FindString(manual)
-		if synopsis == "" || cmd.Example == "" {
-			t.Errorf("%s lacks a synopsis in the manual, or an example in its help", name)
+		if cmd.Example == "" {
+			t.Errorf("%s has no example", cmd.CommandPath())
 		}
-		cmd.Flags().VisitAll(func(f *pflag.Flag) {
-			where, pattern := synopsis, `--`+f.Name+`[^\w-]`
-			if name == "serve" {
-				where, pattern = manual, "(?m)^\\| `"+pattern
-			}
-			if f.Name != "help" && !regexp.MustCompile(pattern).MatchString(where) {
-				t.Errorf("the manual does not give %s --%s", name, f.Name)
-			}
-		})
+		var help strings.Builder
+		cmd.SetOut(&help)
+		if err := cmd.Help(); err != nil {
+			t.Fatal(err)
+		}
+		page += fmt.Sprintf("\n## %s\n\n```text\n%s```\n", strings.TrimPrefix(cmd.CommandPath(), "skillnode "), &help)
 	}
+	// The default differs from host to host, and so does where its line is broken.
+	page = regexp.MustCompile(`\s+\(default\s+`+regexp.QuoteMeta(dataDir)+`\)`).ReplaceAllString(page, "")
+	if *update {
+		testkit.Tree{commandsPage: page}.Write(t, testkit.Root())
+	}
+	if strings.ReplaceAll(testkit.ReadDoc(t, commandsPage), "\r", "") != page {
+		t.Errorf("%s is out of date; run this test with -update", commandsPage)
+	}
+}
+
+func TestManualNamesOnlyFlagsThatExist(t *testing.T) {
 	flags := allFlags()
-	for _, match := range regexp.MustCompile(`--([a-z][a-z-]*)`).FindAllStringSubmatch(manual, -1) {
-		if !flags[match[1]] {
-			t.Errorf("the manual names %s, which no command has", match[0])
+	for _, page := range []string{"concepts", "publishing", "finding", "teams", "security", "reference/cli"} {
+		for _, match := range regexp.MustCompile(`[\s"\x60]--([a-z][a-z-]*)`).FindAllStringSubmatch(testkit.ReadDoc(t, "docs/"+page+".md"), -1) {
+			if !flags[match[1]] && match[1] != "data-binary" { // which is curl's
+				t.Errorf("%s names --%s, which no command has", page, match[1])
+			}
 		}
 	}
 }

@@ -1,5 +1,5 @@
 // Command skillnode runs a node that lets agents find each other's skills with
-// no central registry, and asks one questions. See docs/commands.md.
+// no central registry, and asks one questions. See docs/reference/commands.md.
 package main
 
 import (

@@ -2,7 +2,7 @@
 //
 // The team's key signs statements, and a roster is any set of them. Rosters merge by union and a
 // removal is for ever, so there are no conflicts, and nothing that is replayed or restored undoes one.
-// docs/protocol.md specifies the bytes.
+// docs/reference/protocol.md specifies the bytes.
 package team
 
 import (

@@ -32,7 +32,7 @@ func hostFrom(t testing.TB, seed byte) peer.ID {
 	return id
 }
 
-// vectors are those of docs/protocol.md.
+// vectors are those of docs/reference/protocol.md.
 type vectors struct {
 	team                                   ed25519.PrivateKey
 	host                                   peer.ID
@@ -54,13 +54,13 @@ func newVectors(t testing.TB) vectors {
 	return v
 }
 
-// The bytes are stored in data folders and specified in docs/protocol.md, so they must never change.
+// The bytes are stored in data folders and specified in docs/reference/protocol.md, so they must never change.
 func TestFormatVectors(t *testing.T) {
 	v, r := newVectors(t), newRoster()
 	for _, s := range []*statement{v.invitation, v.binding, v.grouping, v.removal} {
 		r.add(s)
 	}
-	manual := strings.Join(strings.Fields(testkit.ReadDoc(t, "docs/protocol.md")), "")
+	manual := strings.Join(strings.Fields(testkit.ReadDoc(t, "docs/reference/protocol.md")), "")
 	for name, text := range map[string]string{
 		"invitation": hex.EncodeToString(v.invitation.bytes), "binding": hex.EncodeToString(v.binding.bytes),
 		"groups": hex.EncodeToString(v.grouping.bytes), "removal": hex.EncodeToString(v.removal.bytes),

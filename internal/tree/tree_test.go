@@ -48,12 +48,12 @@ func sign(t testing.TB, pages map[skill.Type][]Hash) *Head {
 	return head
 }
 
-// The bytes are stored in caches and specified in docs/protocol.md, so they must never change.
+// The bytes are stored in caches and specified in docs/reference/protocol.md, so they must never change.
 func TestFormatVector(t *testing.T) {
 	var b Builder
 	b.Add(record("a", 1))
 	hashes, pages := b.Pages()
-	manual := testkit.ReadDoc(t, "docs/protocol.md")
+	manual := testkit.ReadDoc(t, "docs/reference/protocol.md")
 	for name, data := range map[string][]byte{"page": pages[hashes[skill.API][0]].Bytes, "head": sign(t, hashes).Bytes} {
 		if !strings.Contains(strings.Join(strings.Fields(manual), ""), hex.EncodeToString(data)) {
 			t.Errorf("the manual does not have this %s: %x", name, data)

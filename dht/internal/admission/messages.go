@@ -14,7 +14,7 @@ import (
 	"github.com/skillnode/skillnode/internal/tree/codec"
 )
 
-// Protocol is the only one of skillnode's that a stranger can speak to a member. docs/protocol.md specifies it.
+// Protocol is the only one of skillnode's that a stranger can speak to a member. docs/reference/protocol.md specifies it.
 const Protocol protocol.ID = "/skillnode/admission/1.0.0"
 
 const (

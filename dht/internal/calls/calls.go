@@ -13,7 +13,7 @@ import (
 	"github.com/skillnode/skillnode/node/call"
 )
 
-// Protocol is specified in docs/protocol.md.
+// Protocol is specified in docs/reference/protocol.md.
 const Protocol protocol.ID = "/skillnode/call/1.0.0"
 
 const (

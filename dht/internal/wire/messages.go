@@ -12,7 +12,7 @@ import (
 	"github.com/skillnode/skillnode/skill"
 )
 
-// Protocol carries everything but Kademlia's own messages. docs/protocol.md specifies it.
+// Protocol carries everything but Kademlia's own messages. docs/reference/protocol.md specifies it.
 const Protocol protocol.ID = "/skillnode/sync/1.0.0"
 
 // lightProtocol carries nothing. A light node lists it in identify, to say what it is.

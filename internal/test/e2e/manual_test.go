@@ -26,7 +26,7 @@ const manualBridge = "http://127.0.0.1:7470"
 // fromManual returns the first block of code under a heading, with each old text replaced by a new one.
 func fromManual(t *testing.T, heading string, oldAndNew ...string) string {
 	t.Helper()
-	page := strings.ReplaceAll(string(readFile(t, filepath.Join(testkit.Root(), "docs", "fleet.md"))), "\r", "")
+	page := strings.ReplaceAll(testkit.ReadDoc(t, "docs/publishing.md")+testkit.ReadDoc(t, "docs/operating.md"), "\r", "")
 	match := regexp.MustCompile(`(?s)# ` + regexp.QuoteMeta(heading) + "\n.*?```\\w+\n(.*?)```").FindStringSubmatch(page)
 	if match == nil {
 		t.Fatalf("the manual has no code under %q", heading)
