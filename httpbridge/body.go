@@ -41,6 +41,9 @@ func withLimitedBody(c *call, size int64, sizeText string, room limit, use func(
 	case err != nil:
 		return view.Errorf(http.StatusBadRequest, "the request's body broke off after %d bytes", len(body))
 	}
+	if err := c.checkToken(); err != nil { // a client can hold its body back for minutes
+		return err
+	}
 	return use(body)
 }
 

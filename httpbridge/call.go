@@ -53,6 +53,7 @@ type call struct {
 	path, escapedPath string // relative to the bridge
 
 	grant             node.Grant
+	token             string // for the audit log: the name of the node's token that the caller used, or ""
 	mayCall           bool
 	ownAuthentication bool // the grant is from Options.Authenticate
 	limits            *limits
@@ -73,17 +74,20 @@ func newCall(w http.ResponseWriter, r *http.Request, n *node.Node) *call {
 
 func (c *call) credentialed() bool { return c.grant != node.Grant{} }
 
-// tokenName returns, for the audit log, the name of the node's token that the caller used, or "".
-func (c *call) tokenName() string {
+// checkToken notes the name of the node's token that the caller was admitted with, if any, and fails if that has ended since.
+func (c *call) checkToken() error {
 	if !c.credentialed() || c.ownAuthentication {
-		return ""
+		return nil
 	}
-	token, _ := tokenIn(c.r.Header)
-	return door.Of(c.node).TokenName(token)
+	secret, _ := tokenIn(c.r.Header)
+	if c.token = door.Of(c.node).TokenName(secret); c.token == "" {
+		return errWrongToken
+	}
+	return nil
 }
 
 func (c *call) reader() *view.NodeReader {
-	r := view.NewNodeReader(c.node, c.grant, c.baseURL(), c.limits.fetches).LoggedAs(c.tokenName())
+	r := view.NewNodeReader(c.node, c.grant, c.baseURL(), c.limits.fetches).LoggedAs(c.token)
 	if c.mayCall {
 		r.AllowCalls()
 	}

@@ -63,6 +63,9 @@ func (g *gate) admit(c *call, to audience) (err error) {
 	}
 	c.mayCall = c.grant.MayCall() || g.opts.AllowCallsFor != nil && g.opts.AllowCallsFor(c.r)
 	c.ownAuthentication = g.opts.Authenticate != nil
+	if err := c.checkToken(); err != nil {
+		return err
+	}
 	c.OffersSigned, err = ssp.OffersSigned(strings.Join(c.r.Header[versionsHeader], ","))
 	switch {
 	case err != nil:

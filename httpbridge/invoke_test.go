@@ -6,11 +6,14 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/skillnode/skillnode/internal/test/testkit"
 	"github.com/skillnode/skillnode/internal/test/testnet"
 	"github.com/skillnode/skillnode/node"
 	skillcall "github.com/skillnode/skillnode/node/call"
@@ -104,6 +107,33 @@ func TestWhoMayCall(t *testing.T) {
 	}
 	s.get("/metrics").want(t, 200, `skillnode_calls_total{outcome="ok",role="made"} 12`)
 	s.get("/metrics", s.asOwner()).want(t, 200, `skillnode_calls_total{outcome="ok",role="made"} 16`)
+}
+
+// lateBody calls first before it gives its first byte.
+type lateBody struct {
+	io.ReadCloser
+	first func()
+}
+
+func (b lateBody) Read(p []byte) (int, error) {
+	b.first()
+	return b.ReadCloser.Read(p)
+}
+
+func TestATokenThatEndsBeforeTheBodyHasComeDoesNothing(t *testing.T) {
+	s := newSite(t, node.Config{Sources: []source.Source{dockTools()}}, Options{})
+	statusOf := func(method, path, body string) int {
+		secret, err := s.IssueToken(node.TokenTerms{Name: "agent", Call: true, PublishPrefix: "dock."})
+		must(t, err)
+		w, r := httptest.NewRecorder(), newRequest(method, path, body, asJSON, bearer(secret))
+		r.Body = lateBody{r.Body, sync.OnceFunc(func() { must(t, s.RevokeToken("agent")) })}
+		s.handler.ServeHTTP(w, r)
+		return w.Code
+	}
+	for path, body := range callRequests(s.PeerID(), "dock.secret") {
+		testkit.WantEqual(t, path, statusOf(http.MethodPost, path, body), 401)
+	}
+	testkit.WantEqual(t, "publishing", statusOf(http.MethodPut, "/skills/dock.new", string(public("dock.new").JSON())), 401)
 }
 
 // pipeListener gives a server the connections of one client, in memory.

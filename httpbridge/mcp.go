@@ -76,7 +76,7 @@ func (m mcpRoutes) post(c *call, toolsOf func() (mcpserver.Tools, error)) error 
 			post.Notify = func(mcpserver.Text) {}
 		}
 		if c.mayCall {
-			post.Caller = "token " + c.tokenName()
+			post.Caller = "token " + c.token
 		}
 		answer := m.server.Answer(ctx, tools, post)
 		if stream.stop() {

@@ -70,7 +70,7 @@ func publish(c *call, id string, body []byte, lease time.Duration) error {
 		if err := checkOnlyID(d, id); err != nil {
 			return err
 		}
-		return door.Of(c.node).Publish(d, append([]byte{}, both.Native...), lease, c.tokenName()) // one that is left out is an error
+		return door.Of(c.node).Publish(d, append([]byte{}, both.Native...), lease, c.token) // one that is left out is an error
 	}
 	doc, err := skill.Parse(body)
 	if err != nil {
@@ -79,7 +79,7 @@ func publish(c *call, id string, body []byte, lease time.Duration) error {
 	if err := checkOnlyID(doc, id); err != nil {
 		return err
 	}
-	return door.Of(c.node).Publish(doc, nil, lease, c.tokenName())
+	return door.Of(c.node).Publish(doc, nil, lease, c.token)
 }
 
 // checkOnlyID keeps a caller from publishing, in the body, an id that it could not name in the path.
@@ -118,7 +118,7 @@ func deleteSkill(c *call) error {
 	if err != nil {
 		return err
 	}
-	if err := door.Of(c.node).Withdraw(id, c.tokenName()); err != nil {
+	if err := door.Of(c.node).Withdraw(id, c.token); err != nil {
 		return err
 	}
 	return c.sendNoContent()

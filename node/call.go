@@ -37,10 +37,17 @@ func (in inside) Call(ctx context.Context, ref Ref, req call.Request, token stri
 	n, began := in.node, time.Now()
 	ctx, cancel := context.WithTimeoutCause(ctx, call.MaxTime, errTookTooLong)
 	defer cancel()
-	ctx, end := n.running.add(ctx, n.tokens.watch(token))
+	checkToken := n.tokens.watch(token)
+	ctx, end := n.running.add(ctx, checkToken) // first, so that no revocation falls between the check and the watch
 	defer end()
 
-	target, got := n.callAny(ctx, ref, req, caller{token: token, seesPrivate: ref.Private})
+	var target Skill
+	var got answer
+	if err := checkToken(); err != nil {
+		got.failure = call.Refuse(call.Cancelled, "it was given up: %v", err)
+	} else {
+		target, got = n.callAny(ctx, ref, req, caller{token: token, seesPrivate: ref.Private})
+	}
 	e := audit.Event{Event: audit.Called, ID: ref.ID, Token: token, Member: target.Publisher.Member, Peer: target.Publisher.PeerID}
 	n.recordCall(e, target.Access == skill.Private, began, got)
 	if got.failure != nil {

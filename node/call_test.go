@@ -17,6 +17,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"pgregory.net/rapid"
 
+	"github.com/skillnode/skillnode/internal/door"
 	"github.com/skillnode/skillnode/internal/test/testkit"
 	"github.com/skillnode/skillnode/internal/test/testnet"
 	"github.com/skillnode/skillnode/node"
@@ -391,5 +392,22 @@ func TestNoCallRunsWithoutAGrant(t *testing.T) {
 		if granted := len(to) > 0 && terms && (private || access != skill.Private); (err == nil) != granted {
 			rt.Fatalf("the node's own call ended in %v", err)
 		}
+	})
+}
+
+func TestACallNeedsItsTokenFromStartToEnd(t *testing.T) {
+	inVirtualTime(t, func(t *testing.T, mock *testnet.Mock) {
+		tools := newServer(tool("wait", call.Everyone))
+		m := mock.Add(tools.config())
+		_, err := m.IssueToken(node.TokenTerms{Name: "agent", Call: true})
+		must(t, err)
+		callAsAgent := func() error {
+			_, err := door.Of(m.Node).Call(t.Context(), node.Ref{ID: "wait"}, call.Request{}, "agent")
+			return err
+		}
+		time.AfterFunc(time.Second, func() { must(t, m.RevokeToken("agent")) })
+		wantFailure(t, callAsAgent(), call.Cancelled, call.MayHaveRun)
+		wantFailure(t, callAsAgent(), call.Cancelled, call.NotRun)
+		testkit.WantEqual(t, "calls run", tools.began.Load(), 1)
 	})
 }

@@ -100,11 +100,13 @@ func tokenOf(row store.Token) Token {
 	return Token{Name: row.Name, PublishPrefix: row.Prefix, Call: row.Call, CreatedAt: row.CreatedAt, ExpiresAt: row.ExpiresAt}
 }
 
-// watch returns a check that fails once the token of that name has ended. For a name that is no issued token's it never does.
+// watch returns a check that fails once the token of that name has ended, which it may have already.
+// For the owner's, or for none, it never does.
 func (t *tokens) watch(name string) func() error {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
-	hash, issued := t.named(name)
+	hash, _ := t.named(name)
+	issued := name != "" && name != ownerName
 	return func() error {
 		t.mu.RLock()
 		defer t.mu.RUnlock()

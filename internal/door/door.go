@@ -51,7 +51,7 @@ type Door interface {
 	// KeyDocument returns the JSON to serve at /.well-known/fayid. It is node.ErrNotFound without a public URL.
 	KeyDocument() ([]byte, error)
 
-	// TokenName returns the name of a token that Authenticate accepts, for the audit log. The owner's is "(owner)".
+	// TokenName returns the name of a token, or "" once it has ended. The owner's is "(owner)".
 	TokenName(secret string) string
 	// Call, Publish and Withdraw are the node's, by a token of that name. Native may be nil.
 	Call(ctx context.Context, ref listing.Ref, req call.Request, token string) ([]byte, error)
