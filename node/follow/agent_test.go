@@ -106,6 +106,25 @@ func TestACallerTalksToAnAgentOnlyOfItsOwnTasks(t *testing.T) {
 	}
 }
 
+func TestAnAgentsAnswerIsBoundedWhateverItsType(t *testing.T) {
+	agent := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodGet {
+			new(planner).ServeHTTP(w, r)
+			return
+		}
+		w.Header().Set("Content-Type", "text/event-stream")
+		mebibyte := []byte(strings.Repeat(": alive\n", 1<<17))
+		for range 4 * call.MaxResult >> 20 {
+			if _, err := w.Write(mebibyte); err != nil {
+				return
+			}
+		}
+	})
+	r := offerAll(t, sources(t, t.TempDir(), testmcp.Serve(t, agent), `"headers": {}`))
+	_, err := r.Call(t.Context(), r.skill("plan"), "ann", call.Request{Arguments: []byte(`{"message": "A trip"}`)})
+	wantFailure(t, err, call.TooLarge, call.Ran)
+}
+
 func TestAnAgentIsOfferedWholeOrNotAtAll(t *testing.T) {
 	url := testmcp.Serve(t, &planner{})
 	elsewhere := testmcp.Serve(t, document(fmt.Sprintf(`{%s, "url": %q}`, twoSkills, url)))

@@ -137,9 +137,12 @@ func (a *Agent) ask(ctx context.Context, method string, params object) (answer, 
 		return answer{}, remote.CallFailure(ctx, err)
 	}
 	defer resp.Body.Close()
-	text, err := io.ReadAll(resp.Body)
+	text, err := io.ReadAll(io.LimitReader(resp.Body, call.MaxResult+1)) // the client does not bound what says it is an event stream
 	if err != nil {
 		return answer{}, remote.CallFailure(ctx, err)
+	}
+	if len(text) > call.MaxResult {
+		return answer{}, remote.ResultTooLarge()
 	}
 	var reply struct {
 		Result jsontext.Value `json:"result"`
