@@ -38,6 +38,16 @@ func TestTheLogHasWhatChangedWhileTheNodeWasStopped(t *testing.T) {
 	})
 }
 
+func TestAMemberWhoseClockIsAheadLogsChangesOfTheRoster(t *testing.T) {
+	inTeam(t, node.Config{}, func(c *crew) {
+		desk := c.add("desk", node.Config{Now: func() time.Time { return time.Now().Add(2 * time.Minute) }})
+		c.invite(node.Invitation{Name: "laptop"})
+		must(c.T, c.founder.RemoveMember("laptop"))
+		time.Sleep(time.Second)
+		testkit.WantEqual(c, "the log", eventsOf(desk.Node, node.LogQuery{Member: "laptop"}), []string{"invited laptop", "removed laptop"})
+	})
+}
+
 func TestATokenEndsByItself(t *testing.T) {
 	inVirtualTime(t, func(t *testing.T, mock *testnet.Mock) {
 		m := mock.Add(node.Config{DataDir: t.TempDir()})

@@ -204,13 +204,16 @@ func (m *Membership) UseTicket(t *Ticket) error {
 func (m *Membership) FinishJoining() error {
 	m.changing.Lock()
 	defer m.changing.Unlock()
+	m.mu.Lock()
+	if binding := m.roster.entries[m.standing.Proof.Key()].binding; binding != nil {
+		m.standing.Since = binding.At // statements are dated by the founder's clock, which may be behind this node's
+	}
+	m.joining = false
+	m.mu.Unlock()
 	values := map[string][]byte{standingKey: codec.Marshal(m.standing)}
 	for id, s := range m.roster.statements {
 		values[string(id[:])] = s.bytes
 	}
-	m.mu.Lock()
-	m.joining = false
-	m.mu.Unlock()
 	return m.store(values)
 }
 
