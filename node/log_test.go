@@ -1,6 +1,7 @@
 package node_test
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 	"time"
@@ -45,6 +46,24 @@ func TestAMemberWhoseClockIsAheadLogsChangesOfTheRoster(t *testing.T) {
 		must(c.T, c.founder.RemoveMember("laptop"))
 		time.Sleep(time.Second)
 		testkit.WantEqual(c, "the log", eventsOf(desk.Node, node.LogQuery{Member: "laptop"}), []string{"invited laptop", "removed laptop"})
+	})
+}
+
+func TestARemovalThatOvertakesItsInvitationIsLoggedByName(t *testing.T) {
+	inTeam(t, node.Config{}, func(c *crew) {
+		desk := c.add("desk", node.Config{})
+		time.Sleep(time.Minute)
+		desk.Stop()
+		for i := range 200 { // more than are sent at once
+			c.invite(node.Invitation{Name: fmt.Sprint("m", i)})
+		}
+		must(c.T, c.founder.RemoveMember("m5"))
+		desk.Start()
+		time.Sleep(5 * time.Second)
+		testkit.WantEqual(c, "the log", eventsOf(desk.Node, node.LogQuery{Member: "m5"}), []string{"invited m5", "removed m5"})
+		if slices.Contains(eventsOf(desk.Node, node.LogQuery{}), "removed") {
+			c.Error("a removal names nobody")
+		}
 	})
 }
 

@@ -283,14 +283,22 @@ func (m *Membership) noteExpiry(s *statement) {
 }
 
 // apply adds statements to the roster, and reports them. It needs changing.
+// One that comes before its invitation counts at once, but is reported with that, which has the member's name.
 func (m *Membership) apply(statements []*statement) {
+	var unreported []*statement
+	for _, s := range statements {
+		if e := m.roster.entries[s.Member]; s.Kind == Invitation && e != nil && e.invitation == nil {
+			unreported = append(unreported, e.counting()...)
+		}
+	}
 	m.mu.Lock()
 	m.add(statements)
 	m.mu.Unlock()
+	statements = append(statements, unreported...)
 	slices.SortFunc(statements, func(a, b *statement) int { return cmp.Or(cmp.Compare(a.At, b.At), cmp.Compare(a.Kind, b.Kind)) })
 	var news []News
 	for _, s := range statements {
-		if s.At >= m.standing.Since && !m.joining {
+		if s.At >= m.standing.Since && !m.joining && m.roster.entries[s.Member].invitation != nil {
 			news = append(news, News{Kind: s.Kind, Member: m.roster.member(s.Member, m.cfg.Now())})
 		}
 	}

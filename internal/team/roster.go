@@ -36,6 +36,10 @@ type roster struct {
 // entry has the statements that count for one member. Any may be nil.
 type entry struct{ invitation, binding, grouping, removal *statement }
 
+func (e *entry) counting() []*statement {
+	return slices.DeleteFunc([]*statement{e.invitation, e.binding, e.grouping, e.removal}, func(s *statement) bool { return s == nil })
+}
+
 func newRoster() *roster {
 	return &roster{statements: map[statementID]*statement{}, entries: map[Key]*entry{}, bound: map[peer.ID][]Key{}}
 }
@@ -80,10 +84,8 @@ func earlier(held, s *statement) *statement {
 // about returns the statements that count for a member.
 func (r *roster) about(key Key) (statements [][]byte) {
 	if e := r.entries[key]; e != nil {
-		for _, s := range []*statement{e.invitation, e.binding, e.grouping, e.removal} {
-			if s != nil {
-				statements = append(statements, s.bytes)
-			}
+		for _, s := range e.counting() {
+			statements = append(statements, s.bytes)
 		}
 	}
 	return statements
