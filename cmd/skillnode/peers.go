@@ -64,7 +64,7 @@ func nodesTable(nodes []node.Summary, self string) *terminal.Table {
 			presence = "this node"
 		}
 		if s.Light {
-			presence += ", light"
+			presence += " (light)"
 		}
 		if s.Blocked {
 			skills = "blocked"

@@ -72,7 +72,7 @@ func (p *Provider) Keys(context.Context, *view.NodeReader, view.Request) (view.D
 
 // Registry lists the network's skills.
 func (p *Provider) Registry(_ context.Context, r *view.NodeReader, request view.Request) (view.Document, error) {
-	q, expand, err := ParseQuery(request.Query, "type", "id", "q", "tag", "publisher", "verified", "limit", "cursor", "offset", "expand")
+	q, expand, err := ParseQuery(request.Query, "type", "id", "q", "tag", "publisher", "verified", "limit", "cursor", "expand", "offset")
 	if err != nil {
 		return view.Document{}, err
 	}
