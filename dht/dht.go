@@ -187,7 +187,7 @@ func New(cfg Config) (*Network, error) {
 	n.asker = query.NewAsker(env, cfg.Replica, transport, router, n.mesh)
 	n.answerer = query.NewAnswerer(cfg.Replica, cfg.Search)
 	n.shares = &share.Service{Transport: transport, Connect: n.connect, Receiver: cfg.Shares}
-	n.caller = calls.NewClient(env, transport, n.connect)
+	n.caller = calls.NewClient(env, transport, n.connectToCall)
 	return n, nil
 }
 

@@ -74,6 +74,18 @@ func (n *Network) AwaitNews(ctx context.Context, of team.Member) error {
 	return n.gate.AwaitNews(ctx, of)
 }
 
+// connectToCall waits for news too, or a node that was off would give a call's arguments to a member that has been removed.
+func (n *Network) connectToCall(ctx context.Context, id peer.ID) error {
+	if err := n.connect(ctx, id); err != nil {
+		return err
+	}
+	member, err := n.MemberOf(id)
+	if err != nil {
+		return err
+	}
+	return n.AwaitNews(ctx, member)
+}
+
 // Resign asks the founder to remove this node's member.
 func (n *Network) Resign(ctx context.Context) error { return n.gate.Resign(ctx) }
 

@@ -347,6 +347,26 @@ func TestANodeThatWasOffAsksOthersBeforeItServes(t *testing.T) {
 	})
 }
 
+func TestANodeThatWasOffAsksOthersBeforeItCalls(t *testing.T) {
+	inTeam(t, node.Config{}, func(c *crew) {
+		tools := newServer(tool("echo", call.Everyone))
+		publisher, laptop := c.add("server", tools.config()), c.add("laptop", node.Config{})
+		time.Sleep(time.Minute)
+		laptop.Stop()
+		c.mock.Partition(publisher)
+		must(c.T, c.founder.RemoveMember("server"))
+		c.founder.Stop()
+		c.founder.Start()
+
+		c.mock.SetLatency(laptop, c.founder, 200*time.Millisecond)
+		c.mock.Separate(publisher, c.founder)
+		c.mock.Partition()
+		laptop.Start()
+		wantFailure(c.T, callID(c, laptop.Node, "echo"), call.Unavailable, call.NotRun)
+		testkit.WantEqual(c, "calls that it got", eventsOf(publisher.Node, node.LogQuery{ID: "echo", Member: "laptop"}), nil)
+	})
+}
+
 // The callers here send what their own node would refuse to, so it is the publisher that is tested.
 func TestNoCallRunsWithoutAGrant(t *testing.T) {
 	names, groups := []string{"ann", "bob", "ci"}, []string{"eng", "ops"}

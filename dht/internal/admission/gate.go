@@ -305,7 +305,7 @@ func (g *Gate) Closed(c network.Conn) {
 	delete(g.passes, c)
 	g.wake()
 	g.mu.Unlock()
-	if gaveUp {
+	if gaveUp && len(g.Host.Network().ConnsToPeer(c.RemotePeer())) == 0 { // of several dials, a member keeps only the first
 		g.noteSilence(c.RemotePeer())
 	}
 }

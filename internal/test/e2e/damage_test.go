@@ -42,11 +42,7 @@ func newerFormat(t *testing.T, path string) {
 func copyOf(t *testing.T, dir string) string {
 	t.Helper()
 	to := t.TempDir()
-	files, err := os.ReadDir(dir)
-	must(t, err)
-	for _, file := range files {
-		writeFile(t, to, file.Name(), readFile(t, filepath.Join(dir, file.Name())))
-	}
+	must(t, os.CopyFS(to, os.DirFS(dir)))
 	return to
 }
 

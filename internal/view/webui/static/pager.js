@@ -7,9 +7,8 @@ import { listHref } from "./route.js";
 
 export const pageSize = 50;
 
-const maxPage = 1_000_000;
-
-const pageOf = ({ page, cursor }) => Math.min(maxPage, Math.max(cursor ? 2 : 1, Number.parseInt(page, 10) || 0));
+// A number that no list could reach is passed over, like any other nonsense in a URL.
+const pageOf = ({ page = "", cursor }) => Math.max(cursor ? 2 : 1, /^\d{1,6}$/.test(page) ? Number(page) : 0);
 
 /** Where a URL's page starts, as the bridge takes it. @type {(params: Params) => {cursor?: string, offset?: number}} */
 export const startOf = (params) => (params.cursor ? { cursor: params.cursor } : { offset: (pageOf(params) - 1) * pageSize });
