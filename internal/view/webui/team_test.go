@@ -51,7 +51,7 @@ func TestTheOwnerSeesTheLogAndWhatWaits(t *testing.T) {
 	testnet.PublishIDs(t, n, "first")
 	page := open(t, serve(t, n, httpbridge.Options{})+"#/log")
 	page.says("Only this node’s owner sees its log")
-	page.shows("nav a:not([hidden])", "Skills", "Network", "Status")
+	page.shows("#views a", "Skills", "Network", "Status")
 
 	page.useToken(n.OwnerToken())
 	page.shows(".events :is(.badge, code)", "published", "first")

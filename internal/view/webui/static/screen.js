@@ -7,7 +7,7 @@ import * as logView from "./log-view.js";
 import * as networkView from "./network-view.js";
 import { button, message } from "./parts.js";
 import { followHistory, keepPlace } from "./place.js";
-import { currentRoute } from "./route.js";
+import { currentRoute, href } from "./route.js";
 import * as skillView from "./skill-view.js";
 import * as statusView from "./status-view.js";
 import { isOwner } from "./trouble.js";
@@ -80,10 +80,15 @@ function notice({ tokenRefused, stream, page }, fault) {
   return stream.live === false && !page.stale && say("Changes are not arriving as they happen. This page asks every few seconds.");
 }
 
+function viewLink(name, isCurrent) {
+  const view = name.toLowerCase();
+  return h("a", { id: `nav-${view}`, href: href(view === "skills" ? "" : view), "aria-current": isCurrent && "page" }, name);
+}
+
 function markMasthead(view, { stream, network }, fault) {
-  const current = byId(`nav-${view}`) ?? byId("nav-skills");
-  for (const link of current.parentElement.children) link.ariaCurrent = link === current ? "page" : null;
-  byId("nav-log").hidden = !(network && isOwner(network));
+  const names = ["Skills", "Network", "Status", network && isOwner(network) && "Log"].filter(Boolean);
+  const current = names.find((name) => name.toLowerCase() === view) ?? "Skills";
+  patch(byId("views"), names.map((name) => viewLink(name, name === current)));
   const live = Boolean(stream.live && !fault);
   const known = live || fault || stream.live === false || stream.refusal;
   patch(byId("live"), known && (live ? "Live" : "Not live"));
