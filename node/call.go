@@ -11,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/skillnode/skillnode/internal/audit"
+	"github.com/skillnode/skillnode/internal/base/loop"
 	"github.com/skillnode/skillnode/internal/choice"
 	"github.com/skillnode/skillnode/node/call"
 	"github.com/skillnode/skillnode/node/listing"
@@ -22,6 +23,8 @@ const (
 	// maxRoutes are remembered, so that a run of calls looks each skill up once, and on a light node once a second.
 	maxRoutes        = 256
 	maxReplicasTried = 4
+	// repeatPause lets a broken connection close. Its streams end first, and a repeat would take it again.
+	repeatPause = 50 * time.Millisecond
 	// maxTerms bounds what goes with a call besides its arguments, and so takes none of their room.
 	maxTerms = 16 << 10
 )
@@ -81,6 +84,7 @@ func (n *Node) callAny(ctx context.Context, ref Ref, req call.Request, by caller
 		mayHaveRun = true
 		req.ReadOnly = true                              // so that the publisher enforces what makes it safe to repeat
 		replicas = append(slices.Clip(replicas), target) // it may be back, over a new connection
+		loop.Sleep(ctx, repeatPause)
 	}
 	if mayHaveRun && got.failure != nil && got.failure.Outcome == call.NotRun {
 		got.failure.Outcome = call.MayHaveRun
