@@ -53,6 +53,7 @@ func TestAFounderTakesItsNameBack(t *testing.T) {
 }
 
 func TestAnOutsiderLearnsNothingAndPublishesNothing(t *testing.T) {
+	testkit.Slow(t)
 	inTeam(t, node.Config{}, func(c *crew) {
 		testnet.PublishIDs(c, c.founder.Node, "team-skill")
 		var mu sync.Mutex

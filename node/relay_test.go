@@ -123,6 +123,7 @@ func awaitCount(t testing.TB, what string, count *atomic.Int64, want int64) {
 }
 
 func TestRelayCarriesCallsBetweenNodesWithNoPort(t *testing.T) {
+	testkit.Slow(t)
 	large := fmt.Appendf(nil, `{"text": %q}`, strings.Repeat("x", call.MaxArguments-100)) // far past libp2p's default limit
 	noPort := []string{}
 	inClosedNets(t, func(c *closedNet) {
@@ -157,6 +158,7 @@ func TestRelayCarriesCallsBetweenNodesWithNoPort(t *testing.T) {
 }
 
 func TestRelayIsNotHeldUpByAnAddressThatNeverAnswers(t *testing.T) {
+	testkit.Slow(t)
 	silent, err := manet.Listen(ma.StringCast(testnet.Loopback))
 	must(t, err)
 	defer silent.Close()

@@ -147,6 +147,7 @@ func TestFoundingDropsTheOtherPeersAndTheirSkills(t *testing.T) {
 }
 
 func TestATicketThatDoesNotCountSaysWhy(t *testing.T) {
+	testkit.Slow(t)
 	inTeam(t, node.Config{}, func(c *crew) {
 		used := c.add("desk", node.Config{})
 		c.wantRefused(c.host(used.Config.Join, node.Config{}), node.ErrTicketUsed)

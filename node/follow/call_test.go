@@ -167,6 +167,7 @@ func TestRequestsForInputPass(t *testing.T) {
 }
 
 func TestAnAnnouncedChangeRefusesTheOldDefinition(t *testing.T) {
+	testkit.Slow(t)
 	onEveryTransport(t, func(t *testing.T, r *recording) {
 		old := r.skill("echo")
 		r.result("reword", "")
@@ -240,6 +241,7 @@ func TestARefusalInASoundSessionIsNotRepeated(t *testing.T) {
 }
 
 func TestAnOfferedCommandIsKeptRestartedAndStopped(t *testing.T) {
+	testkit.Slow(t)
 	defer goleak.VerifyNone(t, goleak.IgnoreCurrent())
 	r := offerAll(t, command(t, "callable"))
 	first := r.pid()

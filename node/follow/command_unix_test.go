@@ -101,6 +101,7 @@ func TestOnlySoManyCommandsRunAtOnce(t *testing.T) {
 }
 
 func TestOneCommandInTwoFoldersHasTheNarrowerAccess(t *testing.T) {
+	testkit.Slow(t)
 	t.Parallel()
 	self, err := os.Executable()
 	must(t, err)

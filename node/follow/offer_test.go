@@ -36,6 +36,7 @@ func sources(t *testing.T, dir, from string, members ...string) string {
 }
 
 func TestOffers(t *testing.T) {
+	testkit.Slow(t)
 	url := testmcp.Serve(t, testmcp.Streamable(testmcp.Callable()))
 	for _, c := range []struct {
 		entries       []string
@@ -150,6 +151,7 @@ func TestANewEntryIsApprovedWithItsOffer(t *testing.T) {
 }
 
 func TestAFollowedPackageIsHostOnly(t *testing.T) {
+	testkit.Slow(t)
 	self, err := os.Executable()
 	must(t, err)
 	dir := t.TempDir()

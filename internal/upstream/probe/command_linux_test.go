@@ -77,6 +77,7 @@ func TestSilentCommandIsStoppedWithTheRead(t *testing.T) {
 }
 
 func TestCommandEnvironment(t *testing.T) {
+	testkit.Slow(t)
 	t.Setenv("SKILLNODE_TOKEN", "token")
 	t.Setenv("INHERITED", "inherited")
 	target := shell(t, "")
@@ -117,6 +118,7 @@ func TestStandardErrorIsShownLessItsSecrets(t *testing.T) {
 }
 
 func TestToolsThatAreAnnouncedLate(t *testing.T) {
+	testkit.Slow(t)
 	t.Parallel()
 	target := shell(t, `exec "$0" high low`)
 	target.Command.Env[testmcp.Variable] = "late"

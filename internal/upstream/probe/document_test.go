@@ -41,6 +41,7 @@ func registry(t *testing.T, rows, size int, before func(w http.ResponseWriter, f
 }
 
 func TestRegistryLargerThanAnyFile(t *testing.T) {
+	testkit.Slow(t)
 	t.Parallel()
 	var shown int
 	pages := mustRead(t, registry(t, 70_000, 1000, nil), func(pages int) { shown = pages })
