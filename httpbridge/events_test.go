@@ -82,6 +82,7 @@ func TestReadersAreToldWhatTheyMissed(t *testing.T) {
 		w.follow(t, "", "Last-Event-ID: 0").next("event: missed\ndata: {}\n")
 		slow := w.follow(t, "")
 		s.publish(t, many(1100, 0)...)
+		synctest.Wait() // watchers hear of a change after Publish returns, and a reader that began at once might keep up
 		for block := ""; !strings.Contains(block, "event: missed"); {
 			block = slow.next("event: ")
 		}
