@@ -105,8 +105,8 @@ func (n *Native) FileBytes() (total int) {
 	return total
 }
 
-// checkManifest holds an Agent Skill to what can be written, as it is listed, on every common file system.
-func (n *Native) checkManifest() error {
+// CheckManifest holds an Agent Skill to what can be written, as it is listed, on every common file system.
+func (n *Native) CheckManifest() error {
 	if err := checkSegment(n.Name); err != nil {
 		return manifestFault("/name", "the name of a folder", n.Name, "the name %q %v", clip(n.Name), err)
 	}

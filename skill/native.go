@@ -65,7 +65,7 @@ func ParseNative(data []byte) (*Native, []byte, error) {
 	case n.Protocol == A2A && n.Card.Kind() != '{':
 		err = nativeFault("/card", "an object: the agent's card")
 	case n.Protocol == AgentSkills:
-		err = n.checkManifest()
+		err = n.CheckManifest()
 	case n.Files != nil:
 		err = nativeFault("/files", `left out, unless the protocol is "agent-skills"`)
 	}

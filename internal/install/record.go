@@ -64,11 +64,8 @@ func readRecord(path, name string) (*Record, error) {
 	if err := json.Unmarshal(data, &r); err != nil || r.Format != recordFormat || r.ID == "" || r.Publisher == "" {
 		return nil, fmt.Errorf("its record, %s, is damaged or from a later release", path)
 	}
-	native, err := json.Marshal(skill.Native{Protocol: skill.AgentSkills, Name: name, Files: r.Files})
-	if err == nil {
-		_, _, err = skill.ParseNative(native)
-	}
-	if err != nil {
+	manifest := skill.Native{Name: name, Files: r.Files}
+	if err := manifest.CheckManifest(); err != nil {
 		return nil, fmt.Errorf("its record, %s, is damaged: %w", path, err)
 	}
 	return &r, nil

@@ -29,13 +29,18 @@ func (s stage) record() string   { return guard.StagedRecordPath(s.folder()) }
 func (s stage) receipt() string  { return filepath.Join(s.path, "receipt") }
 
 func (s stage) writeFiles(files []skill.File, contents [][]byte) error {
+	made := "" // the last folder, which the next file is most often in
 	for i, f := range files {
-		path, mode := filepath.Join(s.built(), filepath.FromSlash(f.Path)), fs.FileMode(0o666)
+		path := filepath.Join(s.built(), filepath.FromSlash(f.Path))
+		mode := fs.FileMode(0o666)
 		if f.Executable {
 			mode = 0o777
 		}
-		if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
-			return err
+		if folder := filepath.Dir(path); folder != made {
+			if err := os.MkdirAll(folder, 0o777); err != nil {
+				return err
+			}
+			made = folder
 		}
 		if err := os.WriteFile(path, contents[i], mode); err != nil {
 			return err

@@ -41,8 +41,8 @@ func (c *Client) Call(ctx context.Context, publisher, id string, req call.Reques
 	if err != nil {
 		return nil, failedCall(ctx, err, connected.Load())
 	}
-	defer answer.Close()
-	for events := jsontext.NewDecoder(answer, view.AsGiven); ; {
+	defer answer.Body.Close()
+	for events := jsontext.NewDecoder(answer.Body, view.AsGiven); ; {
 		var event view.CallEvent
 		if err := json.UnmarshalDecode(events, &event); err != nil {
 			return nil, failedCall(ctx, fmt.Errorf("the answer of the bridge at %s broke off: %w", c.base, err), true)
@@ -53,7 +53,7 @@ func (c *Client) Call(ctx context.Context, publisher, id string, req call.Reques
 		if event.Failure == nil && event.Result == nil {
 			continue
 		}
-		_, _ = io.CopyN(io.Discard, answer, maxErrorSize) // so that the connection is used again
+		_, _ = io.CopyN(io.Discard, answer.Body, maxErrorSize) // so that the connection is used again
 		if event.Failure != nil {
 			return nil, event.Failure.Err()
 		}

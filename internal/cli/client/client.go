@@ -69,8 +69,8 @@ func newTransport() *http.Transport {
 	}
 }
 
-// open returns the body of a successful answer, which the caller closes.
-func (c *Client) open(ctx context.Context, method, path string, query url.Values, body []byte) (io.ReadCloser, error) {
+// open returns a successful answer, whose body the caller closes.
+func (c *Client) open(ctx context.Context, method, path string, query url.Values, body []byte) (*http.Response, error) {
 	target := c.base + path
 	if len(query) > 0 {
 		target += "?" + query.Encode()
@@ -93,7 +93,7 @@ func (c *Client) open(ctx context.Context, method, path string, query url.Values
 		defer response.Body.Close()
 		return nil, refusal(response)
 	}
-	return response.Body, nil
+	return response, nil
 }
 
 // call decodes the answer into result, unless that is nil.
@@ -102,12 +102,12 @@ func (c *Client) call(ctx context.Context, method, path string, query url.Values
 	if err != nil {
 		return err
 	}
-	defer answer.Close()
+	defer answer.Body.Close()
 	if result == nil {
-		_, _ = io.CopyN(io.Discard, answer, maxErrorSize) // so that the connection is used again
+		_, _ = io.CopyN(io.Discard, answer.Body, maxErrorSize) // so that the connection is used again
 		return nil
 	}
-	if err := json.UnmarshalRead(answer, result); err != nil {
+	if err := json.UnmarshalRead(answer.Body, result); err != nil {
 		return fmt.Errorf("cannot read the answer of %s%s as a bridge's: %w", c.base, path, err)
 	}
 	return nil
@@ -127,7 +127,7 @@ func (c *Client) download(ctx context.Context, path string, query url.Values, w 
 	if err != nil {
 		return err
 	}
-	defer answer.Close()
-	_, err = io.Copy(w, answer)
+	defer answer.Body.Close()
+	_, err = io.Copy(w, answer.Body)
 	return err
 }

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -85,12 +86,14 @@ func (c *Client) readBlob(ctx context.Context, s node.Skill, name string, limit 
 	if err != nil {
 		return nil, err
 	}
-	defer answer.Close()
-	data, err := io.ReadAll(io.LimitReader(answer, int64(limit)+1))
-	if len(data) > limit {
+	defer answer.Body.Close()
+	var data bytes.Buffer
+	data.Grow(int(min(answer.ContentLength, int64(limit))) + bytes.MinRead)
+	_, err = data.ReadFrom(io.LimitReader(answer.Body, int64(limit)+1))
+	if data.Len() > limit {
 		return nil, fmt.Errorf("the %s of %q is %w: the limit is %d MiB", name, s.ID, skill.ErrTooLarge, limit>>20)
 	}
-	return data, err
+	return data.Bytes(), err
 }
 
 // Check implements view.Reader. Nothing is known of a publisher that the bridge no longer lists.

@@ -67,8 +67,8 @@ func (c *Client) Log(ctx context.Context, q node.LogQuery, visit func(node.LogEn
 	if err != nil {
 		return err
 	}
-	defer answer.Close()
-	for lines := jsontext.NewDecoder(answer); ; {
+	defer answer.Body.Close()
+	for lines := jsontext.NewDecoder(answer.Body); ; {
 		var e node.LogEntry
 		if err := json.UnmarshalDecode(lines, &e); errors.Is(err, io.EOF) {
 			return nil

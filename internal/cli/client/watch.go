@@ -28,11 +28,11 @@ type Stream struct {
 // change after it returns is reported, so to follow a list, call Watch and then Find.
 func (c *Client) Watch(ctx context.Context, q node.Query) (*Stream, error) {
 	q.Text, q.Limit, q.Cursor = "", 0, ""
-	body, err := c.open(ctx, http.MethodGet, "/events", parameters(q, ""), nil)
+	answer, err := c.open(ctx, http.MethodGet, "/events", parameters(q, ""), nil)
 	if err != nil {
 		return nil, err
 	}
-	return newStream(ctx, body), nil
+	return newStream(ctx, answer.Body), nil
 }
 
 func newStream(ctx context.Context, body io.ReadCloser) *Stream {

@@ -62,17 +62,17 @@ func (n *Node) transport(guest bool) transport {
 		DialContext: dial, DialTLSContext: dial, DisableCompression: true,
 		ResponseHeaderTimeout: time.Minute, IdleConnTimeout: 30 * time.Second, MaxIdleConnsPerHost: maxIdle,
 	}
-	return transport{dir: n.dir, guest: guest, base: base}
+	return transport{records: &recordWatch{dir: n.dir}, guest: guest, base: base}
 }
 
 type transport struct {
-	dir   string
-	guest bool
-	base  *http.Transport
+	records *recordWatch
+	guest   bool
+	base    *http.Transport
 }
 
 func (t transport) RoundTrip(req *http.Request) (*http.Response, error) {
-	r, err := readRecord(t.dir)
+	r, err := t.records.present()
 	if err != nil {
 		if req.Body != nil {
 			req.Body.Close()

@@ -17,6 +17,7 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
+	"sync"
 	"syscall"
 
 	"github.com/go-json-experiment/json"
@@ -69,6 +70,29 @@ func readRecord(dir string) (record, error) {
 		return record{}, fmt.Errorf("%w on %s: %s is damaged", ErrNotRunning, dir, recordFile)
 	}
 	return r, nil
+}
+
+// A recordWatch gives a folder's present record for the price of a stat, since each request asks for it.
+type recordWatch struct {
+	dir string
+
+	mu     sync.Mutex
+	record record
+	file   fs.FileInfo // as it was before record was read
+}
+
+func (w *recordWatch) present() (record, error) {
+	file, statErr := os.Stat(filepath.Join(w.dir, recordFile))
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if statErr == nil && os.SameFile(file, w.file) && file.ModTime().Equal(w.file.ModTime()) {
+		return w.record, nil
+	}
+	r, err := readRecord(w.dir)
+	if err == nil {
+		w.record, w.file = r, file
+	}
+	return r, err
 }
 
 func parseRecord(data []byte) (r record, err error) {

@@ -76,11 +76,11 @@ func (n *Network) listingsOf(ctx context.Context, r *install.Record) ([]listing.
 			return nil, err
 		}
 		complete = complete && found.complete
-		theirs := filter(found.skills, func(s listing.Skill) bool { return isAgentSkill(s) && r.IsFrom(s.Publisher) })
-		if same := withID(theirs, r.ID); len(same) > 0 {
+		isTheirs := func(s listing.Skill) bool { return isAgentSkill(s) && isOf(r, s) }
+		if same := filter(withID(found.skills, r.ID), isTheirs); len(same) > 0 {
 			return choice.Order(same), nil
 		}
-		related = append(related, filter(theirs, func(s listing.Skill) bool { return skill.Lineage(s.ID) == skill.Lineage(r.ID) })...)
+		related = append(related, filter(found.skills, isTheirs)...)
 	}
 	who := problem.Who(r.Publisher, r.Member)
 	switch {
