@@ -23,9 +23,10 @@ func (n *Node) Nodes(private bool) []Summary {
 		if !isMember && n.team.Gated() {
 			continue
 		}
-		s := Summary{PeerID: id.String(), Name: seen.Name, Presence: seen.Presence, Skills: map[skill.Type]int{}, LastHeard: seen.LeftAt.UTC()}
-		s.Light = seen.Light
-		s.Addrs, s.Blocked = dialable(seen.AddrInfo), !n.takesFrom(id, member)
+		s := Summary{PeerID: id.String(), Name: seen.Name, Presence: seen.Presence, Skills: map[skill.Type]int{}, Light: seen.Light}
+		s.LastHeard = seen.LastHeard.UTC()
+		s.Addrs = dialable(seen.AddrInfo)
+		s.Blocked = !n.takesFrom(id, member)
 		if s.Name == "" || s.Blocked && !isMember { // no text of a blocked peer is passed on
 			s.Name = publisher.DefaultName(id)
 		}
@@ -33,10 +34,11 @@ func (n *Node) Nodes(private bool) []Summary {
 	}
 	for _, p := range n.Publishers(private) {
 		s, seen := known[p.PeerID]
-		s.PeerID, s.Name, s.Presence, s.Skills = p.PeerID, p.Name, p.Presence, p.Skills
-		if p.Presence != Connected && p.RenewedAt.After(s.LastHeard) {
+		hasConnection := s.Presence == Connected || p.Presence == Connected
+		if !hasConnection && p.RenewedAt.After(s.LastHeard) {
 			s.LastHeard = p.RenewedAt
 		}
+		s.PeerID, s.Name, s.Presence, s.Skills = p.PeerID, p.Name, p.Presence, p.Skills
 		if !seen {
 			id, _ := peer.Decode(p.PeerID) // it was encoded from one
 			s.Addrs = dialable(n.network.AddrsOf(id))

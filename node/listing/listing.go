@@ -110,7 +110,7 @@ type Summary struct {
 	Presence Presence           `json:"presence"`
 	Skills   map[skill.Type]int `json:"skills"`
 	Light    bool               `json:"light,omitzero"` // as far as this node has seen for itself
-	// LastHeard is the later of its last renewal and the end of its last connection. It is zero while it is Connected.
+	// LastHeard is the later of its last renewal and the last that came over a connection. It is zero while there is one.
 	LastHeard time.Time `json:"last_heard,omitzero"`
 	Addrs     []string  `json:"addrs,omitempty"`  // for the owner alone
 	Blocked   bool      `json:"blocked,omitzero"` // the same: the owner's lists keep its skills out

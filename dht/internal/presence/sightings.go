@@ -1,11 +1,15 @@
 package presence
 
 import (
+	"context"
+	"errors"
+	"net"
 	"slices"
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
+	"github.com/libp2p/go-libp2p/p2p/muxer/yamux"
 
 	"github.com/skillnode/skillnode/dht/internal/wire"
 	"github.com/skillnode/skillnode/dht/internal/xslices"
@@ -20,16 +24,20 @@ const (
 	departedLightLife = 5 * time.Minute
 
 	maxAddrs = 8
+
+	// libp2p ends a connection over which nothing has come for this long, not even the answer to a keep-alive.
+	yamuxSilence = 40 * time.Second
+	quicSilence  = 30 * time.Second
 )
 
 // Sighting is what a node has seen for itself of a peer. No check that a caller asks for
 // changes it, since a caller may ask on account of a private skill.
 type Sighting struct {
 	peer.AddrInfo
-	Name     string // its member's, or else the one that its operator gave it, if any
-	Light    bool
-	Presence listing.Presence
-	LeftAt   time.Time // when its last connection ended; zero while it has one
+	Name      string // its member's, or else the one that its operator gave it, if any
+	Light     bool
+	Presence  listing.Presence
+	LastHeard time.Time // over its last connection; zero while it has one
 }
 
 // Sightings returns the peers that are connected, and those that were lately.
@@ -39,7 +47,7 @@ func (p *Tracker) Sightings() map[peer.ID]Sighting {
 		if p.transport.SaidGoodbye(s.ID) {
 			s.Presence = listing.Stopped
 		}
-		if away := p.Now().Sub(s.LeftAt); away < departedLightLife || !s.Light && away < departedLife {
+		if away := p.Now().Sub(s.LastHeard); away < departedLightLife || !s.Light && away < departedLife {
 			found[s.ID] = s
 		}
 	}
@@ -78,9 +86,27 @@ func (p *Tracker) noteDeparture(c network.Conn) {
 	isNode := p.transport.Speaks(id, wire.Protocol) || p.transport.SaidGoodbye(id) || s.Light || p.transport.GivenName(id) != ""
 	if isNode && p.transport.Away(id) {
 		s.Presence = listing.Unknown
-		s.LeftAt = p.Now()
+		s.LastHeard = p.Now().Add(-silenceBeforeEnd(c))
 		p.departed.Add(id, s)
 	}
+}
+
+// silenceBeforeEnd returns how long a connection that has ended was silent, as that to a frozen or unplugged peer is.
+func silenceBeforeEnd(c network.Conn) time.Duration {
+	switch state := c.ConnState(); {
+	case state.StreamMultiplexer == yamux.ID && timedOut(c):
+		return yamuxSilence
+	case state.Transport == "quic-v1" && timedOut(c):
+		return quicSilence
+	}
+	return 0
+}
+
+// timedOut tries to use a connection that has ended, since libp2p gives the cause in no other way.
+func timedOut(c network.Conn) bool {
+	_, err := c.NewStream(network.WithAllowLimitedConn(context.Background(), "it has ended"))
+	cause, isNetError := errors.AsType[net.Error](err)
+	return isNetError && cause.Timeout()
 }
 
 // confirmDeparture marks the sighting of a lost neighbour that has not returned.

@@ -44,7 +44,7 @@ export function presenceLabel({ presence, total, light }) {
 /** @type {(peer: Peer, network: import("./network.js").Network) => Element} */
 export function presenceMark(peer, network) {
   const { peer_id, presence } = peer;
-  const heard = network.byPeer.get(peer_id)?.last_heard ?? peer.renewed_at;
+  const heard = network.byPeer.has(peer_id) ? network.byPeer.get(peer_id).last_heard : peer.renewed_at;
   const check = presence === "unknown" && checks.get(peer_id);
   let since = presence !== "connected" && heard && [presence === "stopped" ? "" : "last heard ", moment(heard)];
   if (check?.answered) since = ["answered ", moment(check.at)];
