@@ -161,6 +161,7 @@ func (n *Node) ownFile(own *publisher.Skill, hash tree.Hash) (skill.File, bool) 
 	return n.versions.Find(own.Record.ID, own.Record.Access, hash)
 }
 
+// readOwnFile returns the contents of what ownFile would find, or nil.
 func (n *Node) readOwnFile(own *publisher.Skill, hash tree.Hash) []byte {
 	if f, listed := n.parseManifest(own.Native).FileWithHash(hash); listed {
 		return own.ReadFile(f)

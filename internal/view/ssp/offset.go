@@ -3,22 +3,20 @@ package ssp
 import (
 	"context"
 	"fmt"
-	"net/url"
 	"strconv"
 
 	"github.com/skillnode/skillnode/internal/view"
 	"github.com/skillnode/skillnode/node/listing"
 )
 
-// parseOffset takes a query that ParseQuery has accepted.
-func parseOffset(rawQuery string) (int, error) {
-	values, _ := url.ParseQuery(rawQuery)
-	if !values.Has("offset") {
+func parseOffset(parameters map[string]string) (int, error) {
+	text, given := parameters["offset"]
+	if !given {
 		return 0, nil
 	}
-	offset, err := strconv.Atoi(values.Get("offset"))
+	offset, err := strconv.Atoi(text)
 	if err != nil || offset < 0 {
-		return 0, BadParameter("offset", "a whole number from 0 up", values.Get("offset"))
+		return 0, BadParameter("offset", "a whole number from 0 up", text)
 	}
 	return offset, nil
 }

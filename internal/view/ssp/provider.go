@@ -72,11 +72,18 @@ func (p *Provider) Keys(context.Context, *view.NodeReader, view.Request) (view.D
 
 // Registry lists the network's skills.
 func (p *Provider) Registry(_ context.Context, r *view.NodeReader, request view.Request) (view.Document, error) {
-	q, expand, err := ParseQuery(request.Query, "type", "id", "q", "tag", "publisher", "verified", "limit", "cursor", "expand", "offset")
+	parameters, err := Parameters(request.Query, "type", "id", "q", "tag", "publisher", "verified", "limit", "cursor", "expand", "offset")
 	if err != nil {
 		return view.Document{}, err
 	}
-	offset, err := parseOffset(request.Query)
+	q, expand, err := queryOf(parameters)
+	if err != nil {
+		return view.Document{}, err
+	}
+	offset, err := parseOffset(parameters)
+	if err != nil {
+		return view.Document{}, err
+	}
 	write := func(ctx context.Context, w io.Writer) (bool, error) {
 		found, err := findFrom(ctx, r, q, offset)
 		if err != nil {
@@ -91,7 +98,7 @@ func (p *Provider) Registry(_ context.Context, r *view.NodeReader, request view.
 	case q.Text != "":
 		doc.DependsOn = listing.Ranking
 	}
-	return doc, err
+	return doc, nil
 }
 
 // WriteRegistry writes the body of GET /skills.

@@ -45,7 +45,12 @@ func ParseQuery(rawQuery string, valid ...string) (q listing.Query, expand Expan
 	if err != nil {
 		return q, expand, err
 	}
-	q = listing.Query{ID: p["id"], Text: p["q"], Tag: p["tag"], Publisher: p["publisher"], Cursor: p["cursor"], Verified: p["verified"] == "true"}
+	return queryOf(p)
+}
+
+func queryOf(p map[string]string) (q listing.Query, expand Expansion, err error) {
+	q = listing.Query{ID: p["id"], Text: p["q"], Tag: p["tag"], Publisher: p["publisher"], Cursor: p["cursor"]}
+	q.Verified = p["verified"] == "true"
 	if q.Type, err = parseType(p["type"]); err != nil {
 		return q, expand, err
 	}
