@@ -101,7 +101,7 @@ func (o *installOptions) selectSkills(ctx context.Context, in *invocation, r fin
 // requireClosed fails where a stranger could publish a skill that --all would install.
 func requireClosed(ctx context.Context, r finder) error {
 	readers, err := r.Readers(ctx)
-	if err == nil && (readers == node.Anyone || readers == "") { // an earlier release does not say
+	if err == nil && (readers == node.Anyone || readers == "") { // a node that does not say is taken as open
 		return errors.New("anyone can publish in this network, so --all needs --publisher PEER; `skillnode peers` lists them")
 	}
 	return err

@@ -56,7 +56,7 @@ func nodesTable(nodes []node.Summary, self string) *terminal.Table {
 		terminal.Column{Title: "PEER", Min: len(self)}, // dropped where it does not fit, and never cut
 	)
 	for _, s := range nodes {
-		presence, skills, heard := string(s.Presence), strconv.Itoa(s.Total()), "now"
+		presence, skills := string(s.Presence), strconv.Itoa(s.Total())
 		if s.Light && s.Presence == node.Unknown && s.Total() == 0 {
 			presence = "left"
 		}
@@ -69,12 +69,21 @@ func nodesTable(nodes []node.Summary, self string) *terminal.Table {
 		if s.Blocked {
 			skills = "blocked"
 		}
-		if !s.LastHeard.IsZero() {
-			heard = humanize.Time(s.LastHeard)
-		}
-		table.Add(s.Name, presence, skills, heard, strings.ReplaceAll(strings.Join(byReach(s.Addrs), " "), "/p2p/"+s.PeerID, ""), s.PeerID)
+		addrs := strings.ReplaceAll(strings.Join(byReach(s.Addrs), " "), "/p2p/"+s.PeerID, "")
+		table.Add(s.Name, presence, skills, lastHeard(s), addrs, s.PeerID)
 	}
 	return table
+}
+
+// lastHeard is empty for a node that does not answer over a connection that has yet to end.
+func lastHeard(s node.Summary) string {
+	switch {
+	case !s.LastHeard.IsZero():
+		return humanize.Time(s.LastHeard)
+	case s.Presence == node.Connected:
+		return "now"
+	}
+	return ""
 }
 
 // parsePublisher leaves a name for findPublisher, which needs a node.

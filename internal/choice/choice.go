@@ -50,11 +50,12 @@ func Candidates(listings []listing.Skill, anyone bool) []listing.Skill {
 
 // AreOfOne reports whether there are listings, and all are known to be of one host, or of the holders of one reusable ticket.
 func AreOfOne(listings []listing.Skill) bool {
-	isOther := func(s listing.Skill) bool { return s.Publisher.MayHaveRivals || whose(s) != whose(listings[0]) }
+	isOther := func(s listing.Skill) bool { return s.Publisher.MayHaveRivals || HostOf(s) != HostOf(listings[0]) }
 	return len(listings) > 0 && !slices.ContainsFunc(listings, isOther)
 }
 
-func whose(s listing.Skill) string { return cmp.Or(s.Publisher.Member, s.Publisher.PeerID) }
+// HostOf names whose a skill is. The holders of one reusable ticket share a name.
+func HostOf(s listing.Skill) string { return cmp.Or(s.Publisher.Member, s.Publisher.PeerID) }
 
 // Lot is a publisher's place among its equals, for one chooser. It spreads choosers over replicas.
 func Lot(chooser, publisher string) uint64 {

@@ -77,7 +77,9 @@ func readCommand(c upstream.Command) (p pkg, spec string) {
 		named, passed, rest := r.parse(args)
 		if found := r.spec.FindStringSubmatch(named); found != nil && !slices.Contains(launchers, found[1]) && !localFile.MatchString(named) {
 			p.RegistryType, p.RuntimeHint, p.Identifier, p.Version = r.registry, r.hint, found[1], found[2]
-			p.hidesArguments, spec, names = len(rest) > 0, named, append(names, passed...)
+			p.hidesArguments = len(rest) > 0
+			spec = named
+			names = append(names, passed...)
 		}
 	}
 	slices.Sort(names)

@@ -34,7 +34,8 @@ func (p *pkg) readArguments(list value) (all []input) {
 		f := item.fields()
 		name, hint := f.get("name").text(), f.get("valueHint").text()
 		a := p.readSetting(cmp.Or(name, flag, hint), f)
-		a.Type, a.IsRepeated = "named", f.get("isRepeated").isTrue()
+		a.IsRepeated = f.get("isRepeated").isTrue()
+		a.Type = "named"
 		if f.get("type").text() != a.Type || name == "" {
 			a.Type, a.Name, a.ValueHint = "positional", "", hint
 			if a.Value == "" {
@@ -68,7 +69,8 @@ func readPackage(f fields) pkg {
 	p.PackageArguments = p.readArguments(f.get("packageArguments"))
 	if transport := f.get("transport").fields(); transport.get("url").present() {
 		p.Transport = readRemote(transport).Transport
-		p.Transport.Type, p.Transport.URL = cmp.Or(p.Transport.Type, serverjson.Streamable), transport.get("url").text()
+		p.Transport.Type = cmp.Or(p.Transport.Type, serverjson.Streamable)
+		p.Transport.URL = transport.get("url").text()
 	}
 	for _, item := range f.get("environmentVariables").items() {
 		if v := p.readSetting(item.fields().get("name").text(), item.fields()); v.Name != "" {

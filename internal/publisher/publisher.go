@@ -361,7 +361,8 @@ func (p *Publisher) issueIfDue() {
 
 func (p *Publisher) issue(content *tree.Builder, size tree.Size) {
 	if p.standing.Withdrawn {
-		content, size = &tree.Builder{}, tree.Size{}
+		content = &tree.Builder{}
+		size = tree.Size{}
 	}
 	hashes, pages := content.Pages()
 	claims := tree.Claims{Name: p.name, URL: p.cfg.PublicURL, Pages: hashes, Stopped: !p.running, Proof: p.standing.Proof}

@@ -195,7 +195,8 @@ func (k Keeper) Check(entries []install.Entry) []Report {
 func (k Keeper) Uninstall(entries []install.Entry) []Report {
 	return each(entries, func(e install.Entry) Report {
 		report := k.report(e.Name, e.Record)
-		report.Outcome, report.Err = install.Removed, k.Dir.Remove(e, k.Force)
+		report.Outcome = install.Removed
+		report.Err = k.Dir.Remove(e, k.Force)
 		return report
 	})
 }

@@ -112,7 +112,7 @@ func (c card) interfaces() (all []agentInterface) {
 // A card often gives the address that its agent listens on, which stands for home.
 func locate(u, home *url.URL, header http.Header) error {
 	ip, _ := netip.ParseAddr(u.Hostname())
-	isHome := ip.IsUnspecified() || isLocal(u) && portOf(u) == portOf(home) || remote.SameOrigin(u, home)
+	isHome := ip.IsUnspecified() || isLocal(u) && upstream.PortOf(u) == upstream.PortOf(home) || remote.SameOrigin(u, home)
 	switch {
 	case isHome:
 		u.Scheme, u.Host, u.User = home.Scheme, home.Host, home.User
@@ -125,7 +125,3 @@ func locate(u, home *url.URL, header http.Header) error {
 }
 
 func isLocal(u *url.URL) bool { return skill.Endpoint{URL: u.String()}.HostOnly() }
-
-func portOf(u *url.URL) string {
-	return cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme])
-}

@@ -103,7 +103,8 @@ func (a *Agent) await(ctx context.Context, got answer) (answer, *call.Error) {
 		}
 		next, failure := a.ask(ctx, a.dialect.get, object{"id": got.taskID})
 		if failure == nil {
-			got, failures = next, 0
+			got = next
+			failures = 0
 			continue
 		}
 		failures++

@@ -108,7 +108,8 @@ func (r *reader) listServers(doc document, s scope) ([]listing, error) {
 		} `json:"mcp"`
 	}
 	if common != nil || file.MCP["servers"] != nil {
-		doc.keys["mcp"], doc.keys["servers"] = false, file.MCP["servers"] != nil
+		doc.keys["mcp"] = false
+		doc.keys["servers"] = file.MCP["servers"] != nil
 		file.MCP = nil
 		if err := unmarshal(doc.json, &settings, anyCase); err != nil {
 			return nil, err

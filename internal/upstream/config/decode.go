@@ -95,7 +95,8 @@ func decode(path string, data []byte) (document, error) {
 	if doc.kind == savedDescription {
 		doc.kind = fallback
 		if servers := flatServers(top); servers != nil {
-			top, doc.kind = nil, clientConfiguration
+			top = nil
+			doc.kind = clientConfiguration
 			doc.json, err = json.Marshal(map[string]object{"mcpServers": servers})
 		}
 	}

@@ -150,7 +150,8 @@ func (r *reader) server(l listing, entry server, s scope) (upstream.Target, erro
 	t := upstream.Target{Name: l.name}
 	x.own = entry.environment(&x)
 	if address == "" || words != nil && transport == stdio {
-		t.Command, t.Inherits = entry.command(&x, words), l.dialect.inherits
+		t.Command = entry.command(&x, words)
+		t.Inherits = l.dialect.inherits
 	} else {
 		t.URL, t.SSE = strings.TrimSpace(x.expand(address)), transport == sse
 		x.fail(checkURL(t.URL))

@@ -86,7 +86,9 @@ func (r *Reader) startCommand(ctx context.Context) error {
 }
 
 func (r *Reader) start(ctx context.Context, first mcpclient.Generation) (err error) {
-	r.stamp, r.stderr, r.announced = mcpclient.Stamp(r.Target.Command), &tail{}, loop.NewSignal()
+	r.stamp = mcpclient.Stamp(r.Target.Command)
+	r.stderr = &tail{}
+	r.announced = loop.NewSignal()
 	onChange := r.announced.Raise
 	if r.ForCalls {
 		onChange = r.OnChange

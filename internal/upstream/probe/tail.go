@@ -13,7 +13,8 @@ type tail struct {
 func (t *tail) Write(p []byte) (int, error) {
 	t.text = append(t.text, p...)
 	if over := len(t.text) - tailSize; over > 0 {
-		t.text, t.wasCut = t.text[over:], true
+		t.text = t.text[over:]
+		t.wasCut = true
 	}
 	return len(p), nil
 }

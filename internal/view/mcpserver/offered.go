@@ -1,7 +1,6 @@
 package mcpserver
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -107,7 +106,7 @@ func (o offered) skills(ctx context.Context) (map[string]listing.Skill, error) {
 	}
 	byID, hosts := map[string]listing.Skill{}, map[string]bool{}
 	for _, s := range choice.Order(listings) {
-		hosts[hostOf(s)] = true
+		hosts[choice.HostOf(s)] = true
 		if _, taken := byID[s.ID]; !taken {
 			byID[s.ID] = s
 		}
@@ -118,9 +117,6 @@ func (o offered) skills(ctx context.Context) (map[string]listing.Skill, error) {
 	}
 	return byID, nil
 }
-
-// hostOf names whose a callable skill is. The holders of one reusable ticket share a name.
-func hostOf(s listing.Skill) string { return cmp.Or(s.Publisher.Member, s.Publisher.PeerID) }
 
 func (o offered) list(ctx context.Context) ([]jsontext.Value, error) {
 	ctx, cancel := context.WithTimeout(ctx, searchTimeout)
@@ -156,7 +152,7 @@ func (o offered) list(ctx context.Context) ([]jsontext.Value, error) {
 	defer o.mu.Unlock()
 	o.byName = byName
 	if o.publisher == "" && len(ids) > 0 {
-		o.publisher = hostOf(byID[ids[0]])
+		o.publisher = choice.HostOf(byID[ids[0]])
 	}
 	return tools, nil
 }

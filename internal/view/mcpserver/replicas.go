@@ -25,7 +25,7 @@ func likenessOf(s listing.Skill) likeness {
 	}
 	l := likeness{entry: s.Entry, verifiedOrigin: s.Publisher.VerifiedOrigin, mirrored: s.Mirrored}
 	if s.Callable {
-		l.host = hostOf(s)
+		l.host = choice.HostOf(s)
 	}
 	return l
 }
