@@ -15,7 +15,7 @@ var layers = [][]string{
 	{
 		"skill", "node/problem", "node/call", "internal/base/loop", "internal/base/atomicfile", "internal/base/fetch", "internal/base/escape",
 		"internal/base/git", "internal/audit", "internal/serverjson", "internal/install/guard", "internal/trust/domain", "internal/base/plain",
-		"internal/source/watch", "internal/tree/codec", "internal/catalog/search", "internal/view/webui",
+		"internal/source/watch", "internal/tree/codec", "internal/catalog/search", "internal/view/webui", "internal/mcpheader",
 	},
 	{"internal/team", "internal/publisher/history"},
 	{

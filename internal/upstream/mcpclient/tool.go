@@ -11,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/skillnode/skillnode/internal/mcpheader"
 	"github.com/skillnode/skillnode/internal/serverjson"
 	"github.com/skillnode/skillnode/internal/upstream/remote"
 	"github.com/skillnode/skillnode/node/call"
@@ -20,18 +21,18 @@ import (
 type Tool struct {
 	name    string
 	opening []byte // of its params, up to the arguments
-	schema  property
+	params  mcpheader.Params
 }
 
 // NewTool takes a tool's JSON, as its server listed it.
 func NewTool(definition []byte) *Tool {
 	var listed struct {
-		Name   string   `json:"name"`
-		Schema property `json:"inputSchema"`
+		Name   string         `json:"name"`
+		Schema jsontext.Value `json:"inputSchema"`
 	}
 	_ = json.Unmarshal(definition, &listed) // what is of another shape asks for no header
 	name, _ := jsontext.AppendQuote(nil, listed.Name)
-	return &Tool{name: listed.Name, opening: fmt.Appendf(nil, `{"name":%s,"arguments":`, name), schema: listed.Schema}
+	return &Tool{name: listed.Name, opening: fmt.Appendf(nil, `{"name":%s,"arguments":`, name), params: mcpheader.ParamsOf(listed.Schema)}
 }
 
 // Name is the one that its server knows it by.
@@ -104,8 +105,8 @@ func (s *Session) toolRequest(tool *Tool, req call.Request) (*outgoing, error) {
 	}
 	request := newOutgoing(id, "tools/call", tool.opening, arguments, rest, []byte("}"))
 	if s.Transport == serverjson.Streamable && s.isStateless() {
-		request.header = http.Header{"Mcp-Name": {headerValue(tool.name)}}
-		tool.schema.addHeaders(request.header, arguments)
+		request.header = http.Header{"Mcp-Name": {mcpheader.Encode(tool.name)}}
+		tool.params.Set(request.header, arguments)
 	}
 	return request, nil
 }

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/skillnode/skillnode/internal/convert"
+	"github.com/skillnode/skillnode/internal/mcpheader"
 	"github.com/skillnode/skillnode/internal/serverjson"
 	"github.com/skillnode/skillnode/internal/upstream/mcpclient"
 	"github.com/skillnode/skillnode/internal/upstream/remote"
@@ -129,12 +130,10 @@ func (l *listing) documents() []convert.Document {
 	return []convert.Document{doc}
 }
 
-const headerKeyword = "x-mcp-header"
-
 // hasValidHeaders checks the annotations that make a client copy arguments into HTTP headers. Each must
 // name another header, on a string, integer or boolean that is reached through properties alone.
 func hasValidHeaders(tool jsontext.Value) bool {
-	if !bytes.Contains(tool, []byte(headerKeyword)) {
+	if !bytes.Contains(tool, []byte(mcpheader.Keyword)) {
 		return true
 	}
 	var parsed struct {
@@ -151,7 +150,7 @@ func collectHeaders(schema object, names map[string]bool) {
 	properties, _ := schema["properties"].(object)
 	for _, member := range properties {
 		property, _ := member.(object)
-		name, _ := property[headerKeyword].(string)
+		name, _ := property[mcpheader.Keyword].(string)
 		types, several := property["type"].([]any)
 		if !several {
 			types = []any{property["type"]}
@@ -168,7 +167,7 @@ func collectHeaders(schema object, names map[string]bool) {
 func countHeaders(value any) (count int) {
 	switch value := value.(type) {
 	case object:
-		if _, annotated := value[headerKeyword].(string); annotated {
+		if _, annotated := value[mcpheader.Keyword].(string); annotated {
 			count++
 		}
 		for _, member := range value {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/skillnode/skillnode/internal/mcpheader"
 	"github.com/skillnode/skillnode/internal/view"
 	"github.com/skillnode/skillnode/node/call"
 )
@@ -37,7 +38,7 @@ func Network(caller view.Caller, searches view.Limit) Tools {
 
 func (network) about() about { return about{name: "skillnode", instructions: instructions} }
 
-func (network) mirrors(string) []mirror { return nil }
+func (network) params(string) mcpheader.Params { return mcpheader.Params{} }
 
 func (n network) list(ctx context.Context) ([]jsontext.Value, error) {
 	mayCall, err := n.caller.MayCall(ctx)

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/skillnode/skillnode/internal/choice"
+	"github.com/skillnode/skillnode/internal/mcpheader"
 	"github.com/skillnode/skillnode/internal/view"
 	"github.com/skillnode/skillnode/node"
 	"github.com/skillnode/skillnode/node/call"
@@ -42,13 +43,13 @@ type Upstream struct {
 // A listedTool is what a call needs to know of a tool.
 type listedTool struct {
 	id, pin string
-	mirrors []mirror
+	params  mcpheader.Params
 }
 
-func (u *Upstream) mirrors(tool string) []mirror {
+func (u *Upstream) params(tool string) mcpheader.Params {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	return u.byName[tool].mirrors
+	return u.byName[tool].params
 }
 
 // NewUpstream takes the start of the ids of a server's skills. The publisher may be empty, if only one offers that server.
@@ -142,9 +143,7 @@ func (o offered) list(ctx context.Context) ([]jsontext.Value, error) {
 	byName := map[string]listedTool{}
 	for i, tool := range read {
 		if _, taken := byName[tool.Name]; tool.Name != "" && !taken {
-			var schema any
-			_ = json.Unmarshal(tool.InputSchema, &schema) // one that cannot be read asks for no headers
-			byName[tool.Name] = listedTool{id: ids[i], pin: byID[ids[i]].Pin, mirrors: mirrorsOf(schema, nil)}
+			byName[tool.Name] = listedTool{id: ids[i], pin: byID[ids[i]].Pin, params: mcpheader.ParamsOf(tool.InputSchema)}
 			tools = append(tools, tool.whole)
 		}
 	}

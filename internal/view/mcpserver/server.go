@@ -13,6 +13,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/skillnode/skillnode/internal/mcpheader"
 	"github.com/skillnode/skillnode/internal/view"
 	"github.com/skillnode/skillnode/node/call"
 )
@@ -34,7 +35,7 @@ var versions = []string{statelessVersion, lastHandshake, "2025-06-18", "2025-03-
 type Tools interface {
 	about() about
 	list(context.Context) ([]jsontext.Value, error)
-	mirrors(tool string) []mirror
+	params(tool string) mcpheader.Params
 	call(ctx context.Context, name string, req call.Request) ([]byte, *rpcError)
 }
 
