@@ -3,11 +3,15 @@
 package e2e
 
 import (
+	"context"
 	"fmt"
+	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/skillnode/skillnode/internal/test/testkit"
 	"github.com/skillnode/skillnode/internal/test/testproc"
@@ -53,12 +57,48 @@ func readmeBlocks(t *testing.T) (blocks []string) {
 	return blocks
 }
 
+// gitServerVariable makes the test binary an MCP server with the tool that the README calls.
+const gitServerVariable = "README_GIT_SERVER"
+
+func init() {
+	if os.Getenv(gitServerVariable) == "" {
+		return
+	}
+	server := mcp.NewServer(&mcp.Implementation{Name: "git", Version: "1.0.0"}, nil)
+	mcp.AddTool(server, &mcp.Tool{Name: "git_status", Description: "Shows the working tree status"}, gitStatus)
+	_ = server.Run(context.Background(), &mcp.StdioTransport{}) // until its input closes
+	os.Exit(0)
+}
+
+type gitStatusInput struct {
+	RepoPath string `json:"repo_path"`
+}
+
+// gitStatus names the folder that it was asked about, which shows where it ran.
+func gitStatus(_ context.Context, _ *mcp.CallToolRequest, input gitStatusInput) (*mcp.CallToolResult, any, error) {
+	folder, err := filepath.Abs(input.RepoPath)
+	if err != nil {
+		return nil, nil, err
+	}
+	return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: "the status of " + folder}}}, nil, nil
+}
+
+// gitServerConfig returns a configuration of VS Code that names that server git.
+func gitServerConfig(t *testing.T) string {
+	self, err := os.Executable()
+	must(t, err)
+	return fmt.Sprintf(`{"servers": {"git": {"command": %q, "env": {%q: "1"}}}}`, self, gitServerVariable)
+}
+
 func TestNetnsReadmeOnOneHostAndOnTwo(t *testing.T) {
 	t.Parallel()
 	l := newLink(t)
 	a, b := l.add(privateIP(1)), l.add(privateIP(2))
 	here, there, blocks := a.shell(), b.shell(), readmeBlocks(t)
-	work := testkit.Tree{"examples": "-> " + filepath.Join(testkit.Root(), "examples")}.Write(t, t.TempDir())
+	work := testkit.Tree{
+		"examples":         "-> " + filepath.Join(testkit.Root(), "examples"),
+		".vscode/mcp.json": gitServerConfig(t),
+	}.Write(t, t.TempDir())
 	// start runs a block up to the node that it starts. The binary is built already.
 	start := func(sh testproc.Program, block string) *testproc.Process {
 		script := regexp.MustCompile(`(?m)^go install .*`).ReplaceAllString(block, "")
@@ -84,6 +124,14 @@ func TestNetnsReadmeOnOneHostAndOnTwo(t *testing.T) {
 	start(there, strings.Replace(join, "TICKET", here.Run(t, "-c", invite), 1))
 	testkit.Eventually(t, prints(t, there, "skillnode find", "release-notes", true))
 	use(there)
+
+	lines = strings.Split(blocks[3], "\n")
+	offer, call := lines[0], lines[1]
+	first.Stop()
+	start(here, offer)
+	testkit.Eventually(t, prints(t, there, "skillnode find || true", "git.git-status-v1", true))
+	wantMention(t, there.Run(t, "-c", call), "the status of "+work)
+
 	here.Run(t, "-c", remove)
-	testkit.Eventually(t, prints(t, there, "skillnode find || true", "release-notes", false))
+	testkit.Eventually(t, prints(t, there, "skillnode find || true", "git.git-status-v1", false))
 }
