@@ -63,6 +63,7 @@ func TestTheDebianPackage(t *testing.T) {
 		t.Log(rating[strings.LastIndex(rating, "\n")+1:])
 	})
 	t.Run("main job", func(t *testing.T) { serviceDoesTheMainJob(t, root) })
+	t.Run("team under systemd", func(t *testing.T) { servicesFormATeamAndCall(t, deb) })
 	t.Run("upgrade and purge", func(t *testing.T) { keepsTheOperatorsData(t, root, deb) })
 }
 
