@@ -61,10 +61,15 @@ func TestNetworkSaysWhoIsGoneAndSinceWhen(t *testing.T) {
 }
 
 func TestNetworkNamesANodeWithNoSkills(t *testing.T) {
-	s := newSite(t, node.Config{Listen: []string{testnet.Loopback}}, Options{})
-	hub := newSite(t, node.Config{Name: "hub", Listen: []string{testnet.Loopback}, Peers: s.Addrs()}, Options{})
-	equal(t, "its name", s.awaitNode(t, hub.PeerID(), node.Connected).Name, "hub")
-	must(t, hub.WaitReady(t.Context())) // a goodbye goes over a link
+	hub, s := newPair(t, node.Config{Name: "hub"}, node.Config{})
+	testkit.Eventually(t, func() error {
+		// A goodbye goes over a link, and the name may come after the connection.
+		name, links := s.awaitNode(t, hub.PeerID(), node.Connected).Name, min(hub.Stats().Neighbours, s.Stats().Neighbours)
+		if name != "hub" || links == 0 {
+			return fmt.Errorf("it is named %q, and has %d links", name, links)
+		}
+		return nil
+	})
 	must(t, hub.Close())
 	equal(t, "its name once it is gone", s.awaitNode(t, hub.PeerID(), node.Stopped).Name, "hub")
 }

@@ -131,8 +131,10 @@ func TestAHoldersListsMatterOnlyIfTheyKeepOutWhatWasAskedFor(t *testing.T) {
 		for _, cfg := range []node.Config{{AllowPublishers: []string{publishers[0].ID()}}, {BlockPublishers: []string{publishers[1].ID()}}} {
 			mock.Partition()
 			holder := mock.Add(cfg, publishers...)
-			must(t, holder.WaitReady(t.Context()))
+			other := mock.Add(cfg, holder) // a holder that loses every peer is incomplete for that reason
+			time.Sleep(time.Minute)
 			mock.Partition(publishers...)
+			time.Sleep(time.Minute)
 
 			light := mock.Add(node.Config{Light: true}, holder)
 			wantIDs(t, find(t, light.Node, node.Query{}), false, "skill-0")
@@ -140,6 +142,7 @@ func TestAHoldersListsMatterOnlyIfTheyKeepOutWhatWasAskedFor(t *testing.T) {
 			cfg.Light = true
 			wantIDs(t, find(t, mock.Add(cfg, holder).Node, node.Query{}), true, "skill-0")
 			mock.Remove(holder)
+			mock.Remove(other)
 		}
 	})
 }

@@ -36,20 +36,21 @@ func bareHost(t *testing.T, to *node.Node) (host.Host, peer.ID) {
 
 func TestAFounderTakesItsNameBack(t *testing.T) {
 	founder := testnet.Start(t, node.Config{Name: "headquarters"})
-	told := func() string {
-		h, id := bareHost(t, founder)
-		protocols, _ := h.Peerstore().GetProtocols(id)
-		agent, _ := h.Peerstore().Get(id, "AgentVersion")
-		return fmt.Sprint(agent, protocols)
+	// libp2p takes a moment to bring what it tells up to date.
+	awaitTold := func(wantName bool) {
+		testkit.Eventually(t, func() error {
+			h, id := bareHost(t, founder)
+			protocols, _ := h.Peerstore().GetProtocols(id)
+			agent, _ := h.Peerstore().Get(id, "AgentVersion")
+			if told := fmt.Sprint(agent, protocols); strings.Contains(told, "headquarters") != wantName {
+				return fmt.Errorf("an outsider is told %s", told)
+			}
+			return nil
+		})
 	}
-	testkit.WantMention(t, told(), "headquarters")
+	awaitTold(true)
 	testnet.Invite(t, founder, node.Invitation{Name: "desk"})
-	testkit.Eventually(t, func() error {
-		if text := told(); strings.Contains(text, "headquarters") {
-			return fmt.Errorf("an outsider is told %s", text)
-		}
-		return nil
-	})
+	awaitTold(false)
 }
 
 func TestAnOutsiderLearnsNothingAndPublishesNothing(t *testing.T) {

@@ -197,7 +197,7 @@ func (m *Mesh) closeStale(fresh network.Conn) {
 // runLink runs a link until it ends, and protects its connection meanwhile.
 func (m *Mesh) runLink(l *link) error {
 	defer m.transport.ProtectStream(l.stream)()
-	m.transport.NoteReturn(l.peer)
+	m.transport.NoteLink(l.peer)
 	m.Log.Debug("linked", "peer", l.peer, "chosen", l.chosen)
 	m.PeersChanged.Raise()
 

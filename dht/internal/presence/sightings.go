@@ -83,7 +83,7 @@ func (p *Tracker) ForgetDeparted(test func(Sighting) bool) {
 func (p *Tracker) noteDeparture(c network.Conn) {
 	id, s := c.RemotePeer(), p.sight(c)
 	// A node that stops takes the protocol back first. A command that only asks has neither it nor a name of its own.
-	isNode := p.transport.Speaks(id, wire.Protocol) || p.transport.SaidGoodbye(id) || s.Light || p.transport.GivenName(id) != ""
+	isNode := p.transport.Speaks(id, wire.Protocol) || p.transport.WasLinked(id) || s.Light || p.transport.GivenName(id) != ""
 	if isNode && p.transport.Away(id) {
 		s.Presence = listing.Unknown
 		s.LastHeard = p.Now().Add(-silenceBeforeEnd(c))

@@ -62,6 +62,7 @@ func (p PerPeer[T]) Peek(id peer.ID) (*T, bool) { return p.values.Peek(id) }
 type remote struct {
 	budget   *rate.Limiter
 	dialled  atomic.Bool
+	linked   atomic.Bool
 	left     atomic.Bool
 	expelled atomic.Bool
 	usedAt   atomic.Int64 // when a stream to it was last opened, in Unix milliseconds
@@ -83,6 +84,18 @@ func (t *Transport) Charge(ctx context.Context, id peer.ID, cost int) error {
 func (t *Transport) WasDialled(id peer.ID) bool {
 	r, met := t.remotes.Peek(id)
 	return met && r.dialled.Load()
+}
+
+// NoteLink records that a link with the peer has begun, which undoes NoteGoodbye.
+func (t *Transport) NoteLink(id peer.ID) {
+	t.remotes.Get(id).linked.Store(true)
+	t.NoteReturn(id)
+}
+
+// WasLinked reports whether the peer has ever been a neighbour.
+func (t *Transport) WasLinked(id peer.ID) bool {
+	r, met := t.remotes.Peek(id)
+	return met && r.linked.Load()
 }
 
 // SaidGoodbye reports whether the peer has said goodbye, and not connected or linked since.
