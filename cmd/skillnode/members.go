@@ -35,6 +35,7 @@ drops its other peers, and listens for members. Only that node can invite and re
 			}
 			in.note("%s\nKeep it secret, and give it, or a file that holds it, to:\n  skillnode serve --join TICKET",
 				termsOf(ticket, invitation.Reusable))
+			warnIfOnLoopback(ctx, in.console, c)
 			return nil
 		}),
 	}
@@ -45,6 +46,14 @@ drops its other peers, and listens for members. Only that node can invite and re
 	jsonFlag(cmd)
 	nodeFlags(cmd)
 	return cmd
+}
+
+// warnIfOnLoopback tells a founder that --listen keeps other hosts from reaching it.
+func warnIfOnLoopback(ctx context.Context, out console, c *client.Client) {
+	status, err := c.Status(ctx)
+	if err == nil && len(status.Addrs) > 0 && reach(byReach(status.Addrs)[0]) == reachLoopback {
+		out.warn("this node listens only on loopback, so no other host can reach it; see `skillnode serve --listen`")
+	}
 }
 
 func termsOf(ticket node.Ticket, reusable bool) string {

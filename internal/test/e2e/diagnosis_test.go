@@ -79,3 +79,8 @@ func TestPeerByDNSName(t *testing.T) {
 		wantFound(t, skillnode.Run(t, "find", "--json", "--peer", addr), "named")
 	}
 }
+
+func TestInviteSaysWhenNoOtherHostCouldJoin(t *testing.T) {
+	t.Parallel()
+	wantMention(t, skillnode.Serve(t).Try("invite", "laptop").Stderr, "only on loopback")
+}

@@ -121,7 +121,11 @@ func TestNetnsReadmeOnOneHostAndOnTwo(t *testing.T) {
 
 	lines := strings.Split(blocks[2], "\n")
 	invite, join, remove := lines[0], lines[1], lines[2]
-	start(there, strings.Replace(join, "TICKET", here.Run(t, "-c", invite), 1))
+	invited := here.Try(t, "-c", invite)
+	if strings.Contains(invited.Stderr, "loopback") {
+		t.Errorf("a founder that others can reach says %s", invited.Stderr)
+	}
+	start(there, strings.Replace(join, "TICKET", strings.TrimSpace(invited.Stdout), 1))
 	testkit.Eventually(t, prints(t, there, "skillnode find", "release-notes", true))
 	use(there)
 
