@@ -68,8 +68,9 @@ func TestALightNodesStatusAsksNobody(t *testing.T) {
 	}
 	cfg := member("near")
 	cfg.Light = true
-	_, light := newPair(t, member("far"), cfg)
+	full, light := newPair(t, member("far"), cfg)
 	must(t, light.WaitReady(t.Context()))
+	full.awaitSkills(t, 2) // its answers are incomplete while it fetches the light node's list
 
 	light.get("/status", light.asOwner()).want(t, 200, `"complete":true`).lacks(t, "disputed_name")
 	equal(t, "the number of skills that it holds", light.Status(false).Skills.Network, 1)
