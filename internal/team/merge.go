@@ -29,26 +29,16 @@ func (m *Membership) About(key Key) [][]byte {
 }
 
 // Differing returns the statements that a roster with that digest may lack. If they are more than
-// limit it returns only those that cannot wait, which include those of each host that publishes, and sets cut.
-func (m *Membership) Differing(theirs *Digest, limit int, publishers func() []peer.ID) (statements [][]byte, cut bool) {
+// limit it returns only those that cannot wait, which include those of the publishers, and sets cut.
+func (m *Membership) Differing(theirs *Digest, limit int, publishers []peer.ID) (statements [][]byte, cut bool) {
 	m.mu.RLock()
-	r := m.roster
-	found := r.differing(theirs)
-	m.mu.RUnlock()
-	all := len(found)
-	if all > limit {
-		publishing := map[peer.ID]bool{}
-		for _, id := range publishers() { // with no lock held, since its owner calls Judge under its own
-			publishing[id] = true
-		}
-		m.mu.RLock()
-		found = slices.DeleteFunc(found, func(s *statement) bool { return !r.isUrgent(s, publishing) })
-		m.mu.RUnlock()
+	defer m.mu.RUnlock()
+	all := m.roster.countDiffering(theirs)
+	if all <= limit {
+		return m.roster.differing(theirs), false
 	}
-	for _, s := range found {
-		statements = append(statements, s.bytes)
-	}
-	return statements, len(found) < all
+	statements = m.roster.urgent(theirs, publishers)
+	return statements, len(statements) < all
 }
 
 // A Delivery gathers statements from a peer, so that they change the roster in one step.

@@ -3,6 +3,7 @@ package team
 import (
 	"crypto/sha256"
 	"crypto/subtle"
+	"maps"
 	"slices"
 	"time"
 
@@ -29,8 +30,10 @@ func (d *Digest) Root() []byte {
 type roster struct {
 	statements map[statementID]*statement
 	digest     Digest
+	sizes      [buckets]int // how many statements each bucket has
 	entries    map[Key]*entry
 	bound      map[peer.ID][]Key // every invitation that was ever bound to a host
+	notable    map[Key]bool      // the members that may have an urgent statement even if they publish nothing
 }
 
 // entry has the statements that count for one member. Any may be nil.
@@ -41,7 +44,7 @@ func (e *entry) counting() []*statement {
 }
 
 func newRoster() *roster {
-	return &roster{statements: map[statementID]*statement{}, entries: map[Key]*entry{}, bound: map[peer.ID][]Key{}}
+	return &roster{statements: map[statementID]*statement{}, entries: map[Key]*entry{}, bound: map[peer.ID][]Key{}, notable: map[Key]bool{}}
 }
 
 func (r *roster) has(id statementID) bool { return r.statements[id] != nil }
@@ -54,6 +57,10 @@ func (r *roster) add(s *statement) {
 	}
 	r.statements[s.id] = s
 	subtle.XORBytes(r.digest.bucket(s.id), r.digest.bucket(s.id), s.id[len(s.id)-bucketSize:])
+	r.sizes[s.id[0]]++
+	if s.Kind == Removal || s.Kind == Grouping || s.Reusable || s.Founder {
+		r.notable[s.Member] = true
+	}
 	e := r.entries[s.Member]
 	if e == nil {
 		e = &entry{}
@@ -174,11 +181,45 @@ func (r *roster) members(now time.Time) (all []Member) {
 	return all
 }
 
+// differsAt reports whether theirs differs in the bucket of a statement.
+func (r *roster) differsAt(id statementID, theirs *Digest) bool {
+	return [bucketSize]byte(r.digest.bucket(id)) != [bucketSize]byte(theirs.bucket(id))
+}
+
 // differing returns the statements in every bucket where theirs differs.
-func (r *roster) differing(theirs *Digest) (found []*statement) {
+func (r *roster) differing(theirs *Digest) (found [][]byte) {
 	for id, s := range r.statements {
-		if [bucketSize]byte(r.digest.bucket(id)) != [bucketSize]byte(theirs.bucket(id)) {
-			found = append(found, s)
+		if r.differsAt(id, theirs) {
+			found = append(found, s.bytes)
+		}
+	}
+	return found
+}
+
+// countDiffering counts those without reading them.
+func (r *roster) countDiffering(theirs *Digest) (count int) {
+	for bucket, size := range r.sizes {
+		if r.differsAt(statementID{byte(bucket)}, theirs) {
+			count += size
+		}
+	}
+	return count
+}
+
+// urgent returns those of them that count and cannot wait. It does not read the other members, since each join needs it.
+func (r *roster) urgent(theirs *Digest, publishers []peer.ID) (found [][]byte) {
+	members, publishing := maps.Clone(r.notable), map[peer.ID]bool{}
+	for _, id := range publishers {
+		publishing[id] = true
+		for _, key := range r.bound[id] {
+			members[key] = true
+		}
+	}
+	for key := range members {
+		for _, s := range r.entries[key].counting() {
+			if r.differsAt(s.id, theirs) && r.isUrgent(s, publishing) {
+				found = append(found, s.bytes)
+			}
 		}
 	}
 	return found

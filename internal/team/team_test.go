@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -148,16 +149,45 @@ func FuzzRoster(f *testing.F) {
 	})
 }
 
-func TestARosterSaysTheSameInAnyOrder(t *testing.T) {
-	teamKey, hosts := keyFrom(2), []peer.ID{"a", "b"}
-	keys := []Key{{1}, {2}}
-	statements := rapid.Custom(func(t *rapid.T) *statement {
+// statementsAbout draws statements of every kind, and of one that is unknown.
+func statementsAbout(keys []Key, hosts []peer.ID) *rapid.Generator[*statement] {
+	teamKey := keyFrom(2)
+	return rapid.Custom(func(t *rapid.T) *statement {
 		return sign(teamKey, claim{
 			Kind: Kind(rapid.IntRange(1, 5).Draw(t, "kind")), Member: rapid.SampledFrom(keys).Draw(t, "member"),
 			At: rapid.Int64Range(1, 3).Draw(t, "at"), Name: "m", Reusable: rapid.Bool().Draw(t, "reusable"),
 			Groups: []string{rapid.SampledFrom([]string{"x", "y"}).Draw(t, "group")}, Peer: []byte(rapid.SampledFrom(hosts).Draw(t, "host")),
 		})
 	})
+}
+
+func TestARosterFindsEveryUrgentStatementWithoutAScan(t *testing.T) {
+	statements := statementsAbout([]Key{{1}, {2}, {3}}, []peer.ID{"a", "b"})
+	testkit.Check(t, func(t *rapid.T) {
+		ours, theirs := newRoster(), newRoster()
+		for _, s := range rapid.SliceOfN(statements, 0, 10).Draw(t, "statements") {
+			ours.add(s)
+			if rapid.Bool().Draw(t, "they have it") {
+				theirs.add(s)
+			}
+		}
+		if got, want := ours.countDiffering(&theirs.digest), len(ours.differing(&theirs.digest)); got != want {
+			t.Fatalf("it counts %d that differ, of %d", got, want)
+		}
+		found := ours.urgent(&theirs.digest, []peer.ID{"a"})
+		for _, s := range ours.statements {
+			counts := slices.Contains(ours.entries[s.Member].counting(), s)
+			want := counts && ours.differsAt(s.id, &theirs.digest) && ours.isUrgent(s, map[peer.ID]bool{"a": true})
+			if got := slices.ContainsFunc(found, func(sent []byte) bool { return idOf(sent) == s.id }); got != want {
+				t.Fatalf("%+v is found: %v", s.claim, got)
+			}
+		}
+	})
+}
+
+func TestARosterSaysTheSameInAnyOrder(t *testing.T) {
+	keys, hosts := []Key{{1}, {2}}, []peer.ID{"a", "b"}
+	statements := statementsAbout(keys, hosts)
 	testkit.Check(t, func(t *rapid.T) {
 		all := rapid.SliceOfN(statements, 0, 10).Draw(t, "statements")
 		one, other := newRoster(), newRoster()

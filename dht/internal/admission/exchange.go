@@ -238,7 +238,7 @@ func (x *exchange) send(theirs *team.Digest, wanted scope) error {
 	if wanted == whole {
 		limit = math.MaxInt
 	}
-	statements, cut := x.Membership.Differing(theirs, limit, x.Publishers)
+	statements, cut := x.Membership.Differing(theirs, limit, x.Publishers())
 	for {
 		b := batch{Statements: xslices.AtMost(statementsPerBatch, statements), More: len(statements) > statementsPerBatch, Cut: cut}
 		if err := x.s.Send(b); err != nil || !b.More {
