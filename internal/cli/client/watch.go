@@ -28,7 +28,7 @@ type Stream struct {
 // change after it returns is reported, so to follow a list, call Watch and then Find.
 func (c *Client) Watch(ctx context.Context, q node.Query) (*Stream, error) {
 	q.Text, q.Limit, q.Cursor = "", 0, ""
-	answer, err := c.open(ctx, http.MethodGet, "/events", parameters(q, ""), nil)
+	answer, err := c.open(ctx, http.MethodGet, "/events", parameters(q, ""), nil) //nolint:bodyclose // Stream.Close does
 	if err != nil {
 		return nil, err
 	}
