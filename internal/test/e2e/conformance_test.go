@@ -3,9 +3,11 @@
 package e2e
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"net"
 	"net/http"
@@ -157,15 +159,29 @@ func TestRealConformanceServersNewToolIsAnnounced(t *testing.T) {
 	lan := newLink(t)
 	hostA, hostB := lan.add(privateIP(2)), lan.add(privateIP(3))
 	endpoint := offerThroughTwoNodes(hostA, hostB, startConformanceServer(hostA, buildConformanceServer(t), "127.0.0.1:3001", true))
-	var announced atomic.Bool
+	var announced, subscribed atomic.Bool
 	client := mcp.NewClient(&mcp.Implementation{Name: "test"}, &mcp.ClientOptions{
 		ToolListChangedHandler: func(context.Context, *mcp.ToolListChangedRequest) { announced.Store(true) },
+	})
+	client.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
+		return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
+			if method == "notifications/subscriptions/acknowledged" {
+				subscribed.Store(true)
+			}
+			return next(ctx, method, req)
+		}
 	})
 	web := &http.Client{Transport: &http.Transport{DialContext: hostB.dial}}
 	session, err := client.Connect(t.Context(), &mcp.StreamableClientTransport{Endpoint: endpoint, HTTPClient: web}, nil)
 	must(t, err)
 	defer session.Close()
 	testkit.WantEqual(t, "the revision", session.InitializeResult().ProtocolVersion, "2026-07-28")
+	testkit.Eventually(t, func() error {
+		if !subscribed.Load() {
+			return errors.New("the client has not subscribed, which it does only after Connect returns")
+		}
+		return nil
+	})
 
 	_, err = session.CallTool(t.Context(), &mcp.CallToolParams{Name: "test_trigger_tool_change"})
 	must(t, err)
@@ -223,6 +239,9 @@ func offerThroughTwoNodes(hostA, hostB *host, server string) string {
 			r.SetURL(bridge)
 			r.Out.Host = r.In.Host
 			r.Out.Header.Set("Authorization", "Bearer "+token)
+			// net/http closes a request's body once the answer begins. If the proxy has yet to see its end, it then cuts the answer off.
+			body, _ := io.ReadAll(r.In.Body) // one that is cut short fails by its length
+			r.Out.Body = io.NopCloser(bytes.NewReader(body))
 		},
 	}}
 	var listener net.Listener
