@@ -40,7 +40,8 @@ func (in inside) Call(ctx context.Context, ref Ref, req call.Request, token stri
 	n, began := in.node, time.Now()
 	ctx, cancel := context.WithTimeoutCause(ctx, call.MaxTime, errTookTooLong)
 	defer cancel()
-	checkToken := n.tokens.watch(token)
+	by := caller{token: n.tokens.idOf(token), seesPrivate: ref.Private}
+	checkToken := func() error { return n.tokens.check(by.token) }
 	ctx, end := n.running.add(ctx, checkToken) // first, so that no revocation falls between the check and the watch
 	defer end()
 
@@ -49,7 +50,7 @@ func (in inside) Call(ctx context.Context, ref Ref, req call.Request, token stri
 	if err := checkToken(); err != nil {
 		got.failure = call.Refuse(call.Cancelled, "it was given up: %v", err)
 	} else {
-		target, got = n.callAny(ctx, ref, req, caller{token: token, seesPrivate: ref.Private})
+		target, got = n.callAny(ctx, ref, req, by)
 	}
 	e := audit.Event{Event: audit.Called, ID: ref.ID, Token: token, Member: target.Publisher.Member, Peer: target.Publisher.PeerID}
 	n.recordCall(e, target.Access == skill.Private, began, got)

@@ -431,3 +431,27 @@ func TestACallNeedsItsTokenFromStartToEnd(t *testing.T) {
 		testkit.WantEqual(t, "calls run", tools.began.Load(), 1)
 	})
 }
+
+func TestATokenIsNotTheCallerThatHadItsName(t *testing.T) {
+	inVirtualTime(t, func(t *testing.T, mock *testnet.Mock) {
+		tools := newServer(tool("who", call.Everyone))
+		var callers []string
+		tools.Run = func(_ context.Context, _, from string, _ call.Request) ([]byte, error) {
+			callers = append(callers, from)
+			return []byte("{}"), nil
+		}
+		m := mock.Add(tools.config())
+		for range 2 {
+			_, err := m.IssueToken(node.TokenTerms{Name: "agent", Call: true})
+			must(t, err)
+			for range 2 {
+				_, err = door.Of(m.Node).Call(t.Context(), node.Ref{ID: "who"}, call.Request{}, "agent")
+				must(t, err)
+			}
+			must(t, m.RevokeToken("agent"))
+		}
+		if callers[0] != callers[1] || callers[1] == callers[2] || callers[2] != callers[3] {
+			t.Errorf("two tokens that each called twice were %q", callers)
+		}
+	})
+}

@@ -27,7 +27,7 @@ var errTookTooLong = fmt.Errorf("a call may take at most %v", call.MaxTime)
 type caller struct {
 	peer        peer.ID
 	member      team.Member // the peer's, when the call came
-	token       string
+	token       tokenID
 	seesPrivate bool // for one of the node's own
 }
 
@@ -35,7 +35,7 @@ type caller struct {
 func (c caller) identity() string {
 	switch {
 	case c.peer == "":
-		return "token " + c.token
+		return fmt.Sprintf("token %s %x", c.token.name, c.token.hash[:8])
 	case c.member.Name == "":
 		return "peer " + c.peer.String()
 	}

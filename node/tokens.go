@@ -100,21 +100,28 @@ func tokenOf(row store.Token) Token {
 	return Token{Name: row.Name, PublishPrefix: row.Prefix, Call: row.Call, CreatedAt: row.CreatedAt, ExpiresAt: row.ExpiresAt}
 }
 
-// watch returns a check that fails once the token of that name has ended, which it may have already.
-// For the owner's, or for none, it never does.
-func (t *tokens) watch(name string) func() error {
+// A tokenID tells a token from a later one of the same name. The owner's, and that of no token, have no hash.
+type tokenID struct {
+	name string
+	hash [sha256.Size]byte
+}
+
+func (t *tokens) idOf(name string) tokenID {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
 	hash, _ := t.named(name)
-	issued := name != "" && name != ownerName
-	return func() error {
-		t.mu.RLock()
-		defer t.mu.RUnlock()
-		if _, stands := t.byHash[hash]; issued && !stands {
-			return errors.New("its token has ended")
-		}
-		return nil
+	return tokenID{name: name, hash: hash}
+}
+
+// check fails once an issued token has ended.
+func (t *tokens) check(id tokenID) error {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	issued := id.name != "" && id.name != ownerName
+	if _, stands := t.byHash[id.hash]; issued && !stands {
+		return errors.New("its token has ended")
 	}
+	return nil
 }
 
 func (t *tokens) named(name string) (hash [sha256.Size]byte, ok bool) {
