@@ -14,6 +14,7 @@ import (
 type versionKeeper struct {
 	*history.History // nil without a data folder
 	logger           *slog.Logger
+	complete         bool                  // every source has answered
 	failure          atomic.Pointer[error] // of the last edit that had any
 }
 
@@ -33,10 +34,12 @@ func (k *versionKeeper) keep(edit publisher.Edit) {
 			added = append(added, history.Skill{ID: s.Record.ID, Access: s.Record.Access, Files: manifest.Files, Read: s.ReadFile})
 		}
 	}
+	k.Suspend(edit.Suspended)
 	if len(removed)+len(added) > 0 {
 		k.note(k.Apply(removed, added))
 	}
-	if edit.Completes {
+	k.complete = k.complete || edit.Completes
+	if k.complete {
 		if err := k.ForgetUnlisted(); err != nil {
 			k.note(err)
 		}

@@ -14,14 +14,15 @@ import (
 
 // A layer is what one source last reported.
 type layer struct {
-	source   source.Source
-	skills   map[string]*source.Skill
-	heldBack map[string]string
-	doubted  map[string][]*source.Skill // what is known of those
-	problems []problem.Problem
-	parts    []source.Status
-	expires  time.Time // of the whole snapshot; zero is never
-	nextEnd  time.Time // no skill ends before it; zero if none does
+	source    source.Source
+	skills    map[string]*source.Skill
+	heldBack  map[string]string
+	doubted   map[string][]*source.Skill // what is known of those
+	suspended []string
+	problems  []problem.Problem
+	parts     []source.Status
+	expires   time.Time // of the whole snapshot; zero is never
+	nextEnd   time.Time // no skill ends before it; zero if none does
 }
 
 // replace takes a snapshot, and returns the ids that it changed.
@@ -29,7 +30,7 @@ func (l *layer) replace(snapshot source.Snapshot) (changed []string) {
 	before := *l
 	*l = layer{
 		source: l.source, skills: make(map[string]*source.Skill, len(snapshot.Skills)),
-		heldBack: map[string]string{}, doubted: map[string][]*source.Skill{},
+		heldBack: map[string]string{}, doubted: map[string][]*source.Skill{}, suspended: snapshot.Suspended,
 		problems: slices.Clone(snapshot.Problems), parts: snapshot.Parts, expires: snapshot.Expires,
 	}
 	maps.Copy(l.heldBack, snapshot.HeldBack)

@@ -59,6 +59,8 @@ type Edit struct {
 	By             string // what Publish or Withdraw was given; empty for a source's own change
 	// Completes is set once, when every source has answered. What an earlier run listed, and this one has not by then, is gone.
 	Completes bool
+	// Suspended is that of all sources' snapshots, as it stands with this edit.
+	Suspended []string
 }
 
 // Standing is the node's place in a team.
@@ -133,6 +135,7 @@ func (p *Publisher) apply(l *layer, snapshot source.Snapshot) {
 	for _, old := range l.problems {
 		known[old] = true
 	}
+	wasSuspended := l.suspended
 	changed := l.replace(snapshot)
 	for _, found := range l.problems {
 		if !known[found] {
@@ -140,6 +143,9 @@ func (p *Publisher) apply(l *layer, snapshot source.Snapshot) {
 		}
 	}
 	p.relist("", append(changed, p.expire(l)...))
+	if p.running && !slices.Equal(wasSuspended, l.suspended) { // what it lists may be the same
+		p.announce(Edit{})
+	}
 	p.noteIfComplete()
 	p.wake.Raise() // it may expire sooner
 }
@@ -149,8 +155,15 @@ func (p *Publisher) noteIfComplete() {
 		return
 	}
 	p.complete = true
+	p.announce(Edit{Completes: true})
+}
+
+func (p *Publisher) announce(edit Edit) {
+	for _, l := range p.layers {
+		edit.Suspended = append(edit.Suspended, l.suspended...)
+	}
 	if p.cfg.OnEdit != nil {
-		p.cfg.OnEdit(Edit{Completes: true})
+		p.cfg.OnEdit(edit)
 	}
 }
 
@@ -250,9 +263,7 @@ func (p *Publisher) list(by string, ids []string, ready []*Skill) {
 	if len(removed)+len(added) > 0 {
 		p.report(removed, added)
 	}
-	if p.cfg.OnEdit != nil {
-		p.cfg.OnEdit(Edit{Removed: removed, Added: added, By: by})
-	}
+	p.announce(Edit{Removed: removed, Added: added, By: by})
 	p.issuer.stale = true
 	p.issueIfDue()
 	p.wake.Raise() // for a head that has to wait, and for a new lease

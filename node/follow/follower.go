@@ -38,6 +38,7 @@ type state struct {
 	checked        bool
 	skills         []access.Skill
 	notes, skipped []string
+	broken         []string // see agentskills.Contents
 	err            string
 	isAgent        bool
 	uncallable     string // why an agent cannot be offered
@@ -105,7 +106,7 @@ func (f *follower) listing() *access.Listing {
 }
 
 func stateOfFolder(c agentskills.Contents) state {
-	next := state{checked: true, unmatched: c.Unmatched}
+	next := state{checked: true, broken: c.Broken, unmatched: c.Unmatched}
 	for _, s := range c.Skills {
 		next.skills = append(next.skills, access.Skill{Skill: s.Skill, Dir: s.Dir})
 	}

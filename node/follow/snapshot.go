@@ -6,6 +6,7 @@ import (
 	"github.com/skillnode/skillnode/internal/upstream/access"
 	"github.com/skillnode/skillnode/node/problem"
 	"github.com/skillnode/skillnode/node/source"
+	"github.com/skillnode/skillnode/skill"
 )
 
 // decide has the book judge what the followers have now, and returns the listing of each.
@@ -34,6 +35,8 @@ func (s *Source) snapshot() source.Snapshot {
 		if v.Published {
 			snapshot.Skills = append(snapshot.Skills, v.Skill)
 			published[v.Listing]++
+		} else {
+			snapshot.Suspended = append(snapshot.Suspended, skill.Lineage(v.ID))
 		}
 		if v.Trouble != "" {
 			report(problem.Skill, v.ID, "%s", v.Trouble)
@@ -46,6 +49,7 @@ func (s *Source) snapshot() source.Snapshot {
 		snapshot.Parts = append(snapshot.Parts, source.Status{
 			Name: f.name, Skills: published[listings[i]], Pending: !f.state.checked, Error: f.state.err, Notes: f.state.notes,
 		})
+		snapshot.Suspended = append(snapshot.Suspended, f.state.broken...)
 		if f.state.err != "" {
 			report(problem.Source, f.name, "%s", f.state.err)
 		}

@@ -72,6 +72,9 @@ type Snapshot struct {
 	// broken file may have been making one private. Each maps to that file's path, or to "".
 	// Skills may still have what is known of them.
 	HeldBack map[string]string
+	// Suspended has the skill.Lineage of each skill that is left out for a fault, and is not withdrawn.
+	// The node keeps the earlier versions of such an Agent Skill, and gives them to nobody until it is back.
+	Suspended []string
 	// Problems are shown to the node's owner until the next snapshot.
 	Problems []problem.Problem
 	// Expires is when the skills are withdrawn, unless another snapshot has come. Zero is never.

@@ -36,7 +36,8 @@ type History struct {
 	now    func() time.Time
 
 	kept      map[string]summary // by id; nil until the folder has been read
-	unclaimed map[string]bool    // ids of an earlier run, which this one has not listed yet
+	unclaimed map[string]bool    // ids that are kept and not listed: of an earlier run, or suspended
+	suspended map[string]bool    // lineages
 }
 
 // summary is what stays in memory of a skill's index.
@@ -80,6 +81,14 @@ func (h *History) Read(id string, access skill.Access, hash skill.Digest) []byte
 	return data
 }
 
+// Suspend says which lineages are not withdrawn though they are not listed. It replaces what it said before.
+func (h *History) Suspend(lineages []string) {
+	h.suspended = map[string]bool{}
+	for _, lineage := range lineages {
+		h.suspended[lineage] = true
+	}
+}
+
 // Apply takes one change to the list. An id that is both removed and added has changed.
 // A new major version inherits the versions of the id that it replaces.
 func (h *History) Apply(removed []string, added []Skill) error {
@@ -100,18 +109,27 @@ func (h *History) Apply(removed []string, added []Skill) error {
 		errs = append(errs, h.add(s))
 	}
 	for id := range gone {
-		errs = append(errs, h.forget(id))
+		errs = append(errs, h.unlist(id))
 	}
 	return errors.Join(append(errs, h.trim())...)
 }
 
-// ForgetUnlisted deletes the skills that were withdrawn while the node was stopped. It is for when all sources have answered.
+// ForgetUnlisted deletes the skills that were withdrawn while the node was stopped, or while they were suspended.
+// It is for when all sources have answered.
 func (h *History) ForgetUnlisted() error {
 	errs := []error{h.load()}
 	for id := range h.unclaimed {
-		errs = append(errs, h.forget(id))
+		errs = append(errs, h.unlist(id))
 	}
 	return errors.Join(errs...)
+}
+
+func (h *History) unlist(id string) error {
+	if _, isKept := h.kept[id]; isKept && h.suspended[skill.Lineage(id)] {
+		h.unclaimed[id] = true
+		return nil
+	}
+	return h.forget(id)
 }
 
 // load reads the folder once, and deletes what it cannot read.

@@ -32,6 +32,8 @@ type Contents struct {
 	Skills []*Skill
 	// Problems say why a SKILL.md is not published, and Notes what is odd about the rest.
 	Problems, Notes []Remark
+	// Broken has the lineage of each skill that is there, and is not fit to publish. Each is among the Problems.
+	Broken []string
 	// Err is why the folder could not be searched at all.
 	Err error
 	// Unmatched says that a name in Folder.Only picks no skill.

@@ -50,6 +50,7 @@ type reading struct {
 	front   frontMatter
 	skill   *Skill
 	err     error
+	lineage string // of the skill, or of the one that it would be without err
 }
 
 // newScan takes from the previous scan, which may be nil, whatever none of the touched paths bears on.
@@ -78,6 +79,7 @@ func newScan(f Folder, previous *scan, touched map[string]bool) *scan {
 		}
 		r := &reading{}
 		r.err = s.readPlace(p, r, before, touched)
+		r.lineage = s.lineageOf(p, r, before)
 		s.readings[p] = r
 	}
 	if previous != nil { // the readings that were kept still depend on these
@@ -85,6 +87,17 @@ func newScan(f Folder, previous *scan, touched map[string]bool) *scan {
 	}
 	s.entries, s.rules, s.locks, s.buffer = nil, nil, nil, bytes.Buffer{} // only the scan needed them
 	return s
+}
+
+func (s *scan) lineageOf(p place, r, before *reading) string {
+	switch {
+	case r.skill != nil:
+		return skill.Lineage(r.skill.ID)
+	case before.lineage != "":
+		return before.lineage
+	}
+	named := convert.FrontMatter{Name: cmp.Or(r.front.Name, folderName(p)), Plugin: s.pluginOf(p.dir)}
+	return convert.AgentSkillLineage(named, s.Options, s.PublicURL)
 }
 
 // affectedBy returns a test of a skill's folder: whether something in it was touched, or something that holds for all around it.
@@ -231,6 +244,7 @@ func (s *scan) contents() Contents {
 		case p.nested && filepath.Base(p.file) != "SKILL.md" && errors.Is(r.err, errNoFrontMatter): // a page of the skill around it
 		default:
 			c.Problems = append(c.Problems, Remark{p.file, reason(r.err)})
+			c.Broken = append(c.Broken, r.lineage)
 		}
 	}
 	if len(unmatched) > 0 && s.err == nil {

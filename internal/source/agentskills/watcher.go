@@ -11,6 +11,7 @@ import (
 	"github.com/fsnotify/fsnotify"
 
 	"github.com/skillnode/skillnode/internal/source/watch"
+	"github.com/skillnode/skillnode/skill"
 )
 
 // quietTime lets a scan see a save whole.
@@ -66,6 +67,7 @@ func (w *Watcher) matters(event fsnotify.Event) bool {
 
 // keepLost puts back, until its grace is over, each skill of last that is gone, is broken, has given way to another
 // of its id, or has a file less or an emptied one. That is how it looks in the middle of a save or a checkout.
+// One that has made way for a new major version is not lost, so that the two change places in one step.
 func (c *Contents) keepLost(last Contents, grace *watch.Grace, now time.Time) {
 	current := map[string]*Skill{}
 	for _, s := range c.Skills {
@@ -76,7 +78,13 @@ func (c *Contents) keepLost(last Contents, grace *watch.Grace, now time.Time) {
 		if is := current[was.ID]; is == nil || is.seemsCutShort(was) {
 			lost = append(lost, was.ID)
 		}
+		delete(current, was.ID)
 	}
+	succeeded := map[string]bool{}
+	for newID := range current {
+		succeeded[skill.Lineage(newID)] = true
+	}
+	lost = slices.DeleteFunc(lost, func(id string) bool { return succeeded[skill.Lineage(id)] })
 	kept := grace.Keep(lost, now)
 	if len(kept) == 0 {
 		return

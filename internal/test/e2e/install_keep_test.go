@@ -2,10 +2,12 @@ package e2e
 
 import (
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -153,6 +155,47 @@ func TestEarlierVersionsOutlastARestartButNotAWithdrawal(t *testing.T) {
 	clone = cloneOf(t, repository)
 	wantMention(t, n.Try("sync", "--to", clone).Stderr, "notes: ", "the recorded version is not to be had", "skillnode update")
 	wantMention(t, n.Run("update", "--dry-run", "--to", clone), "is not to be had", "+#!step 3")
+}
+
+func TestEarlierVersionsOutlastAMistakeAndANewMajorVersion(t *testing.T) {
+	t.Parallel()
+	source, data, to := t.TempDir(), t.TempDir(), t.TempDir()
+	n := skillnode.Serve(t, "--follow", source, "--data", data)
+	publishNotes(t, n, source, notesAt(1))
+	n.Run("install", "notes", "--to", to)
+	save := func(frontMatter, wantListed string) {
+		t.Helper()
+		testkit.Tree{"notes/SKILL.md": "---\nname: notes\n" + frontMatter + "\n---\n"}.Write(t, source)
+		testkit.Eventually(t, func() error {
+			listed := strings.Join(regexp.MustCompile(`skills\.notes-v\d`).FindAllString(n.Try("find").Stdout, -1), " ")
+			if listed != wantListed {
+				return fmt.Errorf("%q is listed, want %q", listed, wantListed)
+			}
+			return nil
+		})
+	}
+	restart := func() {
+		n.Stop()
+		n = skillnode.Serve(t, "--follow", source, "--data", data)
+	}
+
+	save("descripton: Misspelt.", "")
+	restart()
+	save("description: Mended.", notesID)
+	save("description: New.\nversion: 2.0.0", "skills.notes-v2")
+	restart() // so that the versions are on disk
+	must(t, os.RemoveAll(filepath.Join(to, "notes")))
+	n.Run("sync", "--to", to)
+	wantNotes(t, to, notesAt(1))
+
+	save("descripton: Misspelt.", "")
+	must(t, os.RemoveAll(filepath.Join(source, "notes")))
+	testkit.Eventually(t, func() error {
+		if kept, _ := os.ReadDir(filepath.Join(data, "versions")); len(kept) > 0 {
+			return errors.New("the versions of a broken skill outlast its folder")
+		}
+		return nil
+	})
 }
 
 func TestCommittedSkillsAreNobodysEdits(t *testing.T) {
