@@ -103,6 +103,12 @@ func reportLines(r keep.Report) []string {
 		facts = append(facts, "was version "+r.PreviousVersion)
 	}
 	lines := []string{fmt.Sprintf("%s: %s (%s)", r.Outcome, r.Folder, strings.Join(facts, ", "))}
+	if r.Unrecorded {
+		lines = append(lines, "  it was there already, so it has no record and is not kept current; to record it, add --force")
+	}
+	if r.Discarded != "" {
+		lines = append(lines, "  --force gives up a folder that "+r.Discarded)
+	}
 	if r.Downgrade {
 		lines = append(lines, "  the version goes down")
 	}

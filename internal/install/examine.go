@@ -119,9 +119,9 @@ func (d *Dir) condition(e Entry) (c Condition, difference string) {
 	case len(found.edits) == 0:
 		return Converted, ""
 	}
-	edits := found.edits
+	edits, verdict := found.edits, "differs from its record, and may have your edits: "
 	if receipt := d.receipt(e.Name); receipt != nil {
-		edits = compare(d.Folder(e.Name), receipt.Files).edits
+		edits, verdict = compare(d.Folder(e.Name), receipt.Files).edits, "has your edits: "
 	}
 	if len(edits) == 0 {
 		return Stale, "has another version than its record"
@@ -129,5 +129,5 @@ func (d *Dir) condition(e Entry) (c Condition, difference string) {
 	if len(edits) > maxNamed {
 		edits = append(edits[:maxNamed], fmt.Sprintf("and %d more", len(edits)-maxNamed))
 	}
-	return Edited, "has your edits: " + strings.Join(edits, ", ")
+	return Edited, verdict + strings.Join(edits, ", ")
 }

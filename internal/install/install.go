@@ -85,7 +85,7 @@ func (d *Dir) Put(ctx context.Context, req Request) (Outcome, error) {
 	if err != nil {
 		return "", err
 	}
-	if outcome == Unchanged && was.Record == nil && was.Err == nil {
+	if outcome == Unchanged && was.Record == nil && was.Err == nil && !req.Force {
 		return Unchanged, nil // it is the user's own, and may be the very folder that is published
 	}
 	var contents [][]byte

@@ -35,6 +35,10 @@ type Report struct {
 	Publisher listing.Publisher `json:"publisher,omitzero"` // of an install or an update
 	install.Result
 	Review
+	// Unrecorded says that install found the skill's files there already, and left them the user's own.
+	Unrecorded bool `json:"unrecorded,omitzero"`
+	// Discarded ends a sentence about the folder that a forced update gives up.
+	Discarded string `json:"discarded,omitzero"`
 	// Err is why it failed. Only Name is then sure to be set.
 	Err error `json:"-"`
 }
@@ -96,6 +100,7 @@ func (k Keeper) Install(ctx context.Context, selected *Selection) ([]Report, err
 		}
 		report, req := k.prepare(c.name, was, c.release)
 		report.Outcome, report.Err = k.Dir.Put(ctx, req)
+		report.Unrecorded = was == nil && report.Outcome == install.Unchanged && !k.Force
 		return report
 	}), nil
 }
@@ -131,6 +136,9 @@ func (k Keeper) Update(ctx context.Context, entries []install.Entry, dryRun bool
 			}
 		default:
 			report.Outcome, report.Err = k.Dir.Put(ctx, req)
+		}
+		if k.Force && e.Condition == install.Edited && report.Outcome == install.Updated {
+			report.Discarded = e.Difference
 		}
 		return report
 	})

@@ -91,7 +91,7 @@ func (n *Network) listingsOf(ctx context.Context, r *install.Record) ([]listing.
 		return nil, fmt.Errorf("the node has not heard of it from its publisher, %s; try again shortly, or see `skillnode status`", who)
 	}
 	return nil, fmt.Errorf("its publisher, %s, %w, as far as this node can see\n"+
-		"to take it from another, use `skillnode install NAME --publisher PEER --force`; "+
+		"if that node is only stopped, start it; to take it from another, use `skillnode install NAME --publisher PEER --force`; "+
 		"to drop it, `skillnode uninstall NAME`", who, ErrWithdrawn)
 }
 
