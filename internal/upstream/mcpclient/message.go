@@ -13,11 +13,13 @@ import (
 	"github.com/skillnode/skillnode/internal/upstream/remote"
 )
 
+var errMalformed = errors.New("the server's answer is not valid JSON")
+
 // A message is one from a server. Its members are parts of the text that was read, and not copies.
 type message struct {
 	method                    string
 	id, params, result, fault jsontext.Value
-	tooLarge                  bool // an answer of which only the id was kept
+	tooLarge, malformed       bool // an answer of which only the id was kept
 }
 
 // A span is where a value is in the text that is being decoded.
@@ -53,7 +55,12 @@ func decode(text []byte) message {
 	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok && strings.Count(string(syntax.JSONPointer), "/") >= remote.MaxDepth-1 {
 		return oversized(text[:endSize], text[len(text)-endSize:])
 	}
-	if err != nil || m.Version != "2.0" {
+	if err != nil { // as with the NaN that Python writes. Its caller would wait for ever
+		size := min(len(text), endSize)
+		id := answeredID(text[:size], text[len(text)-size:])
+		return message{id: id, malformed: id != nil}
+	}
+	if m.Version != "2.0" {
 		return message{}
 	}
 	return message{method: m.Method, id: m.ID.of(text), params: m.Params.of(text), result: m.Result.of(text), fault: m.Error.of(text)}
@@ -67,16 +74,21 @@ var (
 	answerEnd   = regexp.MustCompile(`,\s*"id"\s*:\s*(\d+)\s*(?:,` + versionMember + `)?\}\s*$`)
 )
 
-// oversized finds out from the ends of a message which request it answers.
 func oversized(start, end []byte) message {
+	id := answeredID(start, end)
+	return message{id: id, tooLarge: id != nil}
+}
+
+// answeredID finds out from the ends of a message which request it answers, if any.
+func answeredID(start, end []byte) jsontext.Value {
 	found := answerStart.FindSubmatch(start)
 	if found != nil && found[1] == nil {
 		found = answerEnd.FindSubmatch(end)
 	}
 	if found == nil {
-		return message{}
+		return nil
 	}
-	return message{id: found[1], tooLarge: true}
+	return found[1]
 }
 
 // numberOf reads one of our ids or progress tokens. It is zero for anything else.

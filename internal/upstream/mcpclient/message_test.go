@@ -18,3 +18,16 @@ func TestAnOversizedAnswerIsKnownByItsEnds(t *testing.T) {
 		testkit.WantEqual(t, ends[0], numberOf(oversized([]byte(ends[0]), []byte(ends[1])).id), want)
 	}
 }
+
+func TestAnAnswerThatIsNoJSONEndsItsCall(t *testing.T) {
+	for line, want := range map[string]int64{
+		`{"jsonrpc": "2.0", "id": 7, "result": {"v": NaN}}`:  7,
+		`{"result": {"v": NaN}, "jsonrpc": "2.0", "id": 7}`:  7,
+		`sent {"jsonrpc": "2.0", "id": 7, "result": {"v": 1`: 0,
+		`{"jsonrpc": "2.0", "id": 7, "method": NaN}`:         0,
+		`Listening…`: 0,
+	} {
+		m := decode([]byte(line))
+		testkit.WantEqual(t, line, []any{numberOf(m.id), m.malformed}, []any{want, want != 0})
+	}
+}

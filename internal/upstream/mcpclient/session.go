@@ -103,6 +103,8 @@ func (s *Session) Call(ctx context.Context, method string, params Params) (jsont
 		return nil, explain(ctx, err)
 	case reply.tooLarge:
 		return nil, remote.ErrTooLarge
+	case reply.malformed:
+		return nil, errMalformed
 	case reply.fault != nil:
 		return nil, RPCError(remote.RPCCode(reply.fault))
 	}

@@ -61,6 +61,8 @@ func (s *Session) CallTool(ctx context.Context, tool *Tool, req call.Request) ([
 		return nil, s.failureOf(ctx, err)
 	case reply.tooLarge || len(reply.result)+len(reply.fault) > call.MaxResult:
 		return nil, remote.ResultTooLarge()
+	case reply.malformed:
+		return nil, call.Fail(call.ServerError, call.MayHaveRun, "%v", errMalformed)
 	case reply.fault != nil:
 		return nil, remote.RPCFailure(reply.fault)
 	case reply.result.Kind() != '{':
