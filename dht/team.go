@@ -52,6 +52,9 @@ func (n *Network) ReviewMembers() {
 	n.gate.Review()
 }
 
+// SyncSoon fetches, in the background, the skills of the publishers that the node did not want before.
+func (n *Network) SyncSoon() { n.mesh.SyncSoon() }
+
 // ForgetPeers drops every contact and sighting, for a node that has left its team.
 func (n *Network) ForgetPeers() {
 	n.presence.ForgetDeparted(func(Sighting) bool { return true })

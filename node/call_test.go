@@ -22,6 +22,7 @@ import (
 	"github.com/skillnode/skillnode/internal/test/testnet"
 	"github.com/skillnode/skillnode/node"
 	"github.com/skillnode/skillnode/node/call"
+	"github.com/skillnode/skillnode/node/problem"
 	"github.com/skillnode/skillnode/node/source"
 	"github.com/skillnode/skillnode/skill"
 )
@@ -453,5 +454,13 @@ func TestATokenIsNotTheCallerThatHadItsName(t *testing.T) {
 		if callers[0] != callers[1] || callers[1] == callers[2] || callers[2] != callers[3] {
 			t.Errorf("two tokens that each called twice were %q", callers)
 		}
+	})
+}
+
+func TestAnOfferToNobodyIsAProblem(t *testing.T) {
+	inTeam(t, newServer(tool("a", call.Everyone), tool("b", "eng")).config(), func(c *crew) {
+		must(c.T, testnet.HasProblem(c.founder.Node, problem.NotMember))
+		c.add("desk", node.Config{}, "eng")
+		testkit.WantEqual(c, "the problems", len(c.founder.Problems()), 0)
 	})
 }

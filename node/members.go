@@ -18,6 +18,9 @@ import (
 func (n *Node) teamChanged(news []team.News) {
 	n.network.ReviewMembers()
 	n.replica.Review()
+	if n.cfg.picksByName() && slices.ContainsFunc(news, func(one team.News) bool { return one.Kind == team.Grouping }) {
+		n.network.SyncSoon()
+	}
 	n.inbox.Review()
 	n.running.review()
 	n.outboxes.RecipientsChanged()
@@ -114,18 +117,30 @@ func (n *Node) recipients() map[peer.ID]bool {
 }
 
 // teamProblems says that the node is out of its team, and which names in its lists mean nobody.
-func (n *Node) teamProblems() (problems []Problem) {
+func (n *Node) teamProblems() []Problem {
 	if err := n.team.Out(); err != nil {
 		return []Problem{problem.New(problem.NotMember, "", "this node is out of its team: %v", explainRefusal(err))}
 	}
-	names := slices.Concat(n.cfg.allow.names, n.cfg.block.names, n.cfg.shareWith.names)
+	return n.unknownNames("a list of this node's", slices.Concat(n.cfg.allow.names, n.cfg.block.names, n.cfg.shareWith.names))
+}
+
+// offerProblems says which of the names that the node's skills are offered to mean nobody.
+func (n *Node) offerProblems() []Problem {
+	names := slices.DeleteFunc(n.own.OfferedTo(), func(name string) bool {
+		_, err := peer.Decode(name)
+		return name == call.Everyone || err == nil
+	})
+	return n.unknownNames("an offer of calls", names)
+}
+
+func (n *Node) unknownNames(holder string, names []string) (problems []Problem) {
 	if len(names) == 0 {
 		return nil
 	}
 	members := n.team.Members()
 	for _, name := range names {
 		if !slices.ContainsFunc(members, func(m team.Member) bool { return m.IsCalled(name) }) {
-			problems = append(problems, problem.New(problem.NotMember, name, "a list of this node's has this name, but no member or group does"))
+			problems = append(problems, problem.New(problem.NotMember, name, "%s has this name, but no member or group does", holder))
 		}
 	}
 	return problems

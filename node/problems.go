@@ -107,7 +107,7 @@ func (n *Node) cloneProblems() []Problem {
 }
 
 func (n *Node) publishingProblems() []Problem {
-	return slices.Concat(n.own.Problems(), n.versions.problems(), n.meanings.Problems(true), n.outboxes.Problems())
+	return slices.Concat(n.own.Problems(), n.offerProblems(), n.versions.problems(), n.meanings.Problems(true), n.outboxes.Problems())
 }
 
 func countByKind(problems []Problem) map[problem.Kind]int {

@@ -157,6 +157,9 @@ func (s *settings) checkFor(inTeam bool) error {
 	return nil
 }
 
+// picksByName reports whether the roster decides whose skills the node takes.
+func (s *settings) picksByName() bool { return len(s.allow.names)+len(s.block.names) > 0 }
+
 // keep returns how many bytes of heads and pages a light node caches, and 0 for a full one.
 // A client has room for all that it looks up.
 func (s *settings) keep() int {

@@ -130,7 +130,7 @@ func (n *Node) assemble() (err error) {
 	}
 	n.replica = replica.New(replica.Config{
 		Self: n.id, Allow: cfg.allow.onlyIDs(), Block: cfg.block.ids, Now: cfg.Now, Keep: cfg.keep(),
-		Judge: n.judgeHead, Picky: len(cfg.allow.names)+len(cfg.block.names) > 0,
+		Judge: n.judgeHead, Picky: cfg.picksByName(),
 		Budget:   replica.Budget{Publishers: cfg.Cache.Publishers, Skills: cfg.Cache.Skills, EntryBytes: cfg.Cache.EntryBytes},
 		OnChange: w.treeChanged, OnOwnHead: func(head *tree.Head) { n.own.SawNewerHead(head, n.Ready()) },
 	})

@@ -346,6 +346,10 @@ func TestListsOfPublishersTakeNames(t *testing.T) {
 			time.Sleep(5 * time.Second)
 			c.await(0, allowing, node.Query{}, "desk/b")
 			c.await(0, blocking, node.Query{}, "hq/a")
+
+			must(c.T, c.founder.SetGroups("hq", "eng"))
+			c.await(2*time.Second, allowing, node.Query{}, "desk/b", "hq/a")
+			must(c.T, c.founder.SetGroups("hq"))
 		}
 	})
 }

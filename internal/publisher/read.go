@@ -37,6 +37,19 @@ func (p *Publisher) Private() map[string]*Skill {
 	return private
 }
 
+// OfferedTo returns, in order, every name in the offers of the listed skills.
+func (p *Publisher) OfferedTo() []string {
+	p.mu.RLock()
+	defer p.mu.RUnlock()
+	names := map[string]bool{}
+	for _, s := range p.roster.listed {
+		for _, name := range s.source.OfferedTo {
+			names[name] = true
+		}
+	}
+	return slices.Sorted(maps.Keys(names))
+}
+
 // Name returns the provider name that the node goes by.
 func (p *Publisher) Name() string {
 	p.mu.RLock()

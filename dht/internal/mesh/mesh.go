@@ -109,6 +109,13 @@ func (m *Mesh) SyncFrom(ctx context.Context, id peer.ID) {
 	}
 }
 
+// SyncSoon has a full node pull from its neighbours the heads that it lacks, as when it has come to want more. It never blocks.
+func (m *Mesh) SyncSoon() {
+	if !m.Light {
+		m.Tasks.Go(func(ctx context.Context) { m.syncer.syncFromSome(ctx, maxChosen, m.neighbours.ids(), oneWay) })
+	}
+}
+
 // Announce tells the neighbours of a head that replaces before, which may be nil. It never blocks.
 func (m *Mesh) Announce(before, after *tree.Tree) {
 	var delay time.Duration
