@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"iter"
@@ -124,7 +125,8 @@ func eventOf(s *publisher.Skill) audit.Event {
 	supplied, from := s.Supplied()
 	hash := tree.Sum(fmt.Appendf(slices.Concat(supplied.Descriptor, supplied.Native), "%q %q", supplied.Entry, supplied.OfferedTo))
 	return audit.Event{
-		Event: audit.Published, ID: supplied.ID, Access: string(supplied.Access), Source: from.Name(), Path: supplied.Path,
+		Event: audit.Published, ID: supplied.ID, Access: string(supplied.Access),
+		Source: cmp.Or(supplied.Part, from.Name()), Path: supplied.Path,
 		NewDescription: supplied.Description, Hash: fmt.Sprintf("%.8x", hash),
 	}
 }

@@ -145,7 +145,7 @@ func (l *Log) Add(e Event) {
 		return
 	}
 	e.Time = l.now().UTC()
-	for _, text := range []*string{&e.ID, &e.Path, &e.Reason, &e.OldDescription, &e.NewDescription} {
+	for _, text := range []*string{&e.ID, &e.Source, &e.Path, &e.Reason, &e.OldDescription, &e.NewDescription} {
 		*text = (*text)[:min(len(*text), maxText)]
 	}
 	line, err := json.Marshal(&e, jsontext.AllowInvalidUTF8(true))

@@ -33,7 +33,9 @@ func (s *Source) snapshot() source.Snapshot {
 	}
 	for _, v := range s.verdicts {
 		if v.Published {
-			snapshot.Skills = append(snapshot.Skills, v.Skill)
+			named := *v.Skill
+			named.Part = v.Listing.Shown
+			snapshot.Skills = append(snapshot.Skills, &named)
 			published[v.Listing]++
 		} else {
 			snapshot.Suspended = append(snapshot.Suspended, skill.Lineage(v.ID))

@@ -125,6 +125,8 @@ type Skill struct {
 	Mirrored bool
 	// Path is the slash-separated path of its file under the skills folder.
 	Path string
+	// Part is the name of the one of Snapshot.Parts that it is from, for the audit log.
+	Part string
 	// LeaseEnd is when this one skill is withdrawn. Zero is never.
 	LeaseEnd time.Time
 }
@@ -162,7 +164,7 @@ func (s *Skill) Equal(o *Skill) bool {
 	// Tags, Signed and HostOnly follow from the descriptor.
 	return s.Entry == o.Entry && s.Edition == o.Edition && s.Provider == o.Provider && bytes.Equal(s.Descriptor, o.Descriptor) &&
 		bytes.Equal(s.Native, o.Native) && s.Mirrored == o.Mirrored && s.Path == o.Path && s.LeaseEnd.Equal(o.LeaseEnd) &&
-		slices.Equal(s.OfferedTo, o.OfferedTo) && s.Effect == o.Effect && reflect.DeepEqual(s.Files, o.Files)
+		slices.Equal(s.OfferedTo, o.OfferedTo) && s.Effect == o.Effect && s.Part == o.Part && reflect.DeepEqual(s.Files, o.Files)
 }
 
 // JSON returns a document that Parse turns back into the skill: its descriptor, or an index of one link.
