@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -118,7 +119,7 @@ func checkRequest(req call.Request) *call.Error {
 	}
 	for _, text := range []jsontext.Value{req.Arguments, req.Capabilities, req.InputResponses} {
 		if len(text) > 0 && (text.Kind() != '{' || !text.IsValid()) {
-			return call.Refuse(call.BadRequest, "the arguments must be one JSON object, in which no name repeats")
+			return call.Refuse(call.BadRequest, "the arguments must be one JSON object, with whole characters and no name twice")
 		}
 	}
 	return nil
@@ -145,7 +146,7 @@ func (n *Node) route(ctx context.Context, ref Ref) ([]Skill, *call.Error) {
 	case err != nil:
 		return nil, call.Refuse(call.Unavailable, "%v", err)
 	case found.Len() == 0:
-		return nil, noSuchSkill(ref.ID)
+		return nil, notListed(ref, found.Complete && n.team.Out() == nil)
 	}
 	offered := slices.DeleteFunc(slices.Collect(found.All()), func(s Skill) bool { return !s.Callable })
 	switch {
@@ -164,6 +165,18 @@ func (n *Node) route(ctx context.Context, ref Ref) ([]Skill, *call.Error) {
 
 func noSuchSkill(id string) *call.Error {
 	return call.Refuse(call.NotFound, "no skill has the id %.300q", id)
+}
+
+// notListed is noSuchSkill, with the other reasons why the node may not list one.
+func notListed(ref Ref, complete bool) *call.Error {
+	failure := noSuchSkill(ref.ID)
+	if ref.Publisher != "" {
+		failure.Message += fmt.Sprintf(" and the publisher %.80q", ref.Publisher)
+	}
+	if !complete {
+		failure.Message += ", but this node may be missing some, and `skillnode status` says why"
+	}
+	return failure
 }
 
 func notOffered(id string) *call.Error {

@@ -26,7 +26,7 @@ type banner struct {
 	Readers   view.Readers `json:"readers"`
 
 	skills              int
-	light               bool
+	light, outOfTeam    bool
 	dataDir, networkKey string
 }
 
@@ -38,6 +38,9 @@ func (b banner) lines() []string {
 	lines = append(lines, "Peer id:  "+b.PeerID, fmt.Sprintf("Skills:   %d of its own", b.skills))
 	asPeer, overHTTP := whoReads(b.Readers)
 	lines = append(lines, "Readers:  "+asPeer, "          "+overHTTP)
+	if b.outOfTeam {
+		return append(lines, "", "It is out of its team, and `skillnode status` says why.")
+	}
 	if b.light {
 		return append(lines, "Role:     "+lightRole)
 	}

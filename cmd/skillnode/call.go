@@ -107,7 +107,8 @@ func readCallArguments(in *invocation) ([]byte, error) {
 	case len(arguments) > call.MaxArguments:
 		return nil, errLargeArguments
 	case arguments.Kind() != '{' || !arguments.IsValid():
-		return nil, usagef(`the arguments must be one JSON object, such as '{"path": "."}', in which no name repeats; %.80q is not`, arguments)
+		return nil, usagef(`the arguments must be one JSON object, such as '{"path": "."}', `+
+			"with whole characters and no name twice; %.80q is not", []byte(arguments))
 	}
 	return arguments, nil
 }

@@ -100,7 +100,8 @@ func (s settings) advise(err error) error {
 	case errors.Is(err, client.ErrNoAnswer):
 		return fmt.Errorf("%w\ncheck %s, and that `skillnode serve` is running there", err, s.label("bridge"))
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
-		return fmt.Errorf("%w\nwith --bridge the token comes from %s; `skillnode token add` on that node makes one", err, tokenVariable)
+		return fmt.Errorf("%w\nwith --bridge the token comes from %s; `skillnode token add` on that node makes one, "+
+			"and the owner's is the file named token in its data folder", err, tokenVariable)
 	}
 	return err
 }

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/skillnode/skillnode/internal/cli/terminal"
+	"github.com/skillnode/skillnode/internal/view"
 )
 
 // console is a command's standard streams. Whatever goes through its methods is safe on a terminal.
@@ -54,7 +55,7 @@ func (c console) printJSON(value any) error {
 }
 
 func (c console) encode(value any, indent bool) error {
-	options := []json.Options{jsontext.AllowInvalidUTF8(true), json.Deterministic(true)} // a file name may be any bytes
+	options := []json.Options{view.AsGiven, json.Deterministic(true)} // a file name may be any bytes, and a result any JSON
 	if indent {
 		options = append(options, jsontext.WithIndent("  "))
 	}

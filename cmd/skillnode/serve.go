@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"slices"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -17,6 +18,7 @@ import (
 	"github.com/skillnode/skillnode/internal/view"
 	"github.com/skillnode/skillnode/node"
 	"github.com/skillnode/skillnode/node/follow"
+	"github.com/skillnode/skillnode/node/problem"
 	"github.com/skillnode/skillnode/node/source"
 )
 
@@ -160,6 +162,7 @@ func (o *serveOptions) printBanner(out console, n *node.Node, bridge string, opt
 		return out.encode(b, false)
 	}
 	b.skills, b.light, b.dataDir = n.Status(true).Skills.Own, n.Light(), absolute(dataDir)
+	b.outOfTeam = slices.ContainsFunc(n.Problems(), func(p node.Problem) bool { return p.Kind == problem.NotMember && p.Subject == "" })
 	if o.networkKey != "" {
 		b.networkKey = absolute(o.networkKey)
 	}

@@ -70,6 +70,8 @@ func (m *Membership) decree(decide func() ([]claim, error)) ([]*statement, error
 	defer m.changing.Unlock()
 	place := m.place()
 	switch {
+	case m.left:
+		return nil, fmt.Errorf("%w; it has left one, and must be started again first", ErrNoTeam)
 	case place.Proof == nil:
 		return nil, ErrNoTeam
 	case place.TeamSeed == nil:
