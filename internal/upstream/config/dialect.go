@@ -47,7 +47,7 @@ var dialects = []dialect{
 		key: "servers", folders: []string{".vscode"}, allowsUnset: true, blanks: "${env:",
 	},
 	{ // Claude Code's plugins
-		folders: []string{".claude-plugin"}, allowsUnset: true, keepsTilde: true,
+		folders: []string{".claude-plugin"}, allowsUnset: true, keepsTilde: true, switches: (*reader).claudeSwitches,
 	},
 	{ // those that differ only in where their files are
 		folders: []string{

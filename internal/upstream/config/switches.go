@@ -22,6 +22,8 @@ import (
 type switches struct {
 	servers []string
 	tools   []toolRules // a tool must pass each
+	// prefixes are what the client may put before a server's name. A switch holds with or without one.
+	prefixes []string
 }
 
 // toolRules switch tools by the name SERVER_TOOL. The last rule that matches counts.
@@ -34,11 +36,13 @@ type toolRule struct {
 
 // apply returns the tools that a server is left with, of those that its entry allows.
 func (sw switches) apply(server string, own upstream.Switches) upstream.Switches {
-	if hasName(sw.servers, server) {
-		return upstream.Switches{On: []string{}}
-	}
-	for _, rules := range sw.tools {
-		own = own.And(rules.of(server))
+	for _, prefix := range append([]string{""}, sw.prefixes...) {
+		if hasName(sw.servers, prefix+server) {
+			return upstream.Switches{On: []string{}}
+		}
+		for _, rules := range sw.tools {
+			own = own.And(rules.of(prefix + server))
+		}
 	}
 	return own
 }
@@ -151,13 +155,28 @@ func (r *reader) claudeSwitches(_ string, _ clientFile, workspace string) (all, 
 	var state struct {
 		Projects map[string]claudeSettings `json:"projects"`
 	}
+	var plugin struct {
+		Name string `json:"name"`
+	}
 	var local, shared, user claudeSettings
 	err = cmp.Or(
 		r.readSettings(&local, workspace, ".claude", "settings.local.json"), r.readSettings(&shared, workspace, ".claude", "settings.json"),
-		r.readSettings(&user, r.home(), ".claude", "settings.json"), r.readSettings(&state, r.home(), ".claude.json"))
+		r.readSettings(&user, r.home(), ".claude", "settings.json"), r.readSettings(&state, r.home(), ".claude.json"),
+		r.readSettings(&plugin, workspace, ".claude-plugin", "plugin.json"))
 	resolved, _ := filepath.EvalSymlinks(workspace)
 	for _, settings := range []claudeSettings{local, shared, user, state.Projects[filepath.ToSlash(workspace)], state.Projects[resolved]} {
 		all.addClaude(settings)
+	}
+	// A plugin needs no manifest, and is installed in a folder NAME or NAME/VERSION.
+	for _, name := range []string{plugin.Name, filepath.Base(workspace), filepath.Base(filepath.Dir(workspace))} {
+		all.prefixes = append(all.prefixes, "plugin:"+name+":")
+	}
+	for _, project := range state.Projects { // a plugin serves them all, so its server is off if it is in any
+		for _, name := range project.Disabled {
+			if strings.HasPrefix(name, "plugin:") {
+				all.servers = append(all.servers, name)
+			}
+		}
 	}
 	own.servers = slices.Concat(local.Refused, shared.Refused) // the others may mean a server of another file
 	return all, own, err

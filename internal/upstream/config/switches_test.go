@@ -31,6 +31,15 @@ func TestWhatTheClientSwitchedOff(t *testing.T) {
 			[]string{a + " not[wipe]"}},
 		"denied in a project": {".claude.json", `"projects": {"w": {` + servers + `}}`,
 			testkit.Tree{"w/.claude/settings.local.json": `{"permissions": {"deny": ["mcp__b"]}}`}, []string{a}},
+		"denied in a plugin": {"w/.claude-plugin/plugin.json", `"name": "p.q", ` + servers, testkit.Tree{
+			".claude/settings.json": `{"permissions": {"deny": ["mcp__plugin_p_q_a__wipe", "mcp__plugin_other_b"]}}`,
+		}, []string{a + " not[wipe]", b}},
+		"denied in a plugin's .mcp.json": {"w/.mcp.json", servers, testkit.Tree{
+			"w/.claude-plugin/plugin.json": `{"name": "p"}`, ".claude/settings.json": `{"permissions": {"deny": ["mcp__plugin_p_b__*"]}}`,
+		}, []string{a}},
+		"of a plugin without a manifest": {"cache/p/1.0.0/.mcp.json", servers, testkit.Tree{
+			".claude.json": `{"projects": {"/w": {"disabledMcpServers": ["a", "plugin:p:b"]}}}`,
+		}, []string{a}},
 		"Gemini CLI's user": {"w/.gemini/settings.json", servers, testkit.Tree{".gemini/settings.json": `{"mcp": {"excluded": ["b"]}}`},
 			[]string{a}},
 		"OpenCode's user": {"w/opencode.json", openCode + `, "tools": {"a_*": true}, "permission": {"a_wipe": {"*": "deny"}}`,
