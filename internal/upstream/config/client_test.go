@@ -223,6 +223,7 @@ mcpServers:
 
 func TestPathsAndVariablesAreTheClients(t *testing.T) {
 	const note = ": a: it goes without UNSET, which the node's environment lacks"
+	const script = `"${PWD%/*}" "${@}" "${1:-x}" "${KEY:+--key=$KEY}" "${process.pid}"`
 	for _, c := range []struct {
 		file, key, args, want string
 		noted                 bool
@@ -236,6 +237,10 @@ func TestPathsAndVariablesAreTheClients(t *testing.T) {
 		{".vscode/mcp.json", "servers", `"~/x" "${env:UNSET}" "${UNSET}"`, `"/home/u/x" "" "${UNSET}"`, true},
 		{"opencode.json", "mcp", `"{env:UNSET}"`, `""`, true},
 		{"codex.json", "mcp_servers", `"${n}" "${KEY}" "~/x"`, `"${n}" "${KEY}" "~/x"`, false},
+		{".mcp.json", "mcpServers", script, script, false},
+		{".claude-plugin/plugin.json", "mcpServers", script, script, false},
+		{"opencode.json", "mcp", script, script, false},
+		{".gemini/settings.json", "mcpServers", script, script, false},
 	} {
 		lines := []string{`a ["a" ` + c.want + `] in DIR`}
 		if c.noted {
@@ -244,6 +249,20 @@ func TestPathsAndVariablesAreTheClients(t *testing.T) {
 		want(t, load(t, c.file, `{"`+c.key+`": {"a": {"command": "a", "args": [`+strings.ReplaceAll(c.args, " ", ",")+`]}}}`), lines...)
 	}
 	want(t, load(t, "config.toml", "[mcp_servers.a]\nurl = 'http://a/'\nenv_http_headers = {X-Key = 'UNSET'}"), "a http://a/")
+	want(t, load(t, "config.toml", "[mcp_servers.a]\nurl = 'http://a/'\nhttp_headers = {A = '${KEY}'}"), "a http://a/ <A: ${KEY}>")
+	want(t, load(t, "config.toml", "[mcp_servers.a]\ncommand = 'a'\nenv = {A = '$KEY', B = '${level}'}"), `a ["a"] in DIR A=$KEY B=${level}`)
+	want(t, load(t, ".gemini/settings.json",
+		`{"mcpServers": {"a": {"command": "a", "env": {"low": "l"}, "args": ["Bearer $KEY", "v$PORT", "$low", "$f", "echo $UNSET"]}}}`),
+		`a ["a" "Bearer s3cret" "v3001" "l" "$f" "echo $UNSET"] in DIR low=l secrets[s3cret 3001 l]`)
+	want(t, load(t, ".opencode/opencode.json", `{"mcp": {"a": {"command": ["a", "{file:./key}"]}}}`, ".opencode/key", "near", "key", "far"),
+		`a ["a" "near"] in DIR secrets[near]`)
+	for entry, words := range map[string]string{
+		`{"command": "a", "args": ["${user_config.key}"]}`:    `only its client has the plugin's option "key"`,
+		`{"command": "a", "args": ["${CLAUDE_PLUGIN_DATA}"]}`: "CLAUDE_PLUGIN_DATA is not set",
+		`{"url": "http://a/${KEY%x}"}`:                        "a variable is not of the form",
+	} {
+		testkit.WantMention(t, load(t, ".mcp.json", `{"a": `+entry+`}`), "problem: DIR/.mcp.json: a: ", words)
+	}
 }
 
 func TestACommandInheritsWhatItsClientPasses(t *testing.T) {

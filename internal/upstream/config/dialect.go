@@ -2,6 +2,7 @@ package config
 
 import (
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -20,9 +21,12 @@ type dialect struct {
 	allowsUnset bool
 	blanks      string
 
-	keepsTilde  bool // ~/ in an argument is not the home folder
-	literalArgs bool // nor is anything in one a variable
-	inherits    upstream.Inheritance
+	literal      bool           // nothing in an entry is a variable
+	forms        *regexp.Regexp // unless nil, matches the variables of every value
+	keepsScripts bool           // in an argument, a ${…} that names no variable stays as it is written
+	keepsTilde   bool           // ~/ in an argument is not the home folder
+
+	inherits upstream.Inheritance
 	// switches, unless nil, gathers those that hold in a workspace, from all the files that the client reads.
 	// It also returns those that were written for that workspace, where one that matches nothing is a slip.
 	switches func(r *reader, path string, file clientFile, workspace string) (all, own switches, err error)
@@ -31,23 +35,25 @@ type dialect struct {
 // dialects has all that differs between clients, but for the spelling of keys. The first that matches counts.
 var dialects = []dialect{
 	{ // Claude Code
-		names: []string{".mcp.json", ".claude.json"}, allowsUnset: true, keepsTilde: true, switches: (*reader).claudeSwitches,
+		names: []string{".mcp.json", ".claude.json"}, allowsUnset: true, keepsScripts: true, keepsTilde: true,
+		switches: (*reader).claudeSwitches,
 	},
 	{ // Codex
-		key: "mcp_servers", folders: []string{".codex"}, keepsTilde: true, literalArgs: true, inherits: upstream.InheritBasics,
+		key: "mcp_servers", folders: []string{".codex"}, keepsTilde: true, literal: true, inherits: upstream.InheritBasics,
 	},
 	{ // OpenCode
-		key: "mcp", folders: []string{".opencode"}, allowsUnset: true, blanks: "{env:", keepsTilde: true, switches: (*reader).openCodeSwitches,
+		key: "mcp", folders: []string{".opencode"}, allowsUnset: true, blanks: "{env:", keepsScripts: true, keepsTilde: true,
+		switches: (*reader).openCodeSwitches,
 	},
 	{ // Gemini CLI
 		names: []string{"gemini-extension.json"}, folders: []string{".gemini"}, allowsUnset: true, blanks: "$", keepsTilde: true,
-		inherits: upstream.InheritNoSecrets, switches: (*reader).geminiSwitches,
+		forms: eagerVariable, keepsScripts: true, inherits: upstream.InheritNoSecrets, switches: (*reader).geminiSwitches,
 	},
 	{ // VS Code
 		key: "servers", folders: []string{".vscode"}, allowsUnset: true, blanks: "${env:",
 	},
 	{ // Claude Code's plugins
-		folders: []string{".claude-plugin"}, allowsUnset: true, keepsTilde: true, switches: (*reader).claudeSwitches,
+		folders: []string{".claude-plugin"}, allowsUnset: true, keepsScripts: true, keepsTilde: true, switches: (*reader).claudeSwitches,
 	},
 	{ // those that differ only in where their files are
 		folders: []string{

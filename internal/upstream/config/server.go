@@ -234,7 +234,7 @@ func (s *server) command(x *expander, words []scalar) *upstream.Command {
 func (s *server) environment(x *expander) map[string]string {
 	env := map[string]string{}
 	if s.EnvFile != "" {
-		text := x.readText(x.expand(s.EnvFile))
+		text := x.readText(x.workspace, x.expand(s.EnvFile))
 		fromFile, err := envparse.Parse(bytes.NewReader(text))
 		if err != nil {
 			x.fail(fmt.Errorf(`in "envFile": %w`, syntaxError("as NAME=value", text, err)))

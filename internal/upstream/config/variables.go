@@ -29,19 +29,22 @@ var (
 	anyVariable    = regexp.MustCompile(braced + "|" + tagged + "|" + double + "|" + bare)
 	// In an argument with a space, $NAME is more likely meant for a shell.
 	scriptVariable = regexp.MustCompile(braced + "|" + tagged + "|" + double)
-	variableName   = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+	// eagerVariable takes $NAME in any place and any case.
+	eagerVariable = regexp.MustCompile(scriptVariable.String() + `|\$[A-Za-z_]\w*`)
+	variableName  = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 	// workspaceAlias matches what a client puts in the environment, and so is the workspace only where that lacks it.
 	workspaceAlias = regexp.MustCompile(`^((CURSOR_|CODEX_)?PLUGIN_ROOT|CLAUDE_PROJECT_DIR)$`)
 )
 
 // expander fills in the variables of one entry. It remembers its first failure, so callers check once.
 type expander struct {
-	reader    *reader
-	scope     scope
-	dialect   dialect
-	forms     *regexp.Regexp
-	workspace string            // where relative paths start
-	own       map[string]string // the entry's variables, for a name that the environment lacks
+	reader      *reader
+	scope       scope
+	dialect     dialect
+	forms       *regexp.Regexp
+	workspace   string            // where relative paths start
+	own         map[string]string // the entry's variables, for a name that the environment lacks
+	inArguments bool              // it has come to a command's arguments, which are expanded last
 
 	used  []upstream.Variable
 	unset []string // the names that the client lets pass
@@ -51,7 +54,10 @@ type expander struct {
 func (x *expander) fail(err error) { x.err = cmp.Or(x.err, err) }
 
 func (x *expander) expand(text scalar) string {
-	return x.forms.ReplaceAllStringFunc(string(text), func(reference string) string {
+	if x.dialect.literal {
+		return string(text)
+	}
+	return cmp.Or(x.dialect.forms, x.forms).ReplaceAllStringFunc(string(text), func(reference string) string {
 		switch {
 		case reference == "${":
 			x.fail(errors.New("a ${ lacks its }"))
@@ -65,6 +71,9 @@ func (x *expander) expand(text scalar) string {
 		}
 		if _, set := x.lookup(reference[1:]); set {
 			return x.env(reference[1:])
+		}
+		if reference != strings.ToUpper(reference) || x.inArguments && strings.Contains(string(text), " ") {
+			return reference // more likely a script's own
 		}
 		return x.ifUnset(reference) // unnamed in any message, since it may be a password
 	})
@@ -80,9 +89,7 @@ func (x *expander) ifUnset(reference string) string {
 
 // argument expands one of a command's.
 func (x *expander) argument(word scalar) string {
-	if x.dialect.literalArgs {
-		return string(word)
-	}
+	x.inArguments = true
 	x.forms = anyVariable
 	if strings.Contains(string(word), " ") {
 		x.forms = scriptVariable
@@ -110,13 +117,19 @@ func (x *expander) variable(reference, inside string) string {
 		x.fail(fmt.Errorf("only a person can fill in the input %s; use an environment variable, as in ${env:NAME}", quoted(id)))
 		return ""
 	}
+	if key, ok := strings.CutPrefix(name, "user_config."); ok {
+		x.fail(fmt.Errorf("only its client has the plugin's option %s; use an environment variable, as in ${NAME}", quoted(key)))
+		return ""
+	}
 	if path, ok := strings.CutPrefix(inside, "file:"); ok {
-		return x.use("{file:"+path+"}", strings.TrimSpace(string(x.readText(path))))
+		return x.use("{file:"+path+"}", strings.TrimSpace(string(x.readText(filepath.Dir(x.scope.file()), path))))
 	}
 	name = strings.TrimPrefix(name, "env:")
 	switch value, set := x.lookup(name); {
 	case !set && workspaceAlias.MatchString(name):
 		return x.workspace
+	case !set && x.inArguments && x.dialect.keepsScripts && reference[0] == '$' && !variableName.MatchString(name):
+		return reference
 	case value == "" && hasFallback:
 		return x.use(name, x.expand(scalar(fallback)))
 	case !set && x.dialect.allowsUnset && variableName.MatchString(name) && name != "CLAUDE_PLUGIN_DATA": // which its client would set
@@ -183,13 +196,13 @@ func (x *expander) tilde(path string) string {
 	return path
 }
 
-// readText returns a file that the entry names.
-func (x *expander) readText(path string) []byte {
+// readText returns a file that the entry names, by a path that starts at dir.
+func (x *expander) readText(dir, path string) []byte {
 	if !x.scope.local() {
 		x.fail(errors.New("it names a file of secrets, which standard input may not; save it as a file"))
 		return nil
 	}
-	data, err := x.reader.read(resolve(x.workspace, x.tilde(path)))
+	data, err := x.reader.read(resolve(dir, x.tilde(path)))
 	if err == nil {
 		data, err = skill.Text(data)
 	}
