@@ -97,6 +97,9 @@ func (r *reader) listServers(doc document, s scope) ([]listing, error) {
 		return nil, err
 	}
 	common, err := r.serversIn(file.MCPServers, s)
+	if err == nil {
+		common, err = r.withDefaultServers(common, s)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -107,10 +110,11 @@ func (r *reader) listServers(doc document, s scope) ([]listing, error) {
 			Excluded []string `json:"excluded"`
 		} `json:"mcp"`
 	}
-	if common != nil || file.MCP["servers"] != nil {
+	if common != nil || file.MCP["servers"] != nil { // beside these, "mcp" and "extensions" hold settings
 		doc.keys["mcp"] = false
 		doc.keys["servers"] = file.MCP["servers"] != nil
 		file.MCP = nil
+		file.Extensions = nil
 		if err := unmarshal(doc.json, &settings, anyCase); err != nil {
 			return nil, err
 		}

@@ -99,6 +99,10 @@ func TestOtherClients(t *testing.T) {
 			`{"tools": {}, "mcp": {"excluded": ["b"]}, "mcpServers": {"b": {"command": "b"},
 				"a": {"httpUrl": "http://a/", "headers": {"A": "Bearer $KEY", "B": "pa$KEY $UNSET"}, "includeTools": ["x"], "excludeTools": ["y"]}}}`,
 			"a http://a/ <A: Bearer s3cret> <B: pa$KEY $UNSET> only[x] not[y] secrets[s3cret]"},
+		"Gemini CLI's other settings": {
+			`{"extensions": {"disabled": ["e"]}, "mcpServers": {"a": {"url": "http://a/", "includeTools": ["x(path)", "y"]}}}`,
+			"a http://a/ only[x y]"},
+		"OpenCode's override": {`{"mcp": {"a": {"type": "remote", "url": "http://a/"}, "b": {"enabled": true}}}`, "a http://a/"},
 		"Copilot CLI": {
 			`{"mcpServers": {"a": {"type": "local", "command": "a", "tools": ["*"]}, "b": {"url": "http://b/", "tools": []}}}`,
 			"a [\"a\"] in DIR"},
@@ -203,6 +207,10 @@ func TestOtherShapesOfAConfiguration(t *testing.T) {
 	want(t, load(t, plugin, `{"mcpServers": ["a.json", "b.json"]}`, "a.json", `{"a": `+a+`}`, "b.json", `{"b": `+b+`}`), wantA, wantB)
 	want(t, load(t, plugin, `{"mcpServers": "a.json"}`, "a.json", `{"a": s3cret}`),
 		"error: DIR/a.json: line 1, column 7: this is not valid JSON")
+	want(t, load(t, plugin, `{"name": "p", "skills": ["./s"]}`, ".mcp.json", `{"a": `+a+`}`), wantA)
+	want(t, load(t, plugin, `{"mcpServers": {"b": `+b+`}}`, ".mcp.json", `{"a": `+a+`, "b": `+a+`}`), wantA, wantB)
+	want(t, load(t, plugin, `{"mcpServers": "./.mcp.json"}`, ".mcp.json", `{"description": "ours", "a": `+a+`}`), wantA)
+	want(t, load(t, plugin, `{"name": "p"}`), "problem: DIR/"+plugin+": it lists no MCP server")
 	const refusal = `: "mcpServers" may name only a file in the folder of a local plugin`
 	want(t, load(t, plugin, `{"mcpServers": "../a.json"}`), "error: DIR/"+plugin+refusal)
 	want(t, describe(loader.Parse([]byte(`{"mcpServers": "a.json"}`))), "error: -"+refusal)

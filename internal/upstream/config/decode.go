@@ -107,6 +107,9 @@ func decode(path string, data []byte) (document, error) {
 }
 
 func kindOf(path string, top object) kind {
+	if defaultFileOf(path) != "" {
+		return clientConfiguration
+	}
 	isPlugin := filepath.Base(path) == "plugin.json" && top["mcpServers"] != nil // which may also list its skills
 	if !isPlugin && (top["tools"].Kind() == '[' || top["skills"].Kind() == '[') {
 		return savedDescription

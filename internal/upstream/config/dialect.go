@@ -26,6 +26,11 @@ type dialect struct {
 	keepsScripts bool           // in an argument, a ${…} that names no variable stays as it is written
 	keepsTilde   bool           // ~/ in an argument is not the home folder
 
+	// defaultFile, in the workspace, has servers that a plugin's manifest need not name.
+	defaultFile string
+	// hasOverrides allows an entry with "enabled" and no type, which switches a server of another file.
+	hasOverrides bool
+
 	inherits upstream.Inheritance
 	// switches, unless nil, gathers those that hold in a workspace, from all the files that the client reads.
 	// It also returns those that were written for that workspace, where one that matches nothing is a slip.
@@ -43,7 +48,7 @@ var dialects = []dialect{
 	},
 	{ // OpenCode
 		key: "mcp", folders: []string{".opencode"}, allowsUnset: true, blanks: "{env:", keepsScripts: true, keepsTilde: true,
-		switches: (*reader).openCodeSwitches,
+		hasOverrides: true, switches: (*reader).openCodeSwitches,
 	},
 	{ // Gemini CLI
 		names: []string{"gemini-extension.json"}, folders: []string{".gemini"}, allowsUnset: true, blanks: "$", keepsTilde: true,
@@ -53,7 +58,8 @@ var dialects = []dialect{
 		key: "servers", folders: []string{".vscode"}, allowsUnset: true, blanks: "${env:",
 	},
 	{ // Claude Code's plugins
-		folders: []string{".claude-plugin"}, allowsUnset: true, keepsScripts: true, keepsTilde: true, switches: (*reader).claudeSwitches,
+		folders: []string{".claude-plugin"}, allowsUnset: true, keepsScripts: true, keepsTilde: true,
+		defaultFile: ".mcp.json", switches: (*reader).claudeSwitches,
 	},
 	{ // those that differ only in where their files are
 		folders: []string{

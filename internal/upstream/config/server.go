@@ -62,6 +62,7 @@ type serverExtras struct {
 	HTTPHeadersHelper any    `json:"http_headers_helper"` // Codex
 	Uses              string `json:"uses"`                // Continue
 	Settings          any    `json:"settings"`            // Zed: all that an extension's entry has
+	Enabled           *bool  `json:"enabled"`             // OpenCode: all that an override has
 }
 
 // serverSwitches are the keys of an entry that turn it, or some of its tools, off.
@@ -129,6 +130,7 @@ func (r *reader) server(l listing, entry server, s scope) (upstream.Target, erro
 		return upstream.Target{}, err
 	}
 	address := cmp.Or(entry.HTTPURL, entry.URL, entry.ServerURL, entry.URI)
+	isOverride := l.dialect.hasOverrides && extras.Enabled != nil && entry.Type == ""
 	switch {
 	case ownBridge.MatchString(string(address)) || startsSkillnode(words):
 		return upstream.Target{}, errPassedOver
@@ -138,7 +140,7 @@ func (r *reader) server(l listing, entry server, s scope) (upstream.Target, erro
 		return upstream.Target{}, errors.New(`"uses" is not supported; write out the server's "command" or "url"`)
 	case address != "" && (extras.HeadersHelper != "" || extras.HTTPHeadersHelper != nil) && len(s.header) == 0:
 		return upstream.Target{}, errHelper
-	case address == "" && words == nil && extras.Settings != nil:
+	case address == "" && words == nil && (extras.Settings != nil || isOverride):
 		return upstream.Target{}, errPassedOver
 	case address == "" && words == nil:
 		return upstream.Target{}, errors.New(`it has neither "command" nor "url"`)
@@ -285,7 +287,10 @@ func (s *serverSwitches) enabledTools() ([]string, error) {
 	case s.EnabledTools != nil:
 		tools = s.EnabledTools
 	case s.IncludeTools != nil:
-		tools = s.IncludeTools
+		tools = slices.Clone(s.IncludeTools)
+		for i, tool := range tools {
+			tools[i], _, _ = strings.Cut(tool, "(") // NAME(ARGUMENTS) allows the whole tool
+		}
 	case len(s.AvailableTools) > 0:
 		tools = s.AvailableTools
 	case s.Tools.Kind() == '"':

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"path/filepath"
 	"strings"
@@ -89,12 +90,37 @@ func (r *reader) pluginServers(name string, s scope) (object, error) {
 	if err := r.readJSON(&top, path); err != nil {
 		return nil, err
 	}
-	servers := flatServers(top)
-	if top["mcpServers"] != nil {
-		servers = nil
-		if err := unmarshal(top["mcpServers"], &servers); err != nil {
-			return nil, Problem{File: path, Err: err}
-		}
+	if top["mcpServers"] == nil {
+		maps.DeleteFunc(top, func(_ string, value jsontext.Value) bool { return value.Kind() != '{' }) // such as a description
+		return top, nil
 	}
+	var servers object
+	if err := unmarshal(top["mcpServers"], &servers); err != nil {
+		return nil, Problem{File: path, Err: err}
+	}
+	return servers, nil
+}
+
+// defaultFileOf returns nothing unless path is the manifest of a plugin whose client has such a file.
+func defaultFileOf(path string) string {
+	if filepath.Base(path) != "plugin.json" {
+		return ""
+	}
+	return dialectOf(path, nil).defaultFile
+}
+
+// withDefaultServers adds those of a plugin's default file. The manifest's own replace any of the same name.
+func (r *reader) withDefaultServers(own object, s scope) (object, error) {
+	name := defaultFileOf(s.file())
+	if name == "" || !s.local() {
+		return own, nil
+	}
+	defaults, err := r.pluginServers(name, s)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	servers := object{}
+	maps.Copy(servers, defaults)
+	maps.Copy(servers, own)
 	return servers, nil
 }
