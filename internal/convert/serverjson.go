@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -98,8 +99,9 @@ func readRepository(f fields) serverjson.Repository {
 // serverSecrets finds the values of secret inputs and the credentials of URLs, to keep them out of other text.
 func serverSecrets(v value) []string {
 	f := v.fields()
+	name := f.get("name").text()
 	found := strip(f.get("url").text(), isCredential).credentials
-	if f.get("isSecret").isTrue() || secretName.MatchString(f.get("name").text()) {
+	if f.get("isSecret").isTrue() || secretName.MatchString(name) && !isPlainSetting(name, f) {
 		for _, given := range []string{f.get("value").text(), f.get("default").text()} {
 			if words := strings.Fields(given); len(words) > 0 && !placeholder.MatchString(given) {
 				found = append(found, words[len(words)-1])
@@ -134,6 +136,28 @@ func readVariables(holder fields) map[string]input {
 	return all
 }
 
+// numericSecret matches the name of a credential that may be a number, such as a PIN.
+var numericSecret = regexp.MustCompile(`(?i)pass|pwd|secret|key|pin|otp|code`)
+
+// isPlainSetting reports whether an input is a boolean, a number or a choice, and so no secret although its name suggests one.
+func isPlainSetting(name string, f fields) bool {
+	var fits func(given string) bool
+	choices := f.get("choices").texts()
+	switch format := f.get("format").text(); {
+	case len(choices) > 1:
+		fits = func(given string) bool { return slices.Contains(choices, given) }
+	case format == "boolean":
+		fits = func(given string) bool { return strings.EqualFold(given, "true") || strings.EqualFold(given, "false") }
+	case format == "number" && !secretName.MatchString(name) && !numericSecret.MatchString(name):
+		fits = func(given string) bool { return strings.Trim(given, "-.0123456789") == "" }
+	default:
+		return false
+	}
+	return !slices.ContainsFunc(append(choices, f.get("value").text(), f.get("default").text()), func(given string) bool {
+		return given != "" && (!fits(given) || holdsSecret("", given, ""))
+	})
+}
+
 // readInput keeps a value only if it is a template, or plainly no secret. No word of public is one.
 func readInput(name string, f fields, public string) input {
 	in := input{
@@ -141,7 +165,8 @@ func readInput(name string, f fields, public string) input {
 		IsRequired: f.get("isRequired", "required").isTrue(), Optional: f.get("isRequired", "required").kind() == 'f',
 	}
 	secret := f.get("isSecret", "secret")
-	in.IsSecret = secret.isTrue() || secretName.MatchString(name) || credentialName.MatchString(name) && secret.kind() != 'f'
+	hasSecretName := secretName.MatchString(name) || credentialName.MatchString(name) && secret.kind() != 'f'
+	in.IsSecret = secret.isTrue() || hasSecretName && !isPlainSetting(name, f)
 	isSecretItself := in.IsSecret
 	given := f.get("value").text()
 	for _, variable := range variables(given) {
