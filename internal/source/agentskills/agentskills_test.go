@@ -97,6 +97,9 @@ func TestWhatAFolderPublishes(t *testing.T) {
 		"other clients": {files: files{
 			"in/.kiro/skills/a/SKILL.md": named("a"), "in/.kiro/steering/b/SKILL.md": named("b"), "in/.novel/skills/c/SKILL.md": named("c"),
 		}, want: "a[SKILL.md]", note: ".novel: it is hidden, so it is not searched"},
+		"deeper in a client's folder": {files: files{"in/.gemini/antigravity/skills/a/SKILL.md": named("a")}, note: "antigravity: it is hidden"},
+		"beside a client's skills":    {files: files{"in/.roo/skills-code/a/SKILL.md": named("a")}, note: "skills-code: it is hidden"},
+		"a client's copies":           {files: files{"in/.claude/plugins/p/skills/a/SKILL.md": named("a"), "in/.claude/agents/a.md": ""}},
 		"a hidden template": {files: files{"in/a/SKILL.md": named("a"), "in/a/templates/.editorconfig": ""},
 			want: "a[SKILL.md]", note: ".editorconfig: it is left out, since it is hidden"},
 		"what tools hide": {files: files{"in/a/SKILL.md": named("a"), "in/a/d/.gitkeep": "", "in/a/.DS_Store": "",

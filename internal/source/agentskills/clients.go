@@ -17,6 +17,9 @@ var clientFolders = []string{
 	".github", ".goose", ".junie", ".kilocode", ".kiro", ".opencode", ".openhands", ".qwen", ".roo", ".trae", ".windsurf",
 }
 
+// clientCopies are the folders, in one of those, where a client keeps copies of what is published elsewhere.
+var clientCopies = []string{"extensions", "plugins", "worktrees"}
+
 // The lock files of the skills client, as in `npx skills add`: a project's, and a user's.
 const (
 	projectLock = "skills-lock.json"

@@ -130,17 +130,22 @@ func (t *tree) search(at, dir string, inSkill bool) error {
 	return nil
 }
 
+const hiddenNote = "it is hidden, so it is not searched; to publish it, follow it by its own path"
+
 // subfolder returns where an entry of dir is, if it is a folder to search.
 func (t *tree) subfolder(at, dir string, entry fs.DirEntry, inSkill bool) string {
 	name, parent := entry.Name(), filepath.Base(dir)
 	onDisk := filepath.Join(dir, name)
 	switch {
-	case slices.Contains(clientFolders, parent) && name != "skills": // the rest is the client's own, such as its copies of plugins
+	case slices.Contains(clientFolders, parent) && name != "skills": // the rest is the client's own
+		if entry.IsDir() && !slices.Contains(clientCopies, name) && holdsSkills(onDisk) {
+			t.notes = append(t.notes, Remark{at, hiddenNote})
+		}
 	case name == guard.RecordsFolder, name == pluginFolder:
 		_, _ = t.read(onDisk) // only so that it is watched
 	case isPassedOver(name) && (inSkill || !slices.Contains(clientFolders, name)):
 		if entry.IsDir() && !inSkill && name[0] == '.' && name != ".git" && (parent == "skills" || holdsSkills(onDisk)) {
-			t.notes = append(t.notes, Remark{at, "it is hidden, so it is not searched; to publish it, follow it by its own path"})
+			t.notes = append(t.notes, Remark{at, hiddenNote})
 		}
 	case entry.IsDir() && inSkill && t.rulesIn(dir).ignores(onDisk, true) && !t.rulesIn(dir).ignores(dir, true):
 	case entry.IsDir():
@@ -151,9 +156,9 @@ func (t *tree) subfolder(at, dir string, entry fs.DirEntry, inSkill bool) string
 	return ""
 }
 
-// holdsSkills reports whether a folder looks like a skill's, or like that of a client which is not in clientFolders.
+// holdsSkills reports whether a folder looks like a skill's, a folder of skills, or that of a client which is not in clientFolders.
 func holdsSkills(dir string) bool {
-	for _, pattern := range []string{"SKILL.md", "skills/*/SKILL.md", "*/skills/*/SKILL.md"} {
+	for _, pattern := range []string{"SKILL.md", "*/SKILL.md", "skills/*/SKILL.md", "*/skills/*/SKILL.md"} {
 		if found, _ := fs.Glob(os.DirFS(dir), pattern); len(found) > 0 { // the patterns are valid
 			return true
 		}
