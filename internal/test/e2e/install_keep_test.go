@@ -179,7 +179,7 @@ func TestEarlierVersionsOutlastAMistakeAndANewMajorVersion(t *testing.T) {
 		n = skillnode.Serve(t, "--follow", source, "--data", data)
 	}
 
-	save("descripton: Misspelt.", "")
+	save("summary: No description.", "")
 	restart()
 	save("description: Mended.", notesID)
 	save("description: New.\nversion: 2.0.0", "skills.notes-v2")
@@ -188,7 +188,7 @@ func TestEarlierVersionsOutlastAMistakeAndANewMajorVersion(t *testing.T) {
 	n.Run("sync", "--to", to)
 	wantNotes(t, to, notesAt(1))
 
-	save("descripton: Misspelt.", "")
+	save("summary: No description.", "")
 	must(t, os.RemoveAll(filepath.Join(source, "notes")))
 	testkit.Eventually(t, func() error {
 		if kept, _ := os.ReadDir(filepath.Join(data, "versions")); len(kept) > 0 {
