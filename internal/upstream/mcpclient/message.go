@@ -2,6 +2,7 @@ package mcpclient
 
 import (
 	"errors"
+	"io"
 	"net/http"
 	"regexp"
 	"strconv"
@@ -54,6 +55,9 @@ func decode(text []byte) message {
 	err := json.Unmarshal(text, &m, Lenient)
 	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok && strings.Count(string(syntax.JSONPointer), "/") >= remote.MaxDepth-1 {
 		return oversized(text[:endSize], text[len(text)-endSize:])
+	}
+	if errors.Is(err, io.ErrUnexpectedEOF) { // it was cut off, and what cut it deals with its call
+		return message{}
 	}
 	if err != nil { // as with the NaN that Python writes. Its caller would wait for ever
 		size := min(len(text), endSize)

@@ -25,6 +25,7 @@ func TestAnAnswerThatIsNoJSONEndsItsCall(t *testing.T) {
 		`{"result": {"v": NaN}, "jsonrpc": "2.0", "id": 7}`:  7,
 		`sent {"jsonrpc": "2.0", "id": 7, "result": {"v": 1`: 0,
 		`{"jsonrpc": "2.0", "id": 7, "method": NaN}`:         0,
+		`{"jsonrpc": "2.0", "id": 7, "result": {"v": "cut`:   0,
 		`Listening…`: 0,
 	} {
 		m := decode([]byte(line))
