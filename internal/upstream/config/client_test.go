@@ -257,8 +257,9 @@ func TestPathsAndVariablesAreTheClients(t *testing.T) {
 		want(t, load(t, c.file, `{"`+c.key+`": {"a": {"command": "a", "args": [`+strings.ReplaceAll(c.args, " ", ",")+`]}}}`), lines...)
 	}
 	want(t, load(t, "config.toml", "[mcp_servers.a]\nurl = 'http://a/'\nenv_http_headers = {X-Key = 'UNSET'}"), "a http://a/")
-	want(t, load(t, "config.toml", "[mcp_servers.a]\nurl = 'http://a/'\nhttp_headers = {A = '${KEY}'}"), "a http://a/ <A: ${KEY}>")
-	want(t, load(t, "config.toml", "[mcp_servers.a]\ncommand = 'a'\nenv = {A = '$KEY', B = '${level}'}"), `a ["a"] in DIR A=$KEY B=${level}`)
+	testkit.WantMention(t, load(t, "config.toml", "[mcp_servers.a]\nurl = 'http://a/'\nbearer_token_env_var = 'UNSET'"), "UNSET is not set")
+	want(t, load(t, "config.toml", "[mcp_servers.a]\ncommand = 'a'\nenv = {A = '$KEY', B = '${UNSET}'}"),
+		`a ["a"] in DIR A=s3cret B=${UNSET} secrets[s3cret]`, "note: DIR/config.toml"+note)
 	want(t, load(t, ".gemini/settings.json",
 		`{"mcpServers": {"a": {"command": "a", "env": {"low": "l"}, "args": ["Bearer $KEY", "v$PORT", "$low", "$f", "echo $UNSET"]}}}`),
 		`a ["a" "Bearer s3cret" "v3001" "l" "$f" "echo $UNSET"] in DIR low=l secrets[s3cret 3001 l]`)

@@ -21,7 +21,7 @@ type dialect struct {
 	allowsUnset bool
 	blanks      string
 
-	literal      bool           // nothing in an entry is a variable
+	literalArgs  bool           // nothing in an argument is a variable
 	forms        *regexp.Regexp // unless nil, matches the variables of every value
 	keepsScripts bool           // in an argument, a ${…} that names no variable stays as it is written
 	keepsTilde   bool           // ~/ in an argument is not the home folder
@@ -44,7 +44,8 @@ var dialects = []dialect{
 		switches: (*reader).claudeSwitches,
 	},
 	{ // Codex
-		key: "mcp_servers", folders: []string{".codex"}, keepsTilde: true, literal: true, inherits: upstream.InheritBasics,
+		key: "mcp_servers", folders: []string{".codex"}, allowsUnset: true, keepsTilde: true, literalArgs: true,
+		inherits: upstream.InheritBasics,
 	},
 	{ // OpenCode
 		key: "mcp", folders: []string{".opencode"}, allowsUnset: true, blanks: "{env:", keepsScripts: true, keepsTilde: true,

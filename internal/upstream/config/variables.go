@@ -54,9 +54,6 @@ type expander struct {
 func (x *expander) fail(err error) { x.err = cmp.Or(x.err, err) }
 
 func (x *expander) expand(text scalar) string {
-	if x.dialect.literal {
-		return string(text)
-	}
 	return cmp.Or(x.dialect.forms, x.forms).ReplaceAllStringFunc(string(text), func(reference string) string {
 		switch {
 		case reference == "${":
@@ -89,6 +86,9 @@ func (x *expander) ifUnset(reference string) string {
 
 // argument expands one of a command's.
 func (x *expander) argument(word scalar) string {
+	if x.dialect.literalArgs {
+		return string(word)
+	}
 	x.inArguments = true
 	x.forms = anyVariable
 	if strings.Contains(string(word), " ") {
