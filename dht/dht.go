@@ -227,6 +227,7 @@ func (n *Network) Join() {
 		n.env.Tasks.Go(func(ctx context.Context) { n.router.KeepFresh(ctx, n.mesh.AwaitFirstSync) })
 		n.env.Tasks.Go(n.checker.CheckLost)
 	}
+	n.env.Tasks.Go(n.router.MeetNewcomers)
 	n.relay.Start()
 	n.mesh.Start(func() {
 		n.placer.Wake()

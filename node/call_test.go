@@ -126,6 +126,7 @@ func TestThePublisherHoldsACallToItsTerms(t *testing.T) {
 			{"write", call.Request{ReadOnly: true}, call.NotReadOnly},
 			{"write", call.Request{Pin: "another"}, call.Changed},
 			{"write", call.Request{Arguments: []byte(`[]`)}, call.BadRequest},
+			{"write", call.Request{Arguments: []byte(`"{}"`)}, call.BadRequest},
 			{"write", call.Request{Arguments: []byte(`{"a": 1}, "method": "other"`)}, call.BadRequest},
 			{"write", call.Request{Arguments: make([]byte, call.MaxArguments+1)}, call.TooLarge},
 			{"write", call.Request{RequestState: "made.up"}, call.BadRequest},
@@ -462,5 +463,19 @@ func TestAnOfferToNobodyIsAProblem(t *testing.T) {
 		must(c.T, testnet.HasProblem(c.founder.Node, problem.NotMember))
 		c.add("desk", node.Config{}, "eng")
 		testkit.WantEqual(c, "the problems", len(c.founder.Problems()), 0)
+	})
+}
+
+func TestANodeThatCannotBeDialledMeetsALaterMember(t *testing.T) {
+	inTeam(t, node.Config{}, func(c *crew) {
+		cfg := newServer(tool("files", call.Everyone)).config()
+		cfg.Light = true
+		c.add("laptop", cfg)
+		time.Sleep(5 * time.Minute)
+		spare := c.add("spare", node.Config{})
+		time.Sleep(30 * time.Second)
+		c.founder.Unplug()
+		time.Sleep(time.Second)
+		must(c.T, callID(c, spare.Node, "files"))
 	})
 }

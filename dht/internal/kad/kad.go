@@ -53,6 +53,8 @@ const (
 	// In between, the table learns of newcomers when they look the node up.
 	refreshInterval = 12 * time.Hour
 	secondRefresh   = 15 * time.Second
+	// newcomerInterval is how long a node that knows few others may go without hearing of a new one.
+	newcomerInterval = 15 * time.Second
 	// The size of the table is checked often at first, and then ever less often.
 	firstTableCheck = 20 * time.Millisecond
 	maxTableCheck   = 5 * time.Second
@@ -161,6 +163,16 @@ func (r *Router) KeepFresh(ctx context.Context, awaitFirstSync func(context.Cont
 		}
 		filled = r.TableSize()
 		due = time.Now().Add(loop.Jitter(interval))
+	}
+}
+
+// MeetNewcomers has a node that knows fewer peers than it needs keepers ask them for more, until ctx ends.
+// A newcomer makes itself known only to those that it can dial, and the rest would be cut off with their first peer.
+func (r *Router) MeetNewcomers(ctx context.Context) {
+	for loop.Sleep(ctx, loop.Jitter(newcomerInterval)) {
+		if size := r.TableSize(); size > 0 && size < KeeperCount {
+			r.Closest(ctx, string(r.Self)) // those that answer enter the table
+		}
 	}
 }
 
