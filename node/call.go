@@ -118,6 +118,9 @@ func checkRequest(req call.Request) *call.Error {
 		return call.Refuse(call.TooLarge, "the client's capabilities and the pin are past the limit of %d KiB", maxTerms>>10)
 	}
 	for _, text := range []jsontext.Value{req.Arguments, req.Capabilities, req.InputResponses} {
+		if text.Kind() == '"' { // as models sometimes send them
+			return call.Refuse(call.BadRequest, "the arguments must be a JSON object, and not a string that holds one")
+		}
 		if len(text) > 0 && (text.Kind() != '{' || !text.IsValid()) {
 			return call.Refuse(call.BadRequest, "the arguments must be one JSON object, with whole characters and no name twice")
 		}
@@ -140,13 +143,15 @@ func (n *Node) route(ctx context.Context, ref Ref) ([]Skill, *call.Error) {
 		return nil, noSuchSkill(ref.ID)
 	}
 	found, err := n.finder.list(ctx, Query{ID: ref.ID, Publisher: ref.Publisher, Private: ref.Private})
-	switch {
+	switch out := n.team.Out(); {
 	case errors.Is(err, ErrBadQuery):
 		return nil, call.Refuse(call.BadRequest, "%v", err)
+	case out != nil && found.Len() == 0:
+		return nil, call.Refuse(call.Unavailable, "this node is out of its team: %v", explainRefusal(out))
 	case err != nil:
 		return nil, call.Refuse(call.Unavailable, "%v", err)
 	case found.Len() == 0:
-		return nil, notListed(ref, found.Complete && n.team.Out() == nil)
+		return nil, notListed(ref, found.Complete)
 	}
 	offered := slices.DeleteFunc(slices.Collect(found.All()), func(s Skill) bool { return !s.Callable })
 	switch {

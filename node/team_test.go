@@ -259,6 +259,7 @@ func TestRemovalReachesEveryNode(t *testing.T) {
 		must(c.T, testnet.Lists(light.Node, everything))
 		must(c.T, testnet.Lists(laptop.Node, everything, "a", "own"))
 		must(c.T, testnet.HasProblem(laptop.Node, problem.NotMember))
+		testkit.WantMention(c, callID(c, laptop.Node, "theirs"), "out of its team", "removed")
 		must(c.T, testnet.AllList([]*node.Node{c.founder.Node, desk.Node}))
 		testkit.WantEqual(c, "its connections", len(laptop.Host.Network().Conns()), 0)
 
