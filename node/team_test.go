@@ -8,12 +8,16 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/libp2p/go-libp2p/core/network"
 
 	"github.com/skillnode/skillnode/internal/team"
 	"github.com/skillnode/skillnode/internal/test/testkit"
@@ -143,6 +147,23 @@ func TestFoundingDropsTheOtherPeersAndTheirSkills(t *testing.T) {
 		testkit.Must(c, testnet.Lists(other.Node, node.Query{}, "theirs"))
 		testkit.WantEqual(c, "the nodes that the founder knows", len(c.founder.Nodes(true)), 1)
 		testkit.Must(c, testnet.HasProblem(other.Node, problem.NotMember))
+	})
+}
+
+func TestARefusedConnectionDoesNotBringTheNext(t *testing.T) {
+	const tooMany = 500
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1)) // so that a peer is identified before it is refused
+	inTeam(t, node.Config{}, func(c *crew) {
+		other := c.mock.Add(node.Config{}, c.founder)
+		testnet.PublishIDs(c, other.Node, "theirs")
+		testnet.AwaitAll(c, c.mock.Running(), "theirs")
+		var opened atomic.Int32
+		other.Host.Network().Notify(&network.NotifyBundle{ConnectedF: func(network.Network, network.Conn) { opened.Add(1) }})
+		c.invite(node.Invitation{Name: "desk"})
+		time.Sleep(time.Minute) // which never ends if they dial without a pause
+		if opened.Load() >= tooMany {
+			c.Errorf("the two connected %d times in a minute", opened.Load())
+		}
 	})
 }
 

@@ -30,6 +30,9 @@ const (
 	// way to a new one, so a flood must be fast enough to outrun a member's one round trip.
 	maxStrangers = 64
 	strangerTime = 10 * time.Second
+	// refusalPause is how long a peer is not dialled after a refusal. kad-dht calls back whoever
+	// it has just seen connect, so each refused connection could otherwise bring the next.
+	refusalPause = 250 * time.Millisecond
 )
 
 var (
@@ -70,7 +73,7 @@ type Gate struct {
 	Config
 	mesh     Mesh // set by Start
 	gated    atomic.Bool
-	refusals *lru.Cache[peer.ID, refusal] // of the last greetings that ended in one
+	refusals *lru.Cache[peer.ID, refusal] // of the last dials that ended in one
 	pulling  *semaphore.Weighted          // one peer at a time gives the rest of its roster
 
 	mu        sync.Mutex
@@ -350,28 +353,41 @@ func (g *Gate) Dial(ctx context.Context, to peer.ID, connect func() error) error
 	if err := g.Membership.Out(); err != nil {
 		return refusedAs(err)
 	}
+	began := time.Now()
+	if cause := g.refusalSince(to, began.Add(-refusalPause)); cause != nil {
+		return cause
+	}
+	err := g.connectAndAwait(ctx, to, connect)
+	if err == nil || errors.Is(err, wire.ErrNotAdmitted) || ctx.Err() != nil {
+		return err
+	}
+	return cmp.Or(g.refusalSince(to, began), err) // a refusal closes the connection, perhaps before connect has returned
+}
+
+func (g *Gate) connectAndAwait(ctx context.Context, to peer.ID, connect func() error) error {
 	if !g.gated.Load() {
 		if err := connect(); err != nil || !g.Transport.Speaks(to, Protocol) {
 			return err
 		}
+		g.refusals.Add(to, refusal{cause: errTeamOnly, at: time.Now()})
 		_ = g.Host.Network().ClosePeer(to)
 		return errTeamOnly
 	}
-	began := time.Now()
 	err := cmp.Or(connect(), network.ErrNoConn)
 	for _, c := range g.Host.Network().ConnsToPeer(to) {
 		if err = g.Await(ctx, c); err == nil {
 			return nil
 		}
 	}
-	if errors.Is(err, wire.ErrNotAdmitted) || ctx.Err() != nil {
-		return err
-	}
-	// A refusal closes the connection, perhaps before connect has returned.
-	if refusal, known := g.refusals.Get(to); known && !refusal.at.Before(began) {
-		return refusal.cause
-	}
 	return err
+}
+
+// refusalSince returns the cause of the last refusal between the node and a peer, or nil if there was none since then.
+func (g *Gate) refusalSince(id peer.ID, since time.Time) error {
+	if last, known := g.refusals.Get(id); known && !last.at.Before(since) {
+		return last.cause
+	}
+	return nil
 }
 
 // Await compares rosters again if the node's has changed since it last did.
